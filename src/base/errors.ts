@@ -1,0 +1,42 @@
+// The one error type that users meet. Callers match on its code; its message gives cause and remedy.
+
+export type ErrorCode =
+  | "ADDRESS_INVALID"
+  | "CONNECTION_FAILED"
+  | "DATA_DIRECTORY_LOCKED"
+  | "DATA_DIRECTORY_UNUSABLE"
+  | "LIMIT_EXCEEDED"
+  | "LISTEN_FAILED"
+  | "LOGIN_REFUSED"
+  | "MESSAGE_INVALID"
+  | "MESSAGE_TOO_LARGE"
+  | "NOT_ALLOWED"
+  | "NOT_FOUND"
+  | "NOT_SUPPORTED"
+  | "REFUSED"
+  | "SETTING_INVALID"
+  | "STORE_CORRUPT"
+  | "STORE_FAILED"
+  | "STORE_FULL"
+  | "STORE_TOO_NEW"
+  | "USER_INVALID"
+  | "USERS_FILE_INVALID";
+
+export class WaybillError extends Error {
+  override readonly name = "WaybillError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+/** The operating system's code for a failure, such as `ENOENT`. */
+export function systemCode(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,16 @@
+// Makes users' text safe to show in a terminal, a log or an error.
+
+const LONGEST_QUOTE = 200;
+// Controls, line separators, and the marks that reverse the direction of text.
+const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
+
+/** Spells out every character that a terminal would act on instead of showing. */
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+/** A name or value as it appears inside a message: quoted, printable and of bounded length. */
+export function quote(text: string): string {
+  const shown = text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text;
+  return printable(JSON.stringify(shown));
+}
