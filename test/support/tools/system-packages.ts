@@ -1,0 +1,58 @@
+// Finds the compilers and clients that tests need, and installs the missing ones from Debian's or Ubuntu's packages.
+
+import { spawnSync } from "node:child_process";
+import { run } from "./child.ts";
+
+export interface SystemTool {
+  name: string;
+  /** A command that succeeds only when the tool is usable. */
+  check: readonly [string, ...string[]];
+  packages: readonly string[];
+}
+
+/** Debian's packages serve its own interpreter, which need not be the first `python3` on PATH. */
+export const SYSTEM_PYTHON = "/usr/bin/python3";
+
+export const PROTON_C: SystemTool = {
+  name: "a C compiler with Qpid Proton's headers",
+  check: ["cc", "-fsyntax-only", "-include", "proton/connection_driver.h", "-xc", "/dev/null"],
+  packages: ["gcc", "libc6-dev", "libqpid-proton11-dev"],
+};
+export const PROTON_PYTHON: SystemTool = {
+  name: "Qpid Proton for Python",
+  check: [SYSTEM_PYTHON, "-c", "import proton"],
+  packages: ["python3-qpid-proton"],
+};
+export const JDK: SystemTool = { name: "a JDK", check: ["javac", "-version"], packages: ["default-jdk-headless"] };
+export const MAVEN: SystemTool = { name: "Maven", check: ["mvn", "--version"], packages: ["maven"] };
+
+export function succeeds(command: string, ...args: string[]): boolean {
+  return spawnSync(command, args, { stdio: "ignore" }).status === 0;
+}
+
+// apt takes a machine-wide lock, so installs take turns.
+let lastInstall: Promise<unknown> = Promise.resolve();
+
+export function ensureInstalled(tool: SystemTool): Promise<void> {
+  const done = lastInstall.then(() => installIfMissing(tool));
+  lastInstall = done.catch(() => {});
+  return done;
+}
+
+async function installIfMissing(tool: SystemTool): Promise<void> {
+  if (succeeds(...tool.check)) return;
+  const remedy = `Install ${tool.name} (on Debian or Ubuntu: sudo apt-get install ${tool.packages.join(" ")}).`;
+  console.error(`Installing ${tool.name} with apt-get`);
+  try {
+    await aptGet("update");
+    await aptGet("install", "--yes", "--no-install-recommends", ...tool.packages);
+  } catch (cause) {
+    throw new Error(`apt-get could not install a missing tool. ${remedy}`, { cause });
+  }
+  if (!succeeds(...tool.check)) throw new Error(`\`${tool.check.join(" ")}\` still fails after apt-get. ${remedy}`);
+}
+
+function aptGet(...args: string[]): Promise<string> {
+  const command = ["DEBIAN_FRONTEND=noninteractive", "apt-get", "-o", "DPkg::Lock::Timeout=120", ...args];
+  return process.getuid?.() === 0 ? run("env", command) : run("sudo", ["env", ...command]);
+}
