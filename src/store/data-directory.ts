@@ -1,0 +1,84 @@
+// The directory that holds a broker's files. One broker at a time owns it.
+
+import { access, constants, type FileHandle, readFile, stat } from "node:fs/promises";
+import { join, resolve, sep } from "node:path";
+import { systemCode, WaybillError } from "../base/errors.ts";
+import { describeFileFailure, makeDirectory } from "../base/files.ts";
+import { quote } from "../base/text.ts";
+import { isFileLocked, lockFile } from "./file-lock.ts";
+
+export interface DataDirectory {
+  /** Absolute. */
+  readonly path: string;
+  /** Lets another broker have the directory. */
+  close(): Promise<void>;
+}
+
+const LOCK_FILE = "broker.lock";
+// Long enough to outlast a command that only asks whether the directory is in use.
+const LOCK_WAIT_MS = 250;
+
+const CHOOSE_ANOTHER = "or choose another directory with --data";
+const REMEDIES = new Map([
+  ["EACCES", `Run as its owner, give this user the right to read and write it, ${CHOOSE_ANOTHER}.`],
+  ["EPERM", `Run as its owner, give this user the right to read and write it, ${CHOOSE_ANOTHER}.`],
+  ["EROFS", `Mount it for writing, ${CHOOSE_ANOTHER}.`],
+  ["ENOTDIR", `Move the file that is in the way, ${CHOOSE_ANOTHER}.`],
+  ["ENOSPC", `Free some space, ${CHOOSE_ANOTHER}.`],
+]);
+
+export async function openDataDirectory(givenPath: string): Promise<DataDirectory> {
+  const path = resolve(givenPath);
+  let lock: FileHandle | undefined;
+  try {
+    await prepareDataDirectory(path);
+    lock = await lockFile(join(path, LOCK_FILE), LOCK_WAIT_MS);
+    if (!lock) throw await lockedError(path);
+    await lock.truncate();
+    await lock.write(`${process.pid}\n`, 0);
+    const held = lock;
+    return { path, close: () => held.close() };
+  } catch (error) {
+    await lock?.close();
+    throw dataDirectoryError(path, error);
+  }
+}
+
+/** Makes sure that the directory exists and can be written, without taking it from a broker. */
+export async function prepareDataDirectory(path: string): Promise<void> {
+  await makeDirectory(resolve(path));
+  // With the separator, a plain file fails as "not a directory".
+  await access(path + sep, constants.R_OK | constants.W_OK | constants.X_OK);
+}
+
+export function isDataDirectoryInUse(path: string): Promise<boolean> {
+  return isFileLocked(join(path, LOCK_FILE));
+}
+
+/** The user id that the directory's broker runs as, if one has ever run there. */
+export async function brokerUserId(path: string): Promise<number | undefined> {
+  try {
+    return (await stat(join(path, LOCK_FILE))).uid;
+  } catch (error) {
+    if (systemCode(error) === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+/** Turns the failure of a file operation in the directory into one line with cause and remedy. */
+export function dataDirectoryError(path: string, cause: unknown): WaybillError {
+  if (cause instanceof WaybillError) return cause;
+  const remedy = REMEDIES.get(systemCode(cause) ?? "") ?? `Mend that, ${CHOOSE_ANOTHER}.`;
+  const message = `Cannot use the data directory ${quote(resolve(path))}: ${describeFileFailure(cause)}. ${remedy}`;
+  return new WaybillError("DATA_DIRECTORY_UNUSABLE", message, { cause });
+}
+
+async function lockedError(path: string): Promise<WaybillError> {
+  // Windows does not let a locked file be read.
+  const pid = Number.parseInt(await readFile(join(path, LOCK_FILE), "utf8").catch(() => ""), 10);
+  const owner = Number.isNaN(pid) ? "another broker" : `another broker (process ${pid})`;
+  return new WaybillError(
+    "DATA_DIRECTORY_LOCKED",
+    `The data directory ${quote(path)} is in use by ${owner}. Stop that broker, ${CHOOSE_ANOTHER}.`,
+  );
+}
