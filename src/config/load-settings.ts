@@ -1,0 +1,98 @@
+// Gathers settings from their sources. Weakest first: defaults, file, variables, flags, --set.
+
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { systemCode, WaybillError } from "../base/errors.ts";
+import { describeFileFailure } from "../base/files.ts";
+import { quote } from "../base/text.ts";
+import { findKey, nearestKey, settingError, unknownKeyError, variableName } from "./setting-keys.ts";
+import { knownKeys, resolveSettings, type Settings } from "./settings.ts";
+import { type Assignment, parseSettingsFile } from "./settings-file.ts";
+
+export interface SettingsSources {
+  /** Its `waybill.yaml` is read, if there is one and no other file is named. */
+  readonly directory: string;
+  readonly file?: string;
+  readonly variables?: NodeJS.ProcessEnv;
+  readonly randomPorts?: boolean;
+  /** Each of the form `key=value`. */
+  readonly set?: readonly string[];
+}
+
+const VARIABLE_PREFIX = "WAYBILL_";
+const COMMAND_VARIABLES = ["WAYBILL_DATA", "WAYBILL_URL"];
+const settingKeys = knownKeys.filter(({ facts }) => facts);
+
+export async function loadSettings(sources: SettingsSources): Promise<Settings> {
+  const assignments = [
+    ...(await fromFile(sources)),
+    ...fromVariables(sources.variables ?? {}),
+    ...(sources.randomPorts ? randomPorts() : []),
+    ...(sources.set ?? []).map(fromSetFlag),
+  ];
+  const input: Record<string, unknown> = {};
+  for (const { key, value } of assignments) {
+    // The names are the schema's own, never the user's.
+    const names = key.split(".");
+    let section = input;
+    for (const name of names.slice(0, -1)) {
+      section[name] ??= {};
+      section = section[name] as Record<string, unknown>;
+    }
+    section[names.at(-1)!] = value;
+  }
+  return resolveSettings(input, new Map(assignments.map(({ key, origin }) => [key, origin])));
+}
+
+async function fromFile({ directory, file }: SettingsSources): Promise<Assignment[]> {
+  const path = file ?? join(directory, "waybill.yaml");
+  let text: string;
+  try {
+    text = new TextDecoder("utf-8").decode(await readFile(path));
+  } catch (cause) {
+    if (file === undefined && ["ENOENT", "ENOTDIR"].includes(systemCode(cause) ?? "")) return [];
+    throw new WaybillError(
+      "SETTING_INVALID",
+      `Cannot read the settings file ${quote(path)}: ${describeFileFailure(cause)}. Check its path and permissions.`,
+      { cause },
+    );
+  }
+  if (text.includes("\0")) throw settingError(quote(path), "this is not UTF-8 text. Save the file as UTF-8.");
+  return parseSettingsFile(text, path);
+}
+
+function fromVariables(variables: NodeJS.ProcessEnv): Assignment[] {
+  return Object.entries(variables).flatMap(([name, value]) => {
+    // Compose files and unit files pass on a variable that is unset as an empty one.
+    if (!value || !name.startsWith(VARIABLE_PREFIX)) return [];
+    if (COMMAND_VARIABLES.includes(name) || isServiceLink(name, value)) return [];
+    const written = name.slice(VARIABLE_PREFIX.length);
+    const known = findKey(settingKeys, written);
+    if (!known) throw unknownKeyError("Environment", name, variableName(nearestKey(settingKeys, written)));
+    return [{ key: known.key, value, origin: `Variable ${quote(name)}` }];
+  });
+}
+
+/** Kubernetes describes each service whose name starts with "waybill" in variables that look like ours. */
+function isServiceLink(name: string, value: string): boolean {
+  return (
+    /_SERVICE_(HOST|PORT)$|_SERVICE_PORT_|_PORT_\d+_(TCP|UDP|SCTP)/.test(name) ||
+    (name.endsWith("_PORT") && /^(tcp|udp|sctp):\/\//.test(value))
+  );
+}
+
+function randomPorts(): Assignment[] {
+  return settingKeys
+    .filter(({ key }) => /^services\.\w+\.port$/.test(key))
+    .map(({ key }) => ({ key, value: 0, origin: "--random-ports" }));
+}
+
+function fromSetFlag(text: string): Assignment {
+  const origin = "--set";
+  const split = text.indexOf("=");
+  if (split < 0) throw settingError(origin, `${quote(text)} has no value. Write key=value, such as log.level=debug.`);
+  const written = text.slice(0, split);
+  const known = findKey(settingKeys, written);
+  if (!known) throw unknownKeyError(origin, written, nearestKey(settingKeys, written));
+  return { key: known.key, value: text.slice(split + 1), origin };
+}

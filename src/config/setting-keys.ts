@@ -1,0 +1,57 @@
+// Finds the setting that a written key means, or the one that it most likely meant.
+
+import { distance } from "fastest-levenshtein";
+import { z } from "zod";
+import { WaybillError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import { type SettingFacts, settingFacts } from "./value-types.ts";
+
+export interface KnownKey {
+  /** Dotted, such as `services.amqp.port`. */
+  readonly key: string;
+  /** Absent for a section, which only holds other keys. */
+  readonly facts: SettingFacts | undefined;
+}
+
+const LONGEST_COMPARED_KEY = 200;
+
+/** Every section and setting of a schema, each section before what it holds. */
+export function listKeys(section: z.ZodObject, prefix = ""): KnownKey[] {
+  return Object.entries(section.shape).flatMap(([name, schema]) => {
+    const key = prefix + name;
+    const inner = schema instanceof z.ZodPrefault ? schema.unwrap() : schema;
+    const below = inner instanceof z.ZodObject ? listKeys(inner, `${key}.`) : [];
+    return [{ key, facts: settingFacts.get(schema) }, ...below];
+  });
+}
+
+/** Letter case and separators carry no meaning, so `maxAttempts`, `max-attempts` and `MAX_ATTEMPTS` are one. */
+function bare(key: string): string {
+  return key.toLowerCase().replace(/[\s._-]/g, "");
+}
+
+export function findKey(keys: readonly KnownKey[], written: string): KnownKey | undefined {
+  return keys.find(({ key }) => bare(key) === bare(written));
+}
+
+export function nearestKey(keys: readonly KnownKey[], written: string): string {
+  const wanted = bare(written.slice(0, LONGEST_COMPARED_KEY));
+  // The ends of a key count too, so that `port` finds `services.amqp.port`.
+  const gaps = keys.map(({ key }) =>
+    Math.min(...key.split(".").map((_, start, parts) => distance(wanted, bare(parts.slice(start).join(""))))),
+  );
+  return keys[gaps.indexOf(Math.min(...gaps))]!.key;
+}
+
+export function variableName(key: string): string {
+  return `WAYBILL_${key.replace(/\.|(?=[A-Z])/g, "_").toUpperCase()}`;
+}
+
+/** The origin says where the setting was written: a file and line, a variable or a flag. */
+export function settingError(origin: string, problem: string): WaybillError {
+  return new WaybillError("SETTING_INVALID", `${origin}: ${problem}`);
+}
+
+export function unknownKeyError(origin: string, written: string, nearest: string): WaybillError {
+  return settingError(origin, `there is no setting ${quote(written)}. Did you mean ${nearest}?`);
+}
