@@ -21,7 +21,8 @@ export function parseSettingsFile(text: string, path: string): Assignment[] {
   const lineCounter = new LineCounter();
   const originAt = (offset: number): string => `${quote(path)} line ${lineCounter.linePos(offset).line}`;
   // The failsafe schema leaves every value as text, so a value means the same here as in a variable or a flag.
-  const document = parseDocument(text, { schema: "failsafe", lineCounter, prettyErrors: false, uniqueKeys: false });
+  const options = { schema: "failsafe", lineCounter, prettyErrors: false, uniqueKeys: false };
+  const document = parseDocument(withPlainLayout(text), options);
   const [error] = document.errors;
   if (error) {
     const problem = `this is not valid YAML (${printable(error.message)}). Check the indentation, colons and quotes.`;
@@ -60,6 +61,14 @@ export function parseSettingsFile(text: string, path: string): Assignment[] {
 
   readSection(document.contents ?? undefined, "", originAt(document.contents?.range[0] ?? 0));
   return [...assignments.values()];
+}
+
+/**
+ * The parser would take a lone CR for part of a comment, and so lose the lines after it.
+ * Text pasted from a web page has no-break spaces in its indentation and after its colons.
+ */
+function withPlainLayout(text: string): string {
+  return text.replace(/\r\n?/g, "\n").replace(/(^|:)[ \u00a0]+/gm, (spacing) => spacing.replaceAll("\u00a0", " "));
 }
 
 function followAlias(node: Node | null, document: Document, origin: string): Node | undefined {
