@@ -1,0 +1,110 @@
+import { pbkdf2 } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
+import { expect, test, vi } from "vitest";
+import { testDirectory } from "../../test/support/test-directory.ts";
+import { silentLogger } from "../base/logger.ts";
+import { createAuthenticator } from "./create-authenticator.ts";
+import { createLocalLogin } from "./local-login.ts";
+import { addUser, changePassword, removeUser } from "./user-edits.ts";
+import { usersFilePath } from "./users-file.ts";
+
+vi.mock(import("node:crypto"), async (original) => {
+  const crypto = await original();
+  return { ...crypto, pbkdf2: vi.fn(crypto.pbkdf2) };
+});
+
+async function setUp() {
+  const directory = testDirectory();
+  await addUser(directory, "billing", "secret");
+  const localLogin = createLocalLogin();
+  const errors: string[] = [];
+  const logger = { ...silentLogger, error: (_: object, message: string) => errors.push(message) };
+  const authenticator = createAuthenticator({ localLogin, directory, logger });
+  const logIn = (name: string, password: string, loopback = true) =>
+    authenticator.verifyPassword(name, password, { address: "peer", loopback });
+  return { directory, localLogin, errors, logIn };
+}
+
+/** The iteration count of each slow hash that the action causes. */
+async function hashesOf(action: () => Promise<unknown>): Promise<number[]> {
+  vi.mocked(pbkdf2).mockClear();
+  await action();
+  return vi.mocked(pbkdf2).mock.calls.map((call) => call[2]);
+}
+
+test("the local login is an administrator, from loopback only, and is new each time", async () => {
+  const { localLogin, logIn } = await setUp();
+  const { user, password } = localLogin;
+  expect(await logIn(user, password)).toEqual({ name: user, admin: true });
+  expect(await logIn(user, password, false)).toBeUndefined();
+  expect(await logIn(user, createLocalLogin().password)).toBeUndefined();
+  expect(await hashesOf(() => logIn(user, password))).toEqual([]);
+  expect(encodeURIComponent(user + password)).toBe(user + password);
+});
+
+test("without a directory nobody else gets in", async () => {
+  const authenticator = createAuthenticator({ localLogin: createLocalLogin(), logger: silentLogger });
+  expect(await authenticator.verifyPassword("guest", "guest", { address: "peer", loopback: true })).toBeUndefined();
+});
+
+test("an edit applies to the next login, even when the old password was remembered", async () => {
+  const { directory, logIn } = await setUp();
+  expect(await logIn("billing", "secret", false)).toEqual({ name: "billing", admin: false });
+  await changePassword(directory, "billing", "changed");
+  expect(await logIn("billing", "secret")).toBeUndefined();
+  expect(await logIn("billing", "changed")).toBeDefined();
+  await removeUser(directory, "billing");
+  expect(await logIn("billing", "changed")).toBeUndefined();
+  await addUser(directory, "__proto__", "secret", ["admin"]);
+  expect(await logIn("__proto__", "secret")).toEqual({ name: "__proto__", admin: true });
+});
+
+test("a thousand logins with the right password cost one hash, and later ones none", async () => {
+  const { logIn } = await setUp();
+  const storm = async () => {
+    const identities = await Promise.all(Array.from({ length: 1000 }, () => logIn("billing", "secret")));
+    expect(identities).not.toContain(undefined);
+  };
+  expect(await hashesOf(storm)).toHaveLength(1);
+  expect(await hashesOf(storm)).toHaveLength(0);
+});
+
+test("an unknown name costs what a wrong password costs, every time", async () => {
+  const { logIn } = await setUp();
+  await logIn("billing", "secret");
+  const refusal = (name: string) => hashesOf(async () => expect(await logIn(name, "wrong")).toBeUndefined());
+  const cost = await refusal("billing");
+  expect(cost).toHaveLength(1);
+  expect([await refusal("billing"), await refusal("nobody"), await refusal("nobody")]).toEqual([cost, cost, cost]);
+});
+
+test("a file saved with a byte-order mark and CRLF reads the same", async () => {
+  const { directory, logIn } = await setUp();
+  const path = usersFilePath(directory);
+  writeFileSync(path, `\ufeff${readFileSync(path, "utf8").replaceAll("\n", "\r\n")}`);
+  expect(await logIn("billing", "secret")).toBeDefined();
+});
+
+test.each<[string, string | RegExp, string]>([
+  ["not valid JSON", /.*/s, ""],
+  ["not valid JSON in UTF-8 at line 3", "1,", "1"],
+  ["reads only format 1", '"version": 1', '"version": 2'],
+  ["storedKey: must be 32 bytes", /"storedKey": ".*"/, '"storedKey": ""'],
+  ["users[0].groups", '"groups": []', '"groups": "not admin"'],
+  ["kept for the broker's own use", '"billing"', '"mq.local"'],
+  ["appears twice", /"users": \[(.*)\]/s, '"users": [$1,$1]'],
+])("a broken file (%s) admits no user until it is mended, and is logged once", async (cause, good, bad) => {
+  const { directory, localLogin, errors, logIn } = await setUp();
+  const path = usersFilePath(directory);
+  const text = readFileSync(path, "utf8");
+  await logIn("billing", "secret");
+
+  writeFileSync(path, text.replace(good, bad));
+  await expect(logIn("billing", "secret")).rejects.toMatchObject({ code: "USERS_FILE_INVALID" });
+  await expect(logIn("billing", "secret")).rejects.toMatchObject({ message: expect.not.stringContaining(directory) });
+  expect(errors).toEqual([expect.stringContaining(cause)]);
+  expect(await logIn(localLogin.user, localLogin.password)).toBeDefined();
+
+  writeFileSync(path, text);
+  expect(await logIn("billing", "secret")).toBeDefined();
+});

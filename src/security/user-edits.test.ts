@@ -1,0 +1,52 @@
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { testDirectory } from "../../test/support/test-directory.ts";
+import { LOCAL_USER } from "./local-login.ts";
+import { addUser, changePassword, removeUser } from "./user-edits.ts";
+import { readUsers, usersFilePath } from "./users-file.ts";
+
+test("the file is owner-only and holds no password", async () => {
+  const directory = testDirectory();
+  await addUser(directory, "billing", "a password to look for");
+  expect(statSync(usersFilePath(directory)).mode & 0o777).toBe(0o600);
+  expect(readFileSync(usersFilePath(directory), "utf8")).not.toContain("a password to look for");
+});
+
+test("edits made at the same time are all kept", async () => {
+  const directory = testDirectory();
+  const names = ["a", "b", "c", "d", "e", "f"];
+  await Promise.all(names.map((name) => addUser(directory, name, "secret")));
+  await Promise.all(names.slice(1).map((name) => removeUser(directory, name)));
+  expect([...(await readUsers(directory)).keys()]).toEqual(["a"]);
+});
+
+test("a new password keeps the user's groups", async () => {
+  const directory = testDirectory();
+  await addUser(directory, "ops", "old", ["admin"]);
+  await changePassword(directory, "ops", "new");
+  expect((await readUsers(directory)).get("ops")?.groups).toEqual(["admin"]);
+});
+
+test("a user is neither added twice nor changed when absent", async () => {
+  const directory = testDirectory();
+  await addUser(directory, "billing", "secret");
+  await expect(addUser(directory, "billing", "other")).rejects.toThrow("already a user");
+  await expect(changePassword(directory, "nobody", "secret")).rejects.toMatchObject({ code: "NOT_FOUND" });
+  await expect(removeUser(directory, "nobody")).rejects.toMatchObject({ code: "NOT_FOUND" });
+});
+
+test.each([LOCAL_USER, "Anonymous", "", " padded", "-flag", "a\u001b[2J", "a:b", "x".repeat(129)])(
+  "the name %j is refused",
+  (name) => expect(addUser(testDirectory(), name, "secret")).rejects.toMatchObject({ code: "USER_INVALID" }),
+);
+
+test.each(["", "\u00ad", "two\nlines", "nul\0", "x".repeat(256)])("the password %j is refused", (password) =>
+  expect(addUser(testDirectory(), "billing", password)).rejects.toMatchObject({ code: "USER_INVALID" }),
+);
+
+test("a broken file is not written over", async () => {
+  const directory = testDirectory();
+  writeFileSync(usersFilePath(directory), "{broken");
+  await expect(addUser(directory, "billing", "secret")).rejects.toMatchObject({ code: "USERS_FILE_INVALID" });
+  expect(readFileSync(usersFilePath(directory), "utf8")).toBe("{broken");
+});
