@@ -13,12 +13,14 @@ export type ErrorCode =
   | "NOT_ALLOWED"
   | "NOT_FOUND"
   | "NOT_SUPPORTED"
+  | "OUTPUT_FAILED"
   | "REFUSED"
   | "SETTING_INVALID"
   | "STORE_CORRUPT"
   | "STORE_FAILED"
   | "STORE_FULL"
   | "STORE_TOO_NEW"
+  | "USAGE"
   | "USER_INVALID"
   | "USERS_FILE_INVALID";
 
