@@ -1,0 +1,187 @@
+// Gathers a connection's outgoing frames, and writes them once per turn of the event loop.
+
+import { copyBytes, KIB, MIB, writeU32 } from "../base/bytes.ts";
+import { type Clock, coalesce, type Task } from "../base/clock.ts";
+import type { Transport } from "../base/transport.ts";
+import type { Composite } from "./composite.ts";
+import { Descriptor } from "./descriptors.ts";
+import { BINARY8, DESCRIBED, FALSE, LIST0, LIST8, SMALL_ULONG, TRUE, UINT, UINT0 } from "./format-codes.ts";
+import { FrameType, HEADER_SIZE } from "./frame-input.ts";
+import { Writer } from "./writer.ts";
+
+/** A full buffer goes out at once, which also finds out early whether the peer is reading. */
+const FLUSH_BYTES = 192 * KIB;
+/** Transfers stop when the peer stops reading, so only answers to its own frames can pile up this far. */
+export const MAX_UNREAD_BYTES = 8 * MIB;
+/** The bytes of a transfer frame that are not payload. */
+export const TRANSFER_OVERHEAD = 33;
+const ACCEPTED_RANGE_SIZE = 30;
+const LAST_ID_FROM_END = 9;
+
+export class FrameOutput {
+  /** True while the transport has not taken the last write. */
+  blocked = false;
+  /** Set by every write; whoever sends heartbeats clears it. */
+  active = false;
+  maxFrameSize = 512;
+  readonly #transport: Transport;
+  readonly #flushSoon: Task;
+  #buffer = new Writer();
+  #inFlight = new Writer();
+  #ended = false;
+  // When the buffer ends with a run of accepted deliveries, the next one just extends it.
+  #rangeEnd = -1;
+  #rangeKey = 0;
+  #rangeNextId = 0;
+
+  constructor(transport: Transport, clock: Clock) {
+    this.#transport = transport;
+    this.#flushSoon = coalesce(clock, () => this.#flush());
+  }
+
+  get isOverfull(): boolean {
+    return this.#buffer.length > MAX_UNREAD_BYTES;
+  }
+
+  raw(bytes: Uint8Array): void {
+    this.#buffer.append(bytes);
+    this.#wrote();
+  }
+
+  heartbeat(): void {
+    this.#buffer.length = frameHeader(this.#buffer.reserve(HEADER_SIZE), this.#buffer.length, HEADER_SIZE, 0);
+    this.#wrote();
+  }
+
+  /** Returns false, having written nothing, if the frame is larger than the peer accepts. */
+  frame<T>(channel: number, body: Composite<T>, fields: Omit<T, "kind">, type: number = FrameType.amqp): boolean {
+    const buffer = this.#buffer;
+    const start = buffer.length;
+    buffer.reserve(HEADER_SIZE);
+    buffer.length += HEADER_SIZE;
+    body.write(buffer, fields);
+    if (buffer.length - start > this.maxFrameSize) {
+      buffer.length = start;
+      return false;
+    }
+    frameHeader(buffer.bytes, start, buffer.length - start, channel);
+    buffer.bytes[start + 5] = type;
+    this.#wrote();
+    return true;
+  }
+
+  /** The delivery id serves as the tag too. */
+  transfer(
+    channel: number,
+    handle: number,
+    deliveryId: number,
+    settled: boolean,
+    more: boolean,
+    payload: Uint8Array,
+    start: number,
+    end: number,
+  ): void {
+    const buffer = this.#buffer;
+    const size = TRANSFER_OVERHEAD + end - start;
+    const bytes = buffer.reserve(size);
+    let at = frameHeader(bytes, buffer.length, size, channel);
+    at = listHeader(bytes, at, Descriptor.transfer, TRANSFER_OVERHEAD, 6);
+    bytes[at] = UINT;
+    at = writeU32(bytes, at + 1, handle);
+    bytes[at] = UINT;
+    at = writeU32(bytes, at + 1, deliveryId);
+    bytes[at] = BINARY8;
+    bytes[at + 1] = 4;
+    at = writeU32(bytes, at + 2, deliveryId);
+    bytes[at] = UINT0;
+    bytes[at + 1] = settled ? TRUE : FALSE;
+    bytes[at + 2] = more ? TRUE : FALSE;
+    buffer.length = copyBytes(payload, start, end, bytes, at + 3);
+    this.#wrote();
+  }
+
+  /** Settles one delivery as accepted. */
+  accepted(channel: number, isReceiver: boolean, deliveryId: number): void {
+    const buffer = this.#buffer;
+    const key = isReceiver ? channel : ~channel;
+    // A range stops at the wrap, because not every client counts across it.
+    if (buffer.length === this.#rangeEnd && key === this.#rangeKey && deliveryId === this.#rangeNextId) {
+      writeU32(buffer.bytes, buffer.length - LAST_ID_FROM_END, deliveryId);
+      this.#rangeNextId++;
+      return;
+    }
+    const bytes = buffer.reserve(ACCEPTED_RANGE_SIZE);
+    let at = frameHeader(bytes, buffer.length, ACCEPTED_RANGE_SIZE, channel);
+    at = listHeader(bytes, at, Descriptor.disposition, ACCEPTED_RANGE_SIZE, 5);
+    bytes[at] = isReceiver ? TRUE : FALSE;
+    bytes[at + 1] = UINT;
+    at = writeU32(bytes, at + 2, deliveryId);
+    bytes[at] = UINT;
+    at = writeU32(bytes, at + 1, deliveryId);
+    bytes[at] = TRUE;
+    at = descriptor(bytes, at + 1, Descriptor.accepted);
+    bytes[at] = LIST0;
+    buffer.length = at + 1;
+    this.#rangeEnd = buffer.length;
+    this.#rangeKey = key;
+    this.#rangeNextId = deliveryId + 1;
+    this.#wrote();
+  }
+
+  drained(): void {
+    this.#inFlight.release();
+    this.blocked = false;
+    this.#flush();
+  }
+
+  /** Writes what is left and ends the stream. Later frames are dropped. */
+  end(): void {
+    if (this.#ended) return;
+    this.#ended = true;
+    // The pool must not lend out memory that the transport may still be sending.
+    if (this.#buffer.length > 0) this.#transport.write(this.#buffer.take());
+    this.#inFlight = new Writer();
+    this.#transport.end();
+  }
+
+  #wrote(): void {
+    if (this.#buffer.length >= FLUSH_BYTES) this.#flush();
+    else this.#flushSoon();
+  }
+
+  #flush(): void {
+    const buffer = this.#buffer;
+    if (this.#ended) buffer.release();
+    if (this.blocked || buffer.length === 0) return;
+    this.active = true;
+    this.#rangeEnd = -1;
+    if (this.#transport.write(buffer.view())) {
+      buffer.release();
+    } else {
+      this.blocked = true;
+      this.#buffer = this.#inFlight;
+      this.#inFlight = buffer;
+    }
+  }
+}
+
+function frameHeader(bytes: Uint8Array, at: number, size: number, channel: number): number {
+  const dataOffset = HEADER_SIZE / 4;
+  return writeU32(bytes, writeU32(bytes, at, size), (dataOffset << 24) | channel);
+}
+
+function descriptor(bytes: Uint8Array, at: number, code: number): number {
+  bytes[at] = DESCRIBED;
+  bytes[at + 1] = SMALL_ULONG;
+  bytes[at + 2] = code;
+  return at + 3;
+}
+
+/** `sizeWithoutPayload` counts from the start of the frame to the end of the list. */
+function listHeader(bytes: Uint8Array, start: number, code: number, sizeWithoutPayload: number, count: number): number {
+  const at = descriptor(bytes, start, code);
+  bytes[at] = LIST8;
+  bytes[at + 1] = sizeWithoutPayload - HEADER_SIZE - 5;
+  bytes[at + 2] = count;
+  return at + 3;
+}

@@ -1,0 +1,172 @@
+// What comes before `open`: the protocol headers and SASL, for the end that listens and the end that dials.
+
+import { EMPTY } from "../base/bytes.ts";
+import type { Task } from "../base/clock.ts";
+import { quote } from "../base/text.ts";
+import type { Composite } from "./composite.ts";
+import { Condition, ProtocolError } from "./conditions.ts";
+import { Descriptor } from "./descriptors.ts";
+import { framingError } from "./frame-input.ts";
+import { SaslCode, saslChallenge, saslInit, saslMechanisms, saslOutcome, saslResponse } from "./performatives.ts";
+import type { Reader } from "./reader.ts";
+
+export const AMQP_HEADER = Buffer.from("AMQP\x00\x01\x00\x00", "latin1");
+export const SASL_HEADER = Buffer.from("AMQP\x03\x01\x00\x00", "latin1");
+
+/** What a handshake needs of its connection. */
+export interface HandshakeWire {
+  sendHeader(header: Buffer): void;
+  sendSasl<T>(body: Composite<T>, fields: Omit<T, "kind">): void;
+  expectHeader(): void;
+  /** Reads no frames until the returned function is called. */
+  hold(): Task;
+  /** AMQP frames follow. */
+  finishHandshake(): void;
+  fail(error: ProtocolError): void;
+}
+
+export interface Handshake {
+  start(wire: HandshakeWire): void;
+  onProtocolHeader(header: Buffer): void;
+  onFrame(reader: Reader): void;
+}
+
+export type SaslStep = { challenge: Uint8Array } | { code: number; reason?: string; additionalData?: Uint8Array };
+
+/** One login attempt. It is given each of the client's responses, and must not reject. */
+export type SaslExchange = (response: Uint8Array | undefined) => Promise<SaslStep>;
+
+export interface SaslServer {
+  readonly mechanisms: ReadonlyMap<string, SaslExchange>;
+  /** Whether a client that skips SASL may go on. */
+  admitWithoutSasl(): boolean;
+}
+
+export class ServerHandshake implements Handshake {
+  readonly #sasl: SaslServer;
+  #wire!: HandshakeWire;
+  #exchange: SaslExchange | undefined;
+  #loggedIn = false;
+
+  constructor(sasl: SaslServer) {
+    this.#sasl = sasl;
+  }
+
+  start(wire: HandshakeWire): void {
+    this.#wire = wire;
+  }
+
+  onProtocolHeader(header: Buffer): void {
+    if (header.equals(AMQP_HEADER) && (this.#loggedIn || this.#sasl.admitWithoutSasl())) {
+      this.#wire.sendHeader(AMQP_HEADER);
+      this.#wire.finishHandshake();
+      return;
+    }
+    this.#wire.sendHeader(this.#loggedIn ? AMQP_HEADER : SASL_HEADER);
+    if (header.equals(AMQP_HEADER)) throw refusal("The client did not log in. Give it a user name and password.");
+    if (this.#loggedIn || !header.equals(SASL_HEADER)) throw wrongProtocol(header);
+    this.#wire.sendSasl(saslMechanisms, { mechanisms: [...this.#sasl.mechanisms.keys()] });
+  }
+
+  onFrame(reader: Reader): void {
+    if (this.#exchange !== undefined) {
+      this.#step(this.#exchange, saslResponse.read(reader).response);
+      return;
+    }
+    const { mechanism, response } = saslInit.read(reader);
+    const reason = `The SASL mechanism ${quote(mechanism)} is not on offer. Use one that the broker lists.`;
+    this.#exchange = this.#sasl.mechanisms.get(mechanism) ?? (async () => ({ code: SaslCode.auth, reason }));
+    this.#step(this.#exchange, response);
+  }
+
+  #step(exchange: SaslExchange, response: Uint8Array | undefined): void {
+    const release = this.#wire.hold();
+    void exchange(response).then((step) => {
+      if ("challenge" in step) {
+        this.#wire.sendSasl(saslChallenge, step);
+      } else {
+        this.#wire.sendSasl(saslOutcome, step);
+        this.#loggedIn = step.code === SaslCode.ok;
+        if (this.#loggedIn) this.#wire.expectHeader();
+        else this.#wire.fail(refusal(step.reason ?? "The login was refused."));
+      }
+      release();
+    });
+  }
+}
+
+export interface Credentials {
+  readonly user?: string | undefined;
+  readonly password?: string | undefined;
+}
+
+/** Logs in with PLAIN, or with ANONYMOUS when there is no user. */
+export class ClientHandshake implements Handshake {
+  readonly #credentials: Credentials;
+  #wire!: HandshakeWire;
+  #loggedIn = false;
+
+  constructor(credentials: Credentials) {
+    this.#credentials = credentials;
+  }
+
+  start(wire: HandshakeWire): void {
+    this.#wire = wire;
+    wire.sendHeader(SASL_HEADER);
+  }
+
+  onProtocolHeader(header: Buffer): void {
+    if (!header.equals(this.#loggedIn ? AMQP_HEADER : SASL_HEADER)) throw wrongProtocol(header);
+    if (this.#loggedIn) this.#wire.finishHandshake();
+  }
+
+  onFrame(reader: Reader): void {
+    const descriptor = reader.descriptor();
+    if (descriptor === Descriptor["sasl-mechanisms"]) this.#logIn(saslMechanisms.readFields(reader).mechanisms);
+    else if (descriptor === Descriptor["sasl-outcome"]) this.#onOutcome(saslOutcome.readFields(reader).code);
+    else throw framingError("A SASL frame came out of turn");
+  }
+
+  #logIn(offered: readonly string[]): void {
+    const { user, password = "" } = this.#credentials;
+    const mechanism = user === undefined ? "ANONYMOUS" : "PLAIN";
+    if (!offered.includes(mechanism)) {
+      throw refusal(
+        user === undefined
+          ? "The broker does not allow anonymous clients. Give a user name and password."
+          : "The broker does not accept a password over this connection. Connect from its own host.",
+      );
+    }
+    const response = user === undefined ? EMPTY : Buffer.from(`\0${user}\0${password}`);
+    this.#wire.sendSasl(saslInit, { mechanism, response });
+  }
+
+  #onOutcome(code: number): void {
+    if (code === SaslCode.auth) throw refusal("The broker refused the login. Check the user name and password.");
+    if (code !== SaslCode.ok) {
+      throw new ProtocolError(Condition.internalError, "The broker cannot check logins just now. Try again later.");
+    }
+    this.#loggedIn = true;
+    this.#wire.sendHeader(AMQP_HEADER);
+    this.#wire.expectHeader();
+  }
+}
+
+function refusal(reason: string): ProtocolError {
+  return new ProtocolError(Condition.unauthorizedAccess, reason);
+}
+
+const OTHER_PROTOCOLS: readonly (readonly [prefix: string, explanation: string])[] = [
+  ["AMQP\x00\x00\x09", "speaks AMQP 0-9-1, a different protocol from AMQP 1.0. Use an AMQP 1.0 client"],
+  ["AMQP\x01\x01", "speaks AMQP 0-8, 0-9 or 0-10, not AMQP 1.0. Use an AMQP 1.0 client"],
+  ["\x16\x03", "began TLS on a port without it. Connect with amqp://, not amqps://"],
+  ["GET ", "speaks HTTP, but this port is for AMQP 1.0. Use an AMQP 1.0 client"],
+];
+
+function wrongProtocol(header: Buffer): ProtocolError {
+  const text = header.toString("latin1");
+  const explanation =
+    OTHER_PROTOCOLS.find(([prefix]) => text.startsWith(prefix))?.[1] ??
+    `began with ${header.toString("hex")}, which is not the AMQP 1.0 header due here. Check the port and the protocol`;
+  return new ProtocolError(Condition.framingError, `The peer ${explanation}.`);
+}
