@@ -20,12 +20,12 @@ export async function buildProtonProgram(source: string): Promise<string> {
 /** Builds a Maven project whose `compile` phase copies its dependencies to target/lib, and gives its class path. */
 export async function buildMavenProject(project: string): Promise<string> {
   await ensureInstalled(JDK);
-  const sources = readdirSync(join(project, "src"), { recursive: true, withFileTypes: true })
+  const sources = readdirSync(join(project, "src", "main"), { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
     .map((entry) => join(entry.parentPath, entry.name));
   const built = await cachedBuild(basename(project), [join(project, "pom.xml"), ...sources.sort()], async (copy) => {
     await ensureInstalled(MAVEN);
-    for (const name of ["pom.xml", "src"]) cpSync(join(project, name), join(copy, name), { recursive: true });
+    for (const name of ["pom.xml", "src/main"]) cpSync(join(project, name), join(copy, name), { recursive: true });
     await run("mvn", ["--batch-mode", "--quiet", "compile"], { cwd: copy });
   });
   return [join(built, "target", "classes"), join(built, "target", "lib", "*")].join(delimiter);

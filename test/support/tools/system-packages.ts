@@ -25,6 +25,12 @@ export const PROTON_PYTHON: SystemTool = {
 };
 export const JDK: SystemTool = { name: "a JDK", check: ["javac", "-version"], packages: ["default-jdk-headless"] };
 export const MAVEN: SystemTool = { name: "Maven", check: ["mvn", "--version"], packages: ["maven"] };
+export const LIBAIO: SystemTool = {
+  name: "libaio",
+  check: ["sh", "-c", "/sbin/ldconfig -p | grep -q libaio.so"],
+  // The library's own package has a different name in each release; this one depends on it in all of them.
+  packages: ["libaio-dev"],
+};
 
 export function succeeds(command: string, ...args: string[]): boolean {
   return spawnSync(command, args, { stdio: "ignore" }).status === 0;

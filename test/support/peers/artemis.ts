@@ -1,0 +1,90 @@
+// Runs ActiveMQ Artemis on loopback, set up to do its best on one core while every confirm is synced.
+
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { buildMavenProject } from "../tools/build.ts";
+import { Child } from "../tools/child.ts";
+import { scratchDirectory } from "../tools/paths.ts";
+import { ensureInstalled, LIBAIO } from "../tools/system-packages.ts";
+import { freePorts, LOOPBACK, type Peer, type PeerOptions } from "./peer.ts";
+
+const JVM_FLAGS = [
+  // One core leaves a parallel or concurrent collector nothing to gain.
+  "-XX:+UseSerialGC",
+  // A fixed heap, touched at start, spares the runs its page faults. Resident memory therefore shows this setting.
+  "-Xms2g",
+  "-Xmx2g",
+  "-Xmn1g",
+  "-XX:+AlwaysPreTouch",
+  "-Dio.netty.leakDetection.level=disabled",
+  "-Dio.netty.buffer.checkBounds=false",
+  "-Dio.netty.buffer.checkAccessible=false",
+  "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+];
+
+const JOURNAL = {
+  // libaio beat the NIO and the mapped journal on the durable loads, fourfold with one send at a time.
+  "journal-type": "ASYNCIO",
+  "journal-datasync": true,
+  "journal-sync-non-transactional": true,
+  // Nanoseconds that a write waits for company. Longer waits slow a lone sender; 0 gives every message its own write.
+  "journal-buffer-timeout": 4000,
+  "journal-buffer-size": 4 * 1024 * 1024,
+  // Large files, made at start and then reused.
+  "journal-file-size": "100M",
+  "journal-min-files": 4,
+  "journal-pool-files": -1,
+};
+
+// The values that `artemis create` writes. More credit made nothing faster.
+const ACCEPTOR_OPTIONS =
+  "protocols=AMQP;useEpoll=true;tcpSendBufferSize=1048576;tcpReceiveBufferSize=1048576;" +
+  "amqpCredits=1000;amqpLowCredits=300";
+
+export async function installArtemis(): Promise<string> {
+  await ensureInstalled(LIBAIO);
+  return buildMavenProject(fileURLToPath(new URL("artemis", import.meta.url)));
+}
+
+export async function startArtemis({ cpu }: PeerOptions): Promise<Peer> {
+  const classPath = await installArtemis();
+  const [port] = (await freePorts(1)) as [number];
+  const home = scratchDirectory("artemis");
+  const configuration = join(home.path, "broker.xml");
+  writeFileSync(configuration, brokerXml(port));
+  const launcher = ["-cp", classPath, "ArtemisLauncher", pathToFileURL(configuration).href];
+  const server = new Child("java", [...JVM_FLAGS, `-Djava.library.path=${home.path}`, ...launcher], {
+    cpu,
+    cwd: home.path,
+  });
+  const dispose = async () => {
+    await server.kill();
+    home[Symbol.dispose]();
+  };
+  try {
+    return {
+      version: await server.until("start", () => /^ready: (.*)\n/m.exec(server.stdout)?.[1], 120_000),
+      pid: server.pid,
+      port,
+      // Security is off, which spares Artemis a permission check per message; it takes any login.
+      user: "peer",
+      password: "unchecked",
+      addressesOf: ({ name }) => ({ address: name, source: name }),
+      [Symbol.asyncDispose]: dispose,
+    };
+  } catch (error) {
+    await dispose();
+    throw error;
+  }
+}
+
+function brokerXml(port: number): string {
+  const settings = { ...JOURNAL, "security-enabled": false, "jmx-management-enabled": false };
+  return [
+    '<configuration xmlns="urn:activemq"><core xmlns="urn:activemq:core">',
+    ...Object.entries(settings).map(([name, value]) => `<${name}>${value}</${name}>`),
+    `<acceptors><acceptor name="amqp">tcp://${LOOPBACK}:${port}?${ACCEPTOR_OPTIONS}</acceptor></acceptors>`,
+    "</core></configuration>",
+  ].join("\n");
+}

@@ -1,0 +1,41 @@
+// What tests and the benchmark need from any broker that they compare: Waybill or a rival.
+
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
+
+export interface Destination {
+  name: string;
+  topic: boolean;
+  /** Whether a confirm must mean that the message is on the disk. */
+  durable: boolean;
+  consumers: number;
+}
+
+export interface PeerOptions {
+  /** Pins the broker, with all its threads, to this CPU. */
+  cpu?: number;
+  /** Named ahead because not every broker creates them on first use. */
+  destinations: readonly Destination[];
+}
+
+export interface Peer extends AsyncDisposable {
+  /** As the running broker gives it. */
+  readonly version: string;
+  readonly pid: number;
+  readonly port: number;
+  readonly user: string;
+  readonly password: string;
+  /** Where producers send and consumers receive. A `%d` stands for the consumer's number. */
+  addressesOf(destination: Destination): { address: string; source: string };
+}
+
+export const LOOPBACK = "127.0.0.1";
+
+/** Distinct loopback ports that were free a moment ago, for programs that cannot choose their own. */
+export async function freePorts(count: number): Promise<number[]> {
+  const servers = Array.from({ length: count }, () => createServer().listen(0, LOOPBACK));
+  await Promise.all(servers.map((server) => once(server, "listening")));
+  const ports = servers.map((server) => (server.address() as AddressInfo).port);
+  await Promise.all(servers.map((server) => once(server.close(), "close")));
+  return ports;
+}
