@@ -1,0 +1,48 @@
+// The brokers that the benchmark can run, behind one interface.
+
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { type BrokerProcessOptions, startBrokerProcess } from "../test/support/broker-process.ts";
+import { installArtemis, startArtemis } from "../test/support/peers/artemis.ts";
+import type { Peer, PeerOptions } from "../test/support/peers/peer.ts";
+import { installRabbitMq, startRabbitMq } from "../test/support/peers/rabbitmq.ts";
+import { projectRoot } from "../test/support/tools/paths.ts";
+
+export type WaybillOptions = Pick<BrokerProcessOptions, "nodeFlags" | "settings">;
+
+export interface Broker {
+  name: string;
+  /** Unmeasured load before the first run, shared between the loads. */
+  warmupSeconds: number;
+  install?(): Promise<unknown>;
+  start(options: PeerOptions & WaybillOptions): Promise<Peer>;
+}
+
+export const BROKERS = {
+  waybill: { name: "Waybill", warmupSeconds: 7, start: startWaybill },
+  rabbitmq: { name: "RabbitMQ", warmupSeconds: 7, install: installRabbitMq, start: startRabbitMq },
+  // The JVM compiles on the core that also serves the load, and takes most of a minute to reach full speed.
+  artemis: { name: "Artemis", warmupSeconds: 84, install: installArtemis, start: startArtemis },
+} satisfies Record<string, Broker>;
+
+export type BrokerId = keyof typeof BROKERS;
+export const BROKER_IDS = Object.keys(BROKERS) as BrokerId[];
+
+async function startWaybill({ cpu, nodeFlags, settings }: PeerOptions & WaybillOptions): Promise<Peer> {
+  const { version } = JSON.parse(readFileSync(join(projectRoot, "package.json"), "utf8"));
+  const broker = await startBrokerProcess({ cpu, nodeFlags, settings });
+  return {
+    version: `${version} (Node ${process.versions.node})`,
+    pid: broker.pid,
+    port: broker.ports.amqp,
+    user: broker.user,
+    password: broker.password,
+    addressesOf: ({ name }) => ({ address: name, source: name }),
+    async [Symbol.asyncDispose]() {
+      await using _ = broker;
+      // A clean stop lets --cpu-prof write its file.
+      const { code } = await broker.stop();
+      if (code !== 0) console.error(`Waybill did not stop cleanly. Its last output:\n${broker.output().slice(-8000)}`);
+    },
+  };
+}

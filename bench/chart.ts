@@ -1,0 +1,80 @@
+// Draws the results as an SVG: a group of bars for each load, each group on its own scale.
+
+import { BROKER_IDS, BROKERS, type BrokerId } from "./brokers.ts";
+import { formatMetric } from "./format.ts";
+import { LOADS, type Load, metricsOf } from "./loads.ts";
+import { resultOf } from "./report.ts";
+import type { Results } from "./results.ts";
+
+const WIDTH = 800;
+const MARGIN = 20;
+const HEADER_HEIGHT = 72;
+const BAR_LEFT = 305;
+const LONGEST_BAR = 360;
+const BAR_PITCH = 17;
+const GROUP_PITCH = BAR_PITCH * BROKER_IDS.length + 16;
+
+// The chart paints its own background, so it stays legible when the page's theme is not the system's.
+const STYLE = `
+  text { font: 12px system-ui, -apple-system, "Segoe UI", Helvetica, Arial, sans-serif; fill: #1f2328 }
+  .card { fill: #ffffff; stroke: #d0d7de }
+  .heading { font-size: 16px; font-weight: 600 }
+  .load { font-size: 13px; font-weight: 600 }
+  .note { fill: #59636e }
+  rect.waybill { fill: #0969da }
+  rect.rabbitmq { fill: #d9822b }
+  rect.artemis { fill: #8c959f }
+  @media (prefers-color-scheme: dark) {
+    text { fill: #e6edf3 }
+    .card { fill: #0d1117; stroke: #3d444d }
+    .note { fill: #9198a1 }
+    rect.waybill { fill: #4493f8 }
+  }`;
+
+export function drawChart(results: Results): string {
+  const footerTop = HEADER_HEIGHT + LOADS.length * GROUP_PITCH + 8;
+  const height = footerTop + 36;
+  const heading = "AMQP 1.0 on one core, with every durable message synced to disk";
+  const method = `Medians of ${results.repeats} runs of ${results.seconds} s. Each load has its own scale.`;
+  const versions = BROKER_IDS.map((id) => `${BROKERS[id].name} ${results.brokers[id]?.version}`).join(", ");
+  return [
+    `<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${height}" viewBox="0 0 ${WIDTH} ${height}" role="img">`,
+    `<title>${heading}</title>`,
+    `<style>${STYLE}\n</style>`,
+    `<rect class="card" x="0.5" y="0.5" width="${WIDTH - 1}" height="${height - 1}" rx="6"/>`,
+    text(MARGIN, 32, heading, 'class="heading"'),
+    text(MARGIN, 51, method, 'class="note"'),
+    ...LOADS.flatMap((load, index) => group(results, load, HEADER_HEIGHT + index * GROUP_PITCH)),
+    text(MARGIN, footerTop, versions, 'class="note"'),
+    text(MARGIN, footerTop + 18, results.machine, 'class="note"'),
+    "</svg>\n",
+  ].join("\n");
+}
+
+function group(results: Results, load: Load, top: number): string[] {
+  const metric = metricsOf(load)[0]!;
+  const figureOf = (id: BrokerId) => resultOf(results, id, load)?.median?.[metric];
+  const largest = Math.max(...BROKER_IDS.map((id) => figureOf(id) ?? 0));
+  const bar = (id: BrokerId, index: number) => {
+    const y = top + index * BAR_PITCH;
+    const value = figureOf(id);
+    const name = text(BAR_LEFT - 8, y + 11, BROKERS[id].name, 'class="note" text-anchor="end"');
+    if (value === undefined) return [name, text(BAR_LEFT, y + 11, "failed the client's checks")];
+    const length = Math.max(1, Math.round((value / largest) * LONGEST_BAR));
+    return [
+      name,
+      `<rect class="${id}" x="${BAR_LEFT}" y="${y}" width="${length}" height="${BAR_PITCH - 3}" rx="2"/>`,
+      text(BAR_LEFT + length + 6, y + 11, formatMetric(metric, value)),
+    ];
+  };
+  return [
+    text(MARGIN, top + 11, load.title, 'class="load"'),
+    text(MARGIN, top + 28, `${load.id}, ${metric === "rate" ? "longer" : "shorter"} is better`, 'class="note"'),
+    ...BROKER_IDS.flatMap(bar),
+  ];
+}
+
+function text(x: number, y: number, content: string, attributes = ""): string {
+  const escaped = content.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+  return `<text ${`x="${x}" y="${y}" ${attributes}`.trim()}>${escaped}</text>`;
+}

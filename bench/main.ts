@@ -1,0 +1,125 @@
+// The benchmark's command line: `npm run bench -- --help`.
+
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { constants } from "node:os";
+import { dirname, join } from "node:path";
+import { Command, InvalidArgumentError } from "commander";
+import { projectRoot } from "../test/support/tools/paths.ts";
+import { measureBacklog, STANDARD_BACKLOG } from "./backlog.ts";
+import { BROKER_IDS, BROKERS, type Broker, type BrokerId, type WaybillOptions } from "./brokers.ts";
+import { drawChart } from "./chart.ts";
+import { LOADS } from "./loads.ts";
+import { choosePinning, describeMachine } from "./machine.ts";
+import { measure } from "./measure.ts";
+import { faultsIn, formatReport } from "./report.ts";
+import type { Results } from "./results.ts";
+
+const PUBLISHED_RESULTS = join(projectRoot, "docs", "benchmark.json");
+const PUBLISHED_CHART = join(projectRoot, "docs", "benchmark.svg");
+const LOAD_IDS = LOADS.map(({ id }) => id);
+
+interface WaybillFlags {
+  nodeFlag?: string[];
+  set?: string[];
+}
+
+interface CompareFlags extends WaybillFlags {
+  brokers: BrokerId[];
+  loads: string[];
+  seconds: number;
+  repeats: number;
+  warmup?: number;
+  json?: string;
+}
+
+async function compare(flags: CompareFlags, command: Command): Promise<void> {
+  const { seconds, repeats } = flags;
+  const loads = LOADS.filter(({ id }) => flags.loads.includes(id));
+  const plan = { ...choosePinning(), ...waybillOptions(flags), loads, seconds, repeats, warmupSeconds: flags.warmup };
+  // Everything is installed first, so that a missing tool shows at once and not minutes in.
+  for (const id of flags.brokers) await (BROKERS[id] as Broker).install?.();
+
+  const date = new Date().toISOString().slice(0, 10);
+  const results: Results = { date, machine: describeMachine(), seconds, repeats, brokers: {} };
+  for (const id of flags.brokers) results.brokers[id] = await measure(BROKERS[id], plan);
+
+  console.log(`\n${formatReport(results)}`);
+  const json = `${JSON.stringify(results, null, 2)}\n`;
+  if (flags.json) save(flags.json, json);
+  const fullRun = Object.keys(flags).every((name) => name === "json" || command.getOptionValueSource(name) !== "cli");
+  if (fullRun) {
+    save(PUBLISHED_RESULTS, json);
+    save(PUBLISHED_CHART, drawChart(results));
+  }
+  if (faultsIn(results).length > 0) process.exitCode = 1;
+}
+
+function show(): void {
+  const results: Results = JSON.parse(readFileSync(PUBLISHED_RESULTS, "utf8"));
+  console.log(formatReport(results));
+  save(PUBLISHED_CHART, drawChart(results));
+}
+
+function save(path: string, content: string): void {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, content);
+  console.error(`Wrote ${path}`);
+}
+
+function waybillOptions({ nodeFlag, set = [] }: WaybillFlags): WaybillOptions {
+  return { nodeFlags: nodeFlag, settings: Object.fromEntries(set.map((setting) => setting.split(/=(.*)/, 2))) };
+}
+
+function someOf(known: readonly string[]) {
+  return (list: string) =>
+    list.split(",").map((wanted) => {
+      const name = known.find((candidate) => candidate.toLowerCase() === wanted.toLowerCase());
+      if (!name) throw new InvalidArgumentError(`Choose from ${known.join(", ")}.`);
+      return name;
+    });
+}
+
+function wholeNumberFrom(least: number) {
+  return (text: string) => {
+    if (!/^\d+$/.test(text) || Number(text) < least)
+      throw new InvalidArgumentError(`Give a whole number from ${least}.`);
+    return Number(text);
+  };
+}
+
+function withWaybillFlags(command: Command): Command {
+  const collect = (value: string, earlier: string[] = []) => [...earlier, value];
+  return command
+    .option("--node-flag <flag>", "a flag for Waybill's Node, as in --node-flag=--cpu-prof (repeatable)", collect)
+    .option("--set <key=value>", "a Waybill setting (repeatable)", collect);
+}
+
+const program = new Command("npm run bench --");
+withWaybillFlags(program.command("compare", { isDefault: true }))
+  .description("put each broker under each load; with no flags, also write docs/benchmark.json and docs/benchmark.svg")
+  .option("--brokers <list>", "comma-separated brokers", someOf(BROKER_IDS), BROKER_IDS)
+  .option("--loads <list>", "comma-separated loads", someOf(LOAD_IDS), LOAD_IDS)
+  .option("--seconds <n>", "measured time of each run", wholeNumberFrom(1), 5)
+  .option("--repeats <n>", "runs of each load", wholeNumberFrom(1), 3)
+  .option("--warmup <seconds>", "unmeasured load on each broker (default: what that broker needs)", wholeNumberFrom(0))
+  .option("--json <file>", "also write the results here")
+  .action(compare);
+withWaybillFlags(program.command("backlog"))
+  .description("fill a queue on Waybill, kill the broker, restart it and drain the queue")
+  .option("--count <n>", "messages", wholeNumberFrom(1), STANDARD_BACKLOG.count)
+  .option("--size <bytes>", "size of each body", wholeNumberFrom(20), STANDARD_BACKLOG.size)
+  .action(async (flags: WaybillFlags & typeof STANDARD_BACKLOG) => {
+    console.log(await measureBacklog({ ...flags, ...choosePinning(), ...waybillOptions(flags) }));
+  });
+program.command("show").description("print the last full run's tables and redraw its chart").action(show);
+
+// Exiting kills the brokers and clients that we started and removes their data; dying of a signal would not.
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+  process.on(signal, () => process.exit(128 + constants.signals[signal]));
+}
+
+await program.parseAsync().catch((error: Error) => {
+  console.error(error.message);
+  if (error.cause instanceof Error) console.error(error.cause.message);
+  process.exit(1);
+});
