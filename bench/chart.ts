@@ -69,7 +69,7 @@ function group(results: Results, load: Load, top: number): string[] {
   };
   return [
     text(MARGIN, top + 11, load.title, 'class="load"'),
-    text(MARGIN, top + 28, `${load.id}, ${metric === "rate" ? "longer" : "shorter"} is better`, 'class="note"'),
+    text(MARGIN, top + 28, `${load.id}, ${metric === "rate" ? "longer" : "median, shorter"} is better`, 'class="note"'),
     ...BROKER_IDS.flatMap(bar),
   ];
 }

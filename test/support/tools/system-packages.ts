@@ -23,7 +23,11 @@ export const PROTON_PYTHON: SystemTool = {
   check: [SYSTEM_PYTHON, "-c", "import proton"],
   packages: ["python3-qpid-proton"],
 };
-export const JDK: SystemTool = { name: "a JDK", check: ["javac", "-version"], packages: ["default-jdk-headless"] };
+export const JDK: SystemTool = {
+  name: "a JDK, 17 or later",
+  check: ["javac", "--release", "17", "-version"],
+  packages: ["default-jdk-headless"],
+};
 export const MAVEN: SystemTool = { name: "Maven", check: ["mvn", "--version"], packages: ["maven"] };
 export const LIBAIO: SystemTool = {
   name: "libaio",
