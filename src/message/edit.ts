@@ -1,0 +1,97 @@
+// Writes a message again with a changed head. Whatever is not changed is copied byte for byte.
+
+import { composite, field } from "../amqp/composite.ts";
+import { decodeValue } from "../amqp/decode.ts";
+import { Descriptor } from "../amqp/descriptors.ts";
+import { NULL } from "../amqp/format-codes.ts";
+import { Reader } from "../amqp/reader.ts";
+import { symbol, textOf, type Value } from "../amqp/values.ts";
+import type { Writer } from "../amqp/writer.ts";
+import { DEFAULT_PRIORITY, type Envelope, enterMap, Property } from "./envelope.ts";
+
+export const header = composite("header", {
+  durable: field.boolean,
+  priority: field.ubyte,
+  ttl: field.uint,
+  firstAcquirer: field.boolean,
+  deliveryCount: field.uint,
+});
+
+export interface Edits {
+  /** Added to the message annotations, in place of any with the same keys. */
+  readonly annotations?: ReadonlyMap<string, Value> | undefined;
+  readonly applicationProperties?: ReadonlyMap<string, Value> | undefined;
+  /** Takes away the ttl and the expiry time, or clients would drop the message unseen. */
+  readonly withoutExpiry?: boolean;
+}
+
+const reader = new Reader();
+
+/** The message as a consumer gets it: with the broker's count and what is left of its ttl. */
+export function writeForDelivery(out: Writer, message: Envelope, deliveryCount: number, ttlLeft: number): void {
+  writeHeader(out, message, message.ttl > 0 ? Math.max(1, Math.min(message.ttl, ttlLeft)) : undefined, deliveryCount);
+  out.append(message.bytes, message.annotationsStart, message.end);
+}
+
+export function writeEdited(out: Writer, message: Envelope, edits: Edits): void {
+  const { bytes, annotationsStart, propertiesStart, applicationStart, bodyStart } = message;
+  writeHeader(out, message, message.ttl > 0 && !edits.withoutExpiry ? message.ttl : undefined, 0);
+  reader.reset(bytes, annotationsStart, propertiesStart);
+  writeMap(out, Descriptor["message-annotations"], edits.annotations, symbol);
+  reader.reset(bytes, propertiesStart, applicationStart);
+  if (edits.withoutExpiry && message.has(Property.absoluteExpiryTime)) writeWithout(out, Property.absoluteExpiryTime);
+  else out.append(bytes, propertiesStart, applicationStart);
+  reader.reset(bytes, applicationStart, bodyStart);
+  writeMap(out, Descriptor["application-properties"], edits.applicationProperties, String);
+  out.append(bytes, bodyStart, message.end);
+}
+
+function writeHeader(out: Writer, { durable, priority }: Envelope, ttl: number | undefined, count: number): void {
+  header.write(out, {
+    durable,
+    priority: priority === DEFAULT_PRIORITY ? undefined : priority,
+    ttl,
+    deliveryCount: count === 0 ? undefined : count,
+  });
+}
+
+/** Copies the section under the reader, which may be empty, with entries added. */
+function writeMap(out: Writer, section: number, added: Edits["annotations"], keyOf: (name: string) => Value): void {
+  if (added === undefined) {
+    out.append(reader.bytes, reader.position, reader.end);
+    return;
+  }
+  out.descriptor(section);
+  const start = out.beginCompound("map");
+  let count = 2 * added.size;
+  if (reader.position < reader.end) {
+    reader.descriptor();
+    for (let left = enterMap(reader); left > 0; left -= 2) {
+      const entry = reader.position;
+      const key = textOf(decodeValue(reader));
+      reader.skip();
+      if (key !== undefined && added.has(key)) continue;
+      out.append(reader.bytes, entry, reader.position);
+      count += 2;
+    }
+  }
+  for (const [key, value] of added) {
+    out.value(keyOf(key));
+    out.value(value);
+  }
+  out.endCompound(start, count);
+}
+
+/** Copies the properties section under the reader, with one field made null. */
+function writeWithout(out: Writer, property: number): void {
+  out.descriptor(reader.descriptor());
+  const count = reader.enterList();
+  const start = out.beginCompound("list");
+  for (let i = 0; i < count; i++) {
+    const at = reader.position;
+    reader.skip();
+    if (i === property) out.byte(NULL);
+    else out.append(reader.bytes, at, reader.position);
+  }
+  out.endCompound(start, count);
+}

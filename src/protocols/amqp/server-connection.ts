@@ -1,0 +1,134 @@
+// One AMQP client, from its first byte to its last: logs it in, gives it a session, and adapts its links.
+
+import { Condition } from "../../amqp/conditions.ts";
+import { Connection, type ConnectionHandler } from "../../amqp/connection.ts";
+import { ServerHandshake } from "../../amqp/handshake.ts";
+import type { Ending, Link } from "../../amqp/link.ts";
+import type { Receiver } from "../../amqp/receiver.ts";
+import type { Sender } from "../../amqp/sender.ts";
+import type { Clock, Task, Timer } from "../../base/clock.ts";
+import type { WaybillError } from "../../base/errors.ts";
+import type { Logger } from "../../base/logger.ts";
+import type { Endpoint, Transport } from "../../base/transport.ts";
+import type { Peer } from "../../security/authenticator.ts";
+import { Session, type SessionOptions } from "../../session/session.ts";
+import { ConsumerLink } from "./consumer-link.ts";
+import { toAmqpError } from "./errors.ts";
+import type { LinkContext } from "./link-context.ts";
+import { Login, type LoginOptions } from "./login.ts";
+import { ProducerLink } from "./producer-link.ts";
+
+/** A JMS client holds back its `open` until the application first uses the connection. */
+const TIME_TO_OPEN_MS = 60 * 60 * 1000;
+const STOPPING = { condition: Condition.connectionForced, description: "The broker is stopping. Connect again later." };
+
+export interface AmqpServiceOptions extends LoginOptions, SessionOptions {
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly containerId: string;
+  readonly version: string;
+  readonly handshakeTimeoutMs: number;
+  readonly idleTimeoutMs: number;
+}
+
+export class ServerConnection implements ConnectionHandler, LinkContext {
+  session!: Session;
+  stopping = false;
+  readonly #options: AmqpServiceOptions;
+  readonly #peer: Peer;
+  readonly #login: Login;
+  readonly #connection: Connection;
+  readonly #onEnded: Task;
+  #deadline: Timer;
+  #hasLinks = false;
+
+  constructor(options: AmqpServiceOptions, transport: Transport, peer: Peer, onEnded: Task) {
+    const { clock, containerId, version, idleTimeoutMs, handshakeTimeoutMs } = options;
+    this.#options = options;
+    this.#peer = peer;
+    this.#onEnded = onEnded;
+    this.#login = new Login(options, peer);
+    const open = {
+      containerId,
+      offeredCapabilities: ["ANONYMOUS-RELAY"],
+      properties: new Map(Object.entries({ product: "Waybill", version })),
+    };
+    const handshake = new ServerHandshake(this.#login);
+    this.#connection = new Connection(transport, clock, { handshake, open, idleTimeoutMs }, this);
+    this.#deadline = this.#allow(handshakeTimeoutMs, "log in");
+  }
+
+  get endpoint(): Endpoint {
+    return this.#connection;
+  }
+
+  /** Answers what the client has sent, and then sends it away. */
+  shutDown(): void {
+    this.stopping = true;
+    this.#connection.shutDown(STOPPING, { orderly: true, closed: false });
+  }
+
+  /** Sends the client away at once, for when the store cannot answer. */
+  cutOff(): void {
+    this.stopping = true;
+    this.#connection.abort(STOPPING);
+  }
+
+  onHandshakeDone(): void {
+    this.#deadline.cancel();
+    this.#deadline = this.#allow(TIME_TO_OPEN_MS, "open the connection");
+    this.session = new Session(this.#options, this.#login.identity!);
+  }
+
+  onOpen(): void {
+    this.#deadline.cancel();
+    this.#connection.open();
+    this.#options.logger.debug(this.#who, "A client connected.");
+  }
+
+  onLink(link: Sender | Receiver): void {
+    this.#hasLinks = true;
+    (link.isReceiver ? new ProducerLink(this, link) : new ConsumerLink(this, link)).open();
+  }
+
+  flush(done: Task): void {
+    if (this.#hasLinks) this.session.flush(done);
+    else done();
+  }
+
+  onClosed({ error }: Ending): void {
+    this.#deadline.cancel();
+    const { logger } = this.#options;
+    if (error === undefined || this.stopping) logger.debug(this.#who, "A client disconnected.");
+    else logger.warn({ ...this.#who, reason: error.description ?? error.condition }, this.#farewell);
+    this.#onEnded();
+  }
+
+  hold(): Task {
+    return this.#connection.hold();
+  }
+
+  refuse(link: Link, error: WaybillError): void {
+    this.#options.logger.warn({ ...this.#who, reason: error.message }, "A link was refused or closed.");
+    link.close(toAmqpError(error));
+  }
+
+  get #who(): Record<string, unknown> {
+    return { peer: this.#peer.address, user: this.#login.identity?.name };
+  }
+
+  get #farewell(): string {
+    if (this.#login.identity !== undefined) return "A connection ended with an error.";
+    return this.#login.mechanisms.size > 0
+      ? "A client was turned away."
+      : "A client on another host was turned away, as its password would cross the network in the clear. " +
+          "To allow that, set services.amqp.allowPlainTextPasswords.";
+  }
+
+  #allow(timeMs: number, step: string): Timer {
+    const description = `The client did not ${step} within ${timeMs} ms.`;
+    return this.#options.clock.after(timeMs, () =>
+      this.#connection.abort({ condition: Condition.resourceLimitExceeded, description }),
+    );
+  }
+}

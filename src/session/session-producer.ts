@@ -1,0 +1,123 @@
+// A client's sends: each message is gathered, checked against what its user may do, and passed to the shard.
+
+import { numberOf, textOf } from "../amqp/values.ts";
+import { WaybillError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import { Assembler, type PieceSink } from "../message/assembler.ts";
+import { type Envelope, Property } from "../message/envelope.ts";
+import type { Address, DestinationKind, ProducerListener, ShardProducer } from "../router/shard.ts";
+import type { Identity } from "../security/authenticator.ts";
+import { admitAddress } from "./address.ts";
+
+const JMS_DESTINATION = Buffer.from("x-opt-jms-dest");
+const JMS_KINDS: readonly DestinationKind[] = ["queue", "topic", "queue", "topic"];
+
+export interface SenderContext {
+  readonly user: Identity;
+  readonly maxBodyBytes: number;
+}
+
+export class SessionProducer implements PieceSink {
+  readonly #shardProducer: ShardProducer;
+  readonly #user: Identity;
+  readonly #isAnonymous: boolean;
+  readonly #listener: ProducerListener;
+  readonly #assembler: Assembler;
+  #token = 0;
+  #durable = false;
+  /** Why the message that is still arriving will be refused. */
+  #refusal: WaybillError | undefined;
+
+  constructor(shardProducer: ShardProducer, context: SenderContext, isAnonymous: boolean, listener: ProducerListener) {
+    this.#shardProducer = shardProducer;
+    this.#user = context.user;
+    this.#isAnonymous = isAnonymous;
+    this.#listener = listener;
+    this.#assembler = new Assembler(this, context.maxBodyBytes);
+  }
+
+  /**
+   * Takes the next bytes of an AMQP-encoded message. Its outcome comes with the token given for its last bytes,
+   * except that one which is too large is refused at once.
+   */
+  write(bytes: Buffer, start: number, end: number, more: boolean, token: number): void {
+    this.#token = token;
+    try {
+      if (this.#refusal === undefined) this.#assembler.write(bytes, start, end, more);
+    } catch (error) {
+      if (!(error instanceof WaybillError)) throw error;
+      this.refuse(error);
+      if (more && error.code === "MESSAGE_TOO_LARGE") this.#listener.onOutcome(token, error);
+    }
+    const refusal = this.#refusal;
+    if (more || refusal === undefined) return;
+    this.#refusal = undefined;
+    this.#listener.onOutcome(token, refusal);
+  }
+
+  /** Drops what has arrived of a message, and answers with this error when the rest has. */
+  refuse(error: WaybillError): void {
+    this.abort();
+    this.#refusal = error;
+  }
+
+  /** Drops the message that was arriving. */
+  abort(): void {
+    this.#refusal = undefined;
+    this.#assembler.reset();
+    this.#shardProducer.discardPieces();
+  }
+
+  mayGrant(): boolean {
+    return this.#shardProducer.mayGrant();
+  }
+
+  mayContinue(): boolean {
+    return this.#shardProducer.mayContinue();
+  }
+
+  close(): void {
+    this.abort();
+    this.#shardProducer.close();
+  }
+
+  onFirstPiece(message: Envelope): void {
+    this.#admit(message);
+    this.#durable = message.durable;
+    this.onPiece(message.bytes, message.start, message.end);
+  }
+
+  onPiece(bytes: Buffer, start: number, end: number): void {
+    this.#shardProducer.addPiece(this.#durable, bytes, start, end);
+  }
+
+  onMessage(message: Envelope): void {
+    this.#shardProducer.send(message, this.#token, this.#admit(message));
+  }
+
+  /** Throws if the user may not send this message. Returns its address if the producer has none. */
+  #admit(message: Envelope): Address | undefined {
+    if (message.has(Property.userId)) this.#checkUserId(message);
+    if (!this.#isAnonymous) return undefined;
+    const to = textOf(message.property(Property.to));
+    if (to === undefined) {
+      throw new WaybillError(
+        "ADDRESS_INVALID",
+        'Neither the link nor the message has an address. Set the message\'s "to".',
+      );
+    }
+    const address = admitAddress(to, JMS_KINDS[numberOf(message.annotation(JMS_DESTINATION)) ?? -1], this.#user);
+    if (address instanceof WaybillError) throw address;
+    return address;
+  }
+
+  #checkUserId(message: Envelope): void {
+    const value = message.property(Property.userId);
+    const claimed = value instanceof Uint8Array ? Buffer.from(value).toString() : textOf(value);
+    if (claimed === "" || claimed === this.#user.name) return;
+    throw new WaybillError(
+      "NOT_ALLOWED",
+      `The message's user-id is ${quote(claimed ?? "")}, but its sender is ${quote(this.#user.name)}. Leave it out, or make it match.`,
+    );
+  }
+}

@@ -1,0 +1,115 @@
+// The records that batches and checkpoints are made of: how each is written, and what replaying it does.
+// Replay is idempotent, because a checkpoint may already show the effect of the records that follow it.
+
+import { ByteBuffer } from "../base/byte-buffer.ts";
+import { readU32, readU48, writeU32, writeU48 } from "../base/bytes.ts";
+import { Row, UNSTORED_FLAGS } from "./row.ts";
+import { Table } from "./table.ts";
+
+const CREATE_TABLE = 1;
+const DROP_TABLE = 2;
+const PUT_ROW = 3;
+const REMOVE_ROW = 4;
+const DELIVERED_MARK = 5;
+
+/** Every record starts with its type and its table. */
+const PREFIX = 5;
+const SEQUENCE = 6;
+export const PUT_ROW_BYTES = PREFIX + SEQUENCE + 22;
+
+export class RecordWriter extends ByteBuffer {
+  createTable(table: Table): void {
+    const size = Buffer.byteLength(table.definition);
+    const at = this.#begin(CREATE_TABLE, table, PREFIX + 4 + size);
+    this.bytes.write(table.definition, writeU32(this.bytes, at, size));
+  }
+
+  dropTable(table: Table): void {
+    this.#begin(DROP_TABLE, table, PREFIX);
+  }
+
+  /** Adds the row, or replaces the one with its sequence. */
+  putRow(table: Table, row: Row): void {
+    let at = this.#begin(PUT_ROW, table, PUT_ROW_BYTES);
+    const { bytes } = this;
+    at = writeU48(bytes, at, row.sequence);
+    at = writeU32(bytes, at, row.segment);
+    at = writeU32(bytes, at, row.offset);
+    at = writeU32(bytes, at, row.size);
+    at = writeU32(bytes, at, row.state & ~UNSTORED_FLAGS);
+    writeU48(bytes, at, row.expiresAt);
+  }
+
+  removeRow(table: Table, sequence: number): void {
+    const at = this.#begin(REMOVE_ROW, table, PREFIX + SEQUENCE);
+    writeU48(this.bytes, at, sequence);
+  }
+
+  deliveredMark(table: Table): void {
+    const at = this.#begin(DELIVERED_MARK, table, PREFIX + SEQUENCE);
+    writeU48(this.bytes, at, table.deliveredMark);
+  }
+
+  #begin(type: number, table: Table, size: number): number {
+    const start = this.length;
+    const bytes = this.reserve(size);
+    bytes[start] = type;
+    this.length += size;
+    return writeU32(bytes, start + 1, table.id);
+  }
+}
+
+const row = new Row();
+
+/** Applies records whose checksum has been verified. False if they make no sense all the same. */
+export function replayRecords(records: Buffer, tables: Map<number, Table>): boolean {
+  let at = 0;
+  let table: Table | undefined;
+  while (at < records.length) {
+    const type = records[at];
+    const id = readU32(records, at + 1);
+    at += PREFIX;
+    if (type === CREATE_TABLE) {
+      const end = at + 4 + readU32(records, at);
+      table = new Table(id, records.toString("utf8", at + 4, end), true);
+      table.declared = true;
+      tables.set(id, table);
+      at = end;
+      continue;
+    }
+    if (table?.id !== id) table = tables.get(id);
+    if (table === undefined) return false;
+    switch (type) {
+      case PUT_ROW:
+        readRow(records, at);
+        if (row.sequence >= table.nextSequence) table.append(row);
+        else table.rewrite(row);
+        at += PUT_ROW_BYTES - PREFIX;
+        break;
+      case REMOVE_ROW:
+        table.delete(readU48(records, at));
+        at += SEQUENCE;
+        break;
+      case DELIVERED_MARK:
+        table.deliveredMark = readU48(records, at);
+        at += SEQUENCE;
+        break;
+      case DROP_TABLE:
+        tables.delete(id);
+        table = undefined;
+        break;
+      default:
+        return false;
+    }
+  }
+  return at === records.length;
+}
+
+function readRow(records: Buffer, at: number): void {
+  row.sequence = readU48(records, at);
+  row.segment = readU32(records, at + 6);
+  row.offset = readU32(records, at + 10);
+  row.size = readU32(records, at + 14);
+  row.state = readU32(records, at + 18);
+  row.expiresAt = readU48(records, at + 22);
+}
