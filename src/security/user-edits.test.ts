@@ -1,5 +1,6 @@
-import { readFileSync, statSync, writeFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { chownSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { testDirectory } from "../../test/support/test-directory.ts";
 import { LOCAL_USER } from "./local-login.ts";
 import { addUser, changePassword, removeUser } from "./user-edits.ts";
@@ -49,4 +50,15 @@ test("a broken file is not written over", async () => {
   writeFileSync(usersFilePath(directory), "{broken");
   await expect(addUser(directory, "billing", "secret")).rejects.toMatchObject({ code: "USERS_FILE_INVALID" });
   expect(readFileSync(usersFilePath(directory), "utf8")).toBe("{broken");
+});
+
+test("root may not write a users file that the broker's own user could not read", async () => {
+  const directory = testDirectory();
+  const lock = join(directory, "broker.lock");
+  const brokerUser = process.geteuid!() || 65534;
+  writeFileSync(lock, "");
+  chownSync(lock, brokerUser, -1);
+  const asRoot = vi.spyOn(process, "geteuid").mockReturnValue(0);
+  onTestFinished(() => asRoot.mockRestore());
+  await expect(addUser(directory, "billing", "secret")).rejects.toThrow(`sudo -u '#${brokerUser}'`);
 });
