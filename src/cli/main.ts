@@ -1,0 +1,60 @@
+// The `waybill` command: runs one subcommand, and turns its failure into one line and an exit code.
+
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
+import { type ErrorCode, WaybillError } from "../base/errors.ts";
+import { printable } from "../base/text.ts";
+import { commandName } from "./command-hints.ts";
+import type { CommonOptions } from "./common-options.ts";
+import { jsonLine } from "./output.ts";
+import { addReceiveCommand } from "./receive.ts";
+import { addSendCommand } from "./send.ts";
+import { addStartCommand } from "./start.ts";
+import { addUserCommands } from "./user.ts";
+
+const FAILED = 1;
+const BAD_USAGE = 2;
+const USAGE_CODES: readonly ErrorCode[] = ["USAGE", "SETTING_INVALID"];
+
+const { version, description } = createRequire(import.meta.url)("../../package.json");
+let json = false;
+
+const program = new Command("waybill")
+  .description(description)
+  .version(version)
+  .exitOverride()
+  .configureOutput({ outputError: (text, write) => write(usageLine(text)) })
+  .hook("preAction", (_, command) => {
+    json = command.opts<CommonOptions>().json === true;
+  });
+addStartCommand(program);
+addSendCommand(program);
+addReceiveCommand(program);
+addUserCommands(program);
+
+// Whoever writes learns of a failure from the write itself. Unheard, this event would end the process.
+process.stdout.on("error", () => {});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = report(error);
+}
+
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_USAGE;
+  // Anything else is a bug, and its stack trace belongs in the report.
+  if (!(error instanceof WaybillError)) throw error;
+  const { code, message } = error;
+  process.stderr.write(json ? jsonLine({ error: { code, message } }) : `waybill: ${printable(message)}\n`);
+  return USAGE_CODES.includes(code) ? BAD_USAGE : FAILED;
+}
+
+function usageLine(commanderText: string): string {
+  const problem = commanderText
+    .trim()
+    .replace(/^error: /, "")
+    .replace("\n(Did you mean", " (did you mean")
+    .replace(/\.$/, "");
+  return `waybill: ${printable(problem)}. See \`${commandName()} help\`.\n`;
+}

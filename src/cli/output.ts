@@ -1,0 +1,41 @@
+// Standard output: a command's answer, and nothing else.
+
+import { fstatSync, writeFileSync } from "node:fs";
+import { WaybillError } from "../base/errors.ts";
+import { describeFileFailure } from "../base/files.ts";
+import { printable } from "../base/text.ts";
+import type { CommonOptions } from "./common-options.ts";
+
+/** Resolves once the operating system has taken all of the data. */
+export async function writeOutput(data: string | Uint8Array): Promise<void> {
+  try {
+    // On a file, Node's stream takes a short write for a whole one, and so would hide a disk that fills.
+    if (fstatSync(process.stdout.fd).isFile()) return writeFileSync(process.stdout.fd, data);
+    await new Promise<void>((resolve, reject) => {
+      process.stdout.write(data, (error) => (error ? reject(error) : resolve()));
+    });
+  } catch (cause) {
+    const message = `Cannot write to standard output: ${describeFileFailure(cause)}. Check where it leads.`;
+    throw new WaybillError("OUTPUT_FAILED", message, { cause });
+  }
+}
+
+export function answer(options: CommonOptions, fields: object, lines: readonly string[]): Promise<void> {
+  return writeOutput(options.json ? jsonLine(fields) : lines.map((line) => `${printable(line)}\n`).join(""));
+}
+
+export function jsonLine(value: unknown): string {
+  return `${toJson(value)}\n`;
+}
+
+/** Bytes become base64. A number that JSON would round or drop becomes a string. */
+export function toJson(value: unknown): string {
+  const json = JSON.stringify(value, function (this: Record<string, unknown>, key, converted) {
+    const original = this[key];
+    if (original instanceof Uint8Array) return Buffer.from(original).toString("base64");
+    if (original instanceof Map) return Object.fromEntries(original);
+    if (typeof original === "bigint") return Number.isSafeInteger(Number(original)) ? Number(original) : `${original}`;
+    return typeof original === "number" && !Number.isFinite(original) ? `${original}` : converted;
+  });
+  return printable(json ?? "null");
+}

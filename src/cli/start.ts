@@ -1,0 +1,71 @@
+// `waybill start`: runs a broker until it is told to stop, or fails.
+
+import { isIPv6 } from "node:net";
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import type { Broker } from "../broker.ts";
+import { commandHint } from "./command-hints.ts";
+import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-options.ts";
+import { answer } from "./output.ts";
+import { onStopSignal } from "./stop-signals.ts";
+
+interface StartOptions extends CommonOptions {
+  readonly config?: string;
+  readonly set?: string[];
+  readonly randomPorts?: boolean;
+}
+
+export function addStartCommand(program: Command): void {
+  const command = program
+    .command("start")
+    .description("run a broker")
+    .option("--config <file>", "a YAML settings file (default: waybill.yaml in the data directory, if it is there)")
+    .option("--set <key=value>", "change one setting; may be repeated", (next, all: string[] = []) => [...all, next])
+    .option("--random-ports", "listen on free ports, not the usual ones");
+  addCommonOptions(command).action(start);
+}
+
+async function start(options: StartOptions): Promise<void> {
+  // Heard from the outset, since a supervisor may signal the moment that connection.json appears.
+  const stopRequested = new Promise<void>((resolve) => onStopSignal(resolve));
+  const [{ loadSettings }, { createLogger }, { startBroker }] = await Promise.all([
+    import("../config/load-settings.ts"),
+    import("../monitoring/logger.ts"),
+    import("../broker.ts"),
+  ]);
+  const directory = dataDirectoryOf(options);
+  const { config: file, set, randomPorts } = options;
+  const settings = await loadSettings({ directory, file, variables: process.env, randomPorts, set });
+  const broker = await startBroker({ data: directory, settings, logger: createLogger(settings.log) });
+
+  const { host } = settings.services.amqp;
+  const facts = { pid: process.pid, host, ports: broker.ports, data: resolve(directory) };
+  // A broker serves on even when nobody reads its banner.
+  answer(options, facts, banner(broker, host, directory)).catch(() => {});
+
+  await Promise.race([stopRequested.then(() => broker.stop()), broker.stopped]);
+  const failure = await broker.stopped;
+  if (failure) throw failure;
+}
+
+function banner(broker: Broker, listeningOn: string, directory: string): string[] {
+  const endpoint = `${isIPv6(listeningOn) ? `[${listeningOn}]` : listeningOn}:${broker.ports.amqp}`;
+  const hint = (words: string): string => `  ${commandHint(words, directory)}`;
+  const hintWithUrl = (words: string): string => `  ${commandHint(words)} --url 'amqp://NAME:PASSWORD@${endpoint}'`;
+  // A command that is given no URL looks for the broker at 127.0.0.1, which "::" covers too.
+  const messagingHint = broker.host === "127.0.0.1" || listeningOn === "::" ? hint : hintWithUrl;
+  return [
+    "Waybill is ready.",
+    `  AMQP 1.0  amqp://${endpoint}`,
+    `  Data      ${resolve(directory)}`,
+    "",
+    "Try it from another terminal, in this directory:",
+    messagingHint("send orders hello"),
+    messagingHint("receive orders"),
+    "",
+    "Make a login for your own client:",
+    hint("user add NAME"),
+    "",
+    "Ctrl-C stops the broker.",
+  ];
+}

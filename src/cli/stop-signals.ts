@@ -1,0 +1,16 @@
+// Turns SIGINT and SIGTERM into a request to finish cleanly.
+
+const SIGNALS = ["SIGINT", "SIGTERM"] as const;
+// Under npm one Ctrl-C arrives twice, from the terminal and from npm. Only a later signal means "stop at once".
+const SAME_REQUEST_MS = 1000;
+
+export function onStopSignal(finish: () => void): void {
+  const restoreDefaults = (): void => {
+    for (const signal of SIGNALS) process.off(signal, listener);
+  };
+  const listener = (): void => {
+    setTimeout(restoreDefaults, SAME_REQUEST_MS).unref();
+    finish();
+  };
+  for (const signal of SIGNALS) process.on(signal, listener);
+}

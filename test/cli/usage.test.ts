@@ -1,0 +1,33 @@
+import { expect, test } from "vitest";
+import manifest from "../../package.json" with { type: "json" };
+import { expectOneLineFailure, outputOf, waybill } from "./waybill-command.ts";
+
+test("--version gives the package's version", async () => {
+  expect(await outputOf(["--version"])).toBe(`${manifest.version}\n`);
+});
+
+test("the commands are listed on request, and when none is given", async () => {
+  const help = await outputOf(["--help"]);
+  expect(help).toMatch(/start.*send.*receive.*user/s);
+  expect(await waybill([])).toMatchObject({ code: 2, stderr: help });
+});
+
+test.each([
+  [["sned"], /unknown command 'sned' \(did you mean send\?\)/],
+  [["\u001b[2J\n"], /unknown command '\\u001b\[2J\\u000a'/],
+  [["send"], /missing required argument 'address'/],
+  [["send", "orders", "two", "words"], /too many arguments/],
+  [["send", "orders", "x", "--data", ""], /cannot be empty/],
+  [["send", "orders", "x", "--data", "d", "--url", "u"], /cannot be used with/],
+  [["send", "orders", "x", "--url", "no url"], /is malformed. Write amqp:/],
+  [["receive", "orders", "--count", "0"], /at least 1/],
+  [["receive", "orders", "--timeout", "5"], /with its unit/],
+  [["user", "list", "--url", "u"], /broker's host, with --data/],
+  [["user", "add", "billing"], /no terminal.*--password-stdin/],
+])("%j is bad usage", async (args, message) => expectOneLineFailure(await waybill(args), 2, message));
+
+test("with --json a failure is a JSON object with a code", async () => {
+  const { code, stdout, stderr } = await waybill(["send", "orders", "x", "--json"]);
+  expect({ code, stdout }).toEqual({ code: 1, stdout: "" });
+  expect(JSON.parse(stderr)).toEqual({ error: { code: "CONNECTION_FAILED", message: expect.any(String) } });
+});
