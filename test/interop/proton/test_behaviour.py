@@ -43,7 +43,8 @@ class Behaviour(unittest.TestCase):
 
     def drain(self, receiver):
         receiver.link.drain(100)
-        self.connection.wait(lambda: not receiver.link.draining(), msg="waiting for the answer to a drain")
+        # Unlike draining(), credit reaches 0 only once every message has also been handed to the receiver.
+        self.connection.wait(lambda: receiver.link.credit == 0, msg="waiting for the answer to a drain")
         receiver.link.drain_mode = False
         return [receiver.fetcher.pop().body for _ in range(receiver.fetcher.has_message)]
 
