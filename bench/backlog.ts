@@ -1,10 +1,8 @@
 // Waybill with a deep queue: the memory it takes, how soon it delivers after a crash, and what the drain frees.
 
-import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import rhea from "rhea";
+import { RheaConnection } from "../test/interop/clients/rhea.ts";
 import { type BrokerProcess, startBrokerProcess } from "../test/support/broker-process.ts";
-import { LOOPBACK } from "../test/support/peers/peer.ts";
 import { amqpLoad, faultsOf } from "../test/support/tools/amqp-load.ts";
 import { scratchDirectory } from "../test/support/tools/paths.ts";
 import type { WaybillOptions } from "./brokers.ts";
@@ -85,17 +83,11 @@ function verdicts(peakBytes: number, firstDeliveryMs: number): string {
 }
 
 // The message is given back, so that the drain can check the whole backlog.
-async function timeOfFirstDelivery({ ports, user, password }: BrokerProcess): Promise<number> {
-  const connection = rhea
-    .create_container()
-    .connect({ host: LOOPBACK, port: ports.amqp, username: user, password, reconnect: false });
-  const signal = AbortSignal.timeout(LONGEST_STAGE_SECONDS * 1000);
-  const receiver = connection.open_receiver({ source: QUEUE, credit_window: 0, autoaccept: false });
-  receiver.add_credit(1);
-  const [{ delivery }] = await once(receiver, "message", { signal });
+async function timeOfFirstDelivery(broker: BrokerProcess): Promise<number> {
+  await using client = new RheaConnection(broker);
+  const inbox = await client.inbox({ kind: "queue", address: QUEUE });
+  const { delivery } = await inbox.fetch();
   const deliveredAt = performance.now();
   delivery.release();
-  connection.close();
-  await once(connection, "connection_close", { signal });
   return deliveredAt;
 }

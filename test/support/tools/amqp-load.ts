@@ -69,7 +69,7 @@ export async function amqpLoad(): Promise<AmqpLoad> {
   };
 }
 
-export function toFlags(options: Partial<LoadOptions>): string[] {
+function toFlags(options: Partial<LoadOptions>): string[] {
   return Object.entries(options).flatMap(([name, value]) => {
     if (value === undefined || value === false) return [];
     return value === true ? [`--${name}`] : [`--${name}`, String(value)];
