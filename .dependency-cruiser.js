@@ -12,7 +12,7 @@ const layers = [
   ["forwarding", "cluster"],
   ["monitoring", "management"],
   ["network"],
-  ["config", "broker.ts", "cli"],
+  ["config", "core.ts", "broker.ts", "cli"],
 ];
 
 const within = (names) => `^src/(${names.join("|").replaceAll(".", "[.]")})(/|$)`;

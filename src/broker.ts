@@ -1,29 +1,24 @@
-// Puts a broker together. `startBroker` is also the way to embed one in a program or a test.
+// Gives a broker its files, clock and sockets. `startBroker` is also the way to embed one in a program or a test.
 
-import { randomBytes, randomUUID } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { createRequire } from "node:module";
 import { totalmem } from "node:os";
 import { join } from "node:path";
-import { type Clock, SystemClock } from "./base/clock.ts";
+import { SystemClock } from "./base/clock.ts";
 import { type Logger, silentLogger } from "./base/logger.ts";
 import { removeConnectionFile, writeConnectionFile } from "./config/connection-file.ts";
-import { resolveSettings, type Settings, type SettingsInput } from "./config/settings.ts";
+import { resolveSettings, type SettingsInput } from "./config/settings.ts";
+import { assemble, type World } from "./core.ts";
 import { hostAndPort, listen } from "./network/tcp-listener.ts";
-import { AmqpService } from "./protocols/amqp/service.ts";
-import { Router } from "./router/router.ts";
 import { createAuthenticator } from "./security/create-authenticator.ts";
 import { createLocalLogin } from "./security/local-login.ts";
 import { openDataDirectory } from "./store/data-directory.ts";
 import { systemDisk } from "./store/disk.ts";
 import { FileLog } from "./store/file-log.ts";
 import { MemoryLog } from "./store/memory-log.ts";
-import { Store, type StoreOptions } from "./store/store.ts";
 
 export { type ErrorCode, WaybillError } from "./base/errors.ts";
 export type { Logger, SettingsInput };
-
-/** How long a stop waits for the store to answer what clients have sent. */
-const STOP_PATIENCE_MS = 10_000;
 
 export interface BrokerOptions {
   /** The data directory. Without one the broker keeps everything in memory. */
@@ -56,13 +51,11 @@ export async function startBroker({
 }: BrokerOptions = {}): Promise<Broker> {
   const settings = resolveSettings(input);
   const amqp = { ...settings.services.amqp, ...(input?.services?.amqp?.port === undefined && { port: 0 }) };
-  const clock = new SystemClock();
   const login = createLocalLogin();
 
   // Each part that starts adds the step that stops it, and the steps run in reverse.
   const stopSteps: (() => Promise<unknown>)[] = [];
   let failure: Error | undefined;
-  let cutOffClients = (): void => {};
   let requestStop!: () => void;
   const stopped = new Promise<void>((resolve) => {
     requestStop = resolve;
@@ -79,44 +72,23 @@ export async function startBroker({
     const directory = data === undefined ? undefined : await openDataDirectory(data);
     if (directory !== undefined) stopSteps.push(() => directory.close());
 
-    const store = await openStore(directory?.path, settings, clock, logger, (error) => {
-      failure = error;
-      cutOffClients();
-      requestStop();
-    });
-    stopSteps.push(() => store.close());
-
-    const { maxMessageSize: maxBodyBytes, maxDestinations } = settings.limits;
-    const router = new Router({ store, clock, maxDestinations, maxAttempts: settings.delivery.maxAttempts });
-    const service = new AmqpService({
-      ...amqp,
-      clock,
+    const core = await assemble(settings, {
+      ...storage(directory?.path),
+      clock: new SystemClock(),
       logger,
-      maxBodyBytes,
-      shard: router,
+      randomBytes,
       authenticator: createAuthenticator({ localLogin: login, directory: directory?.path, logger }),
-      containerId: `waybill-${randomUUID()}`,
       version: createRequire(import.meta.url)("../package.json").version,
-      handshakeTimeoutMs: amqp.handshakeTimeout,
-      idleTimeoutMs: amqp.idleTimeout,
+      onFailure(error) {
+        failure = error;
+        requestStop();
+      },
     });
-    const listener = await listen({ ...amqp, service: "amqp", logger, accept: (...peer) => service.accept(...peer) });
-    cutOffClients = () => service.cutOff();
-    stopSteps.push(async () => {
-      const closed = listener.close();
-      if (failure === undefined) {
-        await new Promise<void>((resolve) => {
-          const timer = clock.after(STOP_PATIENCE_MS, resolve);
-          cutOffClients = () => {
-            timer.cancel();
-            resolve();
-          };
-          service.shutDown(() => router.stop(cutOffClients));
-        });
-      }
-      service.cutOff();
-      await closed;
-    });
+    let closeListener = async (): Promise<void> => {};
+    // The listener is closed first, and is done when the clients that the core sends away have gone.
+    stopSteps.push(() => Promise.all([closeListener(), core.stop()]));
+    const listener = await listen({ ...amqp, service: "amqp", logger, accept: (...peer) => core.amqp.accept(...peer) });
+    closeListener = listener.close;
 
     const ports = { amqp: listener.port };
     if (directory !== undefined) {
@@ -132,28 +104,12 @@ export async function startBroker({
   }
 }
 
-function openStore(
-  directory: string | undefined,
-  settings: Settings,
-  clock: Clock,
-  logger: Logger,
-  onFailure: StoreOptions["onFailure"],
-): Promise<Store> {
+function storage(directory: string | undefined): Pick<World, "log" | "spillLog" | "memoryBytes"> {
   const memoryBytes = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
   const budget = { usedBytes: 0, capacityBytes: memoryBytes / 4 };
   const logNamed = (name: string, durable: boolean) =>
     directory === undefined
       ? new MemoryLog(budget)
       : new FileLog({ disk: systemDisk, directory: join(directory, name), durable });
-  return Store.open({
-    log: logNamed("journal", true),
-    spillLog: logNamed("spill", false),
-    clock,
-    logger,
-    memoryBytes,
-    segmentBytes: settings.store.segmentSize,
-    cacheBytes: settings.store.cacheSize,
-    newSalt: () => randomBytes(4).readUInt32BE(),
-    onFailure,
-  });
+  return { log: logNamed("journal", true), spillLog: logNamed("spill", false), memoryBytes };
 }

@@ -145,9 +145,10 @@ export class FileLog implements Log {
   }
 
   async #readNewest(): Promise<number> {
-    const text = Buffer.alloc(10);
+    const text = Buffer.alloc(20);
     await withFile(this.#disk, this.#path(NEWEST), "read", (file) => file.read(text, 0));
-    return Number(text.toString()) || 0;
+    // It is written twice and never synced. Halves that differ are a torn write, which says nothing.
+    return Number(/^(\d{10})\1$/.exec(text.toString())?.[1] ?? 0);
   }
 
   async #startSegment(segment: number): Promise<DiskFile> {
@@ -173,7 +174,7 @@ export class FileLog implements Log {
     await this.#disk.syncDirectory(this.#directory);
     // Only after that sync, so that it never names a file which a power cut can take back.
     await withFile(this.#disk, this.#path(NEWEST), "write", (newest) =>
-      newest.write([Buffer.from(digits(segment))], 0),
+      newest.write([Buffer.from(digits(segment).repeat(2))], 0),
     );
   }
 

@@ -1,0 +1,76 @@
+// The broker without its sockets and files: store, router and protocols, wired to whatever world it is given.
+
+import type { Clock } from "./base/clock.ts";
+import type { Logger } from "./base/logger.ts";
+import type { Settings } from "./config/settings.ts";
+import { AmqpService } from "./protocols/amqp/service.ts";
+import { Router } from "./router/router.ts";
+import type { Authenticator } from "./security/authenticator.ts";
+import type { Log } from "./store/log.ts";
+import { Store } from "./store/store.ts";
+
+/** How long a stop waits for the store to answer what clients have sent. */
+const STOP_PATIENCE_MS = 10_000;
+
+export interface World {
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly log: Log;
+  readonly spillLog: Log;
+  readonly memoryBytes: number;
+  readonly authenticator: Authenticator;
+  readonly version: string;
+  randomBytes(count: number): Buffer;
+  /** The store has failed and every client has been sent away. Call `stop`. */
+  onFailure(error: Error): void;
+}
+
+export interface BrokerCore {
+  readonly store: Store;
+  readonly router: Router;
+  readonly amqp: AmqpService;
+  /** Answers what clients have sent, sends them away and closes the store. */
+  stop(): Promise<void>;
+}
+
+export async function assemble(settings: Settings, world: World): Promise<BrokerCore> {
+  const { clock, randomBytes } = world;
+  const { maxMessageSize: maxBodyBytes, maxDestinations } = settings.limits;
+  const service = settings.services.amqp;
+  let stopWaiting!: () => void;
+  const answered = new Promise<void>((resolve) => {
+    stopWaiting = resolve;
+  });
+
+  const store = await Store.open({
+    ...world,
+    segmentBytes: settings.store.segmentSize,
+    cacheBytes: settings.store.cacheSize,
+    newSalt: () => randomBytes(4).readUInt32BE(),
+    onFailure(error) {
+      amqp.cutOff();
+      stopWaiting();
+      world.onFailure(error);
+    },
+  });
+  const router = new Router({ store, clock, maxDestinations, maxAttempts: settings.delivery.maxAttempts });
+  const amqp = new AmqpService({
+    ...world,
+    ...service,
+    maxBodyBytes,
+    shard: router,
+    containerId: `waybill-${randomBytes(16).toString("hex")}`,
+    handshakeTimeoutMs: service.handshakeTimeout,
+    idleTimeoutMs: service.idleTimeout,
+  });
+
+  async function stop(): Promise<void> {
+    const timer = clock.after(STOP_PATIENCE_MS, stopWaiting);
+    amqp.shutDown(() => router.stop(stopWaiting));
+    await answered;
+    timer.cancel();
+    amqp.cutOff();
+    await store.close();
+  }
+  return { store, router, amqp, stop };
+}
