@@ -15,8 +15,21 @@ export function copyBytes(source: Uint8Array, start: number, end: number, target
   return at + length;
 }
 
+// Asking an array for its `buffer` is a call into the runtime, and the same two arrays are asked again and again.
+let latest = { bytes: EMPTY as Uint8Array, buffer: EMPTY.buffer };
+let earlier = { ...latest };
+
 export function view(bytes: Uint8Array, start: number, end: number): Uint8Array {
-  return new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start);
+  if (bytes !== latest.bytes) {
+    const other = earlier;
+    earlier = latest;
+    latest = other;
+    if (bytes !== other.bytes) {
+      other.bytes = bytes;
+      other.buffer = bytes.buffer;
+    }
+  }
+  return new Uint8Array(latest.buffer, bytes.byteOffset + start, end - start);
 }
 
 /** Big-endian, unsigned. */

@@ -1,45 +1,66 @@
 // Joins a Node socket to a protocol engine.
+// All sockets read into one buffer: a new one for each read costs more in page faults than parsing it does.
 
-import type { Socket } from "node:net";
+import { type OnReadOpts, Socket, type SocketConstructorOpts } from "node:net";
+import { EMPTY, KIB } from "./bytes.ts";
 import type { Endpoint, Transport } from "./transport.ts";
 
 /** How long a peer has to read the last words and hang up. Closing first could reset them away. */
 const LINGER_MS = 2000;
+/** Also the most that one connection is read in one turn. */
+const READ_BYTES = 256 * KIB;
+
+let readBuffer: Buffer | undefined;
 
 export class SocketTransport implements Transport {
   /** Why the socket broke, if it did. */
   error: Error | undefined;
-  readonly #socket: Socket;
-  #endpoint: Endpoint | undefined;
+  readonly socket: Socket;
+  #endpoint!: Endpoint;
   #blocked = false;
+  #paused = false;
 
-  constructor(socket: Socket) {
-    this.#socket = socket;
-    socket.setNoDelay(true);
+  /** Node takes a read buffer only when a socket is made, so an accepted one hands its handle to a new one. */
+  static adopt(accepted: Socket): SocketTransport {
+    const inner = accepted as unknown as { _handle: unknown };
+    const handle = inner._handle;
+    inner._handle = null;
+    accepted.destroy();
+    return new SocketTransport({ handle, allowHalfOpen: true });
+  }
+
+  /** Call `start` in the same turn. */
+  constructor(options: object = {}) {
+    readBuffer ??= Buffer.allocUnsafeSlow(READ_BYTES);
+    const onread: OnReadOpts = { buffer: readBuffer, callback: (length) => this.#onRead(length) };
+    this.socket = new Socket({ ...options, onread } as SocketConstructorOpts);
+    this.socket.setNoDelay(true);
   }
 
   start(endpoint: Endpoint): void {
-    const socket = this.#socket;
+    const { socket } = this;
     this.#endpoint = endpoint;
-    socket.on("data", (bytes: Buffer) => endpoint.receive(bytes, bytes.length));
     socket.on("end", () => endpoint.inputEnded());
     socket.on("close", () => endpoint.inputEnded());
     socket.on("error", (error) => {
       this.error = error;
     });
+    socket.resume();
   }
 
   write(bytes: Buffer): boolean {
-    const socket = this.#socket;
+    const { socket } = this;
     // A broken socket stays blocked, so that nothing more is counted as delivered before its end is noticed.
     if (!socket.writable) return false;
-    socket.write(bytes, this.#onWritten);
+    socket.write(bytes);
     this.#blocked = socket.writableLength > 0;
+    // Only a write that has to wait pays for a callback, which this empty one carries.
+    if (this.#blocked) socket.write(EMPTY, this.#onWritten);
     return !this.#blocked;
   }
 
   end(): void {
-    const socket = this.#socket;
+    const { socket } = this;
     if (socket.destroyed) return;
     const timer = setTimeout(() => socket.destroy(), LINGER_MS);
     socket.once("close", () => clearTimeout(timer));
@@ -47,16 +68,29 @@ export class SocketTransport implements Transport {
   }
 
   pause(): void {
-    this.#socket.pause();
+    this.#paused = true;
+    this.socket.pause();
   }
 
   resume(): void {
-    this.#socket.resume();
+    this.#paused = false;
+    this.socket.resume();
   }
 
+  /** Returns whether to read on. After a full buffer the disk and the other clients get their turn first. */
+  #onRead(length: number): boolean {
+    this.#endpoint.receive(readBuffer!, length);
+    if (length === READ_BYTES) setImmediate(this.#readOn);
+    return length < READ_BYTES;
+  }
+
+  readonly #readOn = (): void => {
+    if (!this.#paused) this.socket.resume();
+  };
+
   readonly #onWritten = (error?: Error | null): void => {
-    if (error || !this.#blocked || this.#socket.writableLength > 0) return;
+    if (error || !this.#blocked || this.socket.writableLength > 0) return;
     this.#blocked = false;
-    this.#endpoint?.drained();
+    this.#endpoint.drained();
   };
 }

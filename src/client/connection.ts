@@ -1,7 +1,6 @@
 // A client's connection to a broker, as the command line uses it.
 
 import { randomUUID } from "node:crypto";
-import { connect as connectSocket } from "node:net";
 import { Condition } from "../amqp/conditions.ts";
 import { Connection, type ConnectionHandler } from "../amqp/connection.ts";
 import { ClientHandshake, type Credentials } from "../amqp/handshake.ts";
@@ -48,9 +47,9 @@ export class ClientConnection implements ConnectionHandler {
 
   constructor(options: ConnectOptions, opened: (error?: Error) => void) {
     const { host, port } = options;
-    const socket = connectSocket({ host, port });
     this.#place = printable(`${host}:${port}`);
-    this.#transport = new SocketTransport(socket);
+    this.#transport = new SocketTransport();
+    this.#transport.socket.connect({ host, port });
     const open = { containerId: `waybill-client-${randomUUID()}`, hostname: host };
     const handshake = new ClientHandshake(options);
     this.#connection = new Connection(

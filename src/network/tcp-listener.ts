@@ -1,7 +1,7 @@
 // Listens on a TCP port and hands each connection to a protocol.
 
 import { once } from "node:events";
-import { type AddressInfo, BlockList, createServer, isIPv6, type Socket } from "node:net";
+import { type AddressInfo, BlockList, createServer, isIPv6 } from "node:net";
 import { messageOf, systemCode, WaybillError } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
 import { SocketTransport } from "../base/socket-transport.ts";
@@ -45,14 +45,23 @@ export function hostAndPort(host: string, port: number): string {
 
 export async function listen(options: ListenerOptions): Promise<Listener> {
   const { service, host, port, maxConnections, logger } = options;
-  const server = createServer(
-    { allowHalfOpen: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS },
-    (socket) => serve(socket, options),
-  );
-  server.maxConnections = maxConnections;
-  server.on("drop", () =>
-    logger.warn({ service, maxConnections }, `A client was turned away. Raise services.${service}.maxConnections.`),
-  );
+  const server = createServer({ pauseOnConnect: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS });
+  let connections = 0;
+  let onAllClosed = (): void => {};
+  server.on("connection", (socket) => {
+    const { remoteAddress, remotePort = 0 } = socket;
+    if (remoteAddress === undefined || connections >= maxConnections) {
+      const advice = `Raise services.${service}.maxConnections.`;
+      if (remoteAddress !== undefined) logger.warn({ maxConnections }, `A client was turned away. ${advice}`);
+      socket.destroy();
+      return;
+    }
+    connections++;
+    const transport = SocketTransport.adopt(socket);
+    transport.socket.once("close", () => --connections === 0 && onAllClosed());
+    const peer = { address: hostAndPort(remoteAddress, remotePort), loopback: isLoopback(remoteAddress) };
+    transport.start(options.accept(transport, peer));
+  });
   try {
     await once(server.listen({ host, port, backlog: BACKLOG }), "listening");
   } catch (cause) {
@@ -66,20 +75,14 @@ export async function listen(options: ListenerOptions): Promise<Listener> {
   return {
     port: bound.port,
     address: bound.address,
-    close: () => new Promise((resolve) => server.close(() => resolve())),
+    async close() {
+      await once(server.close(), "close");
+      if (connections === 0) return;
+      await new Promise<void>((resolve) => {
+        onAllClosed = resolve;
+      });
+    },
   };
-}
-
-function serve(socket: Socket, { accept }: ListenerOptions): void {
-  const { remoteAddress, remotePort = 0 } = socket;
-  if (remoteAddress === undefined) {
-    socket.destroy();
-    return;
-  }
-  const transport = new SocketTransport(socket);
-  transport.start(
-    accept(transport, { address: hostAndPort(remoteAddress, remotePort), loopback: isLoopback(remoteAddress) }),
-  );
 }
 
 function explain(cause: unknown, service: string): string {
