@@ -111,9 +111,6 @@ export class Router implements Shard, RouterContext, ProducerHost {
     if (this.waitingForRelief.size === 0) return;
     const listeners = [...this.waitingForRelief];
     this.waitingForRelief.clear();
-    // After the confirms of this write, whose batch still counts as backlog until they are out.
-    this.clock.defer(() => {
-      for (const listener of listeners) listener.onRelief();
-    });
+    for (const listener of listeners) listener.onRelief();
   }
 }

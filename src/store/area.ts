@@ -1,10 +1,14 @@
 // The segments of one log, how much of each is still needed, and the end at which bodies are added.
 
 import { copyBytes, writeU32 } from "../base/bytes.ts";
+import type { Task } from "../base/clock.ts";
 import { BODY_PREFIX_BYTES } from "./batch-format.ts";
 import type { Log } from "./log.ts";
 import { CachedRuns, Extent, type PageCache, type Slab } from "./page-cache.ts";
 import type { Row } from "./row.ts";
+
+/** Makes a write, again and again while the disk is full. Never calls back if the store fails instead. */
+export type Write = (bytes: number, append: () => Promise<void>, done: Task) => void;
 
 export class Segment extends CachedRuns {
   readonly id: number;

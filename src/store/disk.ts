@@ -1,9 +1,10 @@
 // The file operations that the file log uses. Tests put a disk here whose power can be cut.
 
-import { constants } from "node:fs";
+import { constants, writev, writevSync } from "node:fs";
 import * as fs from "node:fs/promises";
 import { makeDirectory, OWNER_ONLY_FILE, syncDirectory } from "../base/files.ts";
 import type { Space } from "./log.ts";
+import { WritePace } from "./write-pace.ts";
 
 export interface DiskFile {
   /** May write only some of the bytes; resolves to how many. */
@@ -33,15 +34,13 @@ const O_DSYNC = process.platform === "linux" ? constants.O_DSYNC : 0;
 const WRITE = constants.O_WRONLY | constants.O_CREAT;
 const FLAGS: Record<OpenMode, number> = { read: constants.O_RDONLY, write: WRITE, "write-through": WRITE | O_DSYNC };
 
+const pace = new WritePace();
+
 export const systemDisk: Disk = {
   async open(path, mode) {
     const handle = await fs.open(path, FLAGS[mode], OWNER_ONLY_FILE);
     return {
-      async write(parts, position) {
-        const { bytesWritten } = await handle.writev(parts, position);
-        if (mode === "write-through" && O_DSYNC === 0) await handle.datasync();
-        return bytesWritten;
-      },
+      write: writerOf(handle, mode),
       read: async (target, position) => (await handle.read(target, 0, target.length, position)).bytesRead,
       sync: () => handle.datasync(),
       close: () => handle.close(),
@@ -49,8 +48,8 @@ export const systemDisk: Disk = {
   },
   async list(directory) {
     await makeDirectory(directory);
-    const sizeOf = async (name: string) => [name, (await fs.stat(`${directory}/${name}`)).size] as const;
-    return new Map(await Promise.all((await fs.readdir(directory)).map(sizeOf)));
+    const entryOf = async (name: string) => [name, (await fs.stat(`${directory}/${name}`)).size] as const;
+    return new Map(await Promise.all((await fs.readdir(directory)).map(entryOf)));
   },
   rename: fs.rename,
   remove: (path) => fs.rm(path, { force: true }),
@@ -61,17 +60,37 @@ export const systemDisk: Disk = {
   },
 };
 
-export async function writeAll(file: DiskFile, parts: readonly Uint8Array[], position: number): Promise<void> {
-  let left = parts;
-  for (let at = position; left.length > 0; ) {
-    let written = await file.write(left, at);
-    at += written;
-    left = left.flatMap((part) => {
-      const skipped = Math.min(written, part.length);
-      written -= skipped;
-      return skipped === part.length ? [] : [part.subarray(skipped)];
-    });
-  }
+function writerOf(handle: fs.FileHandle, mode: OpenMode): DiskFile["write"] {
+  const { fd } = handle;
+  if (mode !== "write-through") return (parts, position) => write(fd, parts, position);
+  if (O_DSYNC === 0) return (parts, position) => write(fd, parts, position).finally(() => handle.datasync());
+  return async (parts, position) => {
+    const bytes = sizeOf(parts);
+    const start = performance.now();
+    const count = pace.mayBlock(bytes, start) ? writevSync(fd, parts, position) : await write(fd, parts, position);
+    pace.record(bytes, start, performance.now());
+    return count;
+  };
+}
+
+/** The file handle's own `writev` costs a tenth of a small synced write. */
+function write(fd: number, parts: readonly Uint8Array[], position: number): Promise<number> {
+  return new Promise((resolve, reject) => {
+    writev(fd, parts, position, (error, count) => (error ? reject(error) : resolve(count)));
+  });
+}
+
+export function sizeOf(parts: readonly Uint8Array[]): number {
+  let size = 0;
+  for (const part of parts) size += part.length;
+  return size;
+}
+
+/** Goes on after a short write, until all is written or the disk says why not. */
+export function writeAll(file: DiskFile, parts: readonly Uint8Array[], position: number): Promise<void> {
+  return file.write(parts, position).then((count) => {
+    if (count < sizeOf(parts)) return writeAll(file, [Buffer.concat(parts).subarray(count)], position + count);
+  });
 }
 
 export async function withFile<T>(

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { KIB, MIB } from "../base/bytes.ts";
 import { systemCode, WaybillError } from "../base/errors.ts";
 import { describeFileFailure } from "../base/files.ts";
-import { type Disk, type DiskFile, withFile, writeAll } from "./disk.ts";
+import { type Disk, type DiskFile, sizeOf, withFile, writeAll } from "./disk.ts";
 import { CHECKPOINT, type Log, type LogContents, type Space } from "./log.ts";
 
 const SEGMENT_NAME = /^(\d{10})\.(log|spare)$/;
@@ -38,7 +38,7 @@ export class FileLog implements Log {
   readonly #spares: { path: string; size: number }[] = [];
   /** Least recently used first. */
   readonly #readers = new Map<number, Promise<DiskFile>>();
-  #writer: { segment: number; file: DiskFile } | undefined;
+  #writer: { segment: number; file: DiskFile; size: number } | undefined;
   #hasReserve = false;
   #roomy = true;
 
@@ -64,15 +64,17 @@ export class FileLog implements Log {
   }
 
   append(segment: number, offset: number, parts: readonly Uint8Array[]): Promise<void> {
-    return this.#explained("write", segment, async () => {
-      const file = this.#writer?.segment === segment ? this.#writer.file : await this.#startSegment(segment);
-      const size = this.#sizes.get(segment)!;
-      let end = parts.reduce((sum, part) => sum + part.length, offset);
-      const padded = this.#durable && this.#roomy && end > size && end - offset < SMALL_APPEND;
-      if (padded) end += ZEROS_AHEAD;
-      await writeAll(file, padded ? [...parts, zeroBlock()] : parts, offset);
-      this.#sizes.set(segment, Math.max(size, end));
-    });
+    const writer = this.#writer;
+    if (writer?.segment !== segment) {
+      const started = this.#explained("write", segment, () => this.#startSegment(segment));
+      return started.then(() => this.append(segment, offset, parts));
+    }
+    const end = offset + sizeOf(parts);
+    const padded = this.#durable && this.#roomy && end > writer.size && end - offset < SMALL_APPEND;
+    writer.size = Math.max(writer.size, padded ? end + ZEROS_AHEAD : end);
+    this.#sizes.set(segment, writer.size);
+    const written = writeAll(writer.file, padded ? [...parts, zeroBlock()] : parts, offset);
+    return written.catch((cause) => this.#explain("write", segment, cause));
   }
 
   read(segment: number, offset: number, target: Uint8Array): Promise<number> {
@@ -151,14 +153,13 @@ export class FileLog implements Log {
     return Number(/^(\d{10})\1$/.exec(text.toString())?.[1] ?? 0);
   }
 
-  async #startSegment(segment: number): Promise<DiskFile> {
+  async #startSegment(segment: number): Promise<void> {
     const previous = this.#writer;
     this.#writer = undefined;
     await previous?.file.close();
     const path = this.describe(segment);
     const spare = this.#spares.pop();
     if (spare !== undefined) await this.#disk.rename(spare.path, path);
-    this.#sizes.set(segment, spare?.size ?? 0);
     const file = await this.#disk.open(path, this.#durable ? "write-through" : "write");
     try {
       if (this.#durable) await this.#announce(segment);
@@ -166,8 +167,7 @@ export class FileLog implements Log {
       await file.close();
       throw error;
     }
-    this.#writer = { segment, file };
-    return file;
+    this.#writer = { segment, file, size: spare?.size ?? 0 };
   }
 
   async #announce(segment: number): Promise<void> {
@@ -234,20 +234,20 @@ export class FileLog implements Log {
     await this.trim();
   }
 
-  async #explained<T>(verb: string, subject: number | string, action: () => Promise<T>): Promise<T> {
-    try {
-      return await action();
-    } catch (cause) {
-      const code = systemCode(cause);
-      if (cause instanceof WaybillError || code === undefined) throw cause;
-      const failure = `Cannot ${verb} ${typeof subject === "number" ? this.describe(subject) : subject}`;
-      if (code !== "ENOSPC" && code !== "EDQUOT") {
-        const remedy = "Check the disk and its permissions, then start the broker again: confirmed messages are kept.";
-        throw new WaybillError("STORE_FAILED", `${failure} (${describeFileFailure(cause)}). ${remedy}`, { cause });
-      }
-      await this.#giveUpSpace();
-      throw new WaybillError("STORE_FULL", `${failure}: the disk is full. Free some space on it.`, { cause });
+  #explained<T>(verb: string, subject: number | string, action: () => Promise<T>): Promise<T> {
+    return action().catch((cause) => this.#explain(verb, subject, cause));
+  }
+
+  async #explain(verb: string, subject: number | string, cause: unknown): Promise<never> {
+    const code = systemCode(cause);
+    if (cause instanceof WaybillError || code === undefined) throw cause;
+    const failure = `Cannot ${verb} ${typeof subject === "number" ? this.describe(subject) : subject}`;
+    if (code !== "ENOSPC" && code !== "EDQUOT") {
+      const remedy = "Check the disk and its permissions, then start the broker again: confirmed messages are kept.";
+      throw new WaybillError("STORE_FAILED", `${failure} (${describeFileFailure(cause)}). ${remedy}`, { cause });
     }
+    await this.#giveUpSpace();
+    throw new WaybillError("STORE_FULL", `${failure}: the disk is full. Free some space on it.`, { cause });
   }
 }
 

@@ -1,9 +1,9 @@
 // Group commit. Bodies and records gather in the open batch while the one before it is being written.
 // Invariant: a batch is sealed only between turns, so all that one call into the store records is atomic.
 
-import { copyBytes } from "../base/bytes.ts";
+import { copyBytes, MIB } from "../base/bytes.ts";
 import { type Clock, coalesce, type Task, type Timer } from "../base/clock.ts";
-import { Area, type Segment } from "./area.ts";
+import { Area, type Segment, type Write } from "./area.ts";
 import { alignUp, BATCH_HEADER_BYTES, type BatchFormat, type Position } from "./batch-format.ts";
 import type { Log } from "./log.ts";
 import { type Extent, type PageCache, SLAB_BYTES } from "./page-cache.ts";
@@ -27,8 +27,7 @@ export interface JournalOptions {
   readonly segmentBytes: number;
   /** Where the first batch goes: the start of a segment. */
   readonly start: Position;
-  /** Makes the write, and resolves to false if the store has failed instead. */
-  write(bytes: number, append: () => Promise<void>): Promise<boolean>;
+  readonly write: Write;
 }
 
 class Batch {
@@ -59,6 +58,9 @@ export class Journal extends Area {
   #nextNumber: number;
   #urgent = false;
   #writing = false;
+  #writeStartedAt = 0;
+  /** Drifts up, so that it follows a disk which has slowed. */
+  #quickestWriteMs = 0;
   #lazyTimer: Timer | undefined;
 
   constructor(options: JournalOptions) {
@@ -87,6 +89,7 @@ export class Journal extends Area {
     if (this.#open === undefined) this.#begin();
     this.appendBody(bytes, start, end, row);
     this.#hurry();
+    if (this.#isFull(this.#open!)) this.#flushSoon();
   }
 
   /** Calls back once everything recorded so far is durable: at once if it is, and always in order. */
@@ -182,22 +185,28 @@ export class Journal extends Area {
     if (batch.end >= segmentBytes) this.startSegment(segment + 1);
   }
 
+  /** Senders stall behind a huge write, so a quick disk gets several smaller ones. A slow one needs them large. */
+  #isFull({ position }: Batch): boolean {
+    return this.tail.size - position.offset >= MIB * Math.max(1, this.#quickestWriteMs / 2);
+  }
+
   #flush(): void {
-    if (this.#writing) return;
-    if (this.#sealed.length === 0 && this.#open !== undefined && this.#urgent) this.#seal(this.#open);
+    const open = this.#open;
+    if (open !== undefined && this.#urgent && (this.#sealed.length === 0 || this.#isFull(open))) this.#seal(open);
     const batch = this.#sealed[0];
-    if (batch === undefined) return;
+    if (batch === undefined || this.#writing) return;
     this.#writing = true;
+    this.#writeStartedAt = this.#options.clock.elapsed();
     const { segment, offset } = batch.position;
     const parts = batch.extents.map((extent) =>
       extent.view(Math.max(extent.start, offset), Math.min(extent.end, batch.end)),
     );
-    void this.#options
-      .write(batch.end - offset, () => this.log.append(segment, offset, parts))
-      .then((written) => written && this.#onWritten(batch));
+    const append = () => this.log.append(segment, offset, parts);
+    this.#options.write(batch.end - offset, append, () => this.#onWritten(batch));
   }
 
   #onWritten(batch: Batch): void {
+    this.#quickestWriteMs = Math.min(this.#quickestWriteMs + 0.1, this.#options.clock.elapsed() - this.#writeStartedAt);
     batch.segment.writtenBytes = batch.end;
     batch.segment.holds--;
     for (const { slab } of batch.extents) this.cache.unpin(slab);

@@ -2,7 +2,7 @@
 // A segment here is one slab, so that it is written or forgotten as a whole.
 
 import { type Clock, coalesce, type Task } from "../base/clock.ts";
-import { Area, type Segment } from "./area.ts";
+import { Area, type Segment, type Write } from "./area.ts";
 import { type BatchFormat, BODY_PREFIX_BYTES } from "./batch-format.ts";
 import type { Log } from "./log.ts";
 import { type Extent, type PageCache, SLAB_BYTES } from "./page-cache.ts";
@@ -15,8 +15,7 @@ export interface SpillOptions {
   readonly cache: PageCache;
   readonly clock: Clock;
   readonly format: BatchFormat;
-  /** Makes the write, and resolves to false if the store has failed instead. */
-  write(bytes: number, append: () => Promise<void>): Promise<boolean>;
+  readonly write: Write;
 }
 
 export class Spill extends Area {
@@ -77,16 +76,14 @@ export class Spill extends Area {
     segment.holds++;
     this.#options.format.sealBodies(extent.slab.bytes, 0, segment.size, segment.id, 0);
     const parts = [extent.view(0, segment.size)];
-    void this.#options
-      .write(segment.size, () => this.log.append(segment.id, 0, parts))
-      .then((written) => {
-        if (!written) return;
-        this.#writing = false;
-        segment.holds--;
-        segment.writtenBytes = segment.size;
-        this.#release(segment);
-        this.#tidy();
-      });
+    const append = () => this.log.append(segment.id, 0, parts);
+    this.#options.write(segment.size, append, () => {
+      this.#writing = false;
+      segment.holds--;
+      segment.writtenBytes = segment.size;
+      this.#release(segment);
+      this.#tidy();
+    });
   }
 
   #release(segment: Segment): void {

@@ -48,7 +48,8 @@ export class Store {
   readonly #segmentBytes: number;
   /** Ends each wait of the jobs that run beside the traffic. */
   readonly #waits = new Set<(reason: Error) => void>();
-  readonly #writes = new Set<Promise<unknown>>();
+  #writesInFlight = 0;
+  #onWritesEnded: Task | undefined;
   #upkeepRun: Promise<void> | undefined;
   #measuring: Promise<void> | undefined;
   #timer: Timer;
@@ -126,33 +127,39 @@ export class Store {
     }
     this.#failed = true;
     this.#journal.stop();
-    await Promise.all(this.#writes);
+    await new Promise<void>((resolve) => {
+      this.#onWritesEnded = resolve;
+      if (this.#writesInFlight === 0) resolve();
+    });
     const { log, spillLog } = this.#options;
     // What these leave behind is only clutter, which the next start removes.
     await Promise.allSettled([log.trim(), wipe(spillLog)]);
     await Promise.allSettled([log.close(), spillLog.close()]);
   }
 
-  readonly #write = async (bytes: number, append: () => Promise<void>): Promise<boolean> => {
-    while (!this.#failed) {
-      const attempt = append().then(() => undefined, asError);
-      this.#writes.add(attempt);
-      const error = await attempt;
-      this.#writes.delete(attempt);
-      if (error === undefined) {
+  readonly #write = (bytes: number, append: () => Promise<void>, done: Task): void => {
+    const ended = (): boolean => {
+      if (--this.#writesInFlight === 0) this.#onWritesEnded?.();
+      return !this.#failed;
+    };
+    this.#writesInFlight++;
+    append().then(
+      () => {
+        if (!ended()) return;
+        done();
         this.#onWritten(bytes);
-        break;
-      }
-      if (!isFull(error)) this.#fail(error);
-      else await this.#waitForRoom(error);
-    }
-    return !this.#failed;
+      },
+      (error) => {
+        if (!ended()) return;
+        if (!isFull(error)) return this.#fail(error);
+        this.pressure.wrote(this.pressure.freeBytes);
+        this.#wait((retry) => this.#options.clock.after(RETRY_WHEN_FULL_MS, retry)).then(
+          () => this.#write(bytes, append, done),
+          () => this.#fail(error),
+        );
+      },
+    );
   };
-
-  async #waitForRoom(error: Error): Promise<void> {
-    this.pressure.wrote(this.pressure.freeBytes);
-    await this.#wait((done) => this.#options.clock.after(RETRY_WHEN_FULL_MS, done)).catch(() => this.#fail(error));
-  }
 
   #onWritten(bytes: number): void {
     this.pressure.wrote(bytes);
