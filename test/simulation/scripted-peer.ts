@@ -133,7 +133,8 @@ export class ScriptedPeer implements Transport {
       payload: bytes.subarray(reader.position),
     };
     this.frames.push(frame);
-    if (frame.kind === "begin") this.#sessions.get(frame.remoteChannel)!.brokerChannel = frame.channel;
+    const begun = frame.kind === "begin" && this.#sessions.get(frame.remoteChannel);
+    if (begun) begun.brokerChannel = frame.channel;
     if (frame.kind === "open" || frame.kind === "close") return;
     [...this.#sessions.values()].findLast(({ brokerChannel }) => brokerChannel === frame.channel)?.onFrame(frame);
   }

@@ -1,0 +1,31 @@
+// Destination names, and patterns over them: `*` stands for one dot-separated level, and a final `>` for the rest.
+
+export const RESERVED_PREFIX = "mq.";
+export const TEMPORARY_PREFIX = "$temp.";
+const LONGEST_NAME = 1024;
+// The replacement character stands for bytes that were not UTF-8, which would make different names look alike.
+const FORBIDDEN = /[?\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}\ufffd]/u;
+
+export function isPattern(name: string): boolean {
+  return /[*>]/.test(name);
+}
+
+/** What to do about a name that is not valid. */
+export function nameProblem(name: string, allowPattern: boolean): string | undefined {
+  if (name.length === 0 || name.length > LONGEST_NAME || FORBIDDEN.test(name) || (!allowPattern && isPattern(name))) {
+    return `Use a name of 1 to ${LONGEST_NAME} printable characters, without ${allowPattern ? "?" : "?, * or >"}`;
+  }
+  const levels = name.split(".");
+  const isSound = (level: string, i: number) =>
+    !isPattern(level) || level === "*" || (level === ">" && i === levels.length - 1);
+  return levels.every(isSound) ? undefined : "Use * for a whole dot-separated level, and > only as the last";
+}
+
+/** No pattern matches the broker's own destinations, or temporary ones. */
+export function matchesPattern(pattern: string, name: string): boolean {
+  if (name.startsWith(RESERVED_PREFIX) || name.startsWith(TEMPORARY_PREFIX)) return false;
+  const wanted = pattern.split(".");
+  const levels = name.split(".");
+  if (wanted.at(-1) === ">" ? levels.length < wanted.length : levels.length !== wanted.length) return false;
+  return wanted.every((level, i) => level === "*" || level === ">" || level === levels[i]);
+}
