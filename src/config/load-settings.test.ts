@@ -120,3 +120,103 @@ test.each([
   [{ set: ["log.levl=warn"] }, /^--set: .* Did you mean log.level\?/],
   [{ set: ["log.level"] }, /^--set: "log.level" has no value/],
 ])("a mistake in %j names its source", (sources, message) => expect(load("", sources)).rejects.toThrow(message));
+
+describe("lists of entries", () => {
+  const clean = `destinations:
+  - name: /topic/Prices.>
+    whenFull: remove-oldest
+    paused: [production, consumption]
+  - name: Orders
+    maxSize: 1MiB
+    redeliveryMultiplier: 1.5
+profiles:
+  - name: billing
+    users:
+      - Alice
+    hosts: [Billing_1.Example]
+`;
+  const destinations = [
+    { name: "Prices.>", kind: "topic", whenFull: "remove-oldest", paused: ["production", "consumption"] },
+    { name: "Orders", maxSize: 2 ** 20, redeliveryMultiplier: 1.5 },
+  ];
+  const profiles = [
+    {
+      name: "billing",
+      users: ["Alice"],
+      hosts: ["billing_1.example"],
+      clientIdPolicy: "restricted",
+      subscriptionSharing: "exclusive",
+    },
+  ];
+
+  test.each([
+    ["nothing odd", clean],
+    ["a byte-order mark and CRLF", `\ufeff${clean.replaceAll("\n", "\r\n")}`],
+    ["no-break spaces", clean.replaceAll(" ", "\u00a0")],
+    ["keys in capitals", clean.replace(/\w+:/g, (key) => key.toUpperCase())],
+    ["choices in capitals", clean.replace("remove-oldest", "REMOVE_OLDEST").replace("production", "Production")],
+    ["stray spaces", clean.replaceAll(":", " :  ").replaceAll("\n", "  \n\n")],
+    ["values without brackets", clean.replace(/[[\]]/g, "")],
+    ["JSON", JSON.stringify({ destinations, profiles })],
+  ])("with %s read the same, and resolve to themselves", async (_, text) => {
+    const settings = await load(text);
+    expect(settings.destinations).toStrictEqual(destinations);
+    expect(settings.profiles).toStrictEqual(profiles);
+    expect(resolveSettings(settings)).toStrictEqual(settings);
+  });
+
+  test.each([
+    { set: ["destinations=[{name: a, max_messages: 5}]"] },
+    { variables: { WAYBILL_DESTINATIONS: '[{"name":"a","maxMessages":5}]' } },
+    { variables: { WAYBILL_DESTINATIONS: "- name: a\n  maxMessages: 5" } },
+  ])("are replaced whole by %j", async (sources) => {
+    expect((await load(clean, sources)).destinations).toEqual([{ name: "a", maxMessages: 5 }]);
+  });
+
+  test("may be empty, and may be emptied", async () => {
+    expect(await load("destinations:\nprofiles: []")).toEqual(resolveSettings());
+    expect((await load(clean, { set: ["destinations="] })).destinations).toEqual([]);
+  });
+
+  test("may give one name to a queue and a topic, and share values through aliases", async () => {
+    const text = 'destinations: [{name: &n "null", paused: &p [insertion]}, {name: *n, kind: topic, paused: *p}]';
+    expect((await load(text)).destinations).toEqual([
+      { name: "null", paused: ["insertion"] },
+      { name: "null", kind: "topic", paused: ["insertion"] },
+    ]);
+  });
+
+  test.each([
+    ["- name: a\n- maxMesages: 1\n  name: b", /line 3: destinations entry 2 \("b"\): .* Did you mean maxMessages\?$/],
+    ["- name: a\n  maxSize: big", /line 3: destinations entry 1 \("a"\): maxSize is "big", but must be a size/],
+    ["- name: a\n  redeliveryMultiplier: 1,5", /line 3: .* such as 2 or 1.5/],
+    ["- name: a\n  paused:\n  - production\n  - sleep", /line 5: .* paused item 2 is "sleep"/],
+    ["- name: a\n  paused: {production: true}", /line 3: .* paused must be a list/],
+    ["- name: a\n  name: b", /line 3: .* name is already set at .* line 2. Start each entry with "- "/],
+    ["- name: a\n- maxMessages: 1", /line 3: destinations entry 2: name is missing/],
+    ["- name: a\n- name: /queue/a", /line 3: .* same name and kind as entry 1/],
+    ["- name: /queue/a\n  kind: topic", /line 3: .* kind is topic, but the name says queue/],
+    ["- name: /topic/a\n  maxActiveConsumers: 1", /line 3: .* maxActiveConsumers is for queues/],
+    ["- name: a\n  redeliveryDelay: 1h\n  maxRedeliveryDelay: 1s", /line 4: .* shorter than redeliveryDelay/],
+    ["- name: mq.sys.dmq", /line 2: .* name begins with mq\., which is kept for the broker/],
+    ["- name: /queue/$temp.a", /line 2: .* name begins with \$temp\./],
+    ["- name: /queue//topic/a", /line 2: .* name is not valid/],
+    ["- name: orders*", /line 2: .* Use \* for a whole dot-separated level/],
+    ["- name: *.eu", /line 2: .* begins with \* or > in quotes/],
+    ["- name: *", /line 2: .* begins with \* or > in quotes/],
+    ["- orders", /line 2: destinations entry 1 must hold keys/],
+    ["  orders:\n    maxMessages: 1", /line 1: destinations must be a list of entries/],
+    ["- &loop {name: a, paused: [*loop]}", /paused item 1 is a group of settings/],
+    ["- __proto__: {name: a}", /no setting "__proto__"/],
+    ["profiles:\n- name: p\n  users: []", /line 3: profiles entry 1 \("p"\): .* neither users nor hosts/],
+    ["profiles:\n- name: p\n  hosts: [mq:5672]", /line 4: .* hosts item 1 .* without a port/],
+    ["profiles:\n- {name: p, users: a}\n- {name: p, users: b}", /line 4: .* same name as entry 1/],
+  ])("%j is refused with its line, entry and cause", (text, message) =>
+    expect(load(`destinations:\n${text}`)).rejects.toThrow(message),
+  );
+
+  test("a mistake in a flag is not blamed on the file that it outranks", async () => {
+    await expect(load(clean, { set: ["destinations=[{name: a, maxSize: x}]"] })).rejects.toThrow(/^--set: .* maxSize/);
+    await expect(load(clean, { set: ["destinations=[{name: a"] })).rejects.toThrow(/^--set: this is not valid YAML/);
+  });
+});

@@ -5,9 +5,19 @@ import { join } from "node:path";
 import { systemCode, WaybillError } from "../base/errors.ts";
 import { describeFileFailure } from "../base/files.ts";
 import { quote } from "../base/text.ts";
-import { findKey, nearestKey, settingError, unknownKeyError, variableName } from "./setting-keys.ts";
+import { readEntryList } from "./entry-list.ts";
+import {
+  type Assignment,
+  findKey,
+  type KnownKey,
+  nearestKey,
+  settingError,
+  unknownKeyError,
+  variableName,
+} from "./setting-keys.ts";
 import { knownKeys, resolveSettings, type Settings } from "./settings.ts";
-import { type Assignment, parseSettingsFile } from "./settings-file.ts";
+import { parseSettingsFile } from "./settings-file.ts";
+import { YamlSource } from "./yaml-source.ts";
 
 export interface SettingsSources {
   /** Its `waybill.yaml` is read, if there is one and no other file is named. */
@@ -31,7 +41,10 @@ export async function loadSettings(sources: SettingsSources): Promise<Settings> 
     ...(sources.set ?? []).map(fromSetFlag),
   ];
   const input: Record<string, unknown> = {};
-  for (const { key, value } of assignments) {
+  const origins = new Map<string, string>();
+  const strongest = new Map(assignments.map((assignment) => [assignment.key, assignment]));
+  for (const { key, value, origin, innerOrigins = [] } of strongest.values()) {
+    for (const [path, where] of [[key, origin], ...innerOrigins] as const) origins.set(path, where);
     // The names are the schema's own, never the user's.
     const names = key.split(".");
     let section = input;
@@ -41,7 +54,7 @@ export async function loadSettings(sources: SettingsSources): Promise<Settings> 
     }
     section[names.at(-1)!] = value;
   }
-  return resolveSettings(input, new Map(assignments.map(({ key, origin }) => [key, origin])));
+  return resolveSettings(input, origins);
 }
 
 async function fromFile({ directory, file }: SettingsSources): Promise<Assignment[]> {
@@ -69,7 +82,7 @@ function fromVariables(variables: NodeJS.ProcessEnv): Assignment[] {
     const written = name.slice(VARIABLE_PREFIX.length);
     const known = findKey(settingKeys, written);
     if (!known) throw unknownKeyError("Environment", name, variableName(nearestKey(settingKeys, written)));
-    return [{ key: known.key, value, origin: `Variable ${quote(name)}` }];
+    return [fromText(known, value, `Variable ${quote(name)}`)];
   });
 }
 
@@ -94,5 +107,11 @@ function fromSetFlag(text: string): Assignment {
   const written = text.slice(0, split);
   const known = findKey(settingKeys, written);
   if (!known) throw unknownKeyError(origin, written, nearestKey(settingKeys, written));
-  return { key: known.key, value: text.slice(split + 1), origin };
+  return fromText(known, text.slice(split + 1), origin);
+}
+
+function fromText(known: KnownKey, text: string, origin: string): Assignment {
+  if (!known.facts?.entry) return { key: known.key, value: text, origin };
+  const source = new YamlSource(text, () => origin);
+  return readEntryList(source, source.root, known, origin);
 }

@@ -4,13 +4,22 @@ import { distance } from "fastest-levenshtein";
 import { z } from "zod";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
-import { type SettingFacts, settingFacts } from "./value-types.ts";
+import { bare, type SettingFacts, settingFacts } from "./value-types.ts";
 
 export interface KnownKey {
   /** Dotted, such as `services.amqp.port`. */
   readonly key: string;
   /** Absent for a section, which only holds other keys. */
   readonly facts: SettingFacts | undefined;
+}
+
+export interface Assignment {
+  /** A known setting, in the schema's spelling. */
+  readonly key: string;
+  readonly value: unknown;
+  readonly origin: string;
+  /** For a list, where its parts were written, by paths such as `destinations.0.name`. */
+  readonly innerOrigins?: ReadonlyMap<string, string>;
 }
 
 const LONGEST_COMPARED_KEY = 200;
@@ -23,11 +32,6 @@ export function listKeys(section: z.ZodObject, prefix = ""): KnownKey[] {
     const below = inner instanceof z.ZodObject ? listKeys(inner, `${key}.`) : [];
     return [{ key, facts: settingFacts.get(schema) }, ...below];
   });
-}
-
-/** Letter case and separators carry no meaning, so `maxAttempts`, `max-attempts` and `MAX_ATTEMPTS` are one. */
-function bare(key: string): string {
-  return key.toLowerCase().replace(/[\s._-]/g, "");
 }
 
 export function findKey(keys: readonly KnownKey[], written: string): KnownKey | undefined {
@@ -50,6 +54,11 @@ export function variableName(key: string): string {
 /** The origin says where the setting was written: a file and line, a variable or a flag. */
 export function settingError(origin: string, problem: string): WaybillError {
   return new WaybillError("SETTING_INVALID", `${origin}: ${problem}`);
+}
+
+/** Says which entry of a list is meant, such as `destinations entry 2 ("orders")`. */
+export function entryLabel(listKey: string, index: number, name: unknown): string {
+  return `${listKey} entry ${index + 1}${typeof name === "string" && name !== "" ? ` (${quote(name)})` : ""}`;
 }
 
 export function unknownKeyError(origin: string, written: string, nearest: string): WaybillError {

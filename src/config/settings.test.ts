@@ -31,6 +31,10 @@ test.each([
   [{ store: { segmentSize: "63k" } }, "a size from 64KiB to 1GiB"],
   [{ store: { cacheSize: "1m" } }, "a size of at least 8MiB"],
   [{ log: { level: "loud" } }, "debug, info, warn or error"],
+  [{ delivery: { maxAttempts: 2001 } }, "from 1 to 2000"],
+  [{ destinations: [{ nme: "a" }] }, 'destinations entry 1: there is no setting "nme". Did you mean name?'],
+  [{ destinations: [null] }, "destinations entry 1: the entry must be an object"],
+  [{ profiles: { name: "a" } }, "profiles must be a list"],
   [{ log: "debug" }, "log must be an object"],
 ])("%j is refused with its cause", (input, message) => {
   expect(() => resolveSettings(input as SettingsInput)).toThrow(message);

@@ -1,8 +1,10 @@
 // The one schema of the broker's settings. After a change, `npm run docs` writes the reference again.
 
 import { z } from "zod";
-import { listKeys, nearestKey, settingError, unknownKeyError } from "./setting-keys.ts";
-import { boolean, duration, host, integer, oneOf, setting, size } from "./value-types.ts";
+import { destinations } from "./destination-settings.ts";
+import { profiles } from "./profile-settings.ts";
+import { entryLabel, findKey, listKeys, nearestKey, settingError, unknownKeyError } from "./setting-keys.ts";
+import { attempts, boolean, duration, host, integer, NO_LIMIT, oneOf, optional, setting, size } from "./value-types.ts";
 
 const KiB = 2 ** 10;
 const MiB = 2 ** 20;
@@ -18,13 +20,38 @@ const amqpService = z.strictObject({
   allowPlainTextPasswords: setting(boolean, false, "Whether a password is accepted without TLS from beyond loopback."),
 });
 
+const autoCreate = z.strictObject({
+  queues: setting(boolean, true, "Whether a queue that is not declared is created on first use."),
+  topics: setting(boolean, true, "Whether a topic that is not declared is created on first use."),
+  reapAfter: setting(duration({ zero: false }), "2min", "How long such a destination stays once empty and unused."),
+});
+
 const limits = z.strictObject({
   maxMessageSize: setting(size(KiB, GiB), "70MiB", "The largest message body. A larger one is refused."),
   maxDestinations: setting(integer(1), 100_000, "The most queues and topics that may exist at once."),
+  maxMessages: optional(integer(1), NO_LIMIT, "The most messages in the whole broker. Further sends are refused."),
+  maxSize: optional(size(1), NO_LIMIT, "The most bytes of messages in the whole broker. Further sends are refused."),
 });
 
 const delivery = z.strictObject({
-  maxAttempts: setting(integer(1), 10, "After this many failed deliveries a message moves to mq.sys.dmq."),
+  maxAttempts: setting(attempts, 10, "After this many failed deliveries a message moves to mq.sys.dmq."),
+});
+
+const deadMessages = z.strictObject({
+  truncateBody: setting(boolean, false, "Whether a message loses its body when it moves to mq.sys.dmq."),
+  log: setting(boolean, false, "Whether each dead message is logged."),
+});
+
+const duplicates = z.strictObject({
+  window: setting(duration({ zero: false }), "10min", "How long an id is remembered, so that a resend is dropped."),
+  maxIds: setting(integer(1), 1_000_000, "The most ids remembered. The oldest are forgotten first."),
+});
+
+const transactions = z.strictObject({
+  timeout: setting(duration({ zero: false }), "30min", "A transaction rolls back this long after its first work."),
+  maxMessages: setting(integer(1), 100_000, "A transaction of more messages than this rolls back."),
+  maxSize: setting(size(1), "4GiB", "A transaction of more bytes than this rolls back."),
+  rollBackPreparedAtStart: setting(boolean, false, "Whether a start rolls back every prepared transaction."),
 });
 
 const store = z.strictObject({
@@ -39,10 +66,16 @@ const log = z.strictObject({
 
 const settingsSchema = z.strictObject({
   services: z.strictObject({ amqp: amqpService.prefault({}) }).prefault({}),
+  autoCreate: autoCreate.prefault({}),
   limits: limits.prefault({}),
   delivery: delivery.prefault({}),
+  deadMessages: deadMessages.prefault({}),
+  duplicates: duplicates.prefault({}),
+  transactions: transactions.prefault({}),
   store: store.prefault({}),
   log: log.prefault({}),
+  destinations,
+  profiles,
 });
 
 /** Every setting with its value: sizes in bytes, durations in milliseconds. It is also a valid `SettingsInput`. */
@@ -55,14 +88,33 @@ export const knownKeys = listKeys(settingsSchema);
 export function resolveSettings(input: SettingsInput = {}, origins?: ReadonlyMap<string, string>): Settings {
   const result = settingsSchema.safeParse(input);
   if (result.success) return result.data;
+  // A misspelt key is the cause of whatever else then seems to be missing.
+  const { issues } = result.error;
+  throw explain(issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0]!, input, origins);
+}
 
-  const issue = result.error.issues[0]!;
-  const key = issue.path.join(".");
-  const origin = origins?.get(key) ?? "Settings";
-  if (issue.code === "unrecognized_keys") {
-    const written = [...issue.path, issue.keys[0]].join(".");
-    throw unknownKeyError(origin, written, nearestKey(knownKeys, written));
+function explain(issue: z.core.$ZodIssue, input: SettingsInput, origins?: ReadonlyMap<string, string>): Error {
+  let { path } = issue;
+  let origin = path.map((_, i) => origins?.get(path.slice(0, i + 1).join("."))).findLast(Boolean) ?? "Settings";
+  let keys = knownKeys;
+  let whole = "the whole";
+  const [listKey, index] = path;
+  if (typeof index === "number") {
+    const key = listKey as "destinations" | "profiles";
+    origin += `: ${entryLabel(key, index, input[key]?.[index]?.name)}`;
+    keys = listKeys(findKey(knownKeys, key)!.facts!.entry!);
+    path = path.slice(2);
+    whole = "the entry";
   }
-  const problem = issue.code === "custom" ? issue.message : "must be an object that holds settings";
-  throw settingError(origin, `${key || "the whole"} ${problem}.`);
+  if (issue.code === "unrecognized_keys") {
+    const written = [...path, issue.keys[0]].join(".");
+    return unknownKeyError(origin, written, nearestKey(keys, written));
+  }
+  const key = path.map((part) => (typeof part === "number" ? ` item ${part + 1}` : `.${String(part)}`)).join("");
+  const shape =
+    issue.code === "invalid_type" && issue.expected === "array" ? "a list" : "an object that holds settings";
+  return settingError(
+    origin,
+    `${key.slice(1) || whole} ${issue.code === "custom" ? issue.message : `must be ${shape}`}.`,
+  );
 }

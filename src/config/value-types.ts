@@ -11,36 +11,104 @@ export interface SettingFacts {
   /** Completes "must be ...". */
   readonly form: string;
   /** As it would be written in a settings file. */
-  readonly default: string | number | boolean;
+  readonly default?: string | number | boolean | readonly never[] | undefined;
+  /** In words, what holds for a setting that has no default and is left out. */
+  readonly whenUnset?: string;
+  readonly required?: boolean;
+  /** For a list of entries, the keys of one. */
+  readonly entry?: z.ZodObject;
   readonly jsonSchema: Record<string, unknown>;
 }
 
-interface ValueType<Value> extends Pick<SettingFacts, "form" | "jsonSchema"> {
+export interface ValueType<Value> extends Pick<SettingFacts, "form" | "jsonSchema"> {
   fromText(text: string): unknown;
   accepts(value: unknown): value is Value;
 }
 
-export const settingFacts = z.registry<SettingFacts>();
+export const settingFacts = new WeakMap<object, SettingFacts>();
 
+export const NO_LIMIT = { whenUnset: "no limit" };
+
+/** A setting that always has a value. */
 export function setting<Value extends string | number | boolean>(
-  { form, jsonSchema, fromText, accepts }: ValueType<Value>,
+  type: ValueType<Value>,
   defaultValue: NoInfer<Value> | string,
   description: string,
 ) {
-  const schema = z
-    .custom<Value | string>()
-    .transform((given, context): Value => {
-      const value = typeof given === "string" ? fromText(given.trim()) : given;
-      if (accepts(value)) return value;
-      context.addIssue({ code: "custom", message: `is ${describe(given)}, but must be ${form}` });
-      return z.NEVER;
-    })
-    .prefault(defaultValue);
-  settingFacts.add(schema, { description, form, jsonSchema, default: defaultValue });
+  return documented(valueSchema(type).prefault(defaultValue), type, { description, default: defaultValue });
+}
+
+/** A setting that stays undefined when it is left out. Its reader applies the fallback, which is only documented here. */
+export function optional<Value>(
+  type: ValueType<Value>,
+  fallback: Pick<SettingFacts, "default" | "whenUnset">,
+  description: string,
+) {
+  return documented(valueSchema(type).optional(), type, { description, ...fallback });
+}
+
+export function required<Value>(type: ValueType<Value>, description: string) {
+  return documented(valueSchema(type), type, { description, required: true });
+}
+
+/** A list of values, which may also be written as one text with commas. */
+export function list<Value>(item: ValueType<Value>, description: string) {
+  const items = (given: readonly (Value | string)[] | string): unknown =>
+    typeof given === "string" ? given.split(",").filter((part) => part.trim() !== "") : (given ?? []);
+  const type = {
+    form: `a list, each item ${item.form}`,
+    jsonSchema: { type: ["array", "string", "null"], items: item.jsonSchema },
+  };
+  const schema = z.preprocess(items, z.array(valueSchema(item)));
+  return {
+    orEmpty: () => documented(schema.prefault([]), type, { description, default: [] }),
+    orUnset: () => documented(schema.optional(), type, { description, default: [] }),
+  };
+}
+
+/** A list whose entries each hold keys of their own. `checked` adds the rules that span keys and entries to `entry`. */
+export function entryList<List extends z.ZodArray>(entry: z.ZodObject, checked: List, description: string) {
+  const type = { form: "a list of entries", jsonSchema: { type: ["array", "null"] } };
+  return documented(checked.prefault([] as never), type, { description, default: [], entry });
+}
+
+/** A rule for a list of entries: no two have the same identity, which `what` puts in words. */
+export function distinct<Entry>(identityOf: (entry: Entry) => string, what: string) {
+  return (entries: Entry[], context: z.RefinementCtx): void => {
+    const seen = new Map<string, number>();
+    entries.forEach((entry, index) => {
+      const earlier = seen.get(identityOf(entry));
+      if (earlier === undefined) seen.set(identityOf(entry), index);
+      else
+        context.addIssue({
+          code: "custom",
+          path: [index],
+          message: `has the same ${what} as entry ${earlier + 1}. Merge the two`,
+        });
+    });
+  };
+}
+
+function documented<Schema extends z.ZodType>(
+  schema: Schema,
+  { form, jsonSchema }: Pick<SettingFacts, "form" | "jsonSchema">,
+  facts: Omit<SettingFacts, "form" | "jsonSchema">,
+): Schema {
+  settingFacts.set(schema, { form, jsonSchema, ...facts });
   return schema;
 }
 
+function valueSchema<Value>({ form, fromText, accepts }: ValueType<Value>) {
+  return z.custom<Value | string>().transform((given, context): Value => {
+    const value = typeof given === "string" ? fromText(given.trim()) : given;
+    if (accepts(value)) return value;
+    context.addIssue({ code: "custom", message: `is ${describe(given)}, but must be ${form}` });
+    return z.NEVER;
+  });
+}
+
 function describe(given: unknown): string {
+  if (given === undefined) return "missing";
   if (given === null || given === "") return "empty";
   if (typeof given === "object") return Array.isArray(given) ? "a list" : "a group of settings";
   return quote(String(given));
@@ -64,6 +132,17 @@ export function integer(least: number, most?: number): ValueType<number> {
   };
 }
 
+export const attempts = integer(1, 2000);
+
+export function decimal(least: number): ValueType<number> {
+  return {
+    form: `a number of at least ${least}, such as 2 or 1.5`,
+    jsonSchema: { type: "number", minimum: least },
+    fromText: (text) => (/^\d+(\.\d+)?$/.test(text) ? Number(text) : undefined),
+    accepts: (value): value is number => typeof value === "number" && Number.isFinite(value) && value >= least,
+  };
+}
+
 export function size(leastBytes: number, mostBytes?: number): ValueType<number> {
   const most = mostBytes === undefined ? undefined : formatSize(mostBytes);
   return {
@@ -84,11 +163,16 @@ export function duration({ zero }: { zero: boolean }): ValueType<number> {
   };
 }
 
+/** Letter case and separators carry no meaning, so `maxAttempts`, `max-attempts` and `MAX_ATTEMPTS` are one. */
+export function bare(word: string): string {
+  return word.toLowerCase().replace(/[\s._-]/g, "");
+}
+
 export function oneOf<const Choice extends string>(...choices: Choice[]): ValueType<Choice> {
   return {
     form: `${choices.slice(0, -1).join(", ")} or ${choices.at(-1)}`,
     jsonSchema: { enum: choices },
-    fromText: (text) => text.toLowerCase(),
+    fromText: (text) => choices.find((choice) => bare(choice) === bare(text)),
     accepts: (value): value is Choice => choices.includes(value as Choice),
   };
 }
@@ -98,6 +182,14 @@ export const boolean: ValueType<boolean> = {
   jsonSchema: { type: "boolean" },
   fromText: (text) => (/^(true|yes|on|1)$/i.test(text) ? true : /^(false|no|off|0)$/i.test(text) ? false : undefined),
   accepts: (value) => typeof value === "boolean",
+};
+
+/** A name keeps its letter case. */
+export const name: ValueType<string> = {
+  form: "a name in printable characters",
+  jsonSchema: { type: "string", minLength: 1 },
+  fromText: (text) => text,
+  accepts: (value): value is string => typeof value === "string" && /^[^\p{Cc}\ufffd]+$/u.test(value),
 };
 
 const hostSchema = z.union([z.ipv6(), z.hostname()]);

@@ -1,0 +1,106 @@
+// The entries of `destinations`. Every key but the name stays undefined when it is left out,
+// because the router merges all the entries that match a destination.
+
+import { z } from "zod";
+import { isPattern, nameProblem, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
+import {
+  attempts,
+  boolean,
+  decimal,
+  distinct,
+  duration,
+  entryList,
+  integer,
+  list,
+  NO_LIMIT,
+  name,
+  oneOf,
+  optional,
+  required,
+  size,
+} from "./value-types.ts";
+
+const KIND_PREFIX = /^\/(queue|topic)\//;
+const QUEUE_ONLY_KEYS = ["maxActiveConsumers", "maxBackupConsumers"] as const;
+const NONE = { whenUnset: "none" };
+const AS_SENT = { whenUnset: "as sent" };
+const wait = duration({ zero: true });
+
+const keys = z.strictObject({
+  name: required(name, "A name, or a pattern with `*` and `>`. `/queue/` or `/topic/` in front sets the kind."),
+  kind: optional(oneOf("queue", "topic"), { whenUnset: "a queue; for a pattern, both" }, "What the name stands for."),
+
+  maxMessages: optional(integer(1), NO_LIMIT, "The most messages held. On a topic, by each subscription."),
+  maxSize: optional(size(1), NO_LIMIT, "The most bytes of messages held. On a topic, by each subscription."),
+  whenFull: optional(
+    oneOf("reject-newest", "flow-control", "remove-oldest", "remove-low-priority"),
+    { default: "reject-newest" },
+    "What happens at `maxMessages` or `maxSize`.",
+  ),
+  maxMessageSize: optional(size(1), NO_LIMIT, "A larger message is refused. `limits.maxMessageSize` holds too."),
+  maxProducers: optional(integer(1), NO_LIMIT, "The most producers at once."),
+
+  maxActiveConsumers: optional(integer(1), NO_LIMIT, "How many consumers of a queue are served. Later ones wait."),
+  maxBackupConsumers: optional(integer(0), NO_LIMIT, "How many consumers of a queue may wait as backups."),
+  consumerFlowLimit: optional(integer(1, 250_000), { default: 250_000 }, "The most unsettled messages per consumer."),
+
+  maxAttempts: optional(attempts, { whenUnset: "`delivery.maxAttempts`" }, "Failed deliveries before a message dies."),
+  redeliveryDelay: optional(wait, { default: 0 }, "How long a message waits after its first failure."),
+  redeliveryMultiplier: optional(decimal(1), { default: 2 }, "Each further failure multiplies the wait by this."),
+  maxRedeliveryDelay: optional(wait, { default: "5min" }, "The longest that the wait becomes."),
+  ackDeadline: optional(duration({ zero: false }), NONE, "A message left unsettled for this long fails and returns."),
+  keepDead: optional(boolean, { default: true }, "Whether dead messages move to mq.sys.dmq, or are dropped."),
+  keepExpired: optional(boolean, { default: false }, "Whether expired messages move to mq.sys.dmq, or are dropped."),
+
+  unitOfOrder: optional(name, NONE, "The unit of order for messages that have none."),
+  unitPrefetch: optional(integer(1), { default: 1 }, "The most unsettled messages of one unit that a consumer gets."),
+  whenUnitFails: optional(
+    oneOf("park", "skip"),
+    { default: "park" },
+    "Whether a message that is out of attempts holds up its unit, or dies.",
+  ),
+  detectDuplicatesById: optional(boolean, { default: false }, "Whether a repeated `message-id` marks a duplicate."),
+
+  overridePriority: optional(integer(0, 9), AS_SENT, "Replaces the priority of every message."),
+  overrideTimeToLive: optional(wait, AS_SENT, "Replaces the time to live of every message. 0 is never expire."),
+  overrideDelay: optional(wait, AS_SENT, "Replaces the delivery delay of every message."),
+  overridePersistent: optional(boolean, AS_SENT, "Replaces the delivery mode of every message."),
+  paused: list(oneOf("production", "insertion", "consumption"), "What the destination starts with paused.").orUnset(),
+});
+
+type Entry = z.output<typeof keys>;
+
+const entry = keys.transform((written, context): Entry => {
+  const prefixKind = KIND_PREFIX.exec(written.name)?.[1] as Entry["kind"];
+  const resolved = prefixKind ? { kind: prefixKind, name: written.name.replace(KIND_PREFIX, "").trim() } : {};
+  const result = { ...written, ...resolved };
+  const [key, message] =
+    written.kind !== undefined && written.kind !== result.kind
+      ? ["kind", `is ${written.kind}, but the name says ${prefixKind}. Remove one of the two`]
+      : (findProblem(result) ?? []);
+  if (key) context.addIssue({ code: "custom", path: [key], message });
+  return result;
+});
+
+function findProblem(entry: Entry): [key: keyof Entry, problem: string] | undefined {
+  const remedy = KIND_PREFIX.test(entry.name) ? "Use one /queue/ or /topic/ at most" : nameProblem(entry.name, true);
+  if (remedy) return ["name", `is not valid. ${remedy}`];
+  const reserved = [RESERVED_PREFIX, TEMPORARY_PREFIX].find((prefix) => entry.name.startsWith(prefix));
+  if (reserved) return ["name", `begins with ${reserved}, which is kept for the broker. Choose another`];
+  const queueOnly = QUEUE_ONLY_KEYS.find((key) => entry[key] !== undefined);
+  if (queueOnly && entry.kind === "topic") return [queueOnly, "is for queues, but this is a topic. Remove it"];
+  if ((entry.redeliveryDelay ?? 0) > (entry.maxRedeliveryDelay ?? Infinity)) {
+    return ["maxRedeliveryDelay", "is shorter than redeliveryDelay. Raise it, or lower the other"];
+  }
+  return undefined;
+}
+
+function identityOf({ name, kind }: Entry): string {
+  return `${kind ?? (isPattern(name) ? "both" : "queue")} ${name}`;
+}
+
+export const destinations = entryList(
+  keys,
+  z.array(entry).superRefine(distinct(identityOf, "name and kind")),
+  "Queues and topics with settings of their own.",
+);
