@@ -2,10 +2,10 @@
 
 import { join } from "node:path";
 import { buildProtonProgram } from "./build.ts";
-import { Child } from "./child.ts";
+import { Child, type Exit } from "./child.ts";
 import { projectRoot } from "./paths.ts";
 
-/** The program's flags, by their own names. `amqp-load --help` explains them. */
+/** The program's flags, with their names in camel case. `amqp-load --help` explains them. */
 export interface LoadOptions {
   port: number;
   user?: string;
@@ -24,6 +24,12 @@ export interface LoadOptions {
   count?: number;
   rate?: number;
   selector?: string;
+  connections?: number;
+  transaction?: number;
+  shards?: boolean;
+  units?: number;
+  dueAt?: number;
+  expiresAt?: number;
   /** The broker's process, whose CPU time and memory are then reported. */
   pid?: number;
 }
@@ -31,9 +37,12 @@ export interface LoadOptions {
 /** The program's line of JSON. `broker_cpu` and `client_cpu` are shares of one core. */
 export interface LoadReport {
   rate: number;
+  seconds: number;
+  ended_at_ms: number;
   p50_us: number;
   p99_us: number;
   p999_us: number;
+  longest_us: number;
   broker_cpu_us_per_msg: number;
   broker_cpu: number;
   client_cpu: number;
@@ -45,12 +54,20 @@ export interface LoadReport {
   repeated: number;
   disordered: number;
   damaged: number;
+  misrouted: number;
+  early: number;
 }
 
 export interface AmqpLoad {
   readonly binary: string;
   /** Rejects when no run could be made, as when the broker dies. A report may still hold faults: see `faultsOf`. */
   run(options: LoadOptions, cpu?: number): Promise<LoadReport>;
+  /** Resolves after the first round trip. They go on until `stop`, or for `seconds` at most. */
+  ping(options: LoadOptions, cpu?: number): Promise<Pinger>;
+}
+
+interface Pinger extends AsyncDisposable {
+  stop(): Promise<LoadReport>;
 }
 
 // Beyond its own time, the program waits for links to attach and for messages still under way.
@@ -62,24 +79,42 @@ export async function amqpLoad(): Promise<AmqpLoad> {
     binary,
     async run(options, cpu) {
       const child = new Child(binary, toFlags(options), { cpu });
-      const { code } = await child.finish(((options.seconds ?? 0) + (options.warmup ?? 0) + GRACE_SECONDS) * 1000);
-      if (code !== 0 && code !== 1) throw child.failure("could not make its run");
-      return JSON.parse(child.stdout);
+      const seconds = (options.seconds ?? 0) + (options.warmup ?? 0) + GRACE_SECONDS;
+      return reportOf(child, await child.finish(seconds * 1000));
+    },
+    async ping(options, cpu) {
+      const child = new Child(binary, [...toFlags(options), "--ping"], { cpu });
+      await child.until("make a round trip", () => child.output.includes("pinging"));
+      return {
+        async stop() {
+          if (!child.running) throw child.failure("ended before it was stopped");
+          return reportOf(child, await child.stop());
+        },
+        async [Symbol.asyncDispose]() {
+          await child.kill();
+        },
+      };
     },
   };
+}
+
+function reportOf(child: Child, { code }: Exit): LoadReport {
+  if (code !== 0 && code !== 1) throw child.failure("could not make its run");
+  return JSON.parse(child.stdout);
 }
 
 function toFlags(options: Partial<LoadOptions>): string[] {
   return Object.entries(options).flatMap(([name, value]) => {
     if (value === undefined || value === false) return [];
-    return value === true ? [`--${name}`] : [`--${name}`, String(value)];
+    const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+    return value === true ? [flag] : [flag, String(value)];
   });
 }
 
 /** What went wrong in a run, such as "3 missing". Empty when every message arrived once, whole and in order. */
 export function faultsOf(report: LoadReport): string[] {
-  const { missing, repeated, disordered, damaged } = report;
-  return Object.entries({ unconfirmed: report.sent - report.accepted, missing, repeated, disordered, damaged })
+  const { sent, accepted, missing, repeated, disordered, damaged, misrouted, early } = report;
+  return Object.entries({ unconfirmed: sent - accepted, missing, repeated, disordered, damaged, misrouted, early })
     .filter(([, count]) => count !== 0)
     .map(([fault, count]) => `${count} ${fault}`);
 }
