@@ -3,32 +3,34 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { RheaConnection } from "../test/interop/clients/rhea.ts";
 import { type BrokerProcess, startBrokerProcess } from "../test/support/broker-process.ts";
-import { amqpLoad, faultsOf } from "../test/support/tools/amqp-load.ts";
+import type { LoadOptions } from "../test/support/tools/amqp-load.ts";
 import { scratchDirectory } from "../test/support/tools/paths.ts";
 import type { WaybillOptions } from "./brokers.ts";
-import { formatMetric, formatNumber, formatTable } from "./format.ts";
+import { formatMetric, formatNumber, formatTable, formatVerdict } from "./format.ts";
 import { diskUseBytes, MIB, memoryOf, type Pinning } from "./machine.ts";
+import { moveMessages } from "./move-messages.ts";
 
 export interface BacklogPlan extends Pinning, WaybillOptions {
   count: number;
   size: number;
 }
 
-/** The backlog that the targets are set for. */
+/** The backlog that the targets for peak memory and first delivery are set for. */
 export const STANDARD_BACKLOG = { count: 1_000_000, size: 1024 };
 const TARGET_MEMORY_BYTES = 200_000_000;
 const TARGET_FIRST_DELIVERY_MS = 3000;
+/** The backlog that the target for memory per message is set for. */
+const DEEP_BACKLOG = { count: 10_000_000, size: 100 };
+const TARGET_BYTES_PER_MESSAGE = 40;
 
 const QUEUE = "backlog";
-const LONGEST_STAGE_SECONDS = 600;
 // Space is freed in the background, so disk use is read again after a pause.
 const IDLE_SECONDS = 5;
 
 export async function measureBacklog(plan: BacklogPlan): Promise<string> {
-  const { count, size, brokerCpu: cpu, nodeFlags, settings } = plan;
-  const client = await amqpLoad();
+  const { count, size } = plan;
+  const baseline = await residentWithoutBacklog(plan);
   using data = scratchDirectory("backlog");
-  const start = () => startBrokerProcess({ dataDir: data.path, cpu, nodeFlags, settings });
 
   const rows: string[][] = [];
   let peakBytes = 0;
@@ -36,50 +38,73 @@ export async function measureBacklog(plan: BacklogPlan): Promise<string> {
     const memory = memoryOf(broker.pid);
     peakBytes = Math.max(peakBytes, memory.peakBytes);
     rows.push([stage, result, ...[memory.residentBytes, memory.peakBytes, diskUseBytes(data.path)].map(mebibytes)]);
-  };
-  const move = async (stage: string, broker: BrokerProcess, side: { producers: 0 } | { consumers: 0 }) => {
-    const login = { port: broker.ports.amqp, user: broker.user, password: broker.password };
-    const messages = { address: QUEUE, durable: true, count, size, seconds: LONGEST_STAGE_SECONDS };
-    const report = await client.run({ ...login, ...messages, ...side }, plan.clientCpu);
-    const moved = report.accepted + report.received;
-    const faults = [...faultsOf(report), ...(moved === count ? [] : [`${moved} of ${count} moved`])];
-    if (faults.length > 0) throw new Error(`FAULT in "${stage}": ${faults.join(", ")}\n${broker.output()}`);
-    record(stage, broker, formatMetric("rate", report.rate));
+    return memory.residentBytes;
   };
 
-  await using first = await start();
+  await using first = await start(plan, data.path);
   record("Empty", first);
-  await move("Filled", first, { consumers: 0 });
+  const filled = record("Filled", first, await move("fill", plan, first, { consumers: 0 }));
   await first.kill();
 
   const spawnedAt = performance.now();
-  await using second = await start();
+  await using second = await start(plan, data.path);
   const firstDeliveryMs = (await timeOfFirstDelivery(second)) - spawnedAt;
-  record("Restarted after SIGKILL", second, `first message in ${formatNumber(firstDeliveryMs)} ms`);
-  await move("Drained", second, { producers: 0 });
+  const restarted = record("Restarted after SIGKILL", second, `first message in ${formatNumber(firstDeliveryMs)} ms`);
+  record("Drained", second, await move("drain", plan, second, { producers: 0 }));
   await delay(IDLE_SECONDS * 1000);
   record(`${IDLE_SECONDS} s later`, second);
   await second.stop();
 
-  const standard = count === STANDARD_BACKLOG.count && size === STANDARD_BACKLOG.size;
+  const isFor = (backlog: typeof STANDARD_BACKLOG) => count === backlog.count && size === backlog.size;
+  const perMessage = (stage: string, residentBytes: number, baselineBytes: number) => {
+    const what = `Memory per waiting message ${stage}, above ${mebibytes(baselineBytes)}`;
+    const bytes = (residentBytes - baselineBytes) / count;
+    return isFor(DEEP_BACKLOG)
+      ? formatVerdict(what, bytes, TARGET_BYTES_PER_MESSAGE, "bytes")
+      : `${what}: ${formatNumber(bytes)} bytes`;
+  };
+  const standardVerdicts = [
+    formatVerdict("Peak memory", peakBytes / 1e6, TARGET_MEMORY_BYTES / 1e6, "MB"),
+    formatVerdict("First delivery", firstDeliveryMs / 1000, TARGET_FIRST_DELIVERY_MS / 1000, "s"),
+  ];
   return [
-    `${count.toLocaleString("en-US")} durable messages of ${size} bytes. The restart finds the page cache warm.`,
+    `${count.toLocaleString("en-US")} durable messages of ${size} bytes. The restart finds the page cache warm.\n` +
+      "Memory per message is what is resident above a broker whose consumer kept up with the same messages.",
     formatTable(["Stage", "Result", "Resident", "Peak resident", "Disk"], rows),
-    ...(standard ? [verdicts(peakBytes, firstDeliveryMs)] : []),
+    [
+      perMessage("after the fill", filled, baseline.filled),
+      perMessage("after the restart", restarted, baseline.restarted),
+      ...(isFor(STANDARD_BACKLOG) ? standardVerdicts : []),
+    ].join("\n"),
   ].join("\n\n");
+}
+
+// Restarted too, since a broker that has seen traffic holds heap and buffers which a new one does not.
+async function residentWithoutBacklog(plan: BacklogPlan): Promise<{ filled: number; restarted: number }> {
+  using data = scratchDirectory("no-backlog");
+  await using first = await start(plan, data.path);
+  await move("run without a backlog", plan, first, {});
+  const filled = memoryOf(first.pid).residentBytes;
+  await first.kill();
+  await using second = await start(plan, data.path);
+  return { filled, restarted: memoryOf(second.pid).residentBytes };
+}
+
+function start({ brokerCpu: cpu, nodeFlags, settings }: BacklogPlan, dataDir: string): Promise<BrokerProcess> {
+  return startBrokerProcess({ dataDir, cpu, nodeFlags, settings });
+}
+
+/** Gives the rate, as text. */
+async function move(stage: string, plan: BacklogPlan, broker: BrokerProcess, side: Partial<LoadOptions>) {
+  const { count, size, clientCpu } = plan;
+  const { rate } = await moveMessages(broker, { address: QUEUE, count, size, ...side }, clientCpu).catch((error) => {
+    throw new Error(`FAULT in the ${stage}: ${error.message}\n${broker.output()}`);
+  });
+  return formatMetric("rate", rate);
 }
 
 function mebibytes(bytes: number): string {
   return `${formatNumber(bytes / MIB)} MiB`;
-}
-
-function verdicts(peakBytes: number, firstDeliveryMs: number): string {
-  const line = (what: string, value: number, target: number, unit: string) =>
-    `${what}: ${formatNumber(value)} ${unit} (under ${target} ${unit}) ${value < target ? "met" : "MISSED"}`;
-  return [
-    line("Peak memory", peakBytes / 1e6, TARGET_MEMORY_BYTES / 1e6, "MB"),
-    line("First delivery", firstDeliveryMs / 1000, TARGET_FIRST_DELIVERY_MS / 1000, "s"),
-  ].join("\n");
 }
 
 // The message is given back, so that the drain can check the whole backlog.

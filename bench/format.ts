@@ -11,6 +11,10 @@ export function formatMetric(metric: Metric, value: number): string {
   return metric === "rate" ? `${formatNumber(value)} msg/s` : `${formatNumber(value / 1000)} ms`;
 }
 
+export function formatVerdict(what: string, value: number, limit: number, unit: string): string {
+  return `${what}: ${formatNumber(value)} ${unit} (under ${limit} ${unit}) ${value < limit ? "met" : "MISSED"}`;
+}
+
 /** A Markdown table with its columns lined up, so that it reads in a terminal and pastes into a page. */
 export function formatTable(header: string[], rows: string[][]): string {
   const widths = header.map((title, column) => Math.max(title.length, ...rows.map((row) => row[column]?.length ?? 0)));
