@@ -27,6 +27,7 @@ const JOURNAL = {
   // libaio beat the NIO and the mapped journal on the durable loads, fourfold with one send at a time.
   "journal-type": "ASYNCIO",
   "journal-datasync": true,
+  "journal-sync-transactional": true,
   "journal-sync-non-transactional": true,
   // Nanoseconds that a write waits for company. Longer waits slow a lone sender; 0 gives every message its own write.
   "journal-buffer-timeout": 4000,
@@ -37,10 +38,14 @@ const JOURNAL = {
   "journal-pool-files": -1,
 };
 
-// The values that `artemis create` writes. More credit made nothing faster.
+// On one core, the default of 30 threads cost about a tenth more CPU time per message.
+const THREADS = { "thread-pool-max-size": 2 };
+
+// The values that `artemis create` writes, less the search of each message for a duplicate id, which none has.
+// More credit made nothing faster.
 const ACCEPTOR_OPTIONS =
   "protocols=AMQP;useEpoll=true;tcpSendBufferSize=1048576;tcpReceiveBufferSize=1048576;" +
-  "amqpCredits=1000;amqpLowCredits=300";
+  "amqpCredits=1000;amqpLowCredits=300;amqpDuplicateDetection=false";
 
 export async function installArtemis(): Promise<string> {
   await ensureInstalled(LIBAIO);
@@ -80,7 +85,7 @@ export async function startArtemis({ cpu }: PeerOptions): Promise<Peer> {
 }
 
 function brokerXml(port: number): string {
-  const settings = { ...JOURNAL, "security-enabled": false, "jmx-management-enabled": false };
+  const settings = { ...JOURNAL, ...THREADS, "security-enabled": false, "jmx-management-enabled": false };
   return [
     '<configuration xmlns="urn:activemq"><core xmlns="urn:activemq:core">',
     ...Object.entries(settings).map(([name, value]) => `<${name}>${value}</${name}>`),
