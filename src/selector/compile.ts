@@ -118,6 +118,15 @@ function comparison({ first, steps }: Chain<ComparisonOperator>): Condition {
 /** Nearly every comparison has this form, which needs no further closure. */
 function comparisonWithLiteral(name: string, comparison: number, literal: Operand): Condition {
   const field = fieldNamed(name);
+  if (literal.kind === Kind.STRING) {
+    const { text } = literal;
+    const wantsSame = comparison === COMPARISONS["="];
+    return (subject) => {
+      const value = subject.read(field);
+      if (value.kind !== Kind.STRING) return value.kind === Kind.NULL ? UNKNOWN : FALSE;
+      return (value.text === text) === wantsSame ? TRUE : FALSE;
+    };
+  }
   return (subject) => compare(subject.read(field), comparison, literal);
 }
 

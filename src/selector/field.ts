@@ -16,12 +16,12 @@ export class Field {
 
   constructor(name: string) {
     this.readHeader = HEADERS.get(name);
-    this.key = encoder.encode(name);
+    // Copied out of Buffer's pool, where a few bytes would keep a whole slab alive.
+    this.key = new Uint8Array(Buffer.from(name));
     this.hash = hashOf(this.key, 0, this.key.length);
   }
 }
 
-const encoder = new TextEncoder();
 // Held weakly, so that a field goes with the last selector that names it.
 const fields = new Map<string, WeakRef<Field>>();
 const collected = new FinalizationRegistry<string>((name) => {
@@ -33,7 +33,7 @@ export function fieldNamed(name: string): Field {
   if (shared) return shared;
   const field = new Field(name);
   // A slice of a selector's text would keep all of it alive.
-  const ownName = structuredClone(name);
+  const ownName = Buffer.from(name, "utf16le").toString("utf16le");
   fields.set(ownName, new WeakRef(field));
   collected.register(field, ownName);
   return field;

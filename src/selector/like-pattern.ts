@@ -3,7 +3,7 @@
 // A character is a Unicode code point.
 
 /** Bounds the work for each character of the text, at 32 steps. */
-export const LONGEST_INNER_RUN = 1024;
+const LONGEST_INNER_RUN = 1024;
 /** Up to here the engine's own search is faster, and its worst case is no worse. */
 const LONGEST_NATIVE_SEARCH = 32;
 const ANY = -1;

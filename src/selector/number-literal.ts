@@ -13,11 +13,13 @@ export const NUMBER = new RegExp(
   "iy",
 );
 
+const SHORT_DECIMAL = /^[1-9]\d{0,14}$/;
 const INTEGER = /^(0x[\da-f]+|0b\d+|\d+)l?$/;
 const HEX_FRACTION = /^0x([\da-f]*)\.?([\da-f]*)p(.*)$/;
 
 /** The value of what NUMBER matched, or the problem with it. The least integer is in range only with its minus. */
 export function readNumber(written: string, isNegated: boolean): Operand | string {
+  if (SHORT_DECIMAL.test(written)) return new Operand().set(Kind.EXACT, Number(written));
   const text = written.toLowerCase().replaceAll("_", "");
   const digits = INTEGER.exec(text)?.[1];
   return digits === undefined ? readApproximate(text) : readExact(digits, isNegated);

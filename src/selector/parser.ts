@@ -16,7 +16,7 @@ import { refusal } from "./refusal.ts";
 import { Scanner, type Token } from "./scanner.ts";
 import type { Expression } from "./syntax.ts";
 
-export const MAX_NESTING = 256;
+const MAX_NESTING = 256;
 
 const COMPARISON_OPERATORS = Object.keys(COMPARISONS) as ComparisonOperator[];
 const NOT_A_CONDITION = "this is a value, but a condition is needed. Compare it with something, as in a + b > 0";
@@ -41,7 +41,9 @@ class Parser {
   whole(): Expression {
     const expression = this.#or();
     if (this.#token.type !== "end")
-      this.#refuse("this does not continue what is before it. Add an operator, or remove it");
+      this.#refuse(
+        "this does not continue what is before it. Add an operator, remove it, or double a ' inside a string",
+      );
     return this.#asCondition(expression, 0);
   }
 
@@ -240,9 +242,11 @@ class Parser {
   }
 
   #accept<Wanted extends string>(...symbols: Wanted[]): Wanted | undefined {
-    const found = symbols.find((symbol) => this.#isAt(symbol));
-    if (found) this.#advance();
-    return found;
+    const { type, text } = this.#token;
+    const found = type === "symbol" ? symbols.indexOf(text as Wanted) : -1;
+    if (found < 0) return undefined;
+    this.#advance();
+    return symbols[found];
   }
 
   #expect(symbol: string, problem: string): void {

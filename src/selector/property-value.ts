@@ -5,6 +5,7 @@ import { readU32 } from "../base/bytes.ts";
 import { Kind, type Operand } from "./operand.ts";
 
 const LAST_CODE_POINT = 0x10ffff;
+const scratch = new DataView(new ArrayBuffer(8));
 
 /** `start` is the constructor of a value that the envelope has checked. */
 export function readPropertyValue(bytes: Buffer, start: number, into: Operand): Operand {
@@ -31,9 +32,8 @@ export function readPropertyValue(bytes: Buffer, start: number, into: Operand): 
     case "boolean":
       return into.set(Kind.BOOLEAN, code === TRUE || (code === BOOLEAN && bytes[at] !== 0) ? 1 : 0);
     case "double":
-      return into.set(Kind.DOUBLE, bytes.readDoubleBE(at));
     case "float":
-      return into.set(Kind.FLOAT, bytes.readFloatBE(at));
+      return readApproximate(bytes, at, fixedWidth(code), into);
     case "char": {
       const codePoint = readU32(bytes, at);
       return codePoint > LAST_CODE_POINT ? into.set(Kind.FOREIGN) : into.setText(String.fromCodePoint(codePoint));
@@ -45,9 +45,20 @@ export function readPropertyValue(bytes: Buffer, start: number, into: Operand): 
   }
 }
 
+// These two assign the fields themselves: a number that passes through a call which is not inlined is allocated.
+
+function readApproximate(bytes: Buffer, at: number, width: number, into: Operand): Operand {
+  for (let i = 0; i < width; i++) scratch.setUint8(i, bytes[at + i]!);
+  into.kind = width === 4 ? Kind.FLOAT : Kind.DOUBLE;
+  into.number = width === 4 ? scratch.getFloat32(0) : scratch.getFloat64(0);
+  return into;
+}
+
 function readInteger(bytes: Buffer, at: number, width: number, isSigned: boolean, into: Operand): Operand {
   let number = isSigned && bytes[at]! >= 0x80 ? -1 : 0;
   for (let i = 0; i < width; i++) number = number * 256 + bytes[at + i]!;
-  if (Math.abs(number) <= Number.MAX_SAFE_INTEGER) return into.set(Kind.EXACT, number);
+  into.kind = Kind.EXACT;
+  into.number = number;
+  if (Math.abs(number) <= Number.MAX_SAFE_INTEGER) return into;
   return into.setInteger(isSigned ? bytes.readBigInt64BE(at) : bytes.readBigUInt64BE(at));
 }

@@ -14,7 +14,7 @@ export interface Token {
 const SPACE = /\s*/y;
 const WORD = /[\p{L}\p{Nl}\p{Sc}\p{Pc}][\p{L}\p{Nl}\p{Sc}\p{Pc}\p{Nd}\p{Mn}\p{Mc}]*/uy;
 const KEYWORD = /^(NULL|TRUE|FALSE|NOT|AND|OR|BETWEEN|LIKE|IN|IS|ESCAPE)$/i;
-const SYMBOL = /<>|<=|>=|[=<>+\-*/(),]/y;
+const SYMBOL = /(?!==|\/\*|--\s)(?:<>|<=|>=|[=<>+\-*/(),])/y;
 
 /** What people bring along from other languages. */
 const MISTAKES: readonly (readonly [RegExp, string])[] = [
@@ -49,9 +49,9 @@ export class Scanner {
       return KEYWORD.test(word) ? { type: "symbol", text: word.toUpperCase(), at } : { type: "name", text: word, at };
     const number = this.#take(NUMBER);
     if (number) return { type: "number", text: number, at };
-    const mistake = MISTAKES.find(([pattern]) => this.#take(pattern));
-    const symbol = mistake ? undefined : this.#take(SYMBOL);
+    const symbol = this.#take(SYMBOL);
     if (symbol) return { type: "symbol", text: symbol, at };
+    const mistake = MISTAKES.find(([pattern]) => this.#take(pattern));
     const problem = "this character has no meaning here. Put a string in single quotes, and an unusual name in double";
     throw refusal(this.#text, at, mistake?.[1] ?? problem);
   }
