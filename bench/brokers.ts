@@ -19,10 +19,10 @@ export interface Broker {
 }
 
 export const BROKERS = {
-  waybill: { name: "Waybill", warmupSeconds: 7, start: startWaybill },
+  waybill: { name: "Waybill", warmupSeconds: 11, start: startWaybill },
   rabbitmq: { name: "RabbitMQ", warmupSeconds: 7, install: installRabbitMq, start: startRabbitMq },
   // The JVM compiles on the core that also serves the load, and takes most of a minute to reach full speed.
-  artemis: { name: "Artemis", warmupSeconds: 84, install: installArtemis, start: startArtemis },
+  artemis: { name: "Artemis", warmupSeconds: 99, install: installArtemis, start: startArtemis },
 } satisfies Record<string, Broker>;
 
 export type BrokerId = keyof typeof BROKERS;

@@ -1,6 +1,7 @@
-// The loads that every broker is put under, each with what Waybill aims to reach on it.
+// The loads that the brokers are put under, each with what Waybill aims to reach on it.
 
 import type { LoadOptions } from "../test/support/tools/amqp-load.ts";
+import type { BrokerId } from "./brokers.ts";
 
 /** The figures that brokers are compared by. A higher rate is better; so is a lower latency. */
 export type Metric = "rate" | "p50_us" | "p99_us";
@@ -9,13 +10,20 @@ export interface Load {
   id: string;
   title: string;
   options: Partial<LoadOptions>;
-  /** How many times better than RabbitMQ Waybill aims to be. The first metric is the one that the chart shows. */
-  timesRabbitMq: Partial<Record<Metric, number>>;
+  /**
+   * How many times better than RabbitMQ Waybill aims to be. The first metric is the one that the chart shows.
+   * Without it RabbitMQ does not run the load, and the metric is the rate.
+   */
+  timesRabbitMq?: Partial<Record<Metric, number>>;
+  /** Each producer and its consumer have a queue of their own. */
+  queuePerProducer?: true;
+  /** The disk probe does this load's writes, so its figures belong beside the brokers'. */
+  diskFloor?: true;
   /** Each message waits for a sync of its own, so the disk sets the pace for every broker. */
   diskBound?: true;
 }
 
-/** The aim against Artemis. Where the disk or the client is the limit, the aim is only never to be behind. */
+/** The aim against Artemis. `judge` says where it is only never to be behind. */
 export const TIMES_ARTEMIS = 2;
 
 const DURABLE_1_KIB = { durable: true, size: 1024 };
@@ -42,6 +50,7 @@ export const LOADS: readonly Load[] = [
     title: "Durable, 64 KiB",
     options: { durable: true, size: 65536, window: 100, credit: 100 },
     timesRabbitMq: { rate: 3.5 },
+    diskFloor: true,
   },
   {
     id: "L7",
@@ -49,9 +58,27 @@ export const LOADS: readonly Load[] = [
     options: { ...DURABLE_1_KIB, rate: 5000 },
     timesRabbitMq: { p50_us: 3, p99_us: 2 },
     diskBound: true,
+    diskFloor: true,
+  },
+  { id: "L8", title: "Transactions of 10 sends", options: { ...DURABLE_1_KIB, transaction: 10, producers: 10 } },
+  {
+    id: "L9",
+    title: "Topic, 100 selectors",
+    options: { topic: true, shards: true, consumers: 100, connections: 10 },
+  },
+  { id: "L10", title: "10,000 units of order", options: { units: 10_000, consumers: 10 } },
+  {
+    id: "L11",
+    title: "Durable, 1,000 busy queues",
+    options: { ...DURABLE_1_KIB, producers: 1000, consumers: 1000, connections: 4 },
+    queuePerProducer: true,
   },
 ];
 
+export function runsOn(load: Load, broker: BrokerId): boolean {
+  return broker !== "rabbitmq" || load.timesRabbitMq !== undefined;
+}
+
 export function metricsOf(load: Load): Metric[] {
-  return Object.keys(load.timesRabbitMq) as Metric[];
+  return load.timesRabbitMq ? (Object.keys(load.timesRabbitMq) as Metric[]) : ["rate"];
 }

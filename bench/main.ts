@@ -8,15 +8,19 @@ import { projectRoot } from "../test/support/tools/paths.ts";
 import { measureBacklog, STANDARD_BACKLOG } from "./backlog.ts";
 import { BROKER_IDS, BROKERS, type Broker, type BrokerId, type WaybillOptions } from "./brokers.ts";
 import { drawChart } from "./chart.ts";
-import { LOADS } from "./loads.ts";
+import { type DiskFloors, probeDisk } from "./disk-probe.ts";
+import { LOADS, runsOn } from "./loads.ts";
 import { choosePinning, describeMachine } from "./machine.ts";
 import { measure } from "./measure.ts";
 import { faultsIn, formatReport } from "./report.ts";
-import type { Results } from "./results.ts";
+import { type Results, summariseDisk } from "./results.ts";
+import { formatScale, measureScale, type ScalePlan } from "./scale.ts";
+import { SCENARIOS } from "./scale-scenarios.ts";
 
 const PUBLISHED_RESULTS = join(projectRoot, "docs", "benchmark.json");
 const PUBLISHED_CHART = join(projectRoot, "docs", "benchmark.svg");
 const LOAD_IDS = LOADS.map(({ id }) => id);
+const SCENARIO_IDS = Object.keys(SCENARIOS);
 
 interface WaybillFlags {
   nodeFlag?: string[];
@@ -35,13 +39,22 @@ interface CompareFlags extends WaybillFlags {
 async function compare(flags: CompareFlags, command: Command): Promise<void> {
   const { seconds, repeats } = flags;
   const loads = LOADS.filter(({ id }) => flags.loads.includes(id));
-  const plan = { ...choosePinning(), ...waybillOptions(flags), loads, seconds, repeats, warmupSeconds: flags.warmup };
+  const loadsOf = (id: BrokerId) => loads.filter((load) => runsOn(load, id));
+  const brokers = flags.brokers.filter((id) => loadsOf(id).length > 0);
+  if (brokers.length === 0) throw new Error("RabbitMQ runs none of those loads. Add another broker or load.");
+  const plan = { ...choosePinning(), ...waybillOptions(flags), seconds, repeats, warmupSeconds: flags.warmup };
   // Everything is installed first, so that a missing tool shows at once and not minutes in.
-  for (const id of flags.brokers) await (BROKERS[id] as Broker).install?.();
+  for (const id of brokers) await (BROKERS[id] as Broker).install?.();
 
   const date = new Date().toISOString().slice(0, 10);
   const results: Results = { date, machine: describeMachine(), seconds, repeats, brokers: {} };
-  for (const id of flags.brokers) results.brokers[id] = await measure(BROKERS[id], plan);
+  const probes: DiskFloors[] = [];
+  for (const id of brokers) {
+    // Spread over the run, because a shared disk changes from one minute to the next.
+    if (loads.some((load) => load.diskFloor)) probes.push(probeDisk());
+    results.brokers[id] = await measure(BROKERS[id], { ...plan, loads: loadsOf(id) });
+  }
+  if (probes.length > 0) results.disk = summariseDisk(probes);
 
   console.log(`\n${formatReport(results)}`);
   const json = `${JSON.stringify(results, null, 2)}\n`;
@@ -52,6 +65,12 @@ async function compare(flags: CompareFlags, command: Command): Promise<void> {
     save(PUBLISHED_CHART, drawChart(results));
   }
   if (faultsIn(results).length > 0) process.exitCode = 1;
+}
+
+async function scale(flags: WaybillFlags & Pick<ScalePlan, "counts" | "size" | "scenarios">): Promise<void> {
+  const results = await measureScale({ ...flags, ...choosePinning(), ...waybillOptions(flags) });
+  console.log(`\n${formatScale(results, flags.size)}`);
+  if (results.some(({ faults }) => faults.length > 0)) process.exitCode = 1;
 }
 
 function show(): void {
@@ -87,6 +106,12 @@ function wholeNumberFrom(least: number) {
   };
 }
 
+function twoCounts(list: string): number[] {
+  const counts = list.split(",").map(wholeNumberFrom(1));
+  if (counts.length !== 2) throw new InvalidArgumentError("Give two numbers, with a comma between them.");
+  return counts;
+}
+
 function withWaybillFlags(command: Command): Command {
   const collect = (value: string, earlier: string[] = []) => [...earlier, value];
   return command
@@ -111,6 +136,12 @@ withWaybillFlags(program.command("backlog"))
   .action(async (flags: WaybillFlags & typeof STANDARD_BACKLOG) => {
     console.log(await measureBacklog({ ...flags, ...choosePinning(), ...waybillOptions(flags) }));
   });
+withWaybillFlags(program.command("scale"))
+  .description("time a selector, delay, expiry and a purge on Waybill at two sizes, and other clients' waits meanwhile")
+  .option("--counts <small,large>", "messages at the two sizes", twoCounts, [100_000, 1_000_000])
+  .option("--size <bytes>", "size of each body", wholeNumberFrom(20), 100)
+  .option("--scenarios <list>", "comma-separated scenarios", someOf(SCENARIO_IDS), SCENARIO_IDS)
+  .action(scale);
 program.command("show").description("print the last full run's tables and redraw its chart").action(show);
 
 // Exiting kills the brokers and clients that we started and removes their data; dying of a signal would not.

@@ -64,7 +64,8 @@ function stepsOf({ loads, seconds, repeats }: Plan, warmupSeconds: number): Step
     loads.map((load) => {
       const { topic = false, durable = false, consumers = 1 } = load.options;
       // A destination of its own: the last acknowledgements of a run may be cut off when the client exits.
-      return { ...round, load, destination: { name: `${load.id}-run${number}`, topic, durable, consumers } };
+      const name = `${load.id}-run${number}${load.queuePerProducer ? "-%d" : ""}`;
+      return { ...round, load, destination: { name, topic, durable, consumers } };
     }),
   );
 }

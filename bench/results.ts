@@ -3,6 +3,7 @@
 
 import { faultsOf, type LoadReport } from "../test/support/tools/amqp-load.ts";
 import type { BrokerId } from "./brokers.ts";
+import type { DiskFloors } from "./disk-probe.ts";
 
 const FIGURES = [
   "rate",
@@ -32,6 +33,8 @@ export interface Results {
   machine: string;
   seconds: number;
   repeats: number;
+  /** Medians of a probe before each broker, when a load that the disk limits is in the run. */
+  disk?: DiskFloors;
   brokers: Partial<Record<BrokerId, BrokerResult>>;
 }
 
@@ -46,6 +49,11 @@ export function summarise(runs: Run[], warmups: Run[]): LoadResult {
   if (fault !== undefined) return { fault, runs };
   const medians = FIGURES.map((figure) => [figure, median((runs as LoadReport[]).map((run) => run[figure]))]);
   return { median: Object.fromEntries(medians), runs };
+}
+
+export function summariseDisk(probes: DiskFloors[]): DiskFloors {
+  const of = (figure: keyof DiskFloors) => median(probes.map((probe) => probe[figure]));
+  return { p50_us: of("p50_us"), p99_us: of("p99_us"), bytes_per_second: of("bytes_per_second") };
 }
 
 function median(values: number[]): number {

@@ -26,7 +26,9 @@ export function limitOf(load: Load, figures: Figures): "disk" | "client" | "brok
 export function judge(load: Load, metric: Metric, waybill: Figures, rivalId: RivalId, rival: Figures): Verdict {
   const ratio = metric === "rate" ? waybill.rate / rival.rate : rival[metric] / waybill[metric];
   const limit = limitOf(load, waybill);
-  const timesArtemis = limit === "disk" || limit === "client" ? 1 : TIMES_ARTEMIS;
-  const target = rivalId === "artemis" ? timesArtemis : load.timesRabbitMq[metric]!;
+  // Where the disk or the client is the limit a draw will do, unless Artemis is the load's only yardstick.
+  const drawWillDo = load.timesRabbitMq !== undefined && (limit === "disk" || limit === "client");
+  const timesArtemis = drawWillDo ? 1 : TIMES_ARTEMIS;
+  const target = rivalId === "artemis" ? timesArtemis : load.timesRabbitMq![metric]!;
   return { ratio, target, met: ratio >= target };
 }

@@ -25,7 +25,7 @@ export interface Peer extends AsyncDisposable {
   readonly port: number;
   readonly user: string;
   readonly password: string;
-  /** Where producers send and consumers receive. A `%d` stands for the consumer's number. */
+  /** Where producers send and consumers receive. A `%d` stands for the number of each. */
   addressesOf(destination: Destination): { address: string; source: string };
 }
 

@@ -1,7 +1,6 @@
 // A child process whose output is kept, and which is killed by its id if this process exits first.
 
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { setTimeout as delay } from "node:timers/promises";
+import { type ChildProcessWithoutNullStreams, type StdioOptions, spawn } from "node:child_process";
 
 export interface ChildOptions {
   /** Added to this process's environment. */
@@ -9,6 +8,8 @@ export interface ChildOptions {
   cwd?: string;
   /** Pins the process, with all its threads and children, to this CPU (Linux only). */
   cpu?: number;
+  /** Opens a channel to a Node child, for `send` and `nextMessage`. */
+  ipc?: boolean;
 }
 
 export interface Exit {
@@ -29,16 +30,20 @@ export class Child {
   readonly exited: Promise<Exit>;
   readonly #process: ChildProcessWithoutNullStreams;
   readonly #name: string;
+  readonly #messages: unknown[] = [];
+  #wake = () => {};
   #stdout = "";
   #output = "";
 
   constructor(command: string, args: readonly string[], options: ChildOptions = {}) {
-    const spawnOptions = { cwd: options.cwd, env: { ...process.env, ...options.env } };
+    const stdio: StdioOptions = options.ipc ? ["pipe", "pipe", "pipe", "ipc"] : "pipe";
+    const spawnOptions = { cwd: options.cwd, env: { ...process.env, ...options.env }, stdio };
     // taskset replaces itself with the command, so the pid is the command's own.
-    const child =
+    const child = (
       options.cpu === undefined
         ? spawn(command, args, spawnOptions)
-        : spawn("taskset", ["--cpu-list", String(options.cpu), command, ...args], spawnOptions);
+        : spawn("taskset", ["--cpu-list", String(options.cpu), command, ...args], spawnOptions)
+    ) as ChildProcessWithoutNullStreams;
     this.#process = child;
     this.#name = command;
     running.add(child);
@@ -51,6 +56,10 @@ export class Child {
     };
     child.stderr.setEncoding("utf8").on("data", record);
     child.on("error", record);
+    child.on("message", (message) => {
+      this.#messages.push(message);
+      this.#wake();
+    });
     child.stdin.end();
     this.exited = new Promise((resolve) => {
       child.on("close", (code, signal) => {
@@ -93,8 +102,20 @@ export class Child {
         await this.kill();
         throw this.failure(`did not ${goal} within ${timeoutMs} ms`);
       }
-      await delay(POLL_MS);
+      // A message ends the wait at once, so that its round trip can be timed.
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+        setTimeout(resolve, POLL_MS);
+      });
     }
+  }
+
+  send(message: object): void {
+    this.#process.send(message);
+  }
+
+  nextMessage<T extends object>(goal: string, timeoutMs: number): Promise<T> {
+    return this.until(goal, () => this.#messages.shift() as T | undefined, timeoutMs);
   }
 
   /** Waits for the process to end by itself. One that overstays is killed, and that is an error. */

@@ -1,0 +1,51 @@
+// Runs Waybill as a pinned process that also takes the commands which only the embedded API has.
+
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { Child } from "../test/support/tools/child.ts";
+import type { WaybillOptions } from "./brokers.ts";
+import type { Login } from "./move-messages.ts";
+
+export interface EmbeddedBrokerOptions extends WaybillOptions {
+  dataDir: string;
+  cpu: number;
+  /** As in the settings file. */
+  destinations: readonly object[];
+}
+
+/** Takes one command at a time. */
+export interface EmbeddedBroker extends Login, AsyncDisposable {
+  messagesIn(queue: string): Promise<number>;
+  purge(queue: string): Promise<number>;
+}
+
+const MAIN = fileURLToPath(new URL("embedded-broker-main.js", import.meta.url));
+const LONGEST_COMMAND_MS = 600_000;
+
+export async function startEmbeddedBroker(options: EmbeddedBrokerOptions): Promise<EmbeddedBroker> {
+  const { dataDir, cpu, destinations, nodeFlags = [], settings = {} } = options;
+  // JSON is also YAML.
+  writeFileSync(join(dataDir, "waybill.yaml"), JSON.stringify({ destinations }));
+  const assignments = Object.entries(settings).map(([key, value]) => `${key}=${value}`);
+  const child = new Child(process.execPath, [...nodeFlags, MAIN, dataDir, ...assignments], { cpu, ipc: true });
+
+  const answer = async <T>(goal: string): Promise<T> => {
+    const { result, error } = await child.nextMessage<{ result: T; error?: string }>(goal, LONGEST_COMMAND_MS);
+    if (error !== undefined) throw new Error(`Waybill could not ${goal}: ${error}`);
+    return result;
+  };
+  const ask = <T>(method: string, queue: string) => {
+    child.send({ method, address: `/queue/${queue}` });
+    return answer<T>(`answer ${method}() on ${queue}`);
+  };
+  return {
+    ...(await answer<Login>("start")),
+    messagesIn: async (queue) => (await ask<{ messages: number }>("counts", queue)).messages,
+    purge: (queue) => ask<number>("purge", queue),
+    // A clean stop, which also lets --cpu-prof write its file.
+    async [Symbol.asyncDispose]() {
+      if ((await child.stop()).code !== 0) throw child.failure("did not stop cleanly");
+    },
+  };
+}
