@@ -2,23 +2,26 @@
 
 import { randomBytes } from "node:crypto";
 import { createRequire } from "node:module";
-import { totalmem } from "node:os";
 import { join } from "node:path";
 import { SystemClock } from "./base/clock.ts";
+import { WaybillError } from "./base/errors.ts";
 import { type Logger, silentLogger } from "./base/logger.ts";
 import { removeConnectionFile, writeConnectionFile } from "./config/connection-file.ts";
 import { resolveSettings, type SettingsInput } from "./config/settings.ts";
 import { assemble, type World } from "./core.ts";
+import { memoryLimitBytes, memoryShare } from "./monitoring/memory.ts";
 import { hostAndPort, listen } from "./network/tcp-listener.ts";
+import type { DestinationControl, DestinationCounts } from "./router/control.ts";
 import { createAuthenticator } from "./security/create-authenticator.ts";
 import { createLocalLogin } from "./security/local-login.ts";
+import { parseAddress } from "./session/address.ts";
 import { openDataDirectory } from "./store/data-directory.ts";
 import { systemDisk } from "./store/disk.ts";
 import { FileLog } from "./store/file-log.ts";
 import { MemoryLog } from "./store/memory-log.ts";
 
-export { type ErrorCode, WaybillError } from "./base/errors.ts";
-export type { Logger, SettingsInput };
+export type { ErrorCode } from "./base/errors.ts";
+export { type DestinationControl, type DestinationCounts, type Logger, type SettingsInput, WaybillError };
 
 export interface BrokerOptions {
   /** The data directory. Without one the broker keeps everything in memory. */
@@ -40,6 +43,8 @@ export interface Broker extends AsyncDisposable {
   readonly url: string;
   /** Resolves once the broker has stopped, with the cause if it stopped by itself. */
   readonly stopped: Promise<Error | undefined>;
+  /** Counts, pauses or purges a queue or topic. Throws NOT_FOUND if it does not exist. */
+  destination(address: string): DestinationControl;
   /** Answers what clients have sent, disconnects them and closes the store. */
   stop(): Promise<void>;
 }
@@ -76,6 +81,7 @@ export async function startBroker({
       ...storage(directory?.path),
       clock: new SystemClock(),
       logger,
+      memoryShare,
       randomBytes,
       authenticator: createAuthenticator({ localLogin: login, directory: directory?.path, logger }),
       version: createRequire(import.meta.url)("../package.json").version,
@@ -97,19 +103,23 @@ export async function startBroker({
     }
     const host = { "0.0.0.0": "127.0.0.1", "::": "::1" }[listener.address] ?? listener.address;
     const url = `amqp://${login.user}:${login.password}@${hostAndPort(host, ports.amqp)}`;
-    return { host, ports, ...login, url, stopped, stop, [Symbol.asyncDispose]: stop };
+    const destination = (text: string): DestinationControl => {
+      const address = parseAddress(text, undefined, false);
+      if (address instanceof WaybillError) throw address;
+      return core.router.control(address);
+    };
+    return { host, ports, ...login, url, destination, stopped, stop, [Symbol.asyncDispose]: stop };
   } catch (error) {
     await stop();
     throw error;
   }
 }
 
-function storage(directory: string | undefined): Pick<World, "log" | "spillLog" | "memoryBytes"> {
-  const memoryBytes = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
-  const budget = { usedBytes: 0, capacityBytes: memoryBytes / 4 };
+function storage(directory: string | undefined): Pick<World, "log" | "spillLog"> {
+  const budget = { usedBytes: 0, capacityBytes: memoryLimitBytes() / 4 };
   const logNamed = (name: string, durable: boolean) =>
     directory === undefined
       ? new MemoryLog(budget)
       : new FileLog({ disk: systemDisk, directory: join(directory, name), durable });
-  return { log: logNamed("journal", true), spillLog: logNamed("spill", false), memoryBytes };
+  return { log: logNamed("journal", true), spillLog: logNamed("spill", false) };
 }

@@ -17,9 +17,10 @@ export interface World {
   readonly logger: Logger;
   readonly log: Log;
   readonly spillLog: Log;
-  readonly memoryBytes: number;
   readonly authenticator: Authenticator;
   readonly version: string;
+  /** How much of its memory the process is using, from 0 to 1. */
+  memoryShare(): number;
   randomBytes(count: number): Buffer;
   /** The store has failed and every client has been sent away. Call `stop`. */
   onFailure(error: Error): void;
@@ -35,7 +36,7 @@ export interface BrokerCore {
 
 export async function assemble(settings: Settings, world: World): Promise<BrokerCore> {
   const { clock, randomBytes } = world;
-  const { maxMessageSize: maxBodyBytes, maxDestinations } = settings.limits;
+  const uniqueName = (): string => randomBytes(16).toString("hex");
   const service = settings.services.amqp;
   let stopWaiting!: () => void;
   const answered = new Promise<void>((resolve) => {
@@ -53,23 +54,26 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
       world.onFailure(error);
     },
   });
-  const router = new Router({ store, clock, maxDestinations, maxAttempts: settings.delivery.maxAttempts });
+  const router = new Router({ ...settings, store, clock, logger: world.logger, uniqueName });
   const amqp = new AmqpService({
     ...world,
     ...service,
-    maxBodyBytes,
+    maxBodyBytes: settings.limits.maxMessageSize,
+    profiles: settings.profiles,
+    uniqueName,
     shard: router,
-    containerId: `waybill-${randomBytes(16).toString("hex")}`,
+    containerId: `waybill-${uniqueName()}`,
     handshakeTimeoutMs: service.handshakeTimeout,
     idleTimeoutMs: service.idleTimeout,
   });
 
   async function stop(): Promise<void> {
     const timer = clock.after(STOP_PATIENCE_MS, stopWaiting);
-    amqp.shutDown(() => router.stop(stopWaiting));
+    amqp.shutDown(() => router.finish(stopWaiting));
     await answered;
     timer.cancel();
     amqp.cutOff();
+    router.stop();
     await store.close();
   }
   return { store, router, amqp, stop };

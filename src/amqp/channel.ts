@@ -101,7 +101,8 @@ export class Channel {
   }
 
   settle(isReceiver: boolean, deliveryId: number, state: DeliveryState | undefined): void {
-    if (state === ACCEPTED) this.wire.output.accepted(this.number, isReceiver, deliveryId);
+    const isAccepted = state === ACCEPTED || (state?.kind === "transactional-state" && state.outcome === ACCEPTED);
+    if (isAccepted) this.wire.output.settled(this.number, isReceiver, deliveryId, state);
     else this.wire.send(this.number, disposition, { isReceiver, first: deliveryId, settled: true, state });
   }
 

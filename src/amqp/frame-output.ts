@@ -7,6 +7,7 @@ import type { Composite } from "./composite.ts";
 import { Descriptor } from "./descriptors.ts";
 import { BINARY8, DESCRIBED, FALSE, LIST0, LIST8, SMALL_ULONG, TRUE, UINT, UINT0 } from "./format-codes.ts";
 import { FrameType, HEADER_SIZE } from "./frame-input.ts";
+import { ACCEPTED, type DeliveryState, deliveryState } from "./performatives.ts";
 import { Writer } from "./writer.ts";
 
 /** A full buffer goes out at once, which also finds out early whether the peer is reading. */
@@ -15,8 +16,8 @@ const FLUSH_BYTES = 192 * KIB;
 export const MAX_UNREAD_BYTES = 8 * MIB;
 /** The bytes of a transfer frame that are not payload. */
 export const TRANSFER_OVERHEAD = 33;
-const ACCEPTED_RANGE_SIZE = 30;
-const LAST_ID_FROM_END = 9;
+const DISPOSITION_BEFORE_STATE = 26;
+const ACCEPTED_ENCODING = Buffer.of(DESCRIBED, SMALL_ULONG, Descriptor.accepted, LIST0);
 
 export class FrameOutput {
   /** True while the transport has not taken the last write. */
@@ -29,10 +30,12 @@ export class FrameOutput {
   #buffer = new Writer();
   #inFlight = new Writer();
   #ended = false;
-  // When the buffer ends with a run of accepted deliveries, the next one just extends it.
+  // When the buffer ends with a run of deliveries settled alike, the next one just extends it.
   #rangeEnd = -1;
   #rangeKey = 0;
   #rangeNextId = 0;
+  #rangeLastIdAt = 0;
+  #rangeState: DeliveryState | undefined;
 
   constructor(transport: Transport, clock: Clock) {
     this.#transport = transport;
@@ -100,31 +103,34 @@ export class FrameOutput {
     this.#wrote();
   }
 
-  /** Settles one delivery as accepted. */
-  accepted(channel: number, isReceiver: boolean, deliveryId: number): void {
+  /** Settles one delivery, in a state that is short when encoded. */
+  settled(channel: number, isReceiver: boolean, deliveryId: number, state: DeliveryState): void {
     const buffer = this.#buffer;
     const key = isReceiver ? channel : ~channel;
+    const continues = key === this.#rangeKey && deliveryId === this.#rangeNextId && state === this.#rangeState;
     // A range stops at the wrap, because not every client counts across it.
-    if (buffer.length === this.#rangeEnd && key === this.#rangeKey && deliveryId === this.#rangeNextId) {
-      writeU32(buffer.bytes, buffer.length - LAST_ID_FROM_END, deliveryId);
-      this.#rangeNextId++;
+    this.#rangeNextId = deliveryId + 1;
+    if (continues && buffer.length === this.#rangeEnd) {
+      writeU32(buffer.bytes, this.#rangeLastIdAt, deliveryId);
       return;
     }
-    const bytes = buffer.reserve(ACCEPTED_RANGE_SIZE);
-    let at = frameHeader(bytes, buffer.length, ACCEPTED_RANGE_SIZE, channel);
-    at = listHeader(bytes, at, Descriptor.disposition, ACCEPTED_RANGE_SIZE, 5);
+    const start = buffer.length;
+    buffer.reserve(DISPOSITION_BEFORE_STATE + 4);
+    buffer.length += DISPOSITION_BEFORE_STATE;
+    if (state === ACCEPTED) buffer.append(ACCEPTED_ENCODING);
+    else deliveryState.write(buffer, state);
+    const { bytes, length: end } = buffer;
+    let at = frameHeader(bytes, start, end - start, channel);
+    at = listHeader(bytes, at, Descriptor.disposition, end - start, 5);
     bytes[at] = isReceiver ? TRUE : FALSE;
     bytes[at + 1] = UINT;
     at = writeU32(bytes, at + 2, deliveryId);
     bytes[at] = UINT;
-    at = writeU32(bytes, at + 1, deliveryId);
-    bytes[at] = TRUE;
-    at = descriptor(bytes, at + 1, Descriptor.accepted);
-    bytes[at] = LIST0;
-    buffer.length = at + 1;
-    this.#rangeEnd = buffer.length;
+    this.#rangeLastIdAt = at + 1;
+    bytes[writeU32(bytes, at + 1, deliveryId)] = TRUE;
+    this.#rangeEnd = end;
     this.#rangeKey = key;
-    this.#rangeNextId = deliveryId + 1;
+    this.#rangeState = state;
     this.#wrote();
   }
 

@@ -1,5 +1,6 @@
 // Transfers and dispositions, which come with every message, are read into reused objects.
 
+import { EMPTY } from "../base/bytes.ts";
 import { malformed } from "./conditions.ts";
 import { Descriptor } from "./descriptors.ts";
 import { LIST0 } from "./format-codes.ts";
@@ -8,12 +9,27 @@ import type { Reader } from "./reader.ts";
 
 export const ABSENT = -1;
 
+// Every frame of a transaction carries the same state, so the last one is kept with its encoding.
+let lastState: DeliveryState | undefined;
+let lastEncoding: Uint8Array = EMPTY;
+
 function readState(reader: Reader): DeliveryState | undefined {
   if (reader.skipNull()) return undefined;
-  const start = reader.position;
+  const { bytes, position: start } = reader;
   if (reader.descriptor() === Descriptor.accepted && reader.byte() === LIST0) return ACCEPTED;
   reader.position = start;
-  return deliveryState.read(reader);
+  let same = 0;
+  while (same < lastEncoding.length && bytes[start + same] === lastEncoding[same]) same++;
+  if (same > 0 && same === lastEncoding.length) {
+    reader.take(same);
+    return lastState;
+  }
+  const state = deliveryState.read(reader);
+  if (state.kind === "transactional-state") {
+    lastState = state;
+    lastEncoding = Buffer.from(bytes.subarray(start, reader.position));
+  }
+  return state;
 }
 
 export class TransferFrame {

@@ -31,7 +31,10 @@ export abstract class Link<Handler extends LinkHandler = LinkHandler> {
   credit = 0;
   /** False from the moment either end starts to detach. */
   active = false;
-  protected readonly channel: Channel;
+  /** Goes out with this end's detach. A handler may set it while the connection is not yet quiet. */
+  farewell: AmqpError | undefined;
+  /** The same object for all the links of a session. */
+  readonly channel: Channel;
   protected deliveryCount = 0;
   #attachSent = false;
   #ending = false;
@@ -69,7 +72,8 @@ export abstract class Link<Handler extends LinkHandler = LinkHandler> {
     // A null terminus on our side is what tells a client that its link was refused.
     if (!this.#attachSent)
       this.attach(this.isReceiver ? { source: this.remote?.source } : { target: this.remote?.target });
-    this.#detach({ orderly: error === undefined, closed: true, error }, error);
+    this.farewell = error;
+    this.#detach({ orderly: error === undefined, closed: true, error });
   }
 
   /** Tells the peer a delivery's final state, unless the link is gone. */
@@ -88,7 +92,7 @@ export abstract class Link<Handler extends LinkHandler = LinkHandler> {
 
   onDetach(closed: boolean, error: AmqpError | undefined): void {
     this.#detachReceived = true;
-    if (!this.#ending) this.#detach({ orderly: error === undefined, closed, error }, undefined);
+    if (!this.#ending) this.#detach({ orderly: error === undefined, closed, error });
     else if (this.#detachSent) this.#onHandleFree();
   }
 
@@ -117,13 +121,17 @@ export abstract class Link<Handler extends LinkHandler = LinkHandler> {
     this.handler?.onDetached(ending);
   }
 
-  #detach(ending: Ending, error: AmqpError | undefined): void {
+  #detach(ending: Ending): void {
     this.#stop(ending);
     // Every outcome that the peer is owed must reach it before the detach.
     this.channel.wire.whenQuiet(() => {
       if (this.#detachSent) return;
       this.#detachSent = true;
-      this.channel.wire.send(this.channel.number, detach, { handle: this.handle, closed: ending.closed, error });
+      this.channel.wire.send(this.channel.number, detach, {
+        handle: this.handle,
+        closed: ending.closed,
+        error: this.farewell,
+      });
       if (this.#detachReceived) this.#onHandleFree();
     });
   }

@@ -25,6 +25,9 @@ export type Outcome = ReturnType<typeof outcome.read>;
 export type DeliveryState = ReturnType<typeof deliveryState.read>;
 export const ACCEPTED: Outcome = { kind: "accepted" };
 
+export const declare = composite("declare", { globalId: any });
+export const discharge = composite("discharge", { transactionId: required(binary), fail: boolean });
+
 const terminus = {
   address: string,
   durable: uint,

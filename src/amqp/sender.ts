@@ -10,7 +10,7 @@ import type { DeliveryState, Flow } from "./performatives.ts";
 export interface SenderHandler extends LinkHandler {
   /** Credit, room or the drain flag has changed. */
   onSendable(): void;
-  /** Called once per delivery. If the peer has not settled it, answer with `settle`. */
+  /** Called once per delivery, unless it is kept unsettled. If the peer has not settled it, answer with `settle`. */
   onOutcome(token: number, deliveryId: number, state: DeliveryState | undefined, settled: boolean): void;
 }
 
@@ -46,6 +46,18 @@ export class Sender extends Link<SenderHandler> implements ChannelSender {
     this.#rest = new ByteBuffer();
     this.#rest.append(bytes, stop, end);
     this.#restStart = 0;
+  }
+
+  /** Listens for one more outcome of a delivery, because the last was not final. */
+  keepUnsettled(deliveryId: number, token: number): void {
+    if (!this.active) return;
+    this.channel.unsettled.add(deliveryId, this, token);
+    this.#unsettledCount++;
+  }
+
+  override settle(deliveryId: number, state: DeliveryState | undefined): void {
+    if (this.channel.unsettled.take(deliveryId) !== undefined) this.#unsettledCount--;
+    super.settle(deliveryId, state);
   }
 
   /** Gives up the credit that is left, and tells the receiver so after the last transfer. */
@@ -100,9 +112,7 @@ export class Sender extends Link<SenderHandler> implements ChannelSender {
     this.#deliveryId = channel.nextDeliveryId;
     channel.nextDeliveryId = (channel.nextDeliveryId + 1) >>> 0;
     this.#presettled = token === PRESETTLED;
-    if (this.#presettled) return;
-    channel.unsettled.add(this.#deliveryId, this, token);
-    this.#unsettledCount++;
+    if (!this.#presettled) this.keepUnsettled(this.#deliveryId, token);
   }
 
   /** Writes at least one frame, and returns how far it got. */

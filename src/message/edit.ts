@@ -21,8 +21,11 @@ export interface Edits {
   /** Added to the message annotations, in place of any with the same keys. */
   readonly annotations?: ReadonlyMap<string, Value> | undefined;
   readonly applicationProperties?: ReadonlyMap<string, Value> | undefined;
-  /** Takes away the ttl and the expiry time, or clients would drop the message unseen. */
-  readonly withoutExpiry?: boolean;
+  readonly durable?: boolean | undefined;
+  readonly priority?: number | undefined;
+  /** Replaces both the ttl and the expiry time, on which clients act by themselves; 0 is never. */
+  readonly ttl?: number | undefined;
+  readonly withoutBody?: boolean;
 }
 
 const reader = new Reader();
@@ -35,18 +38,25 @@ export function writeForDelivery(out: Writer, message: Envelope, deliveryCount: 
 
 export function writeEdited(out: Writer, message: Envelope, edits: Edits): void {
   const { bytes, annotationsStart, propertiesStart, applicationStart, bodyStart } = message;
-  writeHeader(out, message, message.ttl > 0 && !edits.withoutExpiry ? message.ttl : undefined, 0);
+  const { durable = message.durable, priority = message.priority, ttl = message.ttl } = edits;
+  writeHeader(out, { durable, priority }, ttl > 0 ? Math.min(ttl, 2 ** 32 - 1) : undefined, 0);
   reader.reset(bytes, annotationsStart, propertiesStart);
   writeMap(out, Descriptor["message-annotations"], edits.annotations, symbol);
   reader.reset(bytes, propertiesStart, applicationStart);
-  if (edits.withoutExpiry && message.has(Property.absoluteExpiryTime)) writeWithout(out, Property.absoluteExpiryTime);
+  if (edits.ttl !== undefined && message.has(Property.absoluteExpiryTime))
+    writeWithout(out, Property.absoluteExpiryTime);
   else out.append(bytes, propertiesStart, applicationStart);
   reader.reset(bytes, applicationStart, bodyStart);
   writeMap(out, Descriptor["application-properties"], edits.applicationProperties, String);
-  out.append(bytes, bodyStart, message.end);
+  if (!edits.withoutBody) out.append(bytes, bodyStart, message.end);
 }
 
-function writeHeader(out: Writer, { durable, priority }: Envelope, ttl: number | undefined, count: number): void {
+function writeHeader(
+  out: Writer,
+  { durable, priority }: Pick<Envelope, "durable" | "priority">,
+  ttl: number | undefined,
+  count: number,
+): void {
   header.write(out, {
     durable,
     priority: priority === DEFAULT_PRIORITY ? undefined : priority,

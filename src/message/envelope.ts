@@ -7,7 +7,7 @@ import { Descriptor } from "../amqp/descriptors.ts";
 import { MAP8, NULL, STRING8, SYMBOL8, WIDE } from "../amqp/format-codes.ts";
 import { Reader } from "../amqp/reader.ts";
 import { numberOf, type Value } from "../amqp/values.ts";
-import { EMPTY } from "../base/bytes.ts";
+import { EMPTY, readU32 } from "../base/bytes.ts";
 
 /** The fields of the properties section, by their place in it. */
 export const Property = {
@@ -50,6 +50,9 @@ export class Envelope {
   deliveryCount = 0;
   /** Whether a first delivery can be these very bytes. */
   verbatim = true;
+  // Hints, from the first letters of the keys, that spare most messages any look-up.
+  mayBeDelayed = false;
+  hasVendorProperties = false;
   /** One bit for each property that is not null. */
   #present = 0;
   readonly #propertyAt = new Int32Array(PROPERTY_COUNT);
@@ -60,6 +63,8 @@ export class Envelope {
     this.start = start;
     this.end = end;
     this.#present = 0;
+    this.mayBeDelayed = false;
+    this.hasVendorProperties = false;
     reader.reset(bytes, start, end);
 
     let section = this.#nextSection();
@@ -73,7 +78,7 @@ export class Envelope {
     }
     this.annotationsStart = this.bodyStart;
     if (section === Descriptor["message-annotations"]) {
-      checkMap(false);
+      this.mayBeDelayed = checkMap(false);
       section = this.#nextSection();
     }
     this.propertiesStart = this.bodyStart;
@@ -83,7 +88,7 @@ export class Envelope {
     }
     this.applicationStart = this.bodyStart;
     if (section === Descriptor["application-properties"]) {
-      checkMap(true);
+      this.hasVendorProperties = checkMap(true);
       this.bodyStart = reader.position;
     }
     return this;
@@ -167,14 +172,29 @@ function isText(code: number | undefined): boolean {
   return code !== undefined && ((code & ~WIDE) === STRING8 || (code & ~WIDE) === SYMBOL8);
 }
 
-function checkMap(needsTextKeys: boolean): void {
-  const outerEnd = reader.end;
+const wordOf = (letters: string): number => readU32(Buffer.from(letters), 0);
+const VENDOR_PREFIXES = [wordOf("JMS_"), wordOf("_AMQ")] as const;
+const DELIVERY_AFTER_X_OPT = wordOf("deli");
+
+/** Returns whether any key begins like one that the broker acts on. */
+function checkMap(isApplication: boolean): boolean {
+  const { bytes, end: outerEnd } = reader;
+  let hint = false;
   for (let count = enterMap(reader); count > 0; count -= 2) {
-    if (needsTextKeys && !isText(reader.bytes[reader.position])) throw malformed("a property's name is not a string");
+    const code = bytes[reader.position]!;
+    if (isApplication && !isText(code)) throw malformed("a property's name is not a string");
+    const text = reader.position + (code & WIDE ? 5 : 2);
     reader.check();
+    if (reader.position - text >= 10) {
+      const word = readU32(bytes, isApplication ? text : text + 6);
+      hint ||= isApplication
+        ? word === VENDOR_PREFIXES[0] || word === VENDOR_PREFIXES[1]
+        : word === DELIVERY_AFTER_X_OPT;
+    }
     reader.check();
   }
   reader.leave(outerEnd);
+  return hint;
 }
 
 /** Steps over a key. */

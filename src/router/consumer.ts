@@ -1,160 +1,189 @@
-// One consumer of a queue: the messages that it holds, and their passage to it piece by piece.
+// One consumer of a queue: the messages that it holds, and whether it may have another.
 
-import { Writer } from "../amqp/writer.ts";
-import { EMPTY } from "../base/bytes.ts";
+import type { Timer } from "../base/clock.ts";
+import { WaybillError } from "../base/errors.ts";
 import { SlidingMap } from "../base/sliding-map.ts";
-import { writeForDelivery } from "../message/edit.ts";
-import { Envelope } from "../message/envelope.ts";
-import { Row, RowFlag } from "../store/row.ts";
-import type { Table } from "../store/table.ts";
+import type { Row } from "../store/row.ts";
 import type { RouterContext } from "./context.ts";
-import type { Abandon, ConsumerSink, DestinationKind, Return, ShardConsumer } from "./shard.ts";
+import { Outflow } from "./outflow.ts";
+import type { Abandon, ConsumerSink, DestinationKind, Settlement, ShardConsumer, ShardTransaction } from "./shard.ts";
 
-/** Bounds what a consumer that never settles can cost. */
-export const MAX_UNSETTLED = 250_000;
+/** A consumer may release the same messages this often before it is slowed. */
+const FREE_RELEASE_ROUNDS = 10;
+const LONGEST_REST_MS = 1000;
+
+/** Why the queue keeps a consumer waiting, one bit each. */
+export const Restraint = { backup: 1, overdue: 2, isolated: 4 } as const;
 
 /** The queue, as its consumers see it. */
 export interface ConsumerHost {
   onReady(consumer: Consumer): void;
-  onDraining(consumer: Consumer): void;
-  accept(sequence: number): void;
-  reject(sequence: number, reason: string | undefined): void;
-  giveBack(consumer: Consumer, sequence: number, how: Return): void;
+  onDraining(consumer: Consumer, draining: boolean): void;
+  /** It has settled something after being overdue. */
+  onRecovered(consumer: Consumer): void;
+  settle(consumer: Consumer | undefined, sequence: number, how: Settlement): void;
+  enlist(transaction: ShardTransaction, claim: Claim): void;
   detach(consumer: Consumer, unsettled: readonly number[], how: Abandon): void;
 }
 
-const piece = { tag: 0, bytes: EMPTY, start: 0, end: 0, isFirst: true, isLast: true, messageBytes: 0 };
-const envelope = new Envelope();
-const rewritten = new Writer();
+/** A settlement that waits for its transaction. */
+export interface Claim {
+  readonly consumer: Consumer | undefined;
+  readonly sequence: number;
+  readonly how: Settlement;
+  /** The tag under which a rollback leaves the message with the consumer, if it is to. */
+  readonly keptAs: number | undefined;
+}
+
+export interface ConsumerOptions {
+  readonly kind: DestinationKind;
+  readonly sink: ConsumerSink;
+  /** The same for all the consumers of one connection. */
+  readonly client: object;
+  readonly isBrowser: boolean;
+  readonly maxUnsettled: number;
+}
 
 export class Consumer implements ShardConsumer {
   readonly kind: DestinationKind;
   readonly sink: ConsumerSink;
+  readonly client: object;
+  readonly isBrowser: boolean;
   /** Whether it stands in line for a message. */
   inLine = false;
   closed = false;
+  overdue = false;
+  /** It seems to take several messages before it settles any. */
+  settlesInBatches = false;
+  /** How many times it has settled anything. */
+  settlements = 0;
   readonly #context: RouterContext;
   readonly #host: ConsumerHost;
+  readonly #maxUnsettled: number;
+  readonly #outflow: Outflow;
   readonly #held = new SlidingMap<ConsumerHost>();
   #nextTag = 0;
-  /** The large message that is on its way out, and the sequence of its next piece. */
-  #stream: { readonly pieces: Table; readonly tag: number; next: number; fetching: boolean } | undefined;
+  #restraints = 0;
+  #lastReleased = -1;
+  #releaseRounds = 0;
+  #rest: Timer | undefined;
 
-  constructor(context: RouterContext, host: ConsumerHost, kind: DestinationKind, sink: ConsumerSink) {
+  constructor(context: RouterContext, host: ConsumerHost, options: ConsumerOptions) {
     this.#context = context;
     this.#host = host;
-    this.kind = kind;
-    this.sink = sink;
+    this.kind = options.kind;
+    this.sink = options.sink;
+    this.client = options.client;
+    this.isBrowser = options.isBrowser;
+    this.#maxUnsettled = options.maxUnsettled;
+    this.#outflow = new Outflow(context, options.sink, () => this.resume());
   }
 
   get isStreaming(): boolean {
-    return this.#stream !== undefined;
+    return this.#outflow.isStreaming;
+  }
+
+  /** True while waiting would not bring it a message, so that a drain is answered at once. */
+  get isHeldBack(): boolean {
+    return this.#restraints !== 0 || this.#held.size >= this.#maxUnsettled;
   }
 
   canTake(): boolean {
-    return this.#stream === undefined && this.#held.size < MAX_UNSETTLED && this.sink.canTake();
+    return !this.isHeldBack && !this.#outflow.isStreaming && this.#rest === undefined && this.sink.canTake();
   }
 
-  /** The row is held, and the store has just located its body or its first piece. */
+  restrain(restraint: number, applies: boolean): void {
+    const before = this.#restraints;
+    this.#restraints = applies ? before | restraint : before & ~restraint;
+    if (before !== 0 && this.#restraints === 0) this.resume();
+  }
+
+  /** The store has just located the row's body, or its first piece. */
   deliver(row: Row): void {
-    const { bodies, tables } = this.#context.store;
     const tag = this.#nextTag;
     this.#nextTag = (tag + 1) >>> 0;
-    this.#held.add(tag, this.#host, row.sequence);
-
-    const pieces = row.has(RowFlag.pieces) ? tables.piecesOf(row) : undefined;
-    const isLast = pieces === undefined || pieces.count === 1;
-    if (!isLast) {
-      pieces.references++;
-      this.#stream = { pieces, tag, next: 1, fetching: false };
-    }
-    const count = deliveryCount(row);
-    if (count === 0 && row.has(RowFlag.verbatim)) {
-      this.#pass(tag, bodies.bytes, bodies.start, bodies.end, true, isLast, row.size);
-    } else {
-      envelope.read(bodies.bytes, bodies.start, bodies.end);
-      writeForDelivery(rewritten, envelope, count, row.expiresAt - this.#context.clock.now());
-      const size = row.size + rewritten.length - (bodies.end - bodies.start);
-      this.#pass(tag, rewritten.bytes, 0, rewritten.length, true, isLast, size);
-      rewritten.release();
-    }
-    if (!isLast) this.#context.clock.defer(this.#continueStream);
+    if (!this.isBrowser) this.#held.add(tag, this.#host, row.sequence);
+    this.#outflow.send(tag, row);
   }
 
   resume(): void {
-    if (this.#stream !== undefined) this.#context.clock.defer(this.#continueStream);
+    if (this.#outflow.isStreaming) this.#outflow.resume();
     else if (!this.closed) this.#host.onReady(this);
   }
 
-  drain(): void {
-    if (!this.closed) this.#host.onDraining(this);
+  setDraining(draining: boolean): void {
+    if (!this.closed) this.#host.onDraining(this, draining);
   }
 
-  accept(tag: number): void {
-    this.#settle(tag)?.accept(this.#held.value);
+  settle(tag: number, how: Settlement): boolean {
+    const sequence = this.#settle(tag);
+    if (sequence === undefined) return this.isBrowser;
+    if (how.kind === "return") this.settlesInBatches = false;
+    if (how.kind === "return" && !how.failed && !how.notHere) this.#onReleased(sequence);
+    else this.#releaseRounds = 0;
+    this.#host.settle(this, sequence, how);
+    return true;
   }
 
-  reject(tag: number, reason: string | undefined): void {
-    this.#settle(tag)?.reject(this.#held.value, reason);
+  settleIn(transaction: ShardTransaction, tag: number, how: Settlement, keep: boolean): void {
+    const sequence = this.#settle(tag);
+    this.#releaseRounds = 0;
+    if (sequence !== undefined) {
+      this.#host.enlist(transaction, { consumer: this, sequence, how, keptAs: keep ? tag : undefined });
+    } else if (!this.isBrowser) {
+      const message =
+        "A message was acknowledged after the broker had taken it back. Be quicker, or raise ackDeadline.";
+      transaction.fail(new WaybillError("TRANSACTION_TIMEOUT", message));
+    }
   }
 
-  giveBack(tag: number, how: Return): void {
-    this.#settle(tag)?.giveBack(this, this.#held.value, how);
+  /** Holds a message again, after the rollback of its acknowledgement. */
+  regain(tag: number, sequence: number): void {
+    this.#held.add(tag, this.#host, sequence);
+  }
+
+  /** The tags of the messages that it holds, oldest first. */
+  heldTags(): number[] {
+    return this.#held.keys(this.#nextTag);
+  }
+
+  sequenceOf(tag: number): number | undefined {
+    return this.#held.get(tag) === undefined ? undefined : this.#held.value;
+  }
+
+  /** Takes a message away from it, and returns its sequence. */
+  giveUp(tag: number): number | undefined {
+    if (this.#held.size === this.#maxUnsettled) this.resume();
+    return this.#held.take(tag) === undefined ? undefined : this.#held.value;
   }
 
   close(unsettled: Abandon): void {
     if (this.closed) return;
     this.closed = true;
-    this.#endStream();
-    const held = this.#held;
-    const sequences = held.keys(this.#nextTag).map((tag) => (held.take(tag) ? held.value : -1));
-    this.#host.detach(this, sequences, unsettled);
+    this.#rest?.cancel();
+    this.#outflow.stop();
+    this.#host.detach(
+      this,
+      this.heldTags().map((tag) => this.giveUp(tag)!),
+      unsettled,
+    );
   }
 
-  #settle(tag: number): ConsumerHost | undefined {
-    if (this.#held.size === MAX_UNSETTLED) this.resume();
-    return this.#held.take(tag);
+  #settle(tag: number): number | undefined {
+    this.settlements++;
+    if (this.overdue) this.#host.onRecovered(this);
+    return this.giveUp(tag);
   }
 
-  readonly #continueStream = (): void => {
-    const stream = this.#stream;
-    if (stream === undefined || stream.fetching || !this.sink.canTake()) return;
-    const { bodies } = this.#context.store;
-    const { pieces, tag } = stream;
-    const row = new Row();
-    pieces.find(stream.next, row);
-    if (!bodies.locate(row)) {
-      stream.fetching = true;
-      bodies.fetch(pieces, stream.next, () => {
-        stream.fetching = false;
-        this.resume();
-      });
-      return;
-    }
-    const isLast = ++stream.next === pieces.count;
-    this.#pass(tag, bodies.bytes, bodies.start, bodies.end, false, isLast, pieces.bytes);
-    if (isLast) this.#endStream();
-    this.#context.clock.nextTurn(() => this.resume());
-  };
-
-  #endStream(): void {
-    if (this.#stream !== undefined) this.#context.store.tables.releasePieces(this.#stream.pieces);
-    this.#stream = undefined;
+  /** A release never counts towards the delivery limit, so a listener that always throws would spin for ever. */
+  #onReleased(sequence: number): void {
+    const again = sequence <= this.#lastReleased;
+    this.#lastReleased = sequence;
+    if (!again || ++this.#releaseRounds < FREE_RELEASE_ROUNDS || this.#rest !== undefined) return;
+    const restMs = Math.min(LONGEST_REST_MS, 2 ** (this.#releaseRounds - FREE_RELEASE_ROUNDS));
+    this.#rest = this.#context.clock.after(restMs, () => {
+      this.#rest = undefined;
+      this.resume();
+    });
   }
-
-  #pass(tag: number, bytes: Buffer, start: number, end: number, isFirst: boolean, isLast: boolean, size: number): void {
-    piece.tag = tag;
-    piece.bytes = bytes;
-    piece.start = start;
-    piece.end = end;
-    piece.isFirst = isFirst;
-    piece.isLast = isLast;
-    piece.messageBytes = size;
-    this.sink.take(piece);
-  }
-}
-
-/** How many deliveries came before this one. */
-export function deliveryCount(row: Row): number {
-  return row.failures + (row.has(RowFlag.redelivered) ? 1 : 0);
 }

@@ -1,50 +1,79 @@
-// One sender's way in: stores each message, adds it to its destination, and confirms it when it is safe.
+// One sender's way in: checks each message against every limit, stores it, and confirms it when it is safe.
 
 import { WaybillError } from "../base/errors.ts";
-import { type Envelope, Property } from "../message/envelope.ts";
+import { quote } from "../base/text.ts";
+import type { Envelope } from "../message/envelope.ts";
+import { duplicateIdOf } from "../message/jms-fields.ts";
 import type { SyncWaiter } from "../store/journal.ts";
 import { Row, RowFlag } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
+import { summarise, withOverrides } from "./arrival.ts";
+import type { Catalogue } from "./catalogue.ts";
 import type { RouterContext } from "./context.ts";
-import { Queue } from "./queue.ts";
-import { type Address, type ProducerListener, type ShardProducer, UNCONFIRMED } from "./shard.ts";
-import type { Topic } from "./topic.ts";
+import type { Destination } from "./destination.ts";
+import { type Duplicates, duplicateKey } from "./duplicates.ts";
+import type { Queue } from "./queue.ts";
+import { type Address, type ClientDetails, type ProducerListener, type ShardProducer, UNCONFIRMED } from "./shard.ts";
+import type { Transaction } from "./transactions.ts";
 
-const HIGHEST_PRIORITY = 9;
-/** The latest time that a row can hold. */
-const END_OF_TIME = 2 ** 48 - 1;
+/** Each unit's name stays in memory. */
+const LONGEST_UNIT = 1024;
+/** The descriptor and size that precede a body. */
+const BODY_FRAMING = 8;
 
-export interface ProducerHost {
-  resolve(address: Address): Queue | Topic | WaybillError;
-  /** Those to be told when the store's pressure changes. */
+export interface ProducerHost extends RouterContext {
+  readonly catalogue: Catalogue;
+  readonly duplicates: Duplicates;
+  readonly limits: { readonly maxMessages?: number | undefined; readonly maxSize?: number | undefined };
   readonly waitingForRelief: Set<ProducerListener>;
+}
+
+export interface ProducerOptions {
+  readonly client: ClientDetails;
+  readonly destination: Destination | undefined;
+  readonly defaultUnit: string | undefined;
+  readonly listener: ProducerListener;
 }
 
 const row = new Row();
 
 export class Producer implements ShardProducer, SyncWaiter {
-  readonly #context: RouterContext;
   readonly #host: ProducerHost;
-  readonly #destination: Queue | Topic | undefined;
+  readonly #client: ClientDetails;
+  readonly #own: Destination | undefined;
+  readonly #defaultUnit: string | undefined;
   readonly #listener: ProducerListener;
+  // Flow control goes by the last message, which is the best guess at the next.
+  #lastDestination: Destination | undefined;
+  #lastSize = Number.POSITIVE_INFINITY;
   #pieces: Table | undefined;
+  #piecesArePersistent = false;
   /** Why a piece of the present message was not stored. */
   #pieceRefusal: WaybillError | undefined;
 
-  constructor(
-    context: RouterContext,
-    host: ProducerHost,
-    destination: Queue | Topic | undefined,
-    listener: ProducerListener,
-  ) {
-    this.#context = context;
+  constructor(host: ProducerHost, { client, destination, defaultUnit, listener }: ProducerOptions) {
     this.#host = host;
-    this.#destination = destination;
+    this.#client = client;
+    this.#own = destination;
+    this.#lastDestination = destination;
+    this.#defaultUnit = defaultUnit;
     this.#listener = listener;
+    destination?.producers.add(listener);
   }
 
-  addPiece(durable: boolean, bytes: Buffer, start: number, end: number): void {
-    const { tables, pressure } = this.#context.store;
+  addFirstPiece(sent: Envelope, to: Address | undefined): void {
+    const destination = this.#own ?? this.#host.catalogue.resolve(to!);
+    if (destination instanceof WaybillError) {
+      this.#pieceRefusal = destination;
+      return;
+    }
+    const { durable, bytes, start, end } = withOverrides(sent, destination, this.#defaultUnit);
+    this.#piecesArePersistent = durable;
+    this.addPiece(bytes, start, end);
+  }
+
+  addPiece(bytes: Buffer, start: number, end: number): void {
+    const { tables, pressure } = this.#host.store;
     const refusal = this.#pieceRefusal ?? pressure.refusal;
     if (refusal !== undefined) {
       this.discardPieces();
@@ -52,76 +81,141 @@ export class Producer implements ShardProducer, SyncWaiter {
       return;
     }
     this.#pieces ??= tables.createPieces();
-    row.state = 0;
-    row.expiresAt = 0;
-    tables.writeBody(row, durable, bytes, start, end);
+    tables.writeBody(row.clear(), this.#piecesArePersistent, bytes, start, end);
     tables.add(this.#pieces, row);
   }
 
   discardPieces(): void {
-    if (this.#pieces !== undefined) this.#context.store.tables.releasePieces(this.#pieces);
+    if (this.#pieces !== undefined) this.#host.store.tables.releasePieces(this.#pieces);
     this.#pieces = undefined;
     this.#pieceRefusal = undefined;
   }
 
-  send(message: Envelope, token: number, to: Address | undefined): void {
-    const { store } = this.#context;
-    const destination = this.#pieceRefusal ?? store.pressure.refusal ?? this.#destination ?? this.#host.resolve(to!);
-    if (destination instanceof WaybillError) {
-      this.discardPieces();
-      this.#listener.onOutcome(token, destination);
-      return;
-    }
-    const isQueue = destination instanceof Queue;
-    // A subscription that ends with its consumer has no use for a message after a restart.
-    const persistent = message.durable && isQueue;
-    if (isQueue || destination.hasSubscribers) destination.add(this.#store(message, persistent));
-    else this.#context.countDiscards("no-subscriber", 1);
-    if (this.#pieces !== undefined) this.discardPieces();
+  send(message: Envelope, token: number, to: Address | undefined, transaction: Transaction | undefined): void {
+    const { store, catalogue } = this.#host;
+    const destination = this.#pieceRefusal ?? store.pressure.refusal ?? this.#own ?? catalogue.resolve(to!);
+    const result = destination instanceof WaybillError ? destination : this.#put(message, destination, transaction);
+    if (this.#pieces !== undefined || this.#pieceRefusal !== undefined) this.discardPieces();
 
-    if (token === UNCONFIRMED) return;
-    if (persistent) store.whenSynced(this, token);
-    else this.#listener.onOutcome(token, undefined);
+    if (result instanceof WaybillError) {
+      transaction?.fail(result);
+      this.#listener.onOutcome(token, result);
+    } else if (token !== UNCONFIRMED) {
+      if (result && transaction === undefined) store.whenSynced(this, token);
+      else this.#listener.onOutcome(token, undefined);
+    }
   }
 
   onSynced(token: number): void {
     this.#listener.onOutcome(token, undefined);
   }
 
-  mayGrant(): boolean {
-    return !this.#context.store.pressure.withholding || this.#awaitRelief();
+  creditLimit(): number {
+    const room = this.#lastDestination?.roomFor(this.#lastSize) ?? Number.POSITIVE_INFINITY;
+    const limit = Math.min(this.#host.store.pressure.credit, room);
+    if (limit === 0) this.#host.waitingForRelief.add(this.#listener);
+    return limit;
   }
 
   mayContinue(): boolean {
-    const { store } = this.#context;
+    const { store, waitingForRelief } = this.#host;
     // A store that refuses is not catching up, and the connection's acknowledgements are what it needs.
-    return !store.congested || store.pressure.refusal !== undefined || this.#awaitRelief();
+    if (!store.congested || store.pressure.refusal !== undefined) return true;
+    waitingForRelief.add(this.#listener);
+    return false;
   }
 
   close(): void {
     this.discardPieces();
+    this.#host.waitingForRelief.delete(this.#listener);
+    if (this.#own === undefined) return;
+    this.#own.producers.delete(this.#listener);
+    this.#own.used = true;
   }
 
-  #awaitRelief(): false {
-    this.#host.waitingForRelief.add(this.#listener);
-    return false;
+  /** Returns whether its confirm must wait for the journal. */
+  #put(sent: Envelope, destination: Destination, transaction: Transaction | undefined): boolean | WaybillError {
+    const { clock, duplicates } = this.#host;
+    const { address, policy } = destination;
+    const message = withOverrides(sent, destination, this.#defaultUnit);
+    const id = duplicateIdOf(message, policy.detectDuplicatesById);
+    const key = id === undefined ? undefined : duplicateKey(this.#client.user.name, address, id);
+    if (key !== undefined && (duplicates.has(key) || transaction?.hasId(key))) {
+      this.#host.countDiscards("duplicate", 1);
+      if (transaction !== undefined) transaction.mustFlush = true;
+      return true;
+    }
+
+    const size = this.#pieces?.bytes ?? message.end - message.start;
+    const queues = destination.route(message, this.#client.clientId);
+    this.#lastDestination = destination;
+    this.#lastSize = size;
+    summarise(message, policy, clock, row);
+    const bodySize = size - (message.bodyStart - message.start);
+    const refusal =
+      this.#refusalOf(destination, bodySize) ?? this.#lackOfRoom(queues, size) ?? transaction?.refusalOf(size);
+    if (refusal !== undefined) return refusal;
+
+    if (queues.length === 0) this.#host.countDiscards("no-subscriber", 1);
+    else this.#storeBody(message, queues);
+    const persistent = row.has(RowFlag.persistent);
+    if (transaction !== undefined) {
+      transaction.send(queues, row, key);
+    } else {
+      if (key !== undefined) duplicates.remember(key, persistent);
+      for (let i = 0; i < queues.length; i++) queues[i]!.add(row);
+    }
+    return persistent;
   }
 
-  #store(message: Envelope, persistent: boolean): Row {
-    row.flags = message.verbatim ? RowFlag.verbatim : 0;
-    row.failures = 0;
-    row.priority = Math.min(HIGHEST_PRIORITY, message.priority);
-    const expires = message.ttl > 0 || message.has(Property.absoluteExpiryTime);
-    row.expiresAt = expires ? Math.min(END_OF_TIME, Math.floor(message.expiresAt(this.#context.clock.now())) || 0) : 0;
+  #refusalOf({ address, paused, policy }: Destination, bodySize: number): WaybillError | undefined {
+    if (paused.size > 0 && (paused.has("production") || paused.has("insertion"))) {
+      return new WaybillError(
+        "PAUSED",
+        `${quote(address)} is paused, and takes no messages. Try again once it is resumed.`,
+      );
+    }
+    if (bodySize > policy.maxMessageSize + BODY_FRAMING) {
+      const message = `The message is over the maxMessageSize of ${quote(address)}, ${policy.maxMessageSize} bytes. Split it, or raise that.`;
+      return new WaybillError("LIMIT_EXCEEDED", message);
+    }
+    if (row.key === undefined || row.key.length <= LONGEST_UNIT) return undefined;
+    return new WaybillError(
+      "LIMIT_EXCEEDED",
+      `The name of a unit of order or group may have ${LONGEST_UNIT} characters. Shorten it.`,
+    );
+  }
+
+  #lackOfRoom(queues: readonly Queue[], size: number): WaybillError | undefined {
+    const { totals, limits } = this.#host;
+    const { maxMessages = Number.POSITIVE_INFINITY, maxSize = Number.POSITIVE_INFINITY } = limits;
+    const tooMany = totals.messages + queues.length > maxMessages;
+    if (queues.length > 0 && (tooMany || totals.bytes + queues.length * size > maxSize)) {
+      const limit = tooMany ? `limits.maxMessages of ${maxMessages}` : `limits.maxSize of ${maxSize} bytes`;
+      return new WaybillError("LIMIT_EXCEEDED", `The broker is at its ${limit}. Consume messages, or raise that.`);
+    }
+    for (let i = 0; i < queues.length; i++) {
+      const refusal = queues[i]!.refusalOf(size);
+      if (refusal !== undefined) return refusal;
+    }
+    return undefined;
+  }
+
+  #storeBody(message: Envelope, queues: readonly Queue[]): void {
     const pieces = this.#pieces;
     if (pieces === undefined) {
-      this.#context.store.tables.writeBody(row, persistent, message.bytes, message.start, message.end);
+      // A queue that ends with its connection has no use for a message after a restart.
+      const persistent = message.durable && queues.some(outlastsRestart);
+      this.#host.store.tables.writeBody(row, persistent, message.bytes, message.start, message.end);
     } else {
-      row.flags |= RowFlag.pieces | (message.durable ? RowFlag.persistent : 0);
+      row.flags |= RowFlag.pieces | (this.#piecesArePersistent ? RowFlag.persistent : 0);
       row.segment = pieces.id;
-      row.offset = 0;
       row.size = pieces.bytes;
     }
-    return row;
+    if (queues.length > 1) row.flags |= RowFlag.shared;
   }
+}
+
+function outlastsRestart({ table }: Queue): boolean {
+  return table.durable;
 }

@@ -1,231 +1,267 @@
-// A queue: hands its first eligible message to the consumer whose turn it is, and takes back what is not accepted.
-// Invariant: a message that waits for a read or a sync is not overtaken.
+// A queue, whether a client names it or a topic feeds it: joins its backlog to its consumers, within its limits.
 
-import { coalesce, type Task } from "../base/clock.ts";
-import { Fifo } from "../base/fifo.ts";
-import { MAX_FAILURES, Row, RowFlag } from "../store/row.ts";
+import type { Task } from "../base/clock.ts";
+import { WaybillError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import type { Selector } from "../selector/selector.ts";
+import { Row, RowFlag } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
-import { Consumer, type ConsumerHost, deliveryCount } from "./consumer.ts";
-import type { MessageHome, RouterContext } from "./context.ts";
-import { Cursor } from "./cursor.ts";
-import { DeliveryGate } from "./delivery-gate.ts";
-import type { Abandon, ConsumerSink, DestinationKind, Return } from "./shard.ts";
+import { Backlog, type BacklogEvents } from "./backlog.ts";
+import { type Claim, Consumer, type ConsumerHost, type ConsumerOptions } from "./consumer.ts";
+import type { DiscardReason, RouterContext } from "./context.ts";
+import { BY_EXPIRY } from "./death.ts";
+import { type DispatchEvents, Dispatcher } from "./dispatcher.ts";
+import type { Pause, Policy } from "./policy.ts";
+import { Removals } from "./removals.ts";
+import { Returns } from "./returns.ts";
+import { Roster } from "./roster.ts";
+import type { Abandon, Settlement, ShardTransaction } from "./shard.ts";
+import type { Unit } from "./units.ts";
 
-const MESSAGES_PER_SLICE = 4096;
-
-/** The consumers that share a cursor, in the order of their turns. */
-interface Line {
-  readonly cursor: Cursor;
-  readonly ready: Fifo<Consumer>;
-}
-
-export interface QueueOptions {
-  readonly address: string;
-  /** True for the dead message queue, where nothing can die again. */
-  readonly isLastResort?: boolean;
-  readonly onConsumerLeft?: Task;
+/** A transaction, as a queue sees it. */
+export interface Claimant extends ShardTransaction {
+  claim(queue: Queue, claim: Claim): void;
 }
 
 const row = new Row();
-const firstPiece = new Row();
 
-export class Queue implements ConsumerHost, MessageHome {
+export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEvents {
   readonly table: Table;
+  /** The address that its consumers use. */
   readonly address: string;
+  readonly policy: Policy;
+  readonly removals: Removals;
+  readonly returns: Returns;
+  onConsumerLeft: Task | undefined;
   readonly #context: RouterContext;
-  readonly #options: QueueOptions;
-  readonly #gate: DeliveryGate;
-  readonly #wake: Task;
-  /** The first is for all who have refused nothing; each of the others belongs to one consumer. */
-  readonly #lines: Line[];
-  readonly #lineOf = new Map<Consumer, Line>();
-  readonly #draining = new Set<Consumer>();
-  /** Reads, rewrites and syncs that deliveries are waiting for. */
-  #waits = 0;
+  readonly #backlog: Backlog<Consumer>;
+  readonly #dispatcher: Dispatcher;
+  readonly #roster: Roster;
+  /** Sent in transactions that have not committed. */
+  readonly #reserved = { messages: 0, bytes: 0 };
+  readonly #evicts: boolean;
+  #consumerCount = 0;
+  #roomIsAwaited = false;
 
-  constructor(context: RouterContext, table: Table, options: QueueOptions) {
+  constructor(context: RouterContext, table: Table, address: string, policy: Policy) {
+    const backlog = new Backlog<Consumer>(context, table, this);
+    const dispatcher = new Dispatcher(context, backlog, policy, this);
+    const removals = new Removals(context, backlog, policy, address, () => this.#onRoom());
     this.#context = context;
     this.table = table;
-    this.address = options.address;
-    this.#options = options;
-    this.#wake = coalesce(context.clock, () => this.#dispatch());
-    this.#gate = new DeliveryGate(context.store, table, context.clock, this.#wake);
-    this.#lines = [{ cursor: new Cursor(table), ready: new Fifo() }];
+    this.address = address;
+    this.policy = policy;
+    this.removals = removals;
+    this.returns = new Returns(context, { backlog, dispatcher, removals, policy, address });
+    this.#backlog = backlog;
+    this.#dispatcher = dispatcher;
+    this.#roster = new Roster(context.clock, policy, (sequences) => this.#takeBackOverdue(sequences));
+    this.#evicts = policy.whenFull === "remove-oldest" || policy.whenFull === "remove-low-priority";
+    for (let next = 0; table.seek(next, row); next = row.sequence + 1) {
+      if (this.returns.mustPark(row)) row.flags |= RowFlag.parked;
+      backlog.adopt(row);
+    }
+    if (table.mayExpire) context.expiring.add(removals);
+  }
+
+  /** What counts against its limits. */
+  get messages(): number {
+    return this.table.count + this.#reserved.messages - this.removals.leaving.messages;
+  }
+
+  get bytes(): number {
+    return this.table.bytes + this.#reserved.bytes - this.removals.leaving.bytes;
+  }
+
+  get isEmpty(): boolean {
+    return this.table.count + this.#reserved.messages === 0;
+  }
+
+  /** Browsers included. */
+  get consumerCount(): number {
+    return this.#consumerCount;
+  }
+
+  get parkedCount(): number {
+    return this.#backlog.parked.size;
+  }
+
+  refusalOf(size: number): WaybillError | undefined {
+    const { maxMessages, maxSize, whenFull } = this.policy;
+    const isFull = whenFull === "reject-newest" && (this.messages >= maxMessages || this.bytes + size > maxSize);
+    if (!isFull && size <= maxSize) return undefined;
+    const limit = this.messages >= maxMessages ? `maxMessages of ${maxMessages}` : `maxSize of ${maxSize} bytes`;
+    const message = `${quote(this.address)} has no room for the message within its ${limit}. Consume from it, or raise that.`;
+    return new WaybillError("LIMIT_EXCEEDED", message);
+  }
+
+  /** How many more messages of this size flow control allows. After a zero, producers are told of any room. */
+  roomFor(size: number): number {
+    const { maxMessages, maxSize, whenFull } = this.policy;
+    if (whenFull !== "flow-control") return Number.POSITIVE_INFINITY;
+    const bySize =
+      maxSize === Number.POSITIVE_INFINITY ? maxSize : Math.ceil((maxSize - this.bytes) / Math.min(size, maxSize));
+    const room = Math.max(0, Math.min(maxMessages - this.messages, bySize));
+    if (room === 0) this.#roomIsAwaited = true;
+    return room;
   }
 
   add(message: Row): void {
-    this.#context.store.tables.add(this.table, message);
-    if (message.has(RowFlag.persistent)) this.#gate.persistentBelow = this.table.nextSequence;
-    if (this.#lineOf.size > 0) this.#wake();
+    this.#backlog.add(message);
+    if (message.has(RowFlag.persistent)) this.#dispatcher.gate.persistentBelow = this.table.nextSequence;
+    if (message.expiresAt !== 0) this.#context.expiring.add(this.removals);
+    if (this.#evicts) this.#evict();
   }
 
-  attach(kind: DestinationKind, sink: ConsumerSink): Consumer {
-    const consumer = new Consumer(this.#context, this, kind, sink);
-    this.#lineOf.set(consumer, this.#lines[0]!);
+  reserve(messages: number, bytes: number): void {
+    for (const count of [this.#reserved, this.#context.totals]) {
+      count.messages += messages;
+      count.bytes += bytes;
+    }
+    if (messages < 0) this.#onRoom();
+  }
+
+  attach(options: Omit<ConsumerOptions, "maxUnsettled">, selector: Selector | undefined): Consumer | WaybillError {
+    const { maxActiveConsumers, maxBackupConsumers, consumerFlowLimit } = this.policy;
+    if (!options.isBrowser && this.#roster.consumers.size >= maxActiveConsumers + maxBackupConsumers) {
+      const message = `${quote(this.address)} has all the consumers that it allows. Close one, or raise maxBackupConsumers.`;
+      return new WaybillError("LIMIT_EXCEEDED", message);
+    }
+    const consumer = new Consumer(this.#context, this, { ...options, maxUnsettled: consumerFlowLimit });
+    this.#consumerCount++;
+    this.#dispatcher.lines.join(consumer, selector);
+    if (!consumer.isBrowser) this.#roster.add(consumer);
     return consumer;
+  }
+
+  setPaused(paused: ReadonlySet<Pause>): void {
+    this.#backlog.setInsertionPaused(paused.has("insertion"));
+    this.#dispatcher.paused = paused.has("consumption");
+    this.onOffer();
+  }
+
+  /** Drops it with its messages, and sends its consumers away with the error. */
+  destroy(reason: DiscardReason, error?: WaybillError): void {
+    const { store, totals } = this.#context;
+    if (this.table.dropped) return;
+    totals.messages -= this.table.count;
+    totals.bytes -= this.table.bytes;
+    this.#context.countDiscards(reason, this.table.count);
+    store.tables.drop(this.table);
+    this.#onRoom();
+    if (error !== undefined) for (const consumer of this.#dispatcher.lines.consumers) consumer.sink.onClosed(error);
   }
 
   /** For a clean stop, once every consumer has gone. */
   prepareToStop(): void {
-    if (this.#lineOf.size === 0) this.#gate.retract();
+    if (this.#consumerCount === 0) this.#dispatcher.gate.retract();
   }
 
-  onReady(consumer: Consumer): void {
-    if (!consumer.inLine) this.#lineOf.get(consumer)!.ready.push(consumer);
-    consumer.inLine = true;
-    this.#wake();
-  }
-
-  onDraining(consumer: Consumer): void {
-    this.#draining.add(consumer);
-    this.#wake();
-  }
-
-  accept(sequence: number): void {
-    if (this.table.find(sequence, row)) this.#context.store.tables.remove(this.table, row);
-  }
-
-  reject(sequence: number, reason: string | undefined): void {
-    if (!this.table.find(sequence, row)) return;
-    if (this.#options.isLastResort) {
-      this.#context.store.tables.remove(this.table, row);
-      this.#context.countDiscards("rejected-dead-message", 1);
-    } else {
+  settle(consumer: Consumer | undefined, sequence: number, how: Settlement): void {
+    this.#roster.onResolved(sequence);
+    if (this.table.dropped || !this.table.find(sequence, row)) return;
+    if (how.kind === "accept") {
+      this.#backlog.remove(row);
+      this.#onRoom();
+    } else if (how.kind === "reject") {
       row.failures++;
-      this.#context.deadLetter(this, row, "A consumer rejected the message.", reason);
+      this.removals.die(row, {
+        reason: "UNDELIVERABLE",
+        comment: "A consumer rejected the message.",
+        exception: how.reason,
+      });
+    } else {
+      const cause = how.failed ? "fail" : "release";
+      if (how.notHere && consumer?.closed === false) this.#dispatcher.lines.refuse(consumer, sequence);
+      if (how.annotations?.size) this.returns.annotated(sequence, cause, how.annotations);
+      else this.returns.one(sequence, cause);
     }
   }
 
-  giveBack(consumer: Consumer, sequence: number, { failed, notHere, annotations }: Return): void {
-    if (notHere) this.#privateLine(consumer).cursor.refused.add(sequence);
-    if (annotations === undefined || annotations.size === 0) {
-      this.#putBack(sequence, failed ? "fail" : "release");
-      return;
-    }
-    this.#waits++;
-    this.#context.rewrite(this.table, sequence, { annotations }, (edited) => {
-      if (edited !== undefined) this.#context.store.tables.update(this.table, edited);
-      this.#putBack(sequence, failed ? "fail" : "release");
-      this.onSynced();
-    });
+  /** Takes back the messages that one consumer had together. */
+  takeBack(sequences: readonly number[], how: Abandon): void {
+    for (const sequence of sequences) this.#roster.onResolved(sequence);
+    this.returns.all(sequences, how);
   }
 
-  detach(consumer: Consumer, unsettled: readonly number[], how: Abandon): void {
-    this.#leaveLine(consumer);
-    this.#lineOf.delete(consumer);
-    this.#draining.delete(consumer);
-    this.#options.onConsumerLeft?.();
-    if (!this.table.dropped) for (const sequence of unsettled) this.#putBack(sequence, how);
+  enlist(transaction: ShardTransaction, claim: Claim): void {
+    this.countEnlisted(claim.sequence, 1);
+    (transaction as Claimant).claim(this, claim);
   }
 
-  /** Ends one of the waits. */
-  readonly onSynced = (): void => {
-    if (--this.#waits === 0) this.#wake();
-  };
-
-  #putBack(sequence: number, how: Abandon): void {
-    const { store, maxAttempts } = this.#context;
-    if (!this.table.find(sequence, row)) return;
-    if (how === "fail") row.failures = Math.min(MAX_FAILURES, row.failures + 1);
-    if (how === "mark") row.flags |= RowFlag.redelivered;
-    if (how === "fail" && row.failures >= maxAttempts && !this.#options.isLastResort) {
-      this.#context.deadLetter(this, row, `Its delivery failed ${row.failures} times.`);
-      return;
+  countEnlisted(sequence: number, change: 1 | -1): void {
+    const { units } = this.#backlog;
+    if (units.any && !this.table.dropped && this.table.find(sequence, row) && row.key !== undefined) {
+      units.onEnlisted(row, change);
     }
-    row.flags &= ~RowFlag.held;
-    for (const { cursor } of this.#lines) cursor.offer(sequence);
-    if (how === "release" || !row.has(RowFlag.persistent)) {
-      this.table.rewrite(row);
-      this.#wake();
-      return;
-    }
-    // The count is stored before the next attempt, or a message that brings the broker down would never run out.
-    store.tables.update(this.table, row);
-    this.#waits++;
-    store.whenSynced(this, 0);
   }
 
-  #dispatch(): void {
-    const lines = this.#lines;
-    if (this.table.dropped) return;
-    let budget = MESSAGES_PER_SLICE;
-    for (let progress = true; progress && budget > 0 && this.#waits === 0; ) {
-      progress = false;
-      for (let i = 0; i < lines.length && this.#waits === 0; i++) {
-        if (!this.#serve(lines[i]!)) continue;
-        progress = true;
-        budget--;
-      }
-    }
-    this.#gate.advance();
-    if (budget <= 0) this.#context.clock.nextTurn(this.#wake);
-    else if (this.#draining.size > 0 && this.#waits === 0) this.#answerDrains();
-  }
-
-  /** Deals with one message for this line. False if there is none that can be dealt with now. */
-  #serve({ cursor, ready }: Line): boolean {
-    const consumer = nextInLine(ready);
-    if (consumer === undefined || !cursor.peek(row)) return false;
-    const { bodies, tables } = this.#context.store;
-    const gate = this.#gate;
-    const { sequence } = row;
-    if (row.expiresAt !== 0 && row.expiresAt <= this.#context.clock.now()) {
-      tables.remove(this.table, row);
-      this.#context.countDiscards("expired", 1);
-      return true;
-    }
-    if (sequence >= gate.reached) gate.reached = sequence + 1;
-    if (row.has(RowFlag.persistent) && sequence >= gate.openBelow) return false;
-    const pieces = row.has(RowFlag.pieces) ? tables.piecesOf(row) : undefined;
-    const head = pieces?.find(0, firstPiece) ? firstPiece : row;
-    if (!bodies.locate(head)) {
-      this.#waits++;
-      bodies.fetch(pieces ?? this.table, head.sequence, this.onSynced);
-      return false;
-    }
-
-    cursor.pass(sequence);
-    if (sequence < gate.doubtfulBelow && deliveryCount(row) === 0) row.flags |= RowFlag.redelivered;
-    row.flags |= RowFlag.held;
-    this.table.rewrite(row);
-    if (ready.size > 1) ready.push(ready.shift()!);
-    consumer.deliver(row);
+  /** Holds a message for a transaction that was prepared before the broker started. */
+  lock(sequence: number): boolean {
+    if (!this.table.find(sequence, row)) return false;
+    // It has been with a consumer, whatever it was waiting for before that.
+    row.flags &= ~(RowFlag.delayed | RowFlag.parked);
+    this.#backlog.parked.delete(sequence);
+    this.#backlog.hold(row, undefined);
+    this.countEnlisted(sequence, 1);
     return true;
   }
 
-  #answerDrains(): void {
-    for (const consumer of this.#draining) {
-      if (consumer.isStreaming || this.#lineOf.get(consumer)!.cursor.peek(row)) continue;
-      this.#draining.delete(consumer);
-      consumer.sink.onEmpty();
+  detach(consumer: Consumer, unsettled: readonly number[], how: Abandon): void {
+    this.#consumerCount--;
+    this.#dispatcher.onDrainEnded(consumer);
+    this.#dispatcher.lines.leave(consumer);
+    this.#roster.remove(consumer);
+    this.onConsumerLeft?.();
+    this.takeBack(unsettled, how);
+  }
+
+  onReady(consumer: Consumer): void {
+    this.#dispatcher.onReady(consumer);
+  }
+
+  onDraining(consumer: Consumer, draining: boolean): void {
+    if (draining) this.#dispatcher.onDraining(consumer);
+    else this.#dispatcher.onDrainEnded(consumer);
+  }
+
+  onRecovered(consumer: Consumer): void {
+    this.#roster.onRecovered(consumer);
+  }
+
+  onOffer(): void {
+    if (this.#consumerCount > 0) this.#dispatcher.wake();
+  }
+
+  onMoreForHolder(unit: Unit<Consumer>): void {
+    this.#dispatcher.followUps.consider(unit);
+  }
+
+  onExpired(expired: Row): void {
+    this.removals.die(expired, BY_EXPIRY);
+  }
+
+  onLastAttempt(consumer: Consumer, sequence: number): void {
+    this.#roster.isolate(consumer, sequence);
+  }
+
+  #takeBackOverdue([overdue, ...others]: number[]): void {
+    this.takeBack([overdue!], "fail");
+    this.takeBack(others, "mark");
+  }
+
+  /** Uncommitted sends push nothing out, since they may yet be rolled back. */
+  #evict(): void {
+    const { maxMessages, maxSize } = this.policy;
+    const reserved = this.#reserved;
+    while (this.messages - reserved.messages > maxMessages || this.bytes - reserved.bytes > maxSize) {
+      if (!this.removals.evictOne()) return;
     }
   }
 
-  #privateLine(consumer: Consumer): Line {
-    const current = this.#lineOf.get(consumer)!;
-    if (current !== this.#lines[0]) return current;
-    const line = { cursor: new Cursor(this.table), ready: new Fifo<Consumer>() };
-    this.#leaveLine(consumer);
-    this.#lines.push(line);
-    this.#lineOf.set(consumer, line);
-    this.onReady(consumer);
-    return line;
+  #onRoom(): void {
+    if (!this.#roomIsAwaited) return;
+    this.#roomIsAwaited = false;
+    this.#context.relieve();
   }
-
-  #leaveLine(consumer: Consumer): void {
-    const line = this.#lineOf.get(consumer)!;
-    if (consumer.inLine) line.ready.remove(consumer);
-    consumer.inLine = false;
-    if (line !== this.#lines[0]) this.#lines.splice(this.#lines.indexOf(line), 1);
-  }
-}
-
-/** A consumer that cannot take a message leaves the line, and joins again when it can. */
-function nextInLine(ready: Fifo<Consumer>): Consumer | undefined {
-  for (let consumer = ready.first; consumer !== undefined; consumer = ready.first) {
-    if (consumer.canTake()) return consumer;
-    consumer.inLine = false;
-    ready.shift();
-  }
-  return undefined;
 }

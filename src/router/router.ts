@@ -1,113 +1,150 @@
-// One shard: the destinations by name, on one store.
+// One shard, put together: its destinations, subscriptions, transactions and clients, on one store.
 
-import type { Clock, Task } from "../base/clock.ts";
+import { type Clock, coalesce, type Task } from "../base/clock.ts";
 import { WaybillError } from "../base/errors.ts";
+import type { Logger } from "../base/logger.ts";
+import { StoppableClock } from "../base/stoppable-clock.ts";
 import { quote } from "../base/text.ts";
-import type { Edits } from "../message/edit.ts";
 import type { Row } from "../store/row.ts";
 import type { Store } from "../store/store.ts";
-import type { Table } from "../store/table.ts";
-import type { DiscardReason, MessageHome, RouterContext } from "./context.ts";
-import { DEAD_MESSAGE_QUEUE, deadLetter } from "./dead-letters.ts";
-import { Producer, type ProducerHost } from "./producer.ts";
-import { Queue } from "./queue.ts";
-import { Rewriter } from "./rewriter.ts";
-import type { Address, ConsumerSink, ProducerListener, Reply, Shard, ShardConsumer, ShardProducer } from "./shard.ts";
-import { Topic } from "./topic.ts";
+import { Catalogue, type CatalogueOptions } from "./catalogue.ts";
+import { Chores } from "./chores.ts";
+import { Client, type ClientHost } from "./client.ts";
+import { ClientIds } from "./client-ids.ts";
+import type { DiscardReason, RouterContext } from "./context.ts";
+import { controlOf, type DestinationControl } from "./control.ts";
+import { FoundTables } from "./definitions.ts";
+import { Duplicates, type DuplicatesOptions } from "./duplicates.ts";
+import { type DestinationEntry, Policies } from "./policy.ts";
+import type { Queue } from "./queue.ts";
+import type { Address, ClientDetails, ProducerListener, Reply, Shard, ShardClient, User } from "./shard.ts";
+import { Subscriptions } from "./subscriptions.ts";
+import { Transactions, type TransactionsOptions } from "./transactions.ts";
 
-export const RESERVED_PREFIX = "mq.";
+const TICK_MS = 1000;
 
 export interface RouterOptions {
   readonly store: Store;
   readonly clock: Clock;
-  readonly maxAttempts: number;
-  readonly maxDestinations: number;
+  readonly logger: Logger;
+  readonly destinations: readonly DestinationEntry[];
+  readonly autoCreate: CatalogueOptions["autoCreate"];
+  readonly limits: ClientHost["limits"] & { readonly maxDestinations: number };
+  readonly delivery: { readonly maxAttempts: number };
+  readonly deadMessages: RouterContext["deadMessages"];
+  readonly duplicates: DuplicatesOptions;
+  readonly transactions: TransactionsOptions;
+  /** Text that nobody can guess, different each time. */
+  uniqueName(): string;
 }
 
-export class Router implements Shard, RouterContext, ProducerHost {
+export class Router implements Shard, ClientHost {
   readonly store: Store;
-  readonly clock: Clock;
-  readonly maxAttempts: number;
+  readonly clock: StoppableClock;
+  readonly logger: Logger;
+  readonly chores: Chores;
+  readonly limits: ClientHost["limits"];
+  readonly deadMessages: RouterContext["deadMessages"];
+  readonly totals = { messages: 0, bytes: 0 };
+  readonly expiring: RouterContext["expiring"] = new Set();
   readonly discards = new Map<DiscardReason, number>();
   readonly waitingForRelief = new Set<ProducerListener>();
-  readonly #maxDestinations: number;
-  readonly #queues = new Map<string, Queue>();
-  readonly #topics = new Map<string, Topic>();
-  readonly #rewriter: Rewriter;
-  readonly #deadMessages: Queue;
+  readonly relieve: Task;
+  readonly catalogue: Catalogue;
+  readonly subscriptions: Subscriptions;
+  readonly duplicates: Duplicates;
+  readonly transactions: Transactions;
+  readonly #clientIds = new ClientIds();
 
-  constructor({ store, clock, maxAttempts, maxDestinations }: RouterOptions) {
+  constructor(options: RouterOptions) {
+    const { store, limits, autoCreate, uniqueName } = options;
     this.store = store;
-    this.clock = clock;
-    this.maxAttempts = maxAttempts;
-    this.#maxDestinations = maxDestinations;
-    this.#rewriter = new Rewriter(store, clock);
-    for (const table of store.tables.byId.values()) {
-      if (table.definition !== "") this.#addQueue(JSON.parse(table.definition).queue, table);
-    }
-    this.#deadMessages = this.#queues.get(DEAD_MESSAGE_QUEUE) ?? this.#addQueue(DEAD_MESSAGE_QUEUE);
-    store.onRelief = () => this.#onRelief();
+    this.clock = new StoppableClock(options.clock);
+    this.logger = options.logger;
+    this.limits = limits;
+    this.deadMessages = options.deadMessages;
+    this.chores = new Chores(store, this.clock);
+    this.relieve = coalesce(this.clock, () => this.#tellProducers());
+    store.onRelief = () => this.#tellProducers();
+
+    const found = new FoundTables(store.tables.byId.values());
+    const naming = { autoCreate, uniqueName, maxDestinations: limits.maxDestinations };
+    this.catalogue = new Catalogue(
+      this,
+      naming,
+      new Policies(options.destinations, options.delivery.maxAttempts),
+      found,
+    );
+    this.subscriptions = new Subscriptions(this, naming, this.catalogue, found);
+    this.duplicates = new Duplicates(this, options.duplicates, found);
+    this.transactions = new Transactions(this, options.transactions, this.duplicates, (done) => this.flush(done));
+    this.transactions.restore(found, this.#durableQueues);
+    this.clock.after(TICK_MS, this.#tick);
   }
 
-  openProducer(address: Address | undefined, listener: ProducerListener, reply: Reply<ShardProducer>): void {
-    const destination = address && this.resolve(address);
-    reply(destination instanceof WaybillError ? destination : new Producer(this, this, destination, listener));
+  connect(details: ClientDetails, reply: Reply<ShardClient>): void {
+    reply(this.#clientIds.claim(details) ?? new Client(this, details));
   }
 
-  openConsumer(address: Address, sink: ConsumerSink, reply: Reply<ShardConsumer>): void {
-    const destination = this.resolve(address);
-    if (destination instanceof Queue) reply(destination.attach("queue", sink));
-    else reply(destination instanceof Topic ? destination.subscribe(sink) : destination);
+  onClientClosed(details: ClientDetails): void {
+    this.#clientIds.release(details);
   }
 
   flush(done: Task): void {
-    this.#rewriter.whenDone(() => this.store.whenSynced({ onSynced: () => done() }, 0));
+    this.chores.whenDone(() => this.store.whenSynced({ onSynced: () => done() }, 0));
+  }
+
+  recover(user: User, reply: (xids: string[]) => void): void {
+    reply(this.transactions.recover(user));
+  }
+
+  decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void {
+    this.transactions.decide(xid, commit, user, reply);
+  }
+
+  control(address: Address): DestinationControl {
+    const destination = this.catalogue.find(address);
+    if (destination !== undefined) return controlOf(destination, this.logger, (done) => this.flush(done));
+    throw new WaybillError(
+      "NOT_FOUND",
+      `There is no ${address.kind ?? "destination"} ${quote(address.name)}. Check the name.`,
+    );
   }
 
   /** For a clean stop, once every session has closed. The store may be closed when this calls back. */
-  stop(done: Task): void {
+  finish(done: Task): void {
     this.flush(() => {
-      for (const queue of this.#queues.values()) queue.prepareToStop();
+      for (const queue of this.#durableQueues) queue.prepareToStop();
       done();
     });
   }
 
-  resolve({ name, kind }: Address): Queue | Topic | WaybillError {
-    const existing = (kind !== "topic" && this.#queues.get(name)) || (kind !== "queue" && this.#topics.get(name));
-    if (existing) return existing;
-    if (name.startsWith(RESERVED_PREFIX)) {
-      const message = `There is no ${quote(name)}, and names that begin with "${RESERVED_PREFIX}" are the broker's. Choose another.`;
-      return new WaybillError("NOT_FOUND", message);
-    }
-    if (this.#queues.size - 1 + this.#topics.size >= this.#maxDestinations) {
-      const message = `${quote(name)} was not created: there are ${this.#maxDestinations} destinations. Raise limits.maxDestinations.`;
-      return new WaybillError("LIMIT_EXCEEDED", message);
-    }
-    if (kind !== "topic") return this.#addQueue(name);
-    const topic = new Topic(this, `/topic/${name}`);
-    this.#topics.set(name, topic);
-    return topic;
+  /** Ends its timers and any long work. */
+  stop(): void {
+    this.clock.stop();
+  }
+
+  addDeadMessage(row: Row): void {
+    this.catalogue.deadMessages.add(row);
   }
 
   countDiscards(reason: DiscardReason, count: number): void {
-    this.discards.set(reason, (this.discards.get(reason) ?? 0) + count);
+    if (count > 0) this.discards.set(reason, (this.discards.get(reason) ?? 0) + count);
   }
 
-  deadLetter(home: MessageHome, row: Row, comment: string, exception?: string): void {
-    deadLetter(this, this.#deadMessages, home, row, comment, exception);
+  get #durableQueues(): Queue[] {
+    return [...this.catalogue.queues, ...this.subscriptions.durableQueues];
   }
 
-  rewrite(table: Table, sequence: number, edits: Edits, done: (row: Row | undefined) => void): void {
-    this.#rewriter.add({ table, sequence, edits, done });
-  }
+  readonly #tick = (): void => {
+    this.clock.after(TICK_MS, this.#tick);
+    for (const queue of this.expiring) queue.sweep();
+    this.transactions.expire();
+    this.duplicates.sweep();
+    this.catalogue.reap();
+  };
 
-  #addQueue(name: string, table = this.store.tables.create(JSON.stringify({ queue: name }), true)): Queue {
-    const queue = new Queue(this, table, { address: `/queue/${name}`, isLastResort: name === DEAD_MESSAGE_QUEUE });
-    this.#queues.set(name, queue);
-    return queue;
-  }
-
-  #onRelief(): void {
+  #tellProducers(): void {
     if (this.waitingForRelief.size === 0) return;
     const listeners = [...this.waitingForRelief];
     this.waitingForRelief.clear();

@@ -13,6 +13,11 @@ export interface Address {
   readonly kind: DestinationKind | undefined;
 }
 
+export interface User {
+  readonly name: string;
+  readonly admin: boolean;
+}
+
 export type Reply<T> = (result: T | WaybillError) => void;
 
 /** In place of a token, for a send that is only to be answered if it fails. */
@@ -21,18 +26,28 @@ export const UNCONFIRMED = -1;
 export interface ProducerListener {
   /** With no error, the message is as safe as it asked to be. */
   onOutcome(token: number, error: WaybillError | undefined): void;
-  /** Follows a no from `mayGrant` or `mayContinue`, when it is worth asking again. */
+  /** Follows a zero from `creditLimit` or a no from `mayContinue`, when it is worth asking again. */
   onRelief(): void;
+  /** Its destination is gone. */
+  onClosed(error: WaybillError): void;
 }
 
+export interface ProducerRequest {
+  /** Without one, each message names its own. */
+  readonly address: Address | undefined;
+  /** The unit of order for messages that have none. */
+  readonly defaultUnit: string | undefined;
+}
+
+/** The bytes are only borrowed. `to` is for a producer that has no address of its own. */
 export interface ShardProducer {
-  /** A large message is given piece by piece, and then sent by its head. The bytes are only borrowed. */
-  addPiece(durable: boolean, bytes: Buffer, start: number, end: number): void;
+  /** A large message is given piece by piece, and then sent by its head. */
+  addFirstPiece(message: Envelope, to: Address | undefined): void;
+  addPiece(bytes: Buffer, start: number, end: number): void;
   discardPieces(): void;
-  /** `to` is for a producer that has no address of its own. */
-  send(message: Envelope, token: number, to: Address | undefined): void;
-  /** Whether the sender may be given more credit. */
-  mayGrant(): boolean;
+  send(message: Envelope, token: number, to: Address | undefined, transaction: ShardTransaction | undefined): void;
+  /** The most messages that the sender should be allowed now. */
+  creditLimit(): number;
   /** Whether to go on reading what the sender has already been allowed. A no lasts only until the disk catches up. */
   mayContinue(): boolean;
   close(): void;
@@ -45,7 +60,6 @@ export interface Piece {
   readonly bytes: Buffer;
   readonly start: number;
   readonly end: number;
-  readonly isFirst: boolean;
   readonly isLast: boolean;
   /** The size of the whole message. */
   readonly messageBytes: number;
@@ -55,17 +69,43 @@ export interface ConsumerSink {
   /** Whether a piece can be taken now. After a no, the sink calls `ShardConsumer.resume` when it can. */
   canTake(): boolean;
   take(piece: Piece): void;
-  /** Answers `drain`: nothing more is available for now. */
+  /** Ends a drain: nothing more is available for now. */
   onEmpty(): void;
+  /** Its destination is gone. */
+  onClosed(error: WaybillError): void;
 }
 
-export interface Return {
-  /** Counts towards the delivery limit. */
-  readonly failed: boolean;
-  /** Never offer the message to this consumer again. */
-  readonly notHere: boolean;
-  readonly annotations: ReadonlyMap<string, Value> | undefined;
+export interface SubscriptionName {
+  readonly name: string;
+  /** The client id is no part of its identity. */
+  readonly global: boolean;
 }
+
+export interface ConsumerRequest {
+  /** A topic's name may be a pattern. */
+  readonly address: Address;
+  /** What to create, if the address has no kind and names nothing yet. */
+  readonly newKind: DestinationKind | undefined;
+  readonly selector: string | undefined;
+  /** For a queue. */
+  readonly browse: boolean;
+  // For a topic.
+  readonly noLocal: boolean;
+  readonly subscription: SubscriptionName & { readonly durable: boolean; readonly shared: boolean };
+}
+
+export type Settlement =
+  | { readonly kind: "accept" }
+  /** Moves the message to the dead message queue. */
+  | { readonly kind: "reject"; readonly reason?: string | undefined }
+  | {
+      readonly kind: "return";
+      /** Counts towards the delivery limit. */
+      readonly failed: boolean;
+      /** Never offer the message to this consumer again. */
+      readonly notHere?: boolean | undefined;
+      readonly annotations?: ReadonlyMap<string, Value> | undefined;
+    };
 
 /** What becomes of the deliveries that a consumer leaves unsettled: unchanged, marked redelivered, or failed. */
 export type Abandon = "release" | "mark" | "fail";
@@ -73,17 +113,67 @@ export type Abandon = "release" | "mark" | "fail";
 export interface ShardConsumer {
   readonly kind: DestinationKind;
   resume(): void;
-  drain(): void;
-  accept(tag: number): void;
-  /** Moves the message to the dead message queue. */
-  reject(tag: number, reason: string | undefined): void;
-  giveBack(tag: number, how: Return): void;
+  /** A draining consumer wants what is available now, and then `onEmpty`. */
+  setDraining(draining: boolean): void;
+  /** False if the consumer no longer held the message. */
+  settle(tag: number, how: Settlement): boolean;
+  /** Takes effect at the commit. A rollback fails the message or, with `keep`, leaves it with the consumer. */
+  settleIn(transaction: ShardTransaction, tag: number, how: Settlement, keep: boolean): void;
   close(unsettled: Abandon): void;
 }
 
+export interface ShardTransaction {
+  /** Some of its work was refused, so it must not commit. */
+  fail(error: WaybillError): void;
+  /** Replies once it is durable. On an error it has been rolled back. */
+  commit(reply: Reply<undefined>): void;
+  /** "mark" is for a rollback that is no fault of the client's. */
+  rollBack(claimed: "fail" | "mark"): void;
+  /** Stores the work without applying it, until `Shard.decide` is called with the same id. */
+  prepare(xid: string, reply: Reply<undefined>): void;
+}
+
+/** When a temporary destination ends, once its maker has let go: at once, or when it has none of these. */
+export type Lifetime = "close" | "no-links" | "no-messages" | "no-links-or-messages";
+
+export interface Temporary {
+  readonly name: string;
+  letGo(): void;
+}
+
+export interface SubscriptionDetails {
+  readonly topic: string;
+  readonly shared: boolean;
+}
+
+export interface ClientDetails {
+  readonly user: User;
+  readonly clientId: string;
+  /** What to do about another connection with the same id. */
+  readonly rivals: "allow" | "refuse-this" | "replace-them";
+  /** Stands outside that contest, and has subscriptions of its own. */
+  readonly unrestricted: boolean;
+  /** Shares any subscription with like subscribers that have its client id. */
+  readonly sharable: boolean;
+  onReplaced(error: WaybillError): void;
+}
+
+export interface ShardClient {
+  openProducer(request: ProducerRequest, listener: ProducerListener, reply: Reply<ShardProducer>): void;
+  openConsumer(request: ConsumerRequest, sink: ConsumerSink, reply: Reply<ShardConsumer>): void;
+  createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>): void;
+  findSubscription(name: SubscriptionName, reply: Reply<SubscriptionDetails>): void;
+  unsubscribe(name: SubscriptionName, reply: Reply<undefined>): void;
+  begin(): ShardTransaction;
+  /** Its producers, consumers and transactions have ended before this. */
+  close(): void;
+}
+
 export interface Shard {
-  openProducer(address: Address | undefined, listener: ProducerListener, reply: Reply<ShardProducer>): void;
-  openConsumer(address: Address, sink: ConsumerSink, reply: Reply<ShardConsumer>): void;
+  connect(details: ClientDetails, reply: Reply<ShardClient>): void;
   /** Calls back once everything asked so far has taken effect and is durable, after the outcomes of those sends. */
   flush(done: Task): void;
+  /** Lists the prepared transactions that the user may decide. */
+  recover(user: User, reply: (xids: string[]) => void): void;
+  decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void;
 }

@@ -1,30 +1,30 @@
 // Reads the addresses that clients give, and decides who may use them.
 
 import { WaybillError } from "../base/errors.ts";
+import { isPattern, nameProblem, RESERVED_PREFIX } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
-import { RESERVED_PREFIX } from "../router/router.ts";
 import type { Address, DestinationKind } from "../router/shard.ts";
 import type { Identity } from "../security/authenticator.ts";
 
-const LONGEST_NAME = 1024;
-// The replacement character stands for bytes that were not UTF-8, which would make different names look alike.
-const FORBIDDEN = /[?*>\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}\ufffd]/u;
-
-/** A prefix in the address outranks the kind that the protocol gave beside it. */
-export function admitAddress(text: string, kind: DestinationKind | undefined, user: Identity): Address | WaybillError {
+/** A prefix in the address outranks the kind that the protocol gave beside it. Only a subscriber may give a pattern. */
+export function parseAddress(
+  text: string,
+  given: DestinationKind | undefined,
+  forConsumer: boolean,
+): Address | WaybillError {
   const prefix = /^\/(queue|topic)\//.exec(text);
   const name = prefix === null ? text : text.slice(prefix[0].length);
-  if (name.length === 0 || name.length > LONGEST_NAME || FORBIDDEN.test(name)) {
-    return new WaybillError(
-      "ADDRESS_INVALID",
-      `${quote(text)} is not a valid address. Use a name of 1 to ${LONGEST_NAME} printable characters, without ?, * or >.`,
-    );
-  }
-  if (name.startsWith(RESERVED_PREFIX) && !user.admin) {
-    return new WaybillError(
-      "NOT_ALLOWED",
-      `${quote(user.name)} may not use ${quote(name)}: names that begin with "${RESERVED_PREFIX}" are for administrators.`,
-    );
-  }
-  return { name, kind: (prefix?.[1] as DestinationKind | undefined) ?? kind };
+  const kind = (prefix?.[1] as DestinationKind | undefined) ?? given;
+  const problem = nameProblem(name, forConsumer && kind !== "queue");
+  if (problem !== undefined)
+    return new WaybillError("ADDRESS_INVALID", `${quote(text)} is not a valid address. ${problem}.`);
+  return { name, kind: isPattern(name) ? "topic" : kind };
+}
+
+export function admitAddress(address: Address | WaybillError, user: Identity): Address | WaybillError {
+  if (address instanceof WaybillError || user.admin || !address.name.startsWith(RESERVED_PREFIX)) return address;
+  return new WaybillError(
+    "NOT_ALLOWED",
+    `${quote(user.name)} may not use ${quote(address.name)}: names that begin with "${RESERVED_PREFIX}" are for administrators.`,
+  );
 }

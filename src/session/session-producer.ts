@@ -5,9 +5,9 @@ import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { Assembler, type PieceSink } from "../message/assembler.ts";
 import { type Envelope, Property } from "../message/envelope.ts";
-import type { Address, DestinationKind, ProducerListener, ShardProducer } from "../router/shard.ts";
+import type { Address, DestinationKind, ProducerListener, ShardProducer, ShardTransaction } from "../router/shard.ts";
 import type { Identity } from "../security/authenticator.ts";
-import { admitAddress } from "./address.ts";
+import { admitAddress, parseAddress } from "./address.ts";
 
 const JMS_DESTINATION = Buffer.from("x-opt-jms-dest");
 const JMS_KINDS: readonly DestinationKind[] = ["queue", "topic", "queue", "topic"];
@@ -24,7 +24,7 @@ export class SessionProducer implements PieceSink {
   readonly #listener: ProducerListener;
   readonly #assembler: Assembler;
   #token = 0;
-  #durable = false;
+  #transaction: ShardTransaction | undefined;
   /** Why the message that is still arriving will be refused. */
   #refusal: WaybillError | undefined;
 
@@ -40,18 +40,21 @@ export class SessionProducer implements PieceSink {
    * Takes the next bytes of an AMQP-encoded message. Its outcome comes with the token given for its last bytes,
    * except that one which is too large is refused at once.
    */
-  write(bytes: Buffer, start: number, end: number, more: boolean, token: number): void {
+  write(bytes: Buffer, start: number, end: number, more: boolean, token: number, transaction?: ShardTransaction): void {
     this.#token = token;
+    this.#transaction = transaction;
     try {
       if (this.#refusal === undefined) this.#assembler.write(bytes, start, end, more);
     } catch (error) {
       if (!(error instanceof WaybillError)) throw error;
       this.refuse(error);
+      transaction?.fail(error);
       if (more && error.code === "MESSAGE_TOO_LARGE") this.#listener.onOutcome(token, error);
     }
     const refusal = this.#refusal;
     if (more || refusal === undefined) return;
     this.#refusal = undefined;
+    transaction?.fail(refusal);
     this.#listener.onOutcome(token, refusal);
   }
 
@@ -68,8 +71,8 @@ export class SessionProducer implements PieceSink {
     this.#shardProducer.discardPieces();
   }
 
-  mayGrant(): boolean {
-    return this.#shardProducer.mayGrant();
+  creditLimit(): number {
+    return this.#shardProducer.creditLimit();
   }
 
   mayContinue(): boolean {
@@ -82,17 +85,15 @@ export class SessionProducer implements PieceSink {
   }
 
   onFirstPiece(message: Envelope): void {
-    this.#admit(message);
-    this.#durable = message.durable;
-    this.onPiece(message.bytes, message.start, message.end);
+    this.#shardProducer.addFirstPiece(message, this.#admit(message));
   }
 
   onPiece(bytes: Buffer, start: number, end: number): void {
-    this.#shardProducer.addPiece(this.#durable, bytes, start, end);
+    this.#shardProducer.addPiece(bytes, start, end);
   }
 
   onMessage(message: Envelope): void {
-    this.#shardProducer.send(message, this.#token, this.#admit(message));
+    this.#shardProducer.send(message, this.#token, this.#admit(message), this.#transaction);
   }
 
   /** Throws if the user may not send this message. Returns its address if the producer has none. */
@@ -106,7 +107,8 @@ export class SessionProducer implements PieceSink {
         'Neither the link nor the message has an address. Set the message\'s "to".',
       );
     }
-    const address = admitAddress(to, JMS_KINDS[numberOf(message.annotation(JMS_DESTINATION)) ?? -1], this.#user);
+    const kind = JMS_KINDS[numberOf(message.annotation(JMS_DESTINATION)) ?? -1];
+    const address = admitAddress(parseAddress(to, kind, false), this.#user);
     if (address instanceof WaybillError) throw address;
     return address;
   }

@@ -10,7 +10,7 @@ import { type Extent, type PageCache, SLAB_BYTES } from "./page-cache.ts";
 import { RecordWriter } from "./records.ts";
 import type { Row } from "./row.ts";
 
-/** How long records that nobody waits for, such as most acknowledgements, may wait for a batch to join. */
+/** How long that which nobody waits for, such as most acknowledgements, may wait for a batch to join. */
 const LAZY_WRITE_MS = 5;
 /** What one more batch costs at start-up, in bytes of records that could have been replayed instead. */
 const BATCH_REPLAY_COST = 1024;
@@ -88,8 +88,9 @@ export class Journal extends Area {
   writeBody(bytes: Uint8Array, start: number, end: number, row: Row): void {
     if (this.#open === undefined) this.#begin();
     this.appendBody(bytes, start, end, row);
-    this.#hurry();
-    if (this.#isFull(this.#open!)) this.#flushSoon();
+    if (!this.#isFull(this.#open!)) return;
+    this.#urgent = true;
+    this.#flushSoon();
   }
 
   /** Calls back once everything recorded so far is durable: at once if it is, and always in order. */

@@ -1,4 +1,4 @@
-// Decides whether the store can take more messages, from the disk and memory that it really has.
+// The broker's state, from green to red, by the disk and memory that it really has.
 // It keeps room in hand, so that acknowledgements and compaction still work when senders are turned away.
 
 import { MIB } from "../base/bytes.ts";
@@ -7,32 +7,40 @@ import { WaybillError } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
 import type { Space } from "./log.ts";
 import { PUT_ROW_BYTES } from "./records.ts";
-import { ROW_BYTES } from "./row-index.ts";
 
 const LARGEST_MARGIN = 64 * MIB;
 /** How long senders are only held back, in the hope that consumers make room, before they are told. */
 const PATIENCE_MS = 5000;
 
+/** Best first. A state begins when that share of memory is in use, or fewer margins than that are free on the disk. */
+const STATES = [
+  { name: "green", memoryShare: 0, margins: Number.POSITIVE_INFINITY, credit: 2000 },
+  { name: "yellow", memoryShare: 0.8, margins: 4, credit: 500 },
+  { name: "orange", memoryShare: 0.9, margins: 3, credit: 50 },
+  { name: "red", memoryShare: 0.98, margins: 2, credit: 0 },
+] as const;
+
+type State = (typeof STATES)[number];
+
 export interface PressureOptions {
   readonly clock: Clock;
   readonly logger: Logger;
-  /** The memory that the process may use. */
-  readonly memoryBytes: number;
+  memoryShare(): number;
   rowCount(): number;
   onChange: Task;
 }
 
 export class Pressure {
-  /** Senders should be given no more credit for now. */
-  withholding = false;
   /** Why sends are refused, while they are. */
   refusal: WaybillError | undefined;
   /** As last measured, less what has been written since. */
   freeBytes: number;
   readonly #options: PressureOptions;
   readonly #marginBytes: number;
+  #state: State = STATES[0];
+  #memoryShare = 0;
   #writtenSinceMeasured = 0;
-  #shortSince: number | undefined;
+  #redSince = 0;
 
   constructor(options: PressureOptions, space: Space) {
     this.#options = options;
@@ -40,8 +48,17 @@ export class Pressure {
     this.freeBytes = space.freeBytes;
   }
 
-  get isShort(): boolean {
-    return this.#shortSince !== undefined;
+  get state(): State["name"] {
+    return this.#state.name;
+  }
+
+  /** The most credit for one producer. One that is being refused needs some, in order to be told. */
+  get credit(): number {
+    return this.refusal === undefined ? this.#state.credit : STATES[2].credit;
+  }
+
+  get memoryIsTight(): boolean {
+    return this.#memoryShare >= STATES[1].memoryShare;
   }
 
   get needsMeasuring(): boolean {
@@ -50,6 +67,7 @@ export class Pressure {
 
   measured(space: Space): void {
     this.freeBytes = space.freeBytes;
+    this.#memoryShare = this.#options.memoryShare();
     this.#writtenSinceMeasured = 0;
     this.#judge();
   }
@@ -61,27 +79,27 @@ export class Pressure {
   }
 
   #judge(): void {
-    const { clock, logger, memoryBytes, rowCount, onChange } = this.#options;
-    const rows = rowCount();
-    const spareBytes = this.freeBytes - rows * PUT_ROW_BYTES;
-    const memoryShare = (rows * ROW_BYTES) / memoryBytes;
-    const diskIsShort = spareBytes < 2 * this.#marginBytes;
-    const short = diskIsShort || memoryShare > 0.5;
-    if (!short && !this.isShort) return;
+    const { clock, logger, rowCount, onChange } = this.#options;
+    // The next checkpoint needs room too.
+    const margins = (this.freeBytes - rowCount() * PUT_ROW_BYTES) / this.#marginBytes;
+    if (this.#state === STATES[0] && margins >= STATES[1].margins && !this.memoryIsTight) return;
 
-    const cause = diskIsShort
-      ? `The store has only ${Math.max(0, Math.floor(this.freeBytes / MIB))} MiB of space left. Consume messages, or free some space.`
-      : `The index of ${rows} waiting messages fills the broker's memory. Consume messages, or give it more memory.`;
-    if (!short) logger.info({}, "The store has room again, and takes messages as usual.");
-    else if (!this.isShort) logger.warn({}, `Senders are held back. ${cause}`);
-    this.#shortSince = short ? (this.#shortSince ?? clock.elapsed()) : undefined;
+    const before = this.#state;
+    const wasRefusing = this.refusal !== undefined;
+    const state = STATES.findLast((next) => margins < next.margins || this.#memoryShare >= next.memoryShare)!;
+    const cause =
+      margins < state.margins
+        ? `The store has only ${Math.max(0, Math.floor(this.freeBytes / MIB))} MiB of space left. Consume messages, or free some space.`
+        : `The broker has used ${Math.round(100 * this.#memoryShare)}% of its memory. Consume messages, or give it more memory.`;
+    this.#state = state;
+    if (before.name !== "red") this.#redSince = clock.elapsed();
+    const refusing = state.name === "red" && (margins < 1 || clock.elapsed() - this.#redSince >= PATIENCE_MS);
+    this.refusal = refusing
+      ? new WaybillError("STORE_FULL", `The broker takes no messages for now. ${cause}`)
+      : undefined;
 
-    const full = spareBytes < this.#marginBytes || memoryShare > 0.6;
-    const refusing = short && (full || clock.elapsed() - this.#shortSince! >= PATIENCE_MS);
-    const withholding = short && !refusing;
-    const changed = withholding !== this.withholding || refusing !== (this.refusal !== undefined);
-    this.withholding = withholding;
-    this.refusal = refusing ? new WaybillError("STORE_FULL", `The message was not stored. ${cause}`) : undefined;
-    if (changed) onChange();
+    if (state !== before && state.name === "green") logger.info({ state: state.name }, "The broker has room again.");
+    else if (state !== before) logger.warn({ state: state.name }, `Senders are held back. ${cause}`);
+    if (state !== before || refusing !== wasRefusing) onChange();
   }
 }

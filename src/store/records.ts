@@ -11,6 +11,8 @@ const DROP_TABLE = 2;
 const PUT_ROW = 3;
 const REMOVE_ROW = 4;
 const DELIVERED_MARK = 5;
+/** A row followed by its due time and its key, which is empty if there is none. */
+const PUT_LONG_ROW = 6;
 
 /** Every record starts with its type and its table. */
 const PREFIX = 5;
@@ -30,14 +32,18 @@ export class RecordWriter extends ByteBuffer {
 
   /** Adds the row, or replaces the one with its sequence. */
   putRow(table: Table, row: Row): void {
-    let at = this.#begin(PUT_ROW, table, PUT_ROW_BYTES);
+    const { dueAt, key = "" } = row;
+    const isLong = dueAt !== 0 || key !== "";
+    const keyBytes = key === "" ? 0 : Buffer.byteLength(key);
+    let at = this.#begin(isLong ? PUT_LONG_ROW : PUT_ROW, table, PUT_ROW_BYTES + (isLong ? 10 + keyBytes : 0));
     const { bytes } = this;
     at = writeU48(bytes, at, row.sequence);
     at = writeU32(bytes, at, row.segment);
     at = writeU32(bytes, at, row.offset);
     at = writeU32(bytes, at, row.size);
     at = writeU32(bytes, at, row.state & ~UNSTORED_FLAGS);
-    writeU48(bytes, at, row.expiresAt);
+    at = writeU48(bytes, at, row.expiresAt);
+    if (isLong) bytes.write(key, writeU32(bytes, writeU48(bytes, at, dueAt), keyBytes));
   }
 
   removeRow(table: Table, sequence: number): void {
@@ -81,10 +87,10 @@ export function replayRecords(records: Buffer, tables: Map<number, Table>): bool
     if (table === undefined) return false;
     switch (type) {
       case PUT_ROW:
-        readRow(records, at);
+      case PUT_LONG_ROW:
+        at = readRow(records, at, type === PUT_LONG_ROW);
         if (row.sequence >= table.nextSequence) table.append(row);
         else table.rewrite(row);
-        at += PUT_ROW_BYTES - PREFIX;
         break;
       case REMOVE_ROW:
         table.delete(readU48(records, at));
@@ -105,11 +111,16 @@ export function replayRecords(records: Buffer, tables: Map<number, Table>): bool
   return at === records.length;
 }
 
-function readRow(records: Buffer, at: number): void {
+/** Returns where the record ends. */
+function readRow(records: Buffer, at: number, isLong: boolean): number {
   row.sequence = readU48(records, at);
   row.segment = readU32(records, at + 6);
   row.offset = readU32(records, at + 10);
   row.size = readU32(records, at + 14);
   row.state = readU32(records, at + 18);
   row.expiresAt = readU48(records, at + 22);
+  row.dueAt = isLong ? readU48(records, at + 28) : 0;
+  const end = isLong ? at + 38 + readU32(records, at + 34) : at + 28;
+  row.key = end > at + 38 ? records.toString("utf8", at + 38, end) : undefined;
+  return end;
 }

@@ -56,6 +56,7 @@ function account(table: Table, tables: Map<number, Table>, segments: Map<number,
   let segment: Segment | undefined;
   for (let next = 0; table.seek(next, row); next = row.sequence + 1) {
     table.bytes += row.size;
+    if (row.segment === 0) continue;
     if (row.has(RowFlag.pieces)) {
       const pieces = tables.get(row.segment);
       if (pieces === undefined) throw corruption(log.describe(CHECKPOINT), "lacks the pieces of a large message");

@@ -11,20 +11,43 @@ export const RowFlag = {
   verbatim: 8,
   /** A consumer may have had it, although no failure was counted. */
   redelivered: 16,
-  /** Out with a consumer, or otherwise not on offer. Never stored. */
-  held: 1 << 10,
-  /** Cleared when the row is removed. Never stored. */
-  live: 1 << 11,
+  /** It failed together with others, so it may be innocent. */
+  suspect: 32,
+  // The sender's own wishes for the message's death.
+  keepIfDead: 64,
+  dropIfDead: 128,
+  logIfDead: 256,
+  quietIfDead: 512,
+  /** Its unit of order is only a plain message group. */
+  group: 1024,
+
+  // The rest are never stored. The first four each keep a message from being offered.
+  /** Out of attempts, and waiting for an operator. */
+  parked: 1 << 11,
+  /** Out with a consumer or a transaction, or on its way to the dead message queue. */
+  held: 1 << 12,
+  /** Not due yet, or kept back by a pause. */
+  delayed: 1 << 13,
+  /** Waiting for another message of its unit of order. */
+  blocked: 1 << 14,
+  /** Cleared when the row is removed. */
+  live: 1 << 15,
 } as const;
 
-export const MAX_FAILURES = 0x7fff;
-const FLAG_BITS = 0xfff;
-export const UNSTORED_FLAGS = RowFlag.held | RowFlag.live;
+export const NOT_ON_OFFER = RowFlag.parked | RowFlag.held | RowFlag.delayed | RowFlag.blocked;
+export const UNSTORED_FLAGS = NOT_ON_OFFER | RowFlag.live;
+export const MAX_FAILURES = 0x7ff;
+/** The latest time that a row can hold. */
+export const END_OF_TIME = 2 ** 48 - 1;
+export const PRIORITY_SHIFT = 16;
+export const PRIORITY_MASK = 0xf << PRIORITY_SHIFT;
+const FAILURES_SHIFT = 20;
 
 /** A reusable copy of one row. Changing it changes nothing until it is written back to its table. */
 export class Row {
   /** The place in the table, which never changes. */
   sequence = 0;
+  /** 0 for a row that is only a record, and points at nothing. */
   segment = 0;
   offset = 0;
   size = 0;
@@ -33,28 +56,35 @@ export class Row {
   failures = 0;
   /** Milliseconds since the epoch; 0 is never. */
   expiresAt = 0;
+  /** When it may first be delivered; 0 is at once. */
+  dueAt = 0;
+  /** The name of its unit of order or, without a body, what it records. */
+  key: string | undefined = undefined;
 
   /** Flags, priority and failures as one word. */
   get state(): number {
-    return this.flags | (this.priority << 12) | (this.failures << 16);
+    return this.flags | (this.priority << PRIORITY_SHIFT) | (this.failures << FAILURES_SHIFT);
   }
 
   set state(word: number) {
-    this.flags = word & FLAG_BITS;
-    this.priority = (word >> 12) & 0xf;
-    this.failures = word >> 16;
+    this.flags = word & 0xffff;
+    this.priority = (word & PRIORITY_MASK) >> PRIORITY_SHIFT;
+    this.failures = word >> FAILURES_SHIFT;
   }
 
   has(flag: number): boolean {
     return (this.flags & flag) !== 0;
   }
 
-  /** Points this row at the body of another. */
-  takeBodyOf(other: Row): void {
-    const placement = RowFlag.persistent | RowFlag.pieces | RowFlag.shared;
-    this.segment = other.segment;
-    this.offset = other.offset;
-    this.size = other.size;
-    this.flags = (this.flags & ~placement) | (other.flags & placement);
+  /** Makes it a row with nothing to say. */
+  clear(): this {
+    this.state = 0;
+    this.segment = 0;
+    this.offset = 0;
+    this.size = 0;
+    this.expiresAt = 0;
+    this.dueAt = 0;
+    this.key = undefined;
+    return this;
   }
 }

@@ -27,8 +27,8 @@ export interface StoreOptions {
   readonly logger: Logger;
   readonly segmentBytes: number;
   readonly cacheBytes: number;
-  /** The memory that the process may use. */
-  readonly memoryBytes: number;
+  /** How much of its memory the process is using, from 0 to 1. */
+  memoryShare(): number;
   /** A random 32-bit number. */
   newSalt(): number;
   onFailure(error: Error): void;
@@ -165,7 +165,7 @@ export class Store {
     this.pressure.wrote(bytes);
     if (this.pressure.needsMeasuring) this.#measure();
     this.#bytesSinceUpkeep += bytes;
-    if (this.#bytesSinceUpkeep >= this.#segmentBytes) this.#runUpkeep(this.pressure.isShort);
+    if (this.#bytesSinceUpkeep >= this.#segmentBytes) this.#runUpkeep(this.pressure.state === "red");
     this.onRelief();
   }
 
@@ -175,9 +175,9 @@ export class Store {
     const activity = [this.#journal.replayCost, tail.id, tail.size, this.tables.rowCount].join();
     const quiet = activity === this.#lastActivity;
     this.#lastActivity = activity;
-    if (quiet) this.#cache.trim();
+    if (quiet || this.pressure.memoryIsTight) this.#cache.trim();
     this.#measure();
-    this.#runUpkeep(quiet || this.pressure.isShort);
+    this.#runUpkeep(quiet || this.pressure.state === "red");
   };
 
   #measure(): void {

@@ -13,7 +13,7 @@ export class Table extends RowIndex {
   dropped = false;
   /** Rows below this sequence may have been delivered. */
   deliveredMark = 0;
-  /** For pieces: how many rows and transfers need them. */
+  /** For a table that others own, such as pieces: how many need it. */
   references = 0;
   /** The size of all its rows' bodies. */
   bytes = 0;

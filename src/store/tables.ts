@@ -48,6 +48,11 @@ export class Tables {
     return pieces;
   }
 
+  /** The row whose body holds the message's head. `spare` is used for a first piece. */
+  headOf(row: Row, spare: Row): Row {
+    return row.has(RowFlag.pieces) && this.piecesOf(row).find(0, spare) ? spare : row;
+  }
+
   piecesOf(row: Row): Table {
     return this.byId.get(row.segment)!;
   }
@@ -130,7 +135,7 @@ export class Tables {
     table.bytes += row.size;
     if (row.has(RowFlag.pieces)) {
       this.piecesOf(row).references++;
-    } else {
+    } else if (row.segment !== 0) {
       const segment = this.areaOf(row).segment(row.segment);
       segment.liveRows++;
       segment.liveBytes += BODY_PREFIX_BYTES + row.size;
@@ -142,7 +147,7 @@ export class Tables {
     table.bytes -= row.size;
     if (row.has(RowFlag.pieces)) {
       this.releasePieces(this.piecesOf(row));
-    } else {
+    } else if (row.segment !== 0) {
       const segment = this.areaOf(row).segment(row.segment);
       segment.liveRows--;
       segment.liveBytes -= BODY_PREFIX_BYTES + row.size;

@@ -1,53 +1,66 @@
-// A link on which a client receives: credit and outcomes in, transfers out.
+// A link on which a client receives: credit in, transfers out.
 
 import type { Ending } from "../../amqp/link.ts";
-import { type DeliveryState, type Outcome, SenderSettleMode, type Source } from "../../amqp/performatives.ts";
+import { type DeliveryState, SenderSettleMode, type Source } from "../../amqp/performatives.ts";
 import { PRESETTLED, type Sender, type SenderHandler } from "../../amqp/sender.ts";
 import { WaybillError } from "../../base/errors.ts";
-import type { ConsumerSink, Piece, SessionConsumer } from "../../session/session.ts";
-import { notSupported } from "./errors.ts";
-import type { LinkContext } from "./link-context.ts";
-import { kindOf } from "./terminus.ts";
-
-const OUTCOMES = ["accepted", "rejected", "released", "modified"].map((name) => `amqp:${name}:list`);
-/** A message that is settled without a word is neither lost nor tried for ever. */
-const DEFAULT_OUTCOME: Outcome = { kind: "modified", deliveryFailed: true };
-const UNCHANGED = { failed: false, notHere: false, annotations: undefined };
+import type { ConsumerSink, Piece, SessionConsumer, Temporary } from "../../session/session.ts";
+import { awaiting, type LinkContext, withAddress } from "./link-context.ts";
+import { ACCEPT, DEFAULT_OUTCOME, OUTCOMES, Outcomes, RELEASE } from "./outcomes.ts";
+import { unsubscribeIfClosed } from "./subscription-lookup.ts";
+import { filtersOf, kindOf, subscriptionNameOf } from "./terminus.ts";
 
 export class ConsumerLink implements SenderHandler, ConsumerSink {
   readonly #context: LinkContext;
   readonly #link: Sender;
   readonly #presettles: boolean;
   readonly #maxMessageBytes: number;
-  readonly #defaultOutcome: Outcome;
   #consumer!: SessionConsumer;
+  #outcomes!: Outcomes;
+  #temporary: Temporary | undefined;
+  #isDurableSubscriber = false;
   #midMessage = false;
 
   constructor(context: LinkContext, link: Sender) {
-    const { senderSettleMode, maxMessageSize, source } = link.remote!;
+    const { senderSettleMode, maxMessageSize } = link.remote!;
     this.#context = context;
     this.#link = link;
     this.#presettles = senderSettleMode === SenderSettleMode.settled;
     this.#maxMessageBytes = maxMessageSize || Number.POSITIVE_INFINITY;
-    this.#defaultOutcome = source?.defaultOutcome ?? DEFAULT_OUTCOME;
   }
 
-  open(): void {
+  open(asked: Source): void {
+    const context = this.#context;
     const link = this.#link;
-    const { source, target } = link.remote!;
-    const lacking = source === undefined ? "durable subscriptions" : unsupportedFeature(source);
-    if (source === undefined || lacking !== undefined) {
-      this.#context.refuse(link, notSupported(lacking!, "Receive plainly from a named queue or topic"));
+    const filters = filtersOf(asked);
+    if (filters instanceof WaybillError) {
+      context.refuse(link, filters);
       return;
     }
-    const release = this.#context.hold();
-    this.#context.session.openConsumer(source.address ?? "", kindOf(source), this, (result) => {
-      release();
-      if (result instanceof WaybillError) return this.#context.refuse(link, result);
-      this.#consumer = result;
-      const granted = { ...source, filter: undefined, defaultOutcome: this.#defaultOutcome, outcomes: OUTCOMES };
-      link.attach({ source: granted, target }, this);
-      if (!link.active) result.close("release");
+    withAddress(context, link, asked, (source, temporary) => {
+      const { defaultOutcome = DEFAULT_OUTCOME, capabilities = [] } = source;
+      const copies = source.distributionMode === "copy";
+      const durable = Boolean(source.durable) && temporary === undefined;
+      this.#temporary = temporary;
+      const opened = (consumer: SessionConsumer): void => {
+        this.#consumer = consumer;
+        this.#outcomes = new Outcomes(context, link, consumer, defaultOutcome);
+        this.#isDurableSubscriber = durable && consumer.kind === "topic";
+        const granted = { ...source, filter: filters.inForce(consumer.kind), defaultOutcome, outcomes: OUTCOMES };
+        link.attach({ source: granted, target: link.remote!.target, offeredCapabilities: ["SHARED-SUBS"] }, this);
+        if (link.handler !== this) this.onDetached({ orderly: true, closed: false });
+      };
+      const wanted = {
+        address: source.address ?? "",
+        kind: kindOf(source),
+        // Either only makes sense of a topic.
+        newKind: (durable && copies) || capabilities.includes("shared") ? ("topic" as const) : undefined,
+        selector: filters.selector,
+        noLocal: filters.noLocal,
+        browse: copies,
+        subscription: { ...subscriptionNameOf(link.remote!), durable, shared: capabilities.includes("shared") },
+      };
+      context.session.openConsumer(wanted, this, awaiting(context, link, opened, temporary?.letGo));
     });
   }
 
@@ -58,68 +71,41 @@ export class ConsumerLink implements SenderHandler, ConsumerSink {
   take({ tag, bytes, start, end, isLast, messageBytes }: Piece): void {
     const link = this.#link;
     if (messageBytes > this.#maxMessageBytes) {
-      this.#consumer.giveBack(tag, UNCHANGED);
+      this.#consumer.settle(tag, RELEASE);
       const message = `The next message has ${messageBytes} bytes, over this link's max-message-size. Raise that.`;
-      this.#context.refuse(link, new WaybillError("MESSAGE_TOO_LARGE", message));
+      this.onClosed(new WaybillError("MESSAGE_TOO_LARGE", message));
       return;
     }
     link.send(bytes, start, end, this.#presettles ? PRESETTLED : tag, !isLast);
     this.#midMessage = !isLast;
     if (!isLast) return;
-    if (this.#presettles) this.#consumer.accept(tag);
-    if (link.credit === 0) link.finishDrain();
+    if (this.#presettles) this.#consumer.settle(tag, ACCEPT);
+    if (link.credit === 0 && link.draining) this.onSendable();
   }
 
   onEmpty(): void {
     this.#link.finishDrain();
   }
 
+  onClosed(error: WaybillError): void {
+    this.#context.refuse(this.#link, error);
+  }
+
   onSendable(): void {
     const link = this.#link;
-    if (link.credit === 0 && !this.#midMessage) {
-      link.finishDrain();
-      return;
-    }
-    this.#consumer.resume();
-    if (link.draining) this.#consumer.drain();
+    if (link.credit > 0 || this.#midMessage) this.#consumer.resume();
+    else link.finishDrain();
+    this.#consumer.setDraining(link.draining);
   }
 
   onOutcome(tag: number, deliveryId: number, state: DeliveryState | undefined, settled: boolean): void {
-    const outcome = isOutcome(state) ? state : this.#defaultOutcome;
-    if (outcome.kind === "accepted") {
-      this.#consumer.accept(tag);
-    } else if (outcome.kind === "rejected") {
-      this.#consumer.reject(tag, outcome.error?.description ?? outcome.error?.condition);
-    } else if (outcome.kind === "released") {
-      this.#consumer.giveBack(tag, UNCHANGED);
-    } else {
-      const { deliveryFailed = false, undeliverableHere = false, messageAnnotations: annotations } = outcome;
-      this.#consumer.giveBack(tag, { failed: deliveryFailed, notHere: undeliverableHere, annotations });
-    }
-    if (!settled) this.#context.session.flush(() => this.#link.settle(deliveryId, outcome));
+    this.#outcomes.apply(tag, deliveryId, state, settled);
   }
 
-  onDetached({ orderly }: Ending): void {
+  onDetached(ending: Ending): void {
     // A client that leaves in order has reported what it saw. The rest is prefetch, which it never looked at.
-    this.#consumer.close(this.#context.stopping ? "mark" : orderly ? "release" : "fail");
+    this.#consumer.close(this.#context.stopping ? "mark" : ending.orderly ? "release" : "fail");
+    this.#temporary?.letGo();
+    if (this.#isDurableSubscriber) unsubscribeIfClosed(this.#context, this.#link, ending);
   }
-}
-
-function isOutcome(state: DeliveryState | undefined): state is Outcome {
-  return (
-    state !== undefined &&
-    state.kind !== "received" &&
-    state.kind !== "declared" &&
-    state.kind !== "transactional-state"
-  );
-}
-
-function unsupportedFeature(source: Source): string | undefined {
-  if (source.dynamic) return "temporary destinations";
-  if (source.filter?.size) return "filters and selectors";
-  if (source.distributionMode === "copy" && kindOf(source) !== "topic") return "browsing";
-  if (source.capabilities?.includes("shared") || (source.durable && kindOf(source) === "topic")) {
-    return "durable or shared subscriptions";
-  }
-  return undefined;
 }

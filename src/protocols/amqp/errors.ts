@@ -2,21 +2,30 @@
 
 import { Condition } from "../../amqp/conditions.ts";
 import type { AmqpError } from "../../amqp/performatives.ts";
+import { symbol } from "../../amqp/values.ts";
 import { type ErrorCode, WaybillError } from "../../base/errors.ts";
 
 const CONDITIONS: Partial<Record<ErrorCode, string>> = {
   ADDRESS_INVALID: Condition.invalidField,
+  CLIENT_ID_IN_USE: Condition.invalidField,
+  DELETED: Condition.resourceDeleted,
+  IN_USE: Condition.resourceLocked,
   LIMIT_EXCEEDED: Condition.resourceLimitExceeded,
   MESSAGE_INVALID: Condition.decodeError,
   MESSAGE_TOO_LARGE: Condition.messageSizeExceeded,
   NOT_ALLOWED: Condition.unauthorizedAccess,
   NOT_FOUND: Condition.notFound,
   NOT_SUPPORTED: Condition.notImplemented,
+  PAUSED: Condition.preconditionFailed,
+  SELECTOR_INVALID: Condition.invalidField,
   STORE_FULL: Condition.resourceLimitExceeded,
+  TRANSACTION_TIMEOUT: Condition.transactionTimeout,
+  TRANSACTION_UNKNOWN: Condition.transactionUnknownId,
 };
 
 export function toAmqpError(error: WaybillError): AmqpError {
-  return { condition: CONDITIONS[error.code] ?? Condition.internalError, description: error.message };
+  const info = error.code === "CLIENT_ID_IN_USE" ? new Map([["invalid-field", symbol("container-id")]]) : undefined;
+  return { condition: CONDITIONS[error.code] ?? Condition.internalError, description: error.message, info };
 }
 
 export function notSupported(feature: string, remedy: string): WaybillError {

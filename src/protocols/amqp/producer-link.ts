@@ -1,23 +1,25 @@
 // A link on which a client sends: transfers in, outcomes and credit out.
 
-import { ACCEPTED } from "../../amqp/performatives.ts";
+import { ACCEPTED, type DeliveryState, type Target } from "../../amqp/performatives.ts";
 import type { Receiver, ReceiverHandler } from "../../amqp/receiver.ts";
 import type { Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
+import { SlidingMap } from "../../base/sliding-map.ts";
 import { MAX_HEAD_BYTES } from "../../message/assembler.ts";
-import { type ProducerListener, UNCONFIRMED } from "../../session/session.ts";
+import { type ProducerListener, type Temporary, type Transaction, UNCONFIRMED } from "../../session/session.ts";
 import type { SessionProducer } from "../../session/session-producer.ts";
 import { notSupported, toAmqpError } from "./errors.ts";
-import type { LinkContext } from "./link-context.ts";
+import { awaiting, type LinkContext, withAddress } from "./link-context.ts";
 import { kindOf } from "./terminus.ts";
-
-/** Below the 2,048 deliveries that some clients can keep track of. */
-const CREDIT = 2000;
 
 export class ProducerLink implements ReceiverHandler, ProducerListener {
   readonly #context: LinkContext;
   readonly #link: Receiver;
+  /** How to accept each transactional send that awaits its outcome. */
+  readonly #acceptances = new SlidingMap<DeliveryState>();
   #producer!: SessionProducer;
+  #temporary: Temporary | undefined;
+  #lastGrant = 0;
   #resumeReading: Task | undefined;
 
   constructor(context: LinkContext, link: Receiver) {
@@ -25,25 +27,24 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
     this.#link = link;
   }
 
-  open(): void {
+  open(asked: Target): void {
+    const context = this.#context;
     const link = this.#link;
-    const { source, target } = link.remote!;
-    const { session } = this.#context;
-    if (target?.kind !== "target" || target.dynamic) {
-      const feature =
-        target?.kind === "coordinator" ? "transactions" : "links without a target, or temporary destinations";
-      this.#context.refuse(link, notSupported(feature, "Send to a named queue or topic"));
-      return;
-    }
-    const release = this.#context.hold();
-    // Some clients write an empty address where they mean none.
-    session.openProducer(target.address || undefined, kindOf(target), this, (result) => {
-      release();
-      if (result instanceof WaybillError) return this.#context.refuse(link, result);
-      this.#producer = result;
-      link.attach({ source, target, maxMessageSize: session.maxBodyBytes + MAX_HEAD_BYTES }, this);
-      if (link.active) this.#topUp();
-      else result.close();
+    const { session } = context;
+    withAddress(context, link, asked, (target, temporary) => {
+      this.#temporary = temporary;
+      const opened = (producer: SessionProducer): void => {
+        this.#producer = producer;
+        link.attach(
+          { source: link.remote!.source, target, maxMessageSize: session.maxBodyBytes + MAX_HEAD_BYTES },
+          this,
+        );
+        if (link.handler === this) this.#topUp();
+        else this.onDetached();
+      };
+      // Some clients write an empty address where they mean none.
+      const wanted = { address: target.address || undefined, kind: kindOf(target) };
+      session.openProducer(wanted, link.channel, this, awaiting(context, link, opened, temporary?.letGo));
     });
   }
 
@@ -52,10 +53,9 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
     const producer = this.#producer;
     if (link.messageFormat !== 0) {
       producer.refuse(notSupported(`the message format ${link.messageFormat}`, "Send standard AMQP messages"));
-    } else if (link.state?.kind === "transactional-state") {
-      producer.refuse(notSupported("transactions", "Send outside one"));
     }
-    producer.write(bytes, start, end, more, link.presettled ? UNCONFIRMED : link.deliveryId);
+    const transaction = link.state === undefined ? undefined : this.#transactionOf(link.state, more);
+    producer.write(bytes, start, end, more, link.presettled ? UNCONFIRMED : link.deliveryId, transaction);
     if (!more) this.#topUp();
     if (!producer.mayContinue()) this.#resumeReading ??= this.#context.hold();
   }
@@ -67,24 +67,49 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
 
   onDetached(): void {
     this.#producer.close();
+    this.#temporary?.letGo();
+    this.#readOn();
   }
 
   onOutcome(token: number, error: WaybillError | undefined): void {
-    if (error === undefined) this.#link.settle(token, ACCEPTED);
+    const acceptance = this.#acceptances.take(token) ?? ACCEPTED;
+    if (error === undefined) this.#link.settle(token, acceptance);
     // A sender that expects no outcome can only be told by the end of its link.
-    else if (token === UNCONFIRMED || error.code === "MESSAGE_TOO_LARGE") this.#context.refuse(this.#link, error);
+    else if (token === UNCONFIRMED || error.code === "MESSAGE_TOO_LARGE") this.onClosed(error);
     else this.#link.settle(token, { kind: "rejected", error: toAmqpError(error) });
   }
 
   onRelief(): void {
     this.#topUp();
-    if (this.#resumeReading === undefined || !this.#producer.mayContinue()) return;
-    this.#resumeReading();
+    if (this.#resumeReading !== undefined && this.#producer.mayContinue()) this.#readOn();
+  }
+
+  onClosed(error: WaybillError): void {
+    this.#context.refuse(this.#link, error);
+  }
+
+  #transactionOf(state: DeliveryState, more: boolean): Transaction | undefined {
+    if (state.kind !== "transactional-state") return undefined;
+    const link = this.#link;
+    const transaction = this.#context.transactions.find(state.transactionId);
+    if (transaction instanceof WaybillError) {
+      this.#producer.refuse(transaction);
+      return undefined;
+    }
+    if (!more && !link.presettled) this.#acceptances.add(link.deliveryId, transaction.accepted, 0);
+    return transaction.work;
+  }
+
+  #readOn(): void {
+    this.#resumeReading?.();
     this.#resumeReading = undefined;
   }
 
   #topUp(): void {
     const link = this.#link;
-    if (link.credit <= CREDIT / 2 && link.active && this.#producer.mayGrant()) link.grant(CREDIT);
+    if (link.credit > this.#lastGrant / 2 || !link.active) return;
+    this.#lastGrant = this.#producer.creditLimit();
+    // Credit is never taken back, since a message that was already on its way would then break the rules.
+    if (this.#lastGrant > link.credit) link.grant(this.#lastGrant);
   }
 }

@@ -4,22 +4,28 @@ import { Condition } from "../../amqp/conditions.ts";
 import { Connection, type ConnectionHandler } from "../../amqp/connection.ts";
 import { ServerHandshake } from "../../amqp/handshake.ts";
 import type { Ending, Link } from "../../amqp/link.ts";
+import type { Open } from "../../amqp/performatives.ts";
 import type { Receiver } from "../../amqp/receiver.ts";
 import type { Sender } from "../../amqp/sender.ts";
+import { numberOf } from "../../amqp/values.ts";
 import type { Clock, Task, Timer } from "../../base/clock.ts";
-import type { WaybillError } from "../../base/errors.ts";
+import { WaybillError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Peer } from "../../security/authenticator.ts";
-import { Session, type SessionOptions } from "../../session/session.ts";
+import { Session, type SessionOptions, type SessionRequest } from "../../session/session.ts";
 import { ConsumerLink } from "./consumer-link.ts";
+import { CoordinatorLink } from "./coordinator-link.ts";
 import { toAmqpError } from "./errors.ts";
 import type { LinkContext } from "./link-context.ts";
 import { Login, type LoginOptions } from "./login.ts";
+import { OpenTransactions } from "./open-transactions.ts";
 import { ProducerLink } from "./producer-link.ts";
+import { lookUpSubscription } from "./subscription-lookup.ts";
 
 /** A JMS client holds back its `open` until the application first uses the connection. */
 const TIME_TO_OPEN_MS = 60 * 60 * 1000;
+const SOLE_CONNECTION = "sole-connection-for-container";
 const STOPPING = { condition: Condition.connectionForced, description: "The broker is stopping. Connect again later." };
 
 export interface AmqpServiceOptions extends LoginOptions, SessionOptions {
@@ -33,6 +39,7 @@ export interface AmqpServiceOptions extends LoginOptions, SessionOptions {
 
 export class ServerConnection implements ConnectionHandler, LinkContext {
   session!: Session;
+  readonly transactions = new OpenTransactions();
   stopping = false;
   readonly #options: AmqpServiceOptions;
   readonly #peer: Peer;
@@ -41,6 +48,8 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
   readonly #onEnded: Task;
   #deadline: Timer;
   #hasLinks = false;
+  #hasSession = false;
+  #closed = false;
 
   constructor(options: AmqpServiceOptions, transport: Transport, peer: Peer, onEnded: Task) {
     const { clock, containerId, version, idleTimeoutMs, handshakeTimeoutMs } = options;
@@ -50,7 +59,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
     this.#login = new Login(options, peer);
     const open = {
       containerId,
-      offeredCapabilities: ["ANONYMOUS-RELAY"],
+      offeredCapabilities: ["ANONYMOUS-RELAY", "DELAYED_DELIVERY", "SHARED-SUBS", SOLE_CONNECTION],
       properties: new Map(Object.entries({ product: "Waybill", version })),
     };
     const handshake = new ServerHandshake(this.#login);
@@ -77,18 +86,44 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
   onHandshakeDone(): void {
     this.#deadline.cancel();
     this.#deadline = this.#allow(TIME_TO_OPEN_MS, "open the connection");
-    this.session = new Session(this.#options, this.#login.identity!);
   }
 
-  onOpen(): void {
+  onOpen({ containerId, hostname, desiredCapabilities, properties }: Open): void {
+    const connection = this.#connection;
+    const replaces = numberOf(properties?.get("sole-connection-enforcement-policy")) === 1;
+    const request: SessionRequest = {
+      user: this.#login.identity!,
+      host: hostname,
+      clientId: containerId,
+      rivals: desiredCapabilities?.includes(SOLE_CONNECTION) ? (replaces ? "replace-them" : "refuse-this") : "allow",
+      onReplaced: (error) => connection.abort(toAmqpError(error)),
+    };
     this.#deadline.cancel();
-    this.#connection.open();
-    this.#options.logger.debug(this.#who, "A client connected.");
+    const release = connection.hold();
+    Session.open(this.#options, request, (session) => {
+      release();
+      if (session instanceof WaybillError) return connection.abort(toAmqpError(session));
+      if (this.#closed) return session.close();
+      this.session = session;
+      this.#hasSession = true;
+      connection.open();
+      this.#options.logger.debug(this.#who, "A client connected.");
+    });
   }
 
   onLink(link: Sender | Receiver): void {
+    const { source, target } = link.remote!;
     this.#hasLinks = true;
-    (link.isReceiver ? new ProducerLink(this, link) : new ConsumerLink(this, link)).open();
+    if (!link.isReceiver) {
+      if (source === undefined) lookUpSubscription(this, link);
+      else new ConsumerLink(this, link).open(source);
+    } else if (target === undefined) {
+      this.refuse(
+        link,
+        new WaybillError("ADDRESS_INVALID", "The link has no target. Give it one, with or without an address."),
+      );
+    } else if (target.kind === "coordinator") new CoordinatorLink(this, link).open();
+    else new ProducerLink(this, link).open(target);
   }
 
   flush(done: Task): void {
@@ -98,6 +133,8 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
 
   onClosed({ error }: Ending): void {
     this.#deadline.cancel();
+    this.#closed = true;
+    if (this.#hasSession) this.session.close();
     const { logger } = this.#options;
     if (error === undefined || this.stopping) logger.debug(this.#who, "A client disconnected.");
     else logger.warn({ ...this.#who, reason: error.description ?? error.condition }, this.#farewell);
@@ -109,7 +146,9 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
   }
 
   refuse(link: Link, error: WaybillError): void {
-    this.#options.logger.warn({ ...this.#who, reason: error.message }, "A link was refused or closed.");
+    // Links to a temporary destination end with it all the time.
+    const level = error.code === "DELETED" ? "debug" : "warn";
+    this.#options.logger[level]({ ...this.#who, reason: error.message }, "A link was refused or closed.");
     link.close(toAmqpError(error));
   }
 

@@ -1,9 +1,68 @@
 // What a link's source or target asks for.
 
-import type { Source, Target } from "../../amqp/performatives.ts";
-import type { DestinationKind } from "../../session/session.ts";
+import type { Attach, Source, Target } from "../../amqp/performatives.ts";
+import { isTagged, numberOf, textOf, type Value } from "../../amqp/values.ts";
+import { WaybillError } from "../../base/errors.ts";
+import type { DestinationKind, Lifetime, SubscriptionName } from "../../session/session.ts";
+
+const SELECTOR = { name: "apache.org:selector-filter:string", code: 0x0000_468c_0000_0004 };
+const NO_LOCAL = { name: "apache.org:no-local-filter:list", code: 0x0000_468c_0000_0003 };
+const LIFETIMES: Readonly<Record<Lifetime, number>> = {
+  close: 0x2b,
+  "no-links": 0x2c,
+  "no-messages": 0x2d,
+  "no-links-or-messages": 0x2e,
+};
 
 export function kindOf({ capabilities = [] }: Source | Target): DestinationKind | undefined {
-  if (capabilities.includes("queue")) return "queue";
-  return capabilities.includes("topic") ? "topic" : undefined;
+  if (capabilities.includes("queue") || capabilities.includes("temporary-queue")) return "queue";
+  return capabilities.includes("topic") || capabilities.includes("temporary-topic") ? "topic" : undefined;
+}
+
+export function lifetimeOf({ dynamicNodeProperties }: Source | Target): Lifetime {
+  const policy = dynamicNodeProperties?.get("lifetime-policy");
+  const found = Object.entries(LIFETIMES).find(([name, code]) =>
+    isDescribedAs(policy, { name: `amqp:delete-on-${name}:list`, code }),
+  );
+  return (found?.[0] as Lifetime | undefined) ?? "close";
+}
+
+export function subscriptionNameOf({ name, source, desiredCapabilities }: Attach): SubscriptionName {
+  return { name: name.split("|")[0]!, global: (source?.capabilities ?? desiredCapabilities ?? []).includes("global") };
+}
+
+export interface Filters {
+  readonly selector: string | undefined;
+  readonly noLocal: boolean;
+  /** The entries to answer with, given what the source turned out to be. */
+  inForce(kind: DestinationKind): ReadonlyMap<string, Value> | undefined;
+}
+
+/** A filter is known by its descriptor, under whatever key. */
+export function filtersOf({ filter }: Source): Filters | WaybillError {
+  const entries = [...(filter ?? [])];
+  const selectors = entries.filter(([, value]) => isDescribedAs(value, SELECTOR));
+  const noLocals = entries.filter(([, value]) => isDescribedAs(value, NO_LOCAL));
+  const texts = selectors.map(([, value]) =>
+    isTagged(value) && value.type === "described" ? textOf(value.value ?? "") : undefined,
+  );
+  if (texts.length > 1 || texts.includes(undefined)) {
+    return new WaybillError(
+      "SELECTOR_INVALID",
+      "The source's selector is not one string. Give a single selector, as text.",
+    );
+  }
+  return {
+    selector: texts[0],
+    noLocal: noLocals.length > 0,
+    inForce(kind) {
+      const honoured = kind === "topic" ? [...selectors, ...noLocals] : selectors;
+      return honoured.length === 0 ? undefined : new Map(honoured);
+    },
+  };
+}
+
+function isDescribedAs(value: Value | undefined, { name, code }: { name: string; code: number }): boolean {
+  if (!isTagged(value) || value.type !== "described") return false;
+  return textOf(value.descriptor) === name || numberOf(value.descriptor) === code;
 }

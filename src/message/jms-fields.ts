@@ -1,0 +1,53 @@
+// The properties and annotations by which a sender asks the broker for something.
+
+import { numberOf, textOf, type Value } from "../amqp/values.ts";
+import { Writer } from "../amqp/writer.ts";
+import { type Envelope, Property } from "./envelope.ts";
+
+export const UNIT_OF_ORDER = "JMS_BEA_UnitOfOrder";
+
+const UNIT_KEY = Buffer.from(UNIT_OF_ORDER);
+const DUPLICATE_ID = Buffer.from("_AMQ_DUPL_ID");
+const DELIVERY_TIME = Buffer.from("x-opt-delivery-time");
+const DELIVERY_DELAY = Buffer.from("x-opt-delivery-delay");
+const WISHES = {
+  keep: Buffer.from("JMS_SUN_PRESERVE_UNDELIVERED"),
+  truncate: Buffer.from("JMS_SUN_TRUNCATE_MSG_BODY"),
+  log: Buffer.from("JMS_SUN_LOG_DEAD_MESSAGES"),
+};
+
+function vendorProperty(message: Envelope, key: Buffer): Value | undefined {
+  return message.hasVendorProperties ? message.applicationProperty(key) : undefined;
+}
+
+export function namedUnitOf(message: Envelope): string | undefined {
+  return textOf(vendorProperty(message, UNIT_KEY)) || undefined;
+}
+
+export function groupOf(message: Envelope): string | undefined {
+  return (message.has(Property.groupId) && textOf(message.property(Property.groupId))) || undefined;
+}
+
+/** When the message may first be delivered, if it arrives `now`; 0 is at once. */
+export function dueAtOf(message: Envelope, now: number): number {
+  if (!message.mayBeDelayed) return 0;
+  const dueAt =
+    numberOf(message.annotation(DELIVERY_TIME)) ?? now + (numberOf(message.annotation(DELIVERY_DELAY)) ?? 0);
+  return dueAt > now ? dueAt : 0;
+}
+
+/** The id as text, in which values of different types differ. */
+export function duplicateIdOf(message: Envelope, orMessageId: boolean): string | undefined {
+  const id = vendorProperty(message, DUPLICATE_ID) ?? (orMessageId ? message.property(Property.messageId) : null);
+  if (id === null || id === "") return undefined;
+  if (typeof id === "string") return `"${id}`;
+  const encoded = new Writer();
+  encoded.value(id);
+  return encoded.take().toString("base64");
+}
+
+/** What the sender asks for in case the message dies, if it has said. */
+export function deathWishOf(message: Envelope, wish: keyof typeof WISHES): boolean | undefined {
+  const value = vendorProperty(message, WISHES[wish]);
+  return typeof value === "boolean" ? value : undefined;
+}

@@ -1,0 +1,119 @@
+// A link on which a client declares, commits and rolls back transactions.
+
+import { oneOf } from "../../amqp/composite.ts";
+import { malformed, ProtocolError } from "../../amqp/conditions.ts";
+import { Descriptor } from "../../amqp/descriptors.ts";
+import { ACCEPTED, type DeliveryState, declare, discharge } from "../../amqp/performatives.ts";
+import { Reader } from "../../amqp/reader.ts";
+import type { Receiver, ReceiverHandler } from "../../amqp/receiver.ts";
+import { ByteBuffer } from "../../base/byte-buffer.ts";
+import { KIB } from "../../base/bytes.ts";
+import { WaybillError } from "../../base/errors.ts";
+import { Envelope } from "../../message/envelope.ts";
+import { notSupported, toAmqpError } from "./errors.ts";
+import type { LinkContext } from "./link-context.ts";
+
+const CREDIT = 1000;
+const LARGEST_COMMAND = 16 * KIB;
+const CAPABILITIES = ["amqp:local-transactions", "amqp:multi-txns-per-ssn", "amqp:multi-ssns-per-txn"];
+
+const commands = oneOf(declare, discharge);
+const envelope = new Envelope();
+const reader = new Reader();
+
+type Answer = (result: DeliveryState | WaybillError) => void;
+
+export class CoordinatorLink implements ReceiverHandler {
+  readonly #context: LinkContext;
+  readonly #link: Receiver;
+  readonly #command = new ByteBuffer();
+
+  constructor(context: LinkContext, link: Receiver) {
+    this.#context = context;
+    this.#link = link;
+  }
+
+  open(): void {
+    const link = this.#link;
+    link.attach({ source: link.remote!.source, target: { kind: "coordinator", capabilities: CAPABILITIES } }, this);
+    link.grant(CREDIT);
+  }
+
+  onPayload(bytes: Buffer, start: number, end: number, more: boolean): void {
+    const link = this.#link;
+    const { deliveryId, presettled } = link;
+    this.#command.append(bytes, start, end);
+    if (this.#command.length > LARGEST_COMMAND) {
+      const message = `A transaction command may have ${LARGEST_COMMAND} bytes. Send messages on another link.`;
+      this.#context.refuse(link, new WaybillError("MESSAGE_TOO_LARGE", message));
+    } else if (!more) {
+      this.#obey((result) => this.#answer(deliveryId, presettled, result));
+      this.onAborted();
+    }
+  }
+
+  onAborted(): void {
+    this.#command.release();
+    if (this.#link.credit <= CREDIT / 2) this.#link.grant(CREDIT);
+  }
+
+  onDetached(): void {
+    this.#command.release();
+    this.#context.transactions.rollBackAllOf(this, this.#context.stopping);
+  }
+
+  #obey(answer: Answer): void {
+    const { session, transactions } = this.#context;
+    const command = this.#read();
+    if (command instanceof WaybillError) {
+      answer(command);
+    } else if (command.kind === "discharge") {
+      this.#discharge(command.transactionId, command.fail ?? false, answer);
+    } else if (command.globalId !== undefined) {
+      answer(notSupported("distributed transactions over standard AMQP", "Declare a local one"));
+    } else {
+      const declared = transactions.add(session.begin(), this);
+      answer(declared instanceof WaybillError ? declared : { kind: "declared", transactionId: declared.id });
+    }
+  }
+
+  #read(): ReturnType<typeof commands.read> | WaybillError {
+    const { bytes, length } = this.#command;
+    try {
+      reader.reset(bytes, envelope.read(bytes, 0, length).bodyStart, length);
+      if (reader.descriptor() !== Descriptor["amqp-value"]) throw malformed("a transaction command must be a value");
+      return commands.read(reader);
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) throw error;
+      return new WaybillError("MESSAGE_INVALID", error.message);
+    }
+  }
+
+  #discharge(id: Uint8Array, fail: boolean, answer: Answer): void {
+    const { transactions } = this.#context;
+    const transaction = transactions.find(id);
+    if (transaction instanceof WaybillError) {
+      answer(transaction);
+    } else if (fail) {
+      transactions.rollBack(transaction);
+      answer(ACCEPTED);
+    } else {
+      transactions.remove(transaction);
+      transaction.work.commit((error) => {
+        answer(error ?? ACCEPTED);
+        transaction.tell(error === undefined);
+      });
+    }
+  }
+
+  #answer(deliveryId: number, presettled: boolean, result: DeliveryState | WaybillError): void {
+    const link = this.#link;
+    if (!(result instanceof WaybillError)) {
+      if (!presettled) link.settle(deliveryId, result);
+    } else if (!presettled && link.remote!.source?.outcomes?.includes("amqp:rejected:list")) {
+      link.settle(deliveryId, { kind: "rejected", error: toAmqpError(result) });
+    } else {
+      this.#context.refuse(link, result);
+    }
+  }
+}

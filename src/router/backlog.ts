@@ -1,0 +1,150 @@
+// The messages of one queue and which of them are on offer: not held, delayed, blocked or parked.
+// Every change to that goes through here, and is passed on to the cursors.
+
+import { NOT_ON_OFFER, Row, RowFlag } from "../store/row.ts";
+import type { Table } from "../store/table.ts";
+import type { RouterContext } from "./context.ts";
+import { Cursor, type Lanes } from "./cursor.ts";
+import { Schedule } from "./schedule.ts";
+import { type Unit, type UnitEvents, Units } from "./units.ts";
+
+export interface BacklogEvents<Holder> {
+  onOffer(): void;
+  onMoreForHolder(unit: Unit<Holder>): void;
+}
+
+const due = new Row();
+
+export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
+  readonly table: Table;
+  readonly ends: number[] = new Array(10).fill(0);
+  priorities = 0;
+  readonly parked = new Set<number>();
+  readonly #context: RouterContext;
+  readonly #events: BacklogEvents<Holder>;
+  #cursors: Cursor[] = [];
+  #units: Units<Holder> | undefined;
+  #schedule: Schedule | undefined;
+  /** While insertion is paused: the messages that would have appeared. */
+  #keptBack: number[] | undefined;
+
+  constructor(context: RouterContext, table: Table, events: BacklogEvents<Holder>) {
+    this.#context = context;
+    this.table = table;
+    this.#events = events;
+  }
+
+  get units(): Units<Holder> {
+    this.#units ??= new Units(this.table, this);
+    return this.#units;
+  }
+
+  /** A cursor that hears of the messages which come on offer behind it. */
+  openCursor(hidden: number): Cursor {
+    const cursor = new Cursor(this, hidden);
+    this.#cursors.push(cursor);
+    return cursor;
+  }
+
+  closeCursor(cursor: Cursor): void {
+    this.#cursors = this.#cursors.filter((open) => open !== cursor);
+  }
+
+  add(row: Row): void {
+    row.flags &= ~NOT_ON_OFFER;
+    this.#index(row, this.table.nextSequence);
+    this.#context.store.tables.add(this.table, row);
+    this.#events.onOffer();
+  }
+
+  /** For a row that the table had when the broker started. */
+  adopt(row: Row): void {
+    this.#index(row, row.sequence);
+    if (row.has(NOT_ON_OFFER) || row.key !== undefined) this.table.rewrite(row);
+  }
+
+  hold(row: Row, holder: Holder | undefined): void {
+    row.flags |= RowFlag.held;
+    if (row.key !== undefined) this.units.onHolding(row, holder);
+    this.table.rewrite(row);
+  }
+
+  /** Puts a held row back. `changed` says that it differs from what is stored. */
+  release(row: Row, changed: boolean): void {
+    row.flags &= ~RowFlag.held;
+    this.#conceal(row, row.sequence);
+    this.#writeAndOffer(row, changed);
+    if (row.key !== undefined) this.units.onReleased(row);
+  }
+
+  unpark(row: Row): void {
+    row.flags &= ~RowFlag.parked;
+    this.parked.delete(row.sequence);
+    this.#writeAndOffer(row, true);
+  }
+
+  remove(row: Row): void {
+    const { store, totals } = this.#context;
+    totals.messages--;
+    totals.bytes -= row.size;
+    store.tables.remove(this.table, row);
+    if (row.has(RowFlag.parked)) this.parked.delete(row.sequence);
+    if (row.key !== undefined) this.units.onRemoved(row);
+  }
+
+  setInsertionPaused(paused: boolean): void {
+    const keptBack = this.#keptBack;
+    this.#keptBack = paused ? (keptBack ?? []) : undefined;
+    if (!paused) for (const sequence of keptBack ?? []) this.#delay(sequence, 0);
+  }
+
+  onUnblocked(row: Row): void {
+    this.#writeAndOffer(row, false);
+  }
+
+  onMoreForHolder(unit: Unit<Holder>): void {
+    this.#events.onMoreForHolder(unit);
+  }
+
+  #index(row: Row, sequence: number): void {
+    const { totals } = this.#context;
+    totals.messages++;
+    totals.bytes += row.size;
+    this.priorities |= 1 << row.priority;
+    this.ends[row.priority] = sequence + 1;
+    this.#conceal(row, sequence);
+    if (row.key !== undefined) this.units.onAdding(row, sequence);
+  }
+
+  #conceal(row: Row, sequence: number): void {
+    if (row.has(RowFlag.parked)) {
+      this.parked.add(sequence);
+    } else if (row.dueAt !== 0 && row.dueAt > this.#context.clock.now()) {
+      row.flags |= RowFlag.delayed;
+      this.#delay(sequence, row.dueAt);
+    } else if (this.#keptBack !== undefined) {
+      row.flags |= RowFlag.delayed;
+      this.#keptBack.push(sequence);
+    }
+  }
+
+  #delay(sequence: number, dueAt: number): void {
+    this.#schedule ??= new Schedule(this.#context.clock, this.table, (ready) => this.#onDue(ready));
+    this.#schedule.add(sequence, dueAt);
+  }
+
+  #onDue(sequence: number): void {
+    if (this.table.dropped || !this.table.find(sequence, due) || due.has(RowFlag.held)) return;
+    due.flags &= ~RowFlag.delayed;
+    this.#conceal(due, sequence);
+    this.#writeAndOffer(due, false);
+  }
+
+  #writeAndOffer(row: Row, changed: boolean): void {
+    if (changed) this.#context.store.tables.update(this.table, row);
+    else this.table.rewrite(row);
+    for (const cursor of this.#cursors) cursor.offer(row);
+    if (row.key !== undefined && this.units.of(row).held > 0) this.onMoreForHolder(this.units.of(row));
+    this.#events.onOffer();
+  }
+}

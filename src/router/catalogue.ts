@@ -1,0 +1,162 @@
+// The destinations of one shard: finds them by name, creates them on first use, and reaps those that fall idle.
+
+import { WaybillError } from "../base/errors.ts";
+import { matchesPattern, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
+import { quote } from "../base/text.ts";
+import type { Table } from "../store/table.ts";
+import type { RouterContext } from "./context.ts";
+import { DEAD_MESSAGE_QUEUE } from "./death.ts";
+import { define, type FoundTables } from "./definitions.ts";
+import { Destination, type Feed, type Tenancy } from "./destination.ts";
+import { LAST_RESORT, type Policies } from "./policy.ts";
+import { Queue } from "./queue.ts";
+import type { Address, DestinationKind } from "./shard.ts";
+
+const LOOKS_PER_TICK = 10_000;
+
+export interface CatalogueOptions {
+  readonly autoCreate: { readonly queues: boolean; readonly topics: boolean; readonly reapAfter: number };
+  readonly maxDestinations: number;
+  /** Text that nobody can guess, different each time. */
+  uniqueName(): string;
+}
+
+export class Catalogue {
+  readonly policies: Policies;
+  readonly deadMessages: Queue;
+  readonly #context: RouterContext;
+  readonly #options: CatalogueOptions;
+  readonly #byKind = { queue: new Map<string, Destination>(), topic: new Map<string, Destination>() };
+  /** The pattern of each wildcard subscription. */
+  readonly #wildcards = new Map<Feed, string>();
+  /** Those that end when they are no longer needed, least recently looked at first. */
+  readonly #mortal = new Set<Destination>();
+
+  constructor(context: RouterContext, options: CatalogueOptions, policies: Policies, found: FoundTables) {
+    this.#context = context;
+    this.#options = options;
+    this.policies = policies;
+    for (const [table, { name }] of found.ofType("queue")) this.#create("queue", name, table);
+    for (const { kind, name } of [...policies.declared, { kind: "queue", name: DEAD_MESSAGE_QUEUE } as const]) {
+      this.#mortal.delete(this.ensure(kind, name));
+    }
+    this.deadMessages = this.ensure("queue", DEAD_MESSAGE_QUEUE).queues[0]!;
+  }
+
+  get queues(): Queue[] {
+    return [...this.#byKind.queue.values()].flatMap(({ queues }) => queues);
+  }
+
+  find({ name, kind }: Address): Destination | undefined {
+    const { queue, topic } = this.#byKind;
+    return (kind === "topic" ? undefined : queue.get(name)) ?? (kind === "queue" ? undefined : topic.get(name));
+  }
+
+  /** Creates it if need be, whatever the settings allow. */
+  ensure(kind: DestinationKind, name: string): Destination {
+    return this.#byKind[kind].get(name) ?? this.#create(kind, name);
+  }
+
+  /** Creates it if need be and the settings allow. */
+  resolve(address: Address): Destination | WaybillError {
+    const destination = this.find(address) ?? this.#autoCreate(address);
+    if (destination instanceof Destination) destination.used = true;
+    return destination;
+  }
+
+  createTemporary(kind: DestinationKind, tenancy: Tenancy): Destination | WaybillError {
+    const name = TEMPORARY_PREFIX + this.#options.uniqueName();
+    return this.#refusalOfOneMore(name) ?? this.#create(kind, name, undefined, tenancy);
+  }
+
+  /** The maker of a temporary destination has let go of it. */
+  letGo(destination: Destination): void {
+    if (this.find(destination) !== destination) return;
+    if (hasEnded(destination)) this.delete(destination);
+    else this.#mortal.add(destination);
+  }
+
+  delete(destination: Destination): void {
+    if (this.find(destination) !== destination) return;
+    this.#byKind[destination.kind].delete(destination.name);
+    this.#mortal.delete(destination);
+    destination.tenancy?.onDeleted(destination);
+    const isInUse = destination.producers.size > 0 || destination.queues.some(({ consumerCount }) => consumerCount > 0);
+    const message = `${quote(destination.name)} has been deleted. Use a destination that exists.`;
+    const error = isInUse ? new WaybillError("DELETED", message) : undefined;
+    for (const queue of destination.queues) queue.destroy("destination-deleted", error);
+    for (const producer of destination.producers) producer.onClosed(error!);
+  }
+
+  addWildcard(feed: Feed, pattern: string): void {
+    this.#wildcards.set(feed, pattern);
+    for (const topic of this.#byKind.topic.values()) if (matchesPattern(pattern, topic.name)) topic.addFeed(feed);
+  }
+
+  removeWildcard(feed: Feed): void {
+    this.#wildcards.delete(feed);
+    for (const topic of this.#byKind.topic.values()) topic.removeFeed(feed);
+  }
+
+  /** Called about once a second. */
+  reap(): void {
+    const now = this.#context.clock.elapsed();
+    let left = Math.min(LOOKS_PER_TICK, this.#mortal.size);
+    for (const destination of this.#mortal) {
+      if (left-- === 0) return;
+      this.#mortal.delete(destination);
+      this.#mortal.add(destination);
+      const ended = hasEnded(destination);
+      if (destination.used || !ended) destination.idleSince = now;
+      destination.used = !ended;
+      const isDue =
+        destination.tenancy !== undefined || now - destination.idleSince >= this.#options.autoCreate.reapAfter;
+      if (ended && isDue) this.delete(destination);
+    }
+  }
+
+  #autoCreate({ name, kind: asked }: Address): Destination | WaybillError {
+    const notFound = (why: string) =>
+      new WaybillError("NOT_FOUND", `There is no ${asked ?? "destination"} ${quote(name)}. ${why}.`);
+    if (name.startsWith(RESERVED_PREFIX))
+      return notFound(`Names that begin with "${RESERVED_PREFIX}" are the broker's`);
+    if (name.startsWith(TEMPORARY_PREFIX))
+      return notFound("A temporary destination ends with the connection that made it");
+    const { policies } = this;
+    const kind = asked ?? (policies.covers("topic", name) && !policies.covers("queue", name) ? "topic" : "queue");
+    if (!this.#options.autoCreate[`${kind}s`] && !policies.covers(kind, name)) {
+      return notFound(`Check the name, declare it under destinations, or switch on autoCreate.${kind}s`);
+    }
+    return this.#refusalOfOneMore(name) ?? this.#create(kind, name);
+  }
+
+  #refusalOfOneMore(name: string): WaybillError | undefined {
+    const { maxDestinations } = this.#options;
+    // The dead message queue is not counted.
+    if (this.#byKind.queue.size - 1 + this.#byKind.topic.size < maxDestinations) return undefined;
+    const message = `${quote(name)} was not created: there are ${maxDestinations} destinations. Raise limits.maxDestinations.`;
+    return new WaybillError("LIMIT_EXCEEDED", message);
+  }
+
+  #create(kind: DestinationKind, name: string, found?: Table, tenancy?: Tenancy): Destination {
+    const policy = name === DEAD_MESSAGE_QUEUE ? LAST_RESORT : this.policies.of(kind, name);
+    const destination = new Destination(kind, name, policy, tenancy);
+    this.#byKind[kind].set(name, destination);
+    if (tenancy === undefined) this.#mortal.add(destination);
+    if (kind === "queue") {
+      const table = found ?? this.#context.store.tables.create(define({ type: "queue", name }), tenancy === undefined);
+      destination.addFeed({ queue: new Queue(this.#context, table, destination.address, policy) });
+    } else {
+      for (const [feed, pattern] of this.#wildcards) if (matchesPattern(pattern, name)) destination.addFeed(feed);
+    }
+    return destination;
+  }
+}
+
+/** Whether it has none of what keeps it alive. */
+function hasEnded({ kind, producers, queues, tenancy }: Destination): boolean {
+  const lifetime = tenancy?.lifetime ?? "no-links-or-messages";
+  const noLinks = producers.size === 0 && queues.every(({ consumerCount }) => kind === "queue" && consumerCount === 0);
+  const noMessages = queues.every(({ isEmpty }) => isEmpty);
+  return lifetime === "close" || ((noLinks || lifetime === "no-messages") && (noMessages || lifetime === "no-links"));
+}

@@ -1,0 +1,56 @@
+// Work that a request leaves behind, done in order and in slices. A flush waits its turn here.
+
+import type { Clock, Task } from "../base/clock.ts";
+import { Fifo } from "../base/fifo.ts";
+import type { Store } from "../store/store.ts";
+
+const CHORES_PER_SLICE = 1000;
+
+/** Returns true when it is done. Otherwise it has arranged for `resume`, and is then called again. */
+export type Chore = (resume: Task) => boolean;
+
+export class Chores {
+  readonly #store: Store;
+  readonly #clock: Clock;
+  readonly #waiting = new Fifo<Chore>();
+
+  constructor(store: Store, clock: Clock) {
+    this.#store = store;
+    this.#clock = clock;
+  }
+
+  /** Work that can wait should, rather than pile up more chores. */
+  get areBehind(): boolean {
+    return this.#waiting.size >= 2 * CHORES_PER_SLICE;
+  }
+
+  add(chore: Chore): void {
+    this.#waiting.push(chore);
+    if (this.#waiting.size === 1) this.#clock.defer(this.#run);
+  }
+
+  /** Calls back once the chores added so far are done. */
+  whenDone(task: Task): void {
+    if (this.#waiting.size === 0) task();
+    else {
+      this.add(() => {
+        task();
+        return true;
+      });
+    }
+  }
+
+  readonly #run = (): void => {
+    const waiting = this.#waiting;
+    const later = (): void => this.#clock.nextTurn(this.#run);
+    for (let i = 0; waiting.size > 0; i++) {
+      if (i === CHORES_PER_SLICE || (i > 0 && this.#store.congested)) {
+        if (this.#store.congested) this.#store.whenSynced({ onSynced: later }, 0);
+        else later();
+        return;
+      }
+      if (!waiting.first!(this.#run)) return;
+      waiting.shift();
+    }
+  };
+}

@@ -1,0 +1,128 @@
+// One connection, as the router knows it: the owner of a client id and of temporary destinations.
+
+import { WaybillError } from "../base/errors.ts";
+import { isPattern } from "../base/name-pattern.ts";
+import { quote } from "../base/text.ts";
+import { compileSelector, type Selector } from "../selector/selector.ts";
+import type { Consumer } from "./consumer.ts";
+import type { Destination } from "./destination.ts";
+import { Producer, type ProducerHost } from "./producer.ts";
+import type {
+  ClientDetails,
+  ConsumerRequest,
+  ConsumerSink,
+  DestinationKind,
+  Lifetime,
+  ProducerListener,
+  ProducerRequest,
+  Reply,
+  ShardClient,
+  ShardConsumer,
+  ShardProducer,
+  ShardTransaction,
+  SubscriptionDetails,
+  SubscriptionName,
+  Temporary,
+} from "./shard.ts";
+import type { Subscriptions } from "./subscriptions.ts";
+import { Transaction, type Transactions } from "./transactions.ts";
+
+export interface ClientHost extends ProducerHost {
+  readonly subscriptions: Subscriptions;
+  readonly transactions: Transactions;
+  flush(done: () => void): void;
+  onClientClosed(details: ClientDetails): void;
+}
+
+export class Client implements ShardClient {
+  readonly #host: ClientHost;
+  readonly #details: ClientDetails;
+  readonly #temporaries = new Set<Destination>();
+
+  constructor(host: ClientHost, details: ClientDetails) {
+    this.#host = host;
+    this.#details = details;
+  }
+
+  openProducer(
+    { address, defaultUnit }: ProducerRequest,
+    listener: ProducerListener,
+    reply: Reply<ShardProducer>,
+  ): void {
+    const { catalogue, store } = this.#host;
+    const destination = store.pressure.refusal ?? (address && catalogue.resolve(address));
+    if (destination instanceof WaybillError) {
+      reply(destination);
+    } else if (destination !== undefined && destination.producers.size >= destination.policy.maxProducers) {
+      const message = `${quote(destination.address)} has all the producers that it allows. Close one, or raise maxProducers.`;
+      reply(new WaybillError("LIMIT_EXCEEDED", message));
+    } else {
+      reply(new Producer(this.#host, { client: this.#details, destination, defaultUnit, listener }));
+    }
+  }
+
+  openConsumer(request: ConsumerRequest, sink: ConsumerSink, reply: Reply<ShardConsumer>): void {
+    let selector: Selector | undefined;
+    try {
+      selector = compileSelector(request.selector ?? "");
+    } catch (error) {
+      if (!(error instanceof WaybillError)) throw error;
+      reply(error);
+      return;
+    }
+    const result = this.#attach(request, sink, selector);
+    const mustBeStored = !(result instanceof WaybillError) && result.kind === "topic" && request.subscription.durable;
+    if (mustBeStored) this.#host.flush(() => reply(result));
+    else reply(result);
+  }
+
+  createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>): void {
+    const { catalogue } = this.#host;
+    const destination = catalogue.createTemporary(kind, {
+      owner: this,
+      lifetime,
+      onDeleted: (gone) => this.#temporaries.delete(gone),
+    });
+    if (destination instanceof WaybillError) {
+      reply(destination);
+      return;
+    }
+    this.#temporaries.add(destination);
+    reply({ name: destination.name, letGo: () => catalogue.letGo(destination) });
+  }
+
+  findSubscription(name: SubscriptionName, reply: Reply<SubscriptionDetails>): void {
+    reply(this.#host.subscriptions.find(this.#details, name));
+  }
+
+  unsubscribe(name: SubscriptionName, reply: Reply<undefined>): void {
+    reply(this.#host.subscriptions.unsubscribe(this.#details, name));
+  }
+
+  begin(): ShardTransaction {
+    return new Transaction(this.#host.transactions, this.#details.user.name);
+  }
+
+  close(): void {
+    for (const destination of this.#temporaries) this.#host.catalogue.delete(destination);
+    this.#host.onClientClosed(this.#details);
+  }
+
+  #attach(request: ConsumerRequest, sink: ConsumerSink, selector: Selector | undefined): Consumer | WaybillError {
+    const { catalogue, subscriptions } = this.#host;
+    const { name, kind = catalogue.find(request.address)?.kind ?? request.newKind } = request.address;
+    const destination = isPattern(name) ? undefined : catalogue.resolve({ name, kind });
+    if (destination instanceof WaybillError) return destination;
+    if (destination?.tenancy !== undefined && destination.tenancy.owner !== this) {
+      const message = `${quote(destination.name)} is temporary. Only the connection that made it may consume from it.`;
+      return new WaybillError("NOT_ALLOWED", message);
+    }
+    if (destination?.kind === "queue") {
+      return destination.queues[0]!.attach({ kind: "queue", sink, client: this, isBrowser: request.browse }, selector);
+    }
+    const queue = subscriptions.subscribe(this.#details, request, selector);
+    return queue instanceof WaybillError
+      ? queue
+      : queue.attach({ kind: "topic", sink, client: this, isBrowser: false }, undefined);
+  }
+}

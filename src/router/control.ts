@@ -1,0 +1,58 @@
+// What an operator can see of a destination, and do to it.
+
+import type { Task } from "../base/clock.ts";
+import type { Logger } from "../base/logger.ts";
+import type { Destination } from "./destination.ts";
+import type { Pause } from "./policy.ts";
+import type { Queue } from "./queue.ts";
+
+/** For a topic, summed over the subscriptions that name it. */
+export interface DestinationCounts {
+  /** Waiting, unsettled and uncommitted. */
+  readonly messages: number;
+  readonly bytes: number;
+  readonly consumers: number;
+  readonly producers: number;
+  readonly parked: number;
+}
+
+export interface DestinationControl {
+  counts(): DestinationCounts;
+  pause(what: Pause): void;
+  resume(what: Pause): void;
+  /** Removes every message that no consumer or transaction holds. Resolves to how many, once that is durable. */
+  purge(): Promise<number>;
+  /** Gives the parked message of one unit, or of all, its attempts again. Returns how many there were. */
+  retryParked(unit?: string): number;
+  /** Moves them to the dead message queue instead. */
+  skipParked(unit?: string): number;
+}
+
+export function controlOf(destination: Destination, logger: Logger, flush: (done: Task) => void): DestinationControl {
+  const sum = (measure: (queue: Queue) => number) =>
+    destination.queues.reduce((total, queue) => total + measure(queue), 0);
+  const setPaused = (what: Pause, paused: boolean): void => {
+    destination.setPaused(what, paused);
+    logger.info({ destination: destination.address, what }, `A destination was ${paused ? "paused" : "resumed"}.`);
+  };
+  return {
+    counts: () => ({
+      messages: sum(({ messages }) => messages),
+      bytes: sum(({ bytes }) => bytes),
+      consumers: sum(({ consumerCount }) => consumerCount),
+      producers: destination.producers.size,
+      parked: sum(({ parkedCount }) => parkedCount),
+    }),
+    pause: (what) => setPaused(what, true),
+    resume: (what) => setPaused(what, false),
+    async purge() {
+      let count = 0;
+      for (const { removals } of destination.queues) count += await new Promise<number>((done) => removals.purge(done));
+      await new Promise<void>(flush);
+      logger.info({ destination: destination.address, count }, "A destination was purged.");
+      return count;
+    },
+    retryParked: (unit) => sum(({ returns }) => returns.unpark(unit, "retry")),
+    skipParked: (unit) => sum(({ returns }) => returns.unpark(unit, "skip")),
+  };
+}

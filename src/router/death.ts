@@ -1,0 +1,69 @@
+// What becomes of a message that dies: it is dropped, or moved to the dead message queue in one atomic change.
+
+import { scalar, type Value } from "../amqp/values.ts";
+import type { Edits } from "../message/edit.ts";
+import type { Envelope } from "../message/envelope.ts";
+import { deathWishOf } from "../message/jms-fields.ts";
+import { type Row, RowFlag } from "../store/row.ts";
+import type { RouterContext } from "./context.ts";
+import type { Policy } from "./policy.ts";
+
+export const DEAD_MESSAGE_QUEUE = "mq.sys.dmq";
+const LONGEST_EXCEPTION = 4096;
+
+export interface Death {
+  readonly reason: "UNDELIVERABLE" | "EXPIRED" | "OLDEST" | "LOW_PRIORITY";
+  readonly comment: string;
+  readonly exception?: string | undefined;
+}
+
+export const BY_EXPIRY: Death = { reason: "EXPIRED", comment: "The message expired." };
+
+export function isKept(row: Row, { reason }: Death, policy: Policy): boolean {
+  if (row.has(RowFlag.keepIfDead | RowFlag.dropIfDead)) return row.has(RowFlag.keepIfDead);
+  return reason === "EXPIRED" ? policy.keepExpired : policy.keepDead;
+}
+
+export function isLogged(row: Row, { deadMessages }: RouterContext): boolean {
+  return row.has(RowFlag.logIfDead) || (deadMessages.log && !row.has(RowFlag.quietIfDead));
+}
+
+/** The flags for what the sender asks, so that a death need not read the message. */
+export function deathFlagsOf(message: Envelope): number {
+  const keep = deathWishOf(message, "keep");
+  const log = deathWishOf(message, "log");
+  const keepFlag = keep === undefined ? 0 : keep ? RowFlag.keepIfDead : RowFlag.dropIfDead;
+  return keepFlag | (log === undefined ? 0 : log ? RowFlag.logIfDead : RowFlag.quietIfDead);
+}
+
+export function deathEdits(
+  context: RouterContext,
+  message: Envelope,
+  death: Death,
+  address: string,
+  failures: number,
+): Edits {
+  const withoutBody = deathWishOf(message, "truncate") ?? context.deadMessages.truncateBody;
+  const applicationProperties = new Map<string, Value>()
+    .set("JMS_SUN_DMQ_UNDELIVERED_REASON", death.reason)
+    .set("JMS_SUN_DMQ_UNDELIVERED_TIMESTAMP", scalar("long", BigInt(Math.floor(context.clock.now()))))
+    .set("JMS_SUN_DMQ_UNDELIVERED_COMMENT", death.comment)
+    .set("JMS_SUN_DMQ_BODY_TRUNCATED", withoutBody)
+    .set("JMS_WAYBILL_DMQ_DESTINATION", address);
+  if (death.reason === "UNDELIVERABLE")
+    applicationProperties.set("JMS_SUN_DMQ_DELIVERY_COUNT", scalar("int", failures));
+  if (death.exception !== undefined) {
+    applicationProperties.set("JMS_SUN_DMQ_UNDELIVERED_EXCEPTION", death.exception.slice(0, LONGEST_EXCEPTION));
+  }
+  return { applicationProperties, withoutBody, ttl: 0 };
+}
+
+/** A dead message starts afresh, and in no unit, so that an operator can take any of them. */
+export function asDeadMessage(copy: Row): Row {
+  copy.flags &= RowFlag.persistent | RowFlag.pieces | RowFlag.verbatim;
+  copy.failures = 0;
+  copy.expiresAt = 0;
+  copy.dueAt = 0;
+  copy.key = undefined;
+  return copy;
+}

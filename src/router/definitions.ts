@@ -1,0 +1,60 @@
+// What each of the router's tables is, as the journal keeps it. These shapes are part of the store's format.
+
+import type { Table } from "../store/table.ts";
+import type { Settlement } from "./shard.ts";
+
+export interface SubscriptionDefinition {
+  readonly type: "subscription";
+  /** Unique among the subscriptions that exist; empty for one that nobody can join. */
+  readonly key: string;
+  readonly user: string;
+  /** A name or a pattern. */
+  readonly topic: string;
+  readonly selector?: string | undefined;
+  /** The client id whose messages are left out. */
+  readonly exceptFrom?: string | undefined;
+  readonly shared: boolean;
+  /** Tells it from an earlier one with the same key. */
+  readonly serial: string;
+}
+
+/** Queues are named by their definitions, since the id of a dropped table is used again. */
+export interface PreparedDefinition {
+  readonly type: "prepared";
+  readonly xid: string;
+  readonly user: string;
+  readonly sends: readonly { readonly queue: string; readonly table: number }[];
+  readonly claims: readonly {
+    readonly queue: string;
+    readonly settlements: readonly (readonly [number, Settlement])[];
+  }[];
+  /** Each duplicate-detection id, with the table and sequence of the rows that it stands for. */
+  readonly ids: readonly (readonly [string, readonly (readonly [number, number])[]])[];
+}
+
+export type Definition =
+  | { readonly type: "queue"; readonly name: string }
+  | SubscriptionDefinition
+  | PreparedDefinition
+  /** The sends of one transaction to one queue. */
+  | { readonly type: "staged" }
+  | { readonly type: "duplicate-ids" };
+
+export function define(definition: Definition): string {
+  return JSON.stringify(definition);
+}
+
+/** The tables that a start found, with what each is. */
+export class FoundTables {
+  readonly #found: (readonly [Table, Definition])[];
+
+  constructor(tables: Iterable<Table>) {
+    this.#found = [...tables]
+      .filter(({ definition }) => definition !== "")
+      .map((table) => [table, JSON.parse(table.definition)]);
+  }
+
+  ofType<T extends Definition["type"]>(type: T): (readonly [Table, Extract<Definition, { type: T }>])[] {
+    return this.#found.filter((entry): entry is [Table, Extract<Definition, { type: T }>] => entry[1].type === type);
+  }
+}

@@ -1,0 +1,105 @@
+// A name that clients send to. It feeds one queue or, as a topic, the queue of each subscription.
+
+import type { WaybillError } from "../base/errors.ts";
+import type { Envelope } from "../message/envelope.ts";
+import type { Selector } from "../selector/selector.ts";
+import { Subject } from "../selector/subject.ts";
+import { addressOf, type Pause, type Policy } from "./policy.ts";
+import type { Queue } from "./queue.ts";
+import type { DestinationKind, Lifetime } from "./shard.ts";
+
+export interface Feed {
+  readonly queue: Queue;
+  readonly selector?: Selector | undefined;
+  /** Messages from connections with this client id are left out. */
+  readonly exceptFrom?: string | undefined;
+  /** It comes from a pattern, and belongs to no one topic. */
+  readonly isWildcard?: boolean;
+}
+
+export interface Tenancy {
+  readonly owner: object;
+  readonly lifetime: Lifetime;
+  onDeleted(destination: Destination): void;
+}
+
+const subject = new Subject();
+
+export class Destination {
+  readonly kind: DestinationKind;
+  readonly name: string;
+  readonly address: string;
+  readonly policy: Policy;
+  /** Set for a temporary destination. */
+  readonly tenancy: Tenancy | undefined;
+  readonly producers = new Set<{ onClosed(error: WaybillError): void }>();
+  readonly paused: Set<Pause>;
+  /** Whether its settings change the messages that are sent to it. */
+  readonly overrides: boolean;
+  /** Set by each use, and cleared by the reaper. */
+  used = true;
+  idleSince = 0;
+  readonly #feeds = new Set<Feed>();
+  /** Undefined after a change. `queues` is there if no feed has a filter. */
+  #routes: { readonly feeds: Feed[]; readonly queues: Queue[] | undefined } | undefined;
+
+  constructor(kind: DestinationKind, name: string, policy: Policy, tenancy?: Tenancy) {
+    this.kind = kind;
+    this.name = name;
+    this.address = addressOf(kind, name);
+    this.policy = policy;
+    this.tenancy = tenancy;
+    this.paused = new Set(policy.paused);
+    this.overrides = [policy.overridePriority, policy.overrideTimeToLive, policy.overridePersistent].some(
+      (value) => value !== undefined,
+    );
+  }
+
+  /** Its own queue, or those of the subscriptions that name it. */
+  get queues(): Queue[] {
+    return [...this.#feeds].filter(({ isWildcard }) => !isWildcard).map(({ queue }) => queue);
+  }
+
+  addFeed(feed: Feed): void {
+    this.#feeds.add(feed);
+    this.#routes = undefined;
+    if (!feed.isWildcard) feed.queue.setPaused(this.paused);
+  }
+
+  removeFeed(feed: Feed): void {
+    if (this.#feeds.delete(feed)) this.#routes = undefined;
+    this.used ||= !feed.isWildcard;
+  }
+
+  setPaused(what: Pause, paused: boolean): void {
+    if (paused) this.paused.add(what);
+    else this.paused.delete(what);
+    for (const queue of this.queues) queue.setPaused(this.paused);
+  }
+
+  /** The queues that get this message. */
+  route(message: Envelope, clientId: string): readonly Queue[] {
+    const { feeds, queues } = this.#routes ?? this.#planRoutes();
+    if (queues !== undefined) return queues;
+    subject.reset(message, 0);
+    const matched: Queue[] = [];
+    for (const { queue, selector, exceptFrom } of feeds) {
+      if (exceptFrom !== clientId && (selector === undefined || selector.matches(subject))) matched.push(queue);
+    }
+    return matched;
+  }
+
+  /** How many more messages of this size flow control allows. */
+  roomFor(size: number): number {
+    let room = Number.POSITIVE_INFINITY;
+    for (const { queue } of (this.#routes ?? this.#planRoutes()).feeds) room = Math.min(room, queue.roomFor(size));
+    return room;
+  }
+
+  #planRoutes(): { feeds: Feed[]; queues: Queue[] | undefined } {
+    const feeds = [...this.#feeds];
+    const filtered = feeds.some(({ selector, exceptFrom }) => selector !== undefined || exceptFrom !== undefined);
+    this.#routes = { feeds, queues: filtered ? undefined : feeds.map(({ queue }) => queue) };
+    return this.#routes;
+  }
+}

@@ -1,0 +1,65 @@
+// The duplicate-detection ids that have been seen lately. Each is a row, so it is stored with its message.
+
+import { hash } from "node:crypto";
+import { Row, RowFlag } from "../store/row.ts";
+import type { Table } from "../store/table.ts";
+import type { RouterContext } from "./context.ts";
+import { define, type FoundTables } from "./definitions.ts";
+
+const ROWS_PER_SLICE = 10_000;
+
+export interface DuplicatesOptions {
+  readonly window: number;
+  readonly maxIds: number;
+}
+
+const row = new Row();
+
+/** A digest, so that every id costs the same. With the user in it, nobody can suppress another's message. */
+export function duplicateKey(user: string, address: string, id: string): string {
+  return hash("sha256", `${user}\0${address}\0${id}`, "base64");
+}
+
+export class Duplicates {
+  readonly #context: RouterContext;
+  readonly #options: DuplicatesOptions;
+  readonly #table: Table;
+  readonly #keys = new Set<string>();
+
+  constructor(context: RouterContext, options: DuplicatesOptions, found: FoundTables) {
+    this.#context = context;
+    this.#options = options;
+    const type = "duplicate-ids";
+    this.#table = found.ofType(type)[0]?.[0] ?? context.store.tables.create(define({ type }), true);
+    for (let next = 0; this.#table.seek(next, row); next = row.sequence + 1) this.#keys.add(row.key!);
+  }
+
+  has(key: string): boolean {
+    return this.#keys.has(key);
+  }
+
+  /** An id outlives a restart only with its message, or the resend of a lost one would be dropped. */
+  remember(key: string, persistent: boolean): void {
+    row.clear();
+    row.flags = persistent ? RowFlag.persistent : 0;
+    row.key = key;
+    row.expiresAt = Math.ceil(this.#context.clock.now() + this.#options.window);
+    this.#keys.add(key);
+    this.#context.store.tables.add(this.#table, row);
+    if (this.#table.count > this.#options.maxIds && this.#table.seek(0, row)) this.#forget();
+  }
+
+  /** Called about once a second. */
+  sweep(): void {
+    const { clock } = this.#context;
+    const now = clock.now();
+    let left = ROWS_PER_SLICE;
+    for (; left > 0 && this.#table.seek(0, row) && row.expiresAt <= now; left--) this.#forget();
+    if (left === 0) clock.nextTurn(() => this.sweep());
+  }
+
+  #forget(): void {
+    this.#keys.delete(row.key!);
+    this.#context.store.tables.remove(this.#table, row);
+  }
+}

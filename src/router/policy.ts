@@ -1,0 +1,89 @@
+// What the settings say of each destination: the defaults, then each pattern that matches, then its own entry.
+
+import { isPattern, matchesPattern } from "../base/name-pattern.ts";
+import type { DestinationKind } from "./shard.ts";
+
+export type Pause = "production" | "insertion" | "consumption";
+
+/** Bounds what a consumer that never settles can cost. */
+const MAX_UNSETTLED = 250_000;
+const NONE = Number.POSITIVE_INFINITY;
+
+const DEFAULTS = {
+  maxMessages: NONE,
+  maxSize: NONE,
+  maxMessageSize: NONE,
+  maxProducers: NONE,
+  whenFull: "reject-newest" as "reject-newest" | "flow-control" | "remove-oldest" | "remove-low-priority",
+  maxActiveConsumers: NONE,
+  maxBackupConsumers: NONE,
+  consumerFlowLimit: MAX_UNSETTLED,
+  maxAttempts: NONE,
+  redeliveryDelay: 0,
+  redeliveryMultiplier: 2,
+  maxRedeliveryDelay: 5 * 60_000,
+  ackDeadline: 0,
+  keepDead: true,
+  keepExpired: false,
+  unitOfOrder: undefined as string | undefined,
+  unitPrefetch: undefined as number | undefined,
+  whenUnitFails: "park" as "park" | "skip",
+  detectDuplicatesById: false,
+  overridePriority: undefined as number | undefined,
+  overrideTimeToLive: undefined as number | undefined,
+  overrideDelay: undefined as number | undefined,
+  overridePersistent: undefined as boolean | undefined,
+  paused: [] as readonly Pause[],
+};
+
+/** Sizes are in bytes and times in milliseconds. */
+export type Policy = Readonly<typeof DEFAULTS>;
+
+export type DestinationEntry = { readonly [K in keyof Policy]?: Policy[K] | undefined } & {
+  readonly name: string;
+  readonly kind?: DestinationKind | undefined;
+};
+
+/** Nothing can die a second time. */
+export const LAST_RESORT: Policy = { ...DEFAULTS, keepDead: false };
+
+export class Policies {
+  /** The destinations that are declared by their exact names. */
+  readonly declared: readonly { readonly name: string; readonly kind: DestinationKind }[];
+  readonly #defaults: Policy;
+  readonly #patterns: readonly DestinationEntry[];
+  readonly #exact = new Map<string, DestinationEntry>();
+
+  constructor(entries: readonly DestinationEntry[], maxAttempts: number) {
+    this.#defaults = { ...DEFAULTS, maxAttempts };
+    this.#patterns = entries.filter(({ name }) => isPattern(name));
+    const exact = entries
+      .filter(({ name }) => !isPattern(name))
+      .map((entry) => ({ ...entry, kind: entry.kind ?? "queue" }));
+    for (const entry of exact) this.#exact.set(addressOf(entry.kind, entry.name), entry);
+    this.declared = exact;
+  }
+
+  covers(kind: DestinationKind, name: string): boolean {
+    return this.#entriesFor(kind, name).length > 0;
+  }
+
+  of(kind: DestinationKind, name: string): Policy {
+    const entries = this.#entriesFor(kind, name);
+    if (entries.length === 0) return this.#defaults;
+    const stated = entries.flatMap(Object.entries).filter(([key, value]) => value !== undefined && key in DEFAULTS);
+    return { ...this.#defaults, ...Object.fromEntries(stated) };
+  }
+
+  #entriesFor(kind: DestinationKind, name: string): DestinationEntry[] {
+    const matching = this.#patterns.filter(
+      (entry) => (entry.kind ?? kind) === kind && matchesPattern(entry.name, name),
+    );
+    const own = this.#exact.get(addressOf(kind, name));
+    return own === undefined ? matching : [...matching, own];
+  }
+}
+
+export function addressOf(kind: DestinationKind, name: string): string {
+  return `/${kind}/${name}`;
+}

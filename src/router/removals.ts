@@ -1,0 +1,134 @@
+// The ways in which messages leave a queue without being accepted: death, expiry, eviction and purging.
+
+import type { Task } from "../base/clock.ts";
+import { Row, RowFlag } from "../store/row.ts";
+import type { Backlog } from "./backlog.ts";
+import type { Consumer } from "./consumer.ts";
+import type { DiscardReason, RouterContext } from "./context.ts";
+import type { Cursor } from "./cursor.ts";
+import { asDeadMessage, BY_EXPIRY, type Death, deathEdits, isKept, isLogged } from "./death.ts";
+import { LAST_RESORT, type Policy } from "./policy.ts";
+import { rewrite } from "./rewrite.ts";
+
+const ROWS_PER_SLICE = 10_000;
+
+const row = new Row();
+const original = new Row();
+
+export class Removals {
+  /** Dead, but still in the table until they have been moved. */
+  readonly leaving = { messages: 0, bytes: 0 };
+  readonly #context: RouterContext;
+  readonly #backlog: Backlog<Consumer>;
+  readonly #policy: Policy;
+  readonly #address: string;
+  readonly #onRoom: Task;
+  #evictions: Cursor | undefined;
+  #sweeping = false;
+
+  constructor(context: RouterContext, backlog: Backlog<Consumer>, policy: Policy, address: string, onRoom: Task) {
+    this.#context = context;
+    this.#backlog = backlog;
+    this.#policy = policy;
+    this.#address = address;
+    this.#onRoom = onRoom;
+  }
+
+  die(dying: Row, death: Death): void {
+    const context = this.#context;
+    const isLastResort = this.#policy === LAST_RESORT;
+    const kept = !isLastResort && isKept(dying, death, this.#policy);
+    if (isLogged(dying, context)) {
+      context.logger.info(
+        { destination: this.#address, reason: death.reason, kept },
+        `A message died. ${death.comment}`,
+      );
+    }
+    if (kept) this.#move(dying, death);
+    else if (death === BY_EXPIRY) this.#discard(dying, "expired");
+    else this.#discard(dying, isLastResort ? "rejected-dead-message" : "dead-message-not-kept");
+    this.#onRoom();
+  }
+
+  /** False if consumers hold all that is left. */
+  evictOne(): boolean {
+    const byPriority = this.#policy.whenFull === "remove-low-priority";
+    this.#evictions ??= this.#backlog.openCursor(RowFlag.held);
+    if (!this.#evictions.peekOldest(row, byPriority)) return false;
+    this.die(row, { reason: byPriority ? "LOW_PRIORITY" : "OLDEST", comment: "Its destination was full." });
+    return true;
+  }
+
+  /** Removes the expired messages that nobody holds. */
+  sweep(): void {
+    const { table } = this.#backlog;
+    if (table.dropped || !table.mayExpire) this.#context.expiring.delete(this);
+    else if (!this.#sweeping) this.#sweepFrom(0);
+  }
+
+  /** Removes all that is there now and that nobody holds. */
+  purge(done: (count: number) => void): void {
+    const { table } = this.#backlog;
+    const end = table.nextSequence;
+    let next = 0;
+    let count = 0;
+    const slice = (): void => {
+      let left = ROWS_PER_SLICE;
+      for (; left > 0 && !table.dropped && table.seekState(next, RowFlag.held, 0, row) && row.sequence < end; left--) {
+        next = row.sequence + 1;
+        this.#discard(row, "purged");
+        count++;
+      }
+      this.#onRoom();
+      if (left === 0) this.#context.clock.nextTurn(slice);
+      else done(count);
+    };
+    slice();
+  }
+
+  #sweepFrom(start: number): void {
+    const { chores, clock, store } = this.#context;
+    const { table } = this.#backlog;
+    const now = clock.now();
+    let next = start;
+    let left = ROWS_PER_SLICE;
+    for (; left > 0 && !chores.areBehind && !table.dropped && table.seekExpired(next, now, row); left--) {
+      next = row.sequence + 1;
+      // Keeping a message means writing it again, which must wait like any other send.
+      const mustWait = store.pressure.state === "red" && isKept(row, BY_EXPIRY, this.#policy);
+      if (!row.has(RowFlag.held) && !mustWait) this.die(row, BY_EXPIRY);
+    }
+    this.#sweeping = left === 0 || chores.areBehind;
+    if (this.#sweeping) chores.whenDone(() => clock.nextTurn(() => this.#sweepFrom(next)));
+  }
+
+  #discard(discarded: Row, reason: DiscardReason): void {
+    this.#backlog.remove(discarded);
+    this.#context.countDiscards(reason, 1);
+  }
+
+  #move(dying: Row, death: Death): void {
+    const context = this.#context;
+    const { table } = this.#backlog;
+    const { sequence, size, failures } = dying;
+    if (!dying.has(RowFlag.held)) this.#backlog.hold(dying, undefined);
+    this.leaving.messages++;
+    this.leaving.bytes += size;
+    const moved = (copy: Row | undefined): void => {
+      this.leaving.messages--;
+      this.leaving.bytes -= size;
+      if (copy === undefined) return;
+      context.addDeadMessage(asDeadMessage(copy));
+      if (table.find(sequence, original)) this.#backlog.remove(original);
+    };
+    context.chores.add(
+      rewrite(
+        context.store,
+        table,
+        sequence,
+        (message) => deathEdits(context, message, death, this.#address, failures),
+        moved,
+      ),
+    );
+  }
+}

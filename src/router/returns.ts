@@ -1,0 +1,134 @@
+// Takes back the messages that consumers do not accept, and decides whether each is tried again, parked or dead.
+
+import type { Value } from "../amqp/values.ts";
+import { END_OF_TIME, MAX_FAILURES, Row, RowFlag } from "../store/row.ts";
+import type { Backlog } from "./backlog.ts";
+import type { Consumer } from "./consumer.ts";
+import type { RouterContext } from "./context.ts";
+import type { Dispatcher } from "./dispatcher.ts";
+import type { Policy } from "./policy.ts";
+import type { Removals } from "./removals.ts";
+import { rewrite } from "./rewrite.ts";
+import type { Abandon } from "./shard.ts";
+
+const ROWS_PER_SLICE = 10_000;
+
+/** "suspect" is a failure that the message shares with others. */
+type Cause = Abandon | "suspect";
+
+export interface ReturnsParts {
+  readonly backlog: Backlog<Consumer>;
+  readonly dispatcher: Dispatcher;
+  readonly removals: Removals;
+  readonly policy: Policy;
+  readonly address: string;
+}
+
+const row = new Row();
+
+export class Returns {
+  readonly #context: RouterContext;
+  readonly #parts: ReturnsParts;
+
+  constructor(context: RouterContext, parts: ReturnsParts) {
+    this.#context = context;
+    this.#parts = parts;
+  }
+
+  /** Whether a message is out of attempts, and is to hold up its unit for that. */
+  mustPark({ failures, key }: Row): boolean {
+    const { maxAttempts, whenUnitFails } = this.#parts.policy;
+    return failures >= maxAttempts && key !== undefined && whenUnitFails === "park";
+  }
+
+  one(sequence: number, cause: Cause): void {
+    const { backlog, dispatcher, policy, removals } = this.#parts;
+    if (backlog.table.dropped || !backlog.table.find(sequence, row)) return;
+    if (cause === "suspect") row.flags |= RowFlag.suspect;
+    const counts = cause === "fail" || (cause === "suspect" && row.failures < policy.maxAttempts - 1);
+    if (counts) this.#countFailure();
+    else if (cause !== "release") row.flags |= RowFlag.redelivered;
+
+    if (counts && this.mustPark(row)) {
+      row.flags |= RowFlag.parked;
+      const fields = { destination: this.#parts.address, unit: row.key, failures: row.failures };
+      this.#context.logger.warn(fields, "A message is parked, and holds up its unit until it is retried or skipped.");
+    } else if (counts && row.failures >= policy.maxAttempts) {
+      removals.die(row, { reason: "UNDELIVERABLE", comment: `Its delivery failed ${row.failures} times.` });
+      return;
+    }
+    const mustBeStored = cause !== "release" && row.has(RowFlag.persistent);
+    backlog.release(row, mustBeStored);
+    if (!mustBeStored) return;
+    // The count is stored before the next attempt, or a message that brings the broker down would never run out.
+    dispatcher.suspend();
+    this.#context.store.whenSynced(dispatcher, 0);
+  }
+
+  annotated(sequence: number, cause: Cause, annotations: ReadonlyMap<string, Value>): void {
+    const { backlog, dispatcher } = this.#parts;
+    const { chores, store } = this.#context;
+    const done = (edited: Row | undefined): void => {
+      if (edited !== undefined) {
+        const { totals } = this.#context;
+        totals.bytes -= backlog.table.bytes;
+        store.tables.update(backlog.table, edited);
+        totals.bytes += backlog.table.bytes;
+      }
+      this.one(sequence, cause);
+      dispatcher.onSynced();
+    };
+    dispatcher.suspend();
+    chores.add(rewrite(store, backlog.table, sequence, () => ({ annotations }), done));
+  }
+
+  /** For the messages that one consumer had together. Nothing overtakes them while they come back. */
+  all(sequences: readonly number[], how: Abandon): void {
+    const { dispatcher } = this.#parts;
+    const cause = how === "fail" && sequences.length > 1 ? "suspect" : how;
+    let next = 0;
+    const slice = (): boolean => {
+      const end = Math.min(sequences.length, next + ROWS_PER_SLICE);
+      for (; next < end; next++) this.one(sequences[next]!, cause);
+      return next === sequences.length;
+    };
+    if (slice()) return;
+    dispatcher.suspend();
+    this.#context.chores.add((resume) => {
+      const finished = slice();
+      if (finished) dispatcher.onSynced();
+      else this.#context.clock.nextTurn(resume);
+      return finished;
+    });
+  }
+
+  /** Gives the parked messages of one unit, or of all, a fresh start, or moves them on. Returns how many. */
+  unpark(unit: string | undefined, action: "retry" | "skip"): number {
+    const { backlog, removals } = this.#parts;
+    let count = 0;
+    for (const sequence of backlog.parked) {
+      if (!backlog.table.find(sequence, row) || row.has(RowFlag.held) || (unit !== undefined && row.key !== unit))
+        continue;
+      count++;
+      if (action === "skip") {
+        removals.die(row, { reason: "UNDELIVERABLE", comment: "It was parked, and an operator skipped it." });
+        continue;
+      }
+      row.failures = 0;
+      row.dueAt = 0;
+      row.flags = (row.flags | RowFlag.redelivered) & ~RowFlag.suspect;
+      backlog.unpark(row);
+    }
+    return count;
+  }
+
+  #countFailure(): void {
+    const { redeliveryDelay, redeliveryMultiplier, maxRedeliveryDelay } = this.#parts.policy;
+    if (redeliveryDelay > 0) {
+      const grown = redeliveryDelay * redeliveryMultiplier ** row.failures;
+      const delay = Math.min(grown, Math.max(redeliveryDelay, maxRedeliveryDelay));
+      row.dueAt = Math.min(END_OF_TIME, Math.ceil(this.#context.clock.now() + delay));
+    }
+    row.failures = Math.min(MAX_FAILURES, row.failures + 1);
+  }
+}

@@ -1,0 +1,61 @@
+// Makes an edited copy of a stored message, reading it back from the log if it must.
+// Only the first piece of a large message is written again.
+
+import { Writer } from "../amqp/writer.ts";
+import { MAX_HEAD_BYTES } from "../message/assembler.ts";
+import { type Edits, writeEdited } from "../message/edit.ts";
+import { Envelope } from "../message/envelope.ts";
+import { Row, RowFlag } from "../store/row.ts";
+import type { Store } from "../store/store.ts";
+import type { Table } from "../store/table.ts";
+import type { Chore } from "./chores.ts";
+
+const envelope = new Envelope();
+const out = new Writer();
+const row = new Row();
+const piece = new Row();
+
+/** `done` must add or update the row before it returns. It gets undefined if the message is gone by then. */
+export function rewrite(
+  { bodies, tables }: Store,
+  table: Table,
+  sequence: number,
+  editsFor: (message: Envelope) => Edits,
+  done: (copy: Row | undefined) => void,
+): Chore {
+  return (resume) => {
+    if (table.dropped || !table.find(sequence, row)) {
+      done(undefined);
+      return true;
+    }
+    const oldPieces = row.has(RowFlag.pieces) ? tables.piecesOf(row) : undefined;
+    const stored = tables.headOf(row, piece);
+    if (!bodies.locate(stored)) {
+      bodies.fetch(oldPieces ?? table, stored.sequence, resume);
+      return false;
+    }
+
+    const message = envelope.read(bodies.bytes, bodies.start, bodies.end);
+    const edits = editsFor(message);
+    // A consumer could otherwise grow a message without end, one return at a time.
+    const hasRoom = message.bodyStart - message.start <= MAX_HEAD_BYTES;
+    writeEdited(out, message, hasRoom ? edits : { ...edits, annotations: undefined });
+    const inPieces = oldPieces !== undefined && !edits.withoutBody;
+    tables.writeBody(inPieces ? piece : row, row.has(RowFlag.persistent), out.bytes, 0, out.length);
+    if (envelope.read(out.bytes, 0, out.length).verbatim) row.flags |= RowFlag.verbatim;
+    out.release();
+    if (!inPieces) {
+      done(row);
+      return true;
+    }
+
+    const pieces = tables.createPieces();
+    do tables.add(pieces, piece);
+    while (oldPieces.find(pieces.count, piece));
+    row.segment = pieces.id;
+    row.size = pieces.bytes;
+    done(row);
+    tables.releasePieces(pieces);
+    return true;
+  };
+}

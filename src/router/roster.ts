@@ -1,0 +1,104 @@
+// Which of a queue's consumers are to be served: the active ones, unless overdue or busy with a suspect message.
+
+import type { Clock, Timer } from "../base/clock.ts";
+import { type Consumer, Restraint } from "./consumer.ts";
+import type { Policy } from "./policy.ts";
+
+const CHECKS_PER_DEADLINE = 4;
+
+/** A consumer's oldest message, and how things stood when it was first seen to be that. */
+interface Watch {
+  readonly tag: number;
+  readonly settlements: number;
+  checks: number;
+}
+
+export class Roster {
+  /** In order of arrival. Browsers are not among them. */
+  readonly consumers = new Set<Consumer>();
+  readonly #clock: Clock;
+  readonly #policy: Policy;
+  /** The first message is the one that is overdue, and the rest were merely with it. */
+  readonly #onOverdue: (sequences: number[]) => void;
+  readonly #watches = new Map<Consumer, Watch>();
+  /** The client of each suspect that is out on its last attempt. */
+  readonly #suspects = new Map<number, object>();
+  #timer: Timer | undefined;
+
+  constructor(clock: Clock, policy: Policy, onOverdue: (sequences: number[]) => void) {
+    this.#clock = clock;
+    this.#policy = policy;
+    this.#onOverdue = onOverdue;
+  }
+
+  add(consumer: Consumer): void {
+    this.consumers.add(consumer);
+    this.#review();
+    if (this.#policy.ackDeadline > 0 && this.#timer === undefined) this.#checkLater();
+  }
+
+  remove(consumer: Consumer): void {
+    this.consumers.delete(consumer);
+    this.#watches.delete(consumer);
+    this.#review();
+  }
+
+  /** A crash takes a whole process, so all of the client's consumers wait until this message is settled. */
+  isolate(consumer: Consumer, sequence: number): void {
+    this.#suspects.set(sequence, consumer.client);
+    this.#review();
+  }
+
+  onResolved(sequence: number): void {
+    if (this.#suspects.size > 0 && this.#suspects.delete(sequence)) this.#review(true);
+  }
+
+  onRecovered(consumer: Consumer): void {
+    consumer.overdue = false;
+    this.#review();
+  }
+
+  #review(always = false): void {
+    const { maxActiveConsumers, ackDeadline } = this.#policy;
+    if (!always && this.#suspects.size === 0 && ackDeadline === 0 && maxActiveConsumers === Number.POSITIVE_INFINITY)
+      return;
+    const consumers = [...this.consumers];
+    const isolated = new Set(this.#suspects.values());
+    const anyHealthy = consumers.some((consumer, place) => place < maxActiveConsumers && !consumer.overdue);
+    for (const [place, consumer] of consumers.entries()) {
+      consumer.restrain(Restraint.backup, place >= maxActiveConsumers);
+      consumer.restrain(Restraint.overdue, consumer.overdue && anyHealthy);
+      consumer.restrain(Restraint.isolated, isolated.has(consumer.client));
+    }
+  }
+
+  #checkLater(): void {
+    this.#timer = this.#clock.after(this.#policy.ackDeadline / CHECKS_PER_DEADLINE, () => {
+      this.#timer = undefined;
+      for (const consumer of this.consumers) this.#check(consumer);
+      if (this.consumers.size > 0) this.#checkLater();
+    });
+  }
+
+  #check(consumer: Consumer): void {
+    const watch = this.#watches.get(consumer);
+    if (watch === undefined || consumer.sequenceOf(watch.tag) === undefined) {
+      this.#watchOldest(consumer);
+      return;
+    }
+    if (++watch.checks < CHECKS_PER_DEADLINE) return;
+    const isStuck = consumer.settlements === watch.settlements;
+    const tags = [watch.tag, ...(isStuck ? consumer.heldTags().filter((tag) => tag !== watch.tag) : [])];
+    consumer.overdue = true;
+    this.#review();
+    this.#onOverdue(tags.map((tag) => consumer.giveUp(tag)!));
+    this.#watchOldest(consumer);
+  }
+
+  #watchOldest(consumer: Consumer): void {
+    const [tag] = consumer.heldTags();
+    const { settlements } = consumer;
+    if (tag === undefined) this.#watches.delete(consumer);
+    else this.#watches.set(consumer, { tag, settlements, checks: 0 });
+  }
+}

@@ -1,0 +1,163 @@
+// The subscriptions of one shard: who may join, replace or remove each, and how long it lasts.
+
+import { WaybillError } from "../base/errors.ts";
+import { isPattern, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
+import { quote } from "../base/text.ts";
+import { compileSelector, type Selector } from "../selector/selector.ts";
+import type { Table } from "../store/table.ts";
+import type { Catalogue } from "./catalogue.ts";
+import type { RouterContext } from "./context.ts";
+import { define, type FoundTables, type SubscriptionDefinition } from "./definitions.ts";
+import type { Feed } from "./destination.ts";
+import { addressOf } from "./policy.ts";
+import { Queue } from "./queue.ts";
+import type { ClientDetails, ConsumerRequest, SubscriptionDetails, SubscriptionName } from "./shard.ts";
+
+export interface SubscriptionsOptions {
+  readonly maxDestinations: number;
+  uniqueName(): string;
+}
+
+interface Subscription extends Feed {
+  readonly definition: SubscriptionDefinition;
+  /** Whether its present consumers let others in. */
+  open: boolean;
+}
+
+export class Subscriptions {
+  readonly #context: RouterContext;
+  readonly #options: SubscriptionsOptions;
+  readonly #catalogue: Catalogue;
+  readonly #byKey = new Map<string, Subscription>();
+
+  constructor(context: RouterContext, options: SubscriptionsOptions, catalogue: Catalogue, found: FoundTables) {
+    this.#context = context;
+    this.#options = options;
+    this.#catalogue = catalogue;
+    for (const [table, definition] of found.ofType("subscription")) {
+      this.#start(definition, table, compileSelector(definition.selector ?? ""));
+    }
+  }
+
+  get durableQueues(): Queue[] {
+    return [...this.#byKey.values()].map(({ queue }) => queue).filter(({ table }) => table.durable);
+  }
+
+  /** Returns the queue to attach to. A new durable subscription is on disk after the next flush. */
+  subscribe(client: ClientDetails, request: ConsumerRequest, selector: Selector | undefined): Queue | WaybillError {
+    const { name, durable, shared } = request.subscription;
+    const topic = request.address.name;
+    if (durable && topic.startsWith(TEMPORARY_PREFIX)) {
+      return new WaybillError(
+        "NOT_ALLOWED",
+        "A subscription to a temporary topic cannot be durable. Use a named topic.",
+      );
+    }
+    const wanted = {
+      topic,
+      selector: selector?.text,
+      exceptFrom: request.noLocal ? client.clientId : undefined,
+      shared,
+    };
+    let key = "";
+    if (durable || shared) key = keyOf(client, request.subscription, durable);
+    else if (client.sharable) key = JSON.stringify([client.unrestricted, client.clientId, client.user.name, wanted]);
+
+    const existing = this.#byKey.get(key);
+    if (existing !== undefined) {
+      const refusal = refusalOfUser(client, existing, name);
+      if (refusal !== undefined) return refusal;
+      const isSame = Object.entries(wanted).every(([field, value]) => existing.definition[field as "topic"] === value);
+      const isIdle = existing.queue.consumerCount === 0;
+      if (isIdle) existing.open = shared || client.sharable;
+      if (!isIdle && !(isSame && existing.open && (shared || client.sharable))) {
+        const remedy = isSame ? "Close its consumer first, or share it" : "Close its consumers before changing it";
+        return new WaybillError("IN_USE", `The subscription ${quote(name)} is in use. ${remedy}.`);
+      }
+      if (isSame) return existing.queue;
+      this.#end(existing);
+    } else if (durable && this.#byKey.size >= this.#options.maxDestinations) {
+      return new WaybillError(
+        "LIMIT_EXCEEDED",
+        `There are ${this.#byKey.size} subscriptions. Raise limits.maxDestinations.`,
+      );
+    }
+
+    const { tables } = this.#context.store;
+    const serial = durable ? this.#options.uniqueName() : "";
+    const definition = { type: "subscription", key, user: client.user.name, ...wanted, serial } as const;
+    const table = tables.create(define(definition), false);
+    if (durable) tables.declare(table);
+    const subscription = this.#start(definition, table, selector);
+    subscription.open = shared || client.sharable;
+    return subscription.queue;
+  }
+
+  find(client: ClientDetails, name: SubscriptionName): SubscriptionDetails | WaybillError {
+    const subscription = this.#durable(client, name);
+    return subscription instanceof WaybillError ? subscription : subscription.definition;
+  }
+
+  unsubscribe(client: ClientDetails, name: SubscriptionName): WaybillError | undefined {
+    const subscription = this.#durable(client, name);
+    if (subscription instanceof WaybillError) return subscription;
+    if (subscription.queue.consumerCount > 0) {
+      return new WaybillError(
+        "IN_USE",
+        `The subscription ${quote(name.name)} is in use, and was kept. Close its consumers first.`,
+      );
+    }
+    this.#end(subscription);
+    return undefined;
+  }
+
+  #durable(client: ClientDetails, name: SubscriptionName): Subscription | WaybillError {
+    const subscription = this.#byKey.get(keyOf(client, name, true));
+    if (subscription !== undefined) return refusalOfUser(client, subscription, name.name) ?? subscription;
+    return new WaybillError(
+      "NOT_FOUND",
+      `There is no durable subscription ${quote(name.name)}. Check its name and the client id.`,
+    );
+  }
+
+  #start(definition: SubscriptionDefinition, table: Table, selector: Selector | undefined): Subscription {
+    const { key, topic, exceptFrom } = definition;
+    const catalogue = this.#catalogue;
+    const isWildcard = isPattern(topic);
+    const queue = new Queue(this.#context, table, addressOf("topic", topic), catalogue.policies.of("topic", topic));
+    const subscription = { definition, queue, selector, exceptFrom, isWildcard, open: false };
+    if (key !== "") this.#byKey.set(key, subscription);
+    if (!table.durable) queue.onConsumerLeft = () => queue.consumerCount === 0 && this.#end(subscription);
+    if (isWildcard) {
+      queue.setPaused(new Set(queue.policy.paused));
+      catalogue.addWildcard(subscription, topic);
+    } else {
+      catalogue.ensure("topic", topic).addFeed(subscription);
+    }
+    return subscription;
+  }
+
+  #end(subscription: Subscription): void {
+    const { key, topic } = subscription.definition;
+    this.#byKey.delete(key);
+    if (subscription.isWildcard) this.#catalogue.removeWildcard(subscription);
+    else this.#catalogue.find({ kind: "topic", name: topic })?.removeFeed(subscription);
+    subscription.queue.destroy("subscriber-left");
+  }
+}
+
+function keyOf(
+  { clientId, unrestricted }: ClientDetails,
+  { name, global }: SubscriptionName,
+  durable: boolean,
+): string {
+  return JSON.stringify({ name, durable, ...(!global && { clientId, unrestricted }) });
+}
+
+function refusalOfUser({ user }: ClientDetails, { definition }: Subscription, name: string): WaybillError | undefined {
+  if (user.admin || user.name === definition.user) return undefined;
+  return new WaybillError(
+    "NOT_ALLOWED",
+    `The subscription ${quote(name)} belongs to another user. Choose another name.`,
+  );
+}

@@ -1,0 +1,209 @@
+// The life of transactions: open, failed, committed or rolled back, and the prepared ones that outlast restarts.
+
+import type { Task } from "../base/clock.ts";
+import { WaybillError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import type { Row } from "../store/row.ts";
+import type { Table } from "../store/table.ts";
+import type { Claim } from "./consumer.ts";
+import type { RouterContext } from "./context.ts";
+import { define, type FoundTables } from "./definitions.ts";
+import type { Duplicates } from "./duplicates.ts";
+import type { Claimant, Queue } from "./queue.ts";
+import type { Reply, User } from "./shard.ts";
+import { TransactionWork } from "./transaction-work.ts";
+
+export interface TransactionsOptions {
+  readonly timeout: number;
+  readonly maxMessages: number;
+  readonly maxSize: number;
+  readonly rollBackPreparedAtStart: boolean;
+}
+
+interface Prepared {
+  readonly user: string;
+  readonly work: TransactionWork;
+  /** Its definition is the record of the transaction. */
+  readonly record: Table;
+}
+
+export class Transactions {
+  /** Those that have done work and are undecided, oldest first. */
+  readonly open = new Set<Transaction>();
+  readonly options: TransactionsOptions;
+  readonly context: RouterContext;
+  readonly flush: (done: Task) => void;
+  readonly #duplicates: Duplicates;
+  readonly #prepared = new Map<string, Prepared>();
+
+  constructor(
+    context: RouterContext,
+    options: TransactionsOptions,
+    duplicates: Duplicates,
+    flush: (done: Task) => void,
+  ) {
+    this.context = context;
+    this.options = options;
+    this.flush = flush;
+    this.#duplicates = duplicates;
+  }
+
+  newWork(): TransactionWork {
+    return new TransactionWork(this.context, this.#duplicates);
+  }
+
+  restore(found: FoundTables, queues: readonly Queue[]): void {
+    const byDefinition = new Map(queues.map((queue) => [queue.table.definition, queue]));
+    for (const [record, definition] of found.ofType("prepared")) {
+      const work = this.newWork();
+      work.restore(definition, byDefinition);
+      this.#prepared.set(definition.xid, { user: definition.user, work, record });
+    }
+    for (const [table] of found.ofType("staged")) if (table.references === 0) this.context.store.tables.drop(table);
+    const count = this.#prepared.size;
+    if (count === 0) return;
+    const rollsBack = this.options.rollBackPreparedAtStart;
+    this.context.logger.warn(
+      { count },
+      `Prepared transactions ${rollsBack ? "were rolled back" : "are waiting for a decision"}.`,
+    );
+    if (rollsBack) for (const [xid, prepared] of this.#prepared) this.#finish(xid, prepared, false);
+  }
+
+  /** Called about once a second. */
+  expire(): void {
+    const { timeout } = this.options;
+    const now = this.context.clock.elapsed();
+    for (const transaction of this.open) {
+      if (now - transaction.startedAt < timeout) return;
+      const message = `The transaction was rolled back after ${timeout} ms. Commit sooner, or raise transactions.timeout.`;
+      transaction.abort(new WaybillError("TRANSACTION_TIMEOUT", message));
+    }
+  }
+
+  isPrepared(xid: string): boolean {
+    return this.#prepared.has(xid);
+  }
+
+  addPrepared(xid: string, user: string, work: TransactionWork): void {
+    const { tables } = this.context.store;
+    const record = tables.create(define({ type: "prepared", xid, user, ...work.store() }), true);
+    tables.declare(record);
+    this.#prepared.set(xid, { user, work, record });
+  }
+
+  recover(user: User): string[] {
+    return [...this.#prepared].filter(([, prepared]) => mayDecide(user, prepared)).map(([xid]) => xid);
+  }
+
+  decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void {
+    const prepared = this.#prepared.get(xid);
+    const isKnown = prepared !== undefined && mayDecide(user, prepared);
+    if (isKnown) this.#finish(xid, prepared, commit);
+    const message = `No transaction ${quote(xid)} is waiting for this user's decision. It may have been decided already.`;
+    // Even a no waits, since the earlier decision that it speaks of may not be durable yet.
+    this.flush(() => reply(isKnown ? undefined : new WaybillError("NOT_FOUND", message)));
+  }
+
+  #finish(xid: string, { work, record }: Prepared, commit: boolean): void {
+    this.#prepared.delete(xid);
+    this.context.store.tables.drop(record);
+    if (commit) work.apply();
+    else work.undo(false);
+  }
+}
+
+function mayDecide(user: User, prepared: Prepared): boolean {
+  return user.admin || user.name === prepared.user;
+}
+
+export class Transaction implements Claimant {
+  readonly user: string;
+  startedAt = 0;
+  /** Why it cannot commit. */
+  failure: WaybillError | undefined;
+  /** It dropped a duplicate, whose original must be durable before the commit is answered. */
+  mustFlush = false;
+  readonly #all: Transactions;
+  #work: TransactionWork | undefined;
+
+  constructor(all: Transactions, user: string) {
+    this.#all = all;
+    this.user = user;
+  }
+
+  hasId(duplicateKey: string): boolean {
+    return this.#work?.hasId(duplicateKey) ?? false;
+  }
+
+  /** Rolls it back if one more message of this size would be too much, and says why no send can join it. */
+  refusalOf(size: number): WaybillError | undefined {
+    const { maxMessages, maxSize } = this.#all.options;
+    const { messages = 0, bytes = 0 } = this.#work ?? {};
+    if (messages >= maxMessages || bytes + size > maxSize) {
+      const limit = messages >= maxMessages ? `maxMessages of ${maxMessages}` : `maxSize of ${maxSize} bytes`;
+      const message = `The transaction was rolled back at its ${limit}. Commit more often, or raise that under transactions.`;
+      this.abort(new WaybillError("LIMIT_EXCEEDED", message));
+    }
+    return this.failure;
+  }
+
+  send(queues: readonly Queue[], message: Row, duplicateKey: string | undefined): void {
+    this.#begin().send(queues, message, duplicateKey);
+  }
+
+  /** A failed transaction still holds its claims, or its consumer would be fed the same messages again and again. */
+  claim(queue: Queue, claim: Claim): void {
+    this.refusalOf(0);
+    this.#begin().claim(queue, claim);
+  }
+
+  fail(error: WaybillError): void {
+    this.failure ??= error;
+  }
+
+  abort(error: WaybillError): void {
+    this.fail(error);
+    this.#end()?.undo(false);
+  }
+
+  commit(reply: Reply<undefined>): void {
+    const { failure } = this;
+    const work = this.#end();
+    if (failure === undefined) work?.apply();
+    else work?.undo(true);
+    if (work === undefined && !this.mustFlush) reply(failure);
+    else this.#all.flush(() => reply(failure));
+  }
+
+  rollBack(claimed: "fail" | "mark"): void {
+    this.#end()?.undo(true, claimed);
+  }
+
+  prepare(xid: string, reply: Reply<undefined>): void {
+    if (this.#all.isPrepared(xid))
+      this.fail(new WaybillError("IN_USE", `${quote(xid)} is prepared already. Use a new id.`));
+    const { failure } = this;
+    const work = this.#end() ?? this.#all.newWork();
+    if (failure === undefined) this.#all.addPrepared(xid, this.user, work);
+    else work.undo(true);
+    this.fail(new WaybillError("TRANSACTION_UNKNOWN", "The transaction has been prepared. Decide it by its id."));
+    this.#all.flush(() => reply(failure));
+  }
+
+  #begin(): TransactionWork {
+    if (this.#work === undefined) {
+      this.#work = this.#all.newWork();
+      this.startedAt = this.#all.context.clock.elapsed();
+      this.#all.open.add(this);
+    }
+    return this.#work;
+  }
+
+  #end(): TransactionWork | undefined {
+    const work = this.#work;
+    this.#work = undefined;
+    this.#all.open.delete(this);
+    return work;
+  }
+}
