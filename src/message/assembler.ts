@@ -11,6 +11,15 @@ import { Envelope } from "./envelope.ts";
 export const MAX_HEAD_BYTES = MIB;
 const PIECE_BYTES = 240 * KIB;
 
+/** For the parts of messages that one client's links hold in memory between them. */
+export const MAX_ARRIVING_BYTES = 64 * MIB;
+
+export interface AssemblyLimits {
+  readonly maxBodyBytes: number;
+  /** Shared by all the assemblers of one client. */
+  arrivingBytes: number;
+}
+
 export interface PieceSink {
   /** The first piece of a large message; its head is in the envelope. */
   onFirstPiece(message: Envelope): void;
@@ -23,7 +32,7 @@ const envelope = new Envelope();
 
 export class Assembler {
   readonly #sink: PieceSink;
-  readonly #maxBodyBytes: number;
+  readonly #limits: AssemblyLimits;
   readonly #buffer = new ByteBuffer();
   readonly #body = new BodyCheck();
   /** Set once the first piece has been passed on. */
@@ -32,10 +41,12 @@ export class Assembler {
   #unchecked = 0;
   #cutAt = PIECE_BYTES;
   #passedBytes = 0;
+  /** Its share of `arrivingBytes`. */
+  #counted = 0;
 
-  constructor(sink: PieceSink, maxBodyBytes: number) {
+  constructor(sink: PieceSink, limits: AssemblyLimits) {
     this.#sink = sink;
-    this.#maxBodyBytes = maxBodyBytes;
+    this.#limits = limits;
   }
 
   /** Throws a WaybillError if the message is malformed or too large. Call `reset` then. */
@@ -48,6 +59,7 @@ export class Assembler {
       this.#buffer.append(bytes, start, end);
       if (!more) this.#finish();
       else if (this.#buffer.length >= this.#cutAt) this.#cut();
+      if (more) this.#limitArriving();
     } catch (error) {
       throw error instanceof ProtocolError ? new WaybillError("MESSAGE_INVALID", error.message) : error;
     }
@@ -55,6 +67,8 @@ export class Assembler {
 
   reset(): void {
     this.#buffer.release();
+    this.#limits.arrivingBytes -= this.#counted;
+    this.#counted = 0;
     this.#head = undefined;
     this.#cutAt = PIECE_BYTES;
     this.#passedBytes = 0;
@@ -120,8 +134,17 @@ export class Assembler {
     return true;
   }
 
+  #limitArriving(): void {
+    const held = this.#buffer.length + (this.#head?.length ?? 0);
+    this.#limits.arrivingBytes += held - this.#counted;
+    this.#counted = held;
+    if (this.#limits.arrivingBytes <= MAX_ARRIVING_BYTES) return;
+    const message = `The connection has over ${MAX_ARRIVING_BYTES} bytes of half-sent messages. Finish some before starting more.`;
+    throw new WaybillError("LIMIT_EXCEEDED", message);
+  }
+
   #limitSize(totalBytes: number): void {
-    const limit = this.#maxBodyBytes;
+    const limit = this.#limits.maxBodyBytes;
     if (this.#body.bodyBytes <= limit && totalBytes <= limit + MAX_HEAD_BYTES) return;
     throw new WaybillError(
       "MESSAGE_TOO_LARGE",

@@ -67,6 +67,13 @@ export class Subscriptions {
     if (existing !== undefined) {
       const refusal = refusalOfUser(client, existing, name);
       if (refusal !== undefined) return refusal;
+      if (existing.definition.shared !== shared) {
+        const kind = shared ? "not shared" : "shared";
+        return new WaybillError(
+          "IN_USE",
+          `The subscription ${quote(name)} exists, and is ${kind}. Unsubscribe it, or choose another name.`,
+        );
+      }
       const isSame = Object.entries(wanted).every(([field, value]) => existing.definition[field as "topic"] === value);
       const isIdle = existing.queue.consumerCount === 0;
       if (isIdle) existing.open = shared || client.sharable;

@@ -3,7 +3,7 @@
 import { numberOf, textOf } from "../amqp/values.ts";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
-import { Assembler, type PieceSink } from "../message/assembler.ts";
+import { Assembler, type AssemblyLimits, type PieceSink } from "../message/assembler.ts";
 import { type Envelope, Property } from "../message/envelope.ts";
 import type { Address, DestinationKind, ProducerListener, ShardProducer, ShardTransaction } from "../router/shard.ts";
 import type { Identity } from "../security/authenticator.ts";
@@ -12,9 +12,8 @@ import { admitAddress, parseAddress } from "./address.ts";
 const JMS_DESTINATION = Buffer.from("x-opt-jms-dest");
 const JMS_KINDS: readonly DestinationKind[] = ["queue", "topic", "queue", "topic"];
 
-export interface SenderContext {
+export interface SenderContext extends AssemblyLimits {
   readonly user: Identity;
-  readonly maxBodyBytes: number;
 }
 
 export class SessionProducer implements PieceSink {
@@ -33,7 +32,7 @@ export class SessionProducer implements PieceSink {
     this.#user = context.user;
     this.#isAnonymous = isAnonymous;
     this.#listener = listener;
-    this.#assembler = new Assembler(this, context.maxBodyBytes);
+    this.#assembler = new Assembler(this, context);
   }
 
   /**

@@ -61,6 +61,7 @@ export interface Wanted<Text> {
 export class Session implements SenderContext {
   readonly user: Identity;
   readonly maxBodyBytes: number;
+  arrivingBytes = 0;
   readonly #options: SessionOptions;
   readonly #client: ShardClient;
   readonly #defaultUnit: string | undefined;
