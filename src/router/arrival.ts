@@ -40,8 +40,9 @@ export function summarise(message: Envelope, policy: Policy, clock: Clock, row: 
   row.flags = (message.verbatim ? RowFlag.verbatim : 0) | (message.hasVendorProperties ? deathFlagsOf(message) : 0);
   row.priority = Math.min(HIGHEST_PRIORITY, message.priority);
   const named = namedUnitOf(message);
-  row.key = named ?? groupOf(message);
-  if (row.key !== named) row.flags |= RowFlag.group;
+  const name = named ?? groupOf(message);
+  if (name !== undefined) row.key = { name };
+  if (name !== named) row.flags |= RowFlag.group;
   const { overrideDelay, overrideTimeToLive } = policy;
   if (overrideTimeToLive) row.expiresAt = storable(clock.now() + overrideTimeToLive);
   else if (message.ttl > 0 || message.has(Property.absoluteExpiryTime))

@@ -83,7 +83,8 @@ export class Destination {
     if (queues !== undefined) return queues;
     subject.reset(message, 0);
     const matched: Queue[] = [];
-    for (const { queue, selector, exceptFrom } of feeds) {
+    for (let i = 0; i < feeds.length; i++) {
+      const { queue, selector, exceptFrom } = feeds[i]!;
       if (exceptFrom !== clientId && (selector === undefined || selector.matches(subject))) matched.push(queue);
     }
     return matched;

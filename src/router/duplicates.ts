@@ -31,7 +31,7 @@ export class Duplicates {
     this.#options = options;
     const type = "duplicate-ids";
     this.#table = found.ofType(type)[0]?.[0] ?? context.store.tables.create(define({ type }), true);
-    for (let next = 0; this.#table.seek(next, row); next = row.sequence + 1) this.#keys.add(row.key!);
+    for (let next = 0; this.#table.seek(next, row); next = row.sequence + 1) this.#keys.add(row.key!.name);
   }
 
   has(key: string): boolean {
@@ -42,7 +42,7 @@ export class Duplicates {
   remember(key: string, persistent: boolean): void {
     row.clear();
     row.flags = persistent ? RowFlag.persistent : 0;
-    row.key = key;
+    row.key = { name: key };
     row.expiresAt = Math.ceil(this.#context.clock.now() + this.#options.window);
     this.#keys.add(key);
     this.#context.store.tables.add(this.#table, row);
@@ -59,7 +59,7 @@ export class Duplicates {
   }
 
   #forget(): void {
-    this.#keys.delete(row.key!);
+    this.#keys.delete(row.key!.name);
     this.#context.store.tables.remove(this.#table, row);
   }
 }

@@ -179,7 +179,7 @@ export class Producer implements ShardProducer, SyncWaiter {
       const message = `The message is over the maxMessageSize of ${quote(address)}, ${policy.maxMessageSize} bytes. Split it, or raise that.`;
       return new WaybillError("LIMIT_EXCEEDED", message);
     }
-    if (row.key === undefined || row.key.length <= LONGEST_UNIT) return undefined;
+    if (row.key === undefined || row.key.name.length <= LONGEST_UNIT) return undefined;
     return new WaybillError(
       "LIMIT_EXCEEDED",
       `The name of a unit of order or group may have ${LONGEST_UNIT} characters. Shorten it.`,

@@ -51,7 +51,7 @@ export class Returns {
 
     if (counts && this.mustPark(row)) {
       row.flags |= RowFlag.parked;
-      const fields = { destination: this.#parts.address, unit: row.key, failures: row.failures };
+      const fields = { destination: this.#parts.address, unit: row.key!.name, failures: row.failures };
       this.#context.logger.warn(fields, "A message is parked, and holds up its unit until it is retried or skipped.");
     } else if (counts && row.failures >= policy.maxAttempts) {
       removals.die(row, { reason: "UNDELIVERABLE", comment: `Its delivery failed ${row.failures} times.` });
@@ -107,7 +107,7 @@ export class Returns {
     const { backlog, removals } = this.#parts;
     let count = 0;
     for (const sequence of backlog.parked) {
-      if (!backlog.table.find(sequence, row) || row.has(RowFlag.held) || (unit !== undefined && row.key !== unit))
+      if (!backlog.table.find(sequence, row) || row.has(RowFlag.held) || (unit !== undefined && row.key!.name !== unit))
         continue;
       count++;
       if (action === "skip") {

@@ -1,13 +1,13 @@
 // The units of order in one queue.
 // Invariant: a unit's only unblocked message is its first, and that only while none of it is held.
 
-import { Row, RowFlag } from "../store/row.ts";
+import { type Key, Row, RowFlag } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
 
 /** How many empty units are remembered, so that each goes back to the consumer that had it. */
 const REMEMBERED_UNITS = 20_000;
 
-export class Unit<Holder> {
+export class Unit<Holder> implements Key {
   readonly name: string;
   /** Sequences in order of arrival. Those before `first` are gone, and later ones may be. */
   members: number[] = [];
@@ -53,14 +53,14 @@ export class Units<Holder> {
   }
 
   of(row: Row): Unit<Holder> {
-    return this.#byName.get(row.key!)!;
+    return row.key as Unit<Holder>;
   }
 
   /** Blocks the row unless it is the unit's first. The caller then stores it. */
   onAdding(row: Row, sequence: number): void {
-    const unit = this.#byName.get(row.key!) ?? this.#create(row.key!);
-    // All its rows then share one string.
-    row.key = unit.name;
+    const { name } = row.key!;
+    const unit = this.#byName.get(name) ?? this.#create(name);
+    row.key = unit;
     unit.members.push(sequence);
     unit.isPlainGroup = row.has(RowFlag.group) && (unit.isPlainGroup || unit.size === 0);
     if (unit.size++ === 0) this.#busy++;

@@ -32,7 +32,8 @@ export class RecordWriter extends ByteBuffer {
 
   /** Adds the row, or replaces the one with its sequence. */
   putRow(table: Table, row: Row): void {
-    const { dueAt, key = "" } = row;
+    const { dueAt } = row;
+    const key = row.key?.name ?? "";
     const isLong = dueAt !== 0 || key !== "";
     const keyBytes = key === "" ? 0 : Buffer.byteLength(key);
     let at = this.#begin(isLong ? PUT_LONG_ROW : PUT_ROW, table, PUT_ROW_BYTES + (isLong ? 10 + keyBytes : 0));
@@ -121,6 +122,6 @@ function readRow(records: Buffer, at: number, isLong: boolean): number {
   row.expiresAt = readU48(records, at + 22);
   row.dueAt = isLong ? readU48(records, at + 28) : 0;
   const end = isLong ? at + 38 + readU32(records, at + 34) : at + 28;
-  row.key = end > at + 38 ? records.toString("utf8", at + 38, end) : undefined;
+  row.key = end > at + 38 ? { name: records.toString("utf8", at + 38, end) } : undefined;
   return end;
 }

@@ -1,6 +1,6 @@
 // A fixed number of rows, 32 bytes each, in one typed array. Due times and keys, which few rows have, stand beside it.
 
-import { Row, RowFlag } from "./row.ts";
+import { type Key, Row, RowFlag } from "./row.ts";
 
 const ROW_BYTES = 32;
 // A row is two doubles (sequence, expiry) and then four words.
@@ -24,7 +24,7 @@ export class Chunk {
   last = 0;
   /** No live row expires before this. */
   earliestExpiry = Number.POSITIVE_INFINITY;
-  #sides: { readonly dueAt: Float64Array; readonly keys: (string | undefined)[] } | undefined;
+  #sides: { readonly dueAt: Float64Array; readonly keys: (Key | undefined)[] } | undefined;
 
   constructor(capacity: number) {
     this.capacity = capacity;

@@ -43,6 +43,11 @@ export const PRIORITY_SHIFT = 16;
 export const PRIORITY_MASK = 0xf << PRIORITY_SHIFT;
 const FAILURES_SHIFT = 20;
 
+/** Only the name is stored. In memory the row keeps the very object, so its owner needs no look-up to find it. */
+export interface Key {
+  readonly name: string;
+}
+
 /** A reusable copy of one row. Changing it changes nothing until it is written back to its table. */
 export class Row {
   /** The place in the table, which never changes. */
@@ -58,8 +63,8 @@ export class Row {
   expiresAt = 0;
   /** When it may first be delivered; 0 is at once. */
   dueAt = 0;
-  /** The name of its unit of order or, without a body, what it records. */
-  key: string | undefined = undefined;
+  /** Its unit of order or, without a body, what it records. */
+  key: Key | undefined = undefined;
 
   /** Flags, priority and failures as one word. */
   get state(): number {
