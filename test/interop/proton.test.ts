@@ -1,7 +1,7 @@
-// Runs each test in proton/test_behaviour.py against a Waybill process.
+// Runs each test in proton/test_*.py against a Waybill process.
 
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { readdirSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { Child } from "../support/tools/child.ts";
 import { SYSTEM_PYTHON } from "../support/tools/system-packages.ts";
@@ -9,12 +9,21 @@ import { loginEnvironment, PROTON_DIRECTORY, protonPython } from "./clients/prog
 import { sharedBroker } from "./shared-broker.ts";
 
 const broker = sharedBroker();
-const names = readFileSync(join(PROTON_DIRECTORY, "test_behaviour.py"), "utf8").match(/(?<=def )test_\w+/g) ?? [];
+const names = readdirSync(PROTON_DIRECTORY)
+  .filter((file) => /^test_\w+\.py$/.test(file))
+  .flatMap(testsIn);
 
 beforeAll(protonPython.install);
 
+/** Their names as unittest takes them. A file has one class. */
+function testsIn(file: string): string[] {
+  const source = readFileSync(join(PROTON_DIRECTORY, file), "utf8");
+  const prefix = `${basename(file, ".py")}.${/^class (\w+)\(BrokerCase\)/m.exec(source)![1]}`;
+  return source.match(/(?<=def )test_\w+/g)!.map((name) => `${prefix}.${name}`);
+}
+
 test.each(names)("%s", async (name) => {
-  const python = new Child(SYSTEM_PYTHON, ["-m", "unittest", `test_behaviour.Behaviour.${name}`], {
+  const python = new Child(SYSTEM_PYTHON, ["-m", "unittest", name], {
     cwd: PROTON_DIRECTORY,
     env: loginEnvironment(broker),
   });
