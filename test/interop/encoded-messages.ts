@@ -64,24 +64,26 @@ const COMPOUND_VALUES = {
 
 const DURABLE_HEADER = section("70", "c0 02 01 41");
 const ANNOTATIONS = section("72", compound("d1", [symbol("x-opt-example"), "5401"]));
-const PROPERTIES = section(
-  "73",
-  compound("d0", [
-    SIMPLE_VALUES.uuid, // message-id
-    "40", // user-id, which a broker may check
-    string("somewhere"), // to
-    SIMPLE_VALUES.str32, // subject
-    string("replies"), // reply-to
-    SIMPLE_VALUES.ulong, // correlation-id
-    symbol("application/x-example"), // content-type
-    symbol("identity"), // content-encoding
-    "83 000003bb2cc3d800", // absolute-expiry-time, in 2100
-    SIMPLE_VALUES.timestamp, // creation-time
-    string("group"), // group-id
-    SIMPLE_VALUES.uint, // group-sequence
-    string("reply group"), // reply-to-group-id
-  ]),
-);
+// Each message has a group of its own, so that none has to wait for the acknowledgement of another.
+const properties = (group: string) =>
+  section(
+    "73",
+    compound("d0", [
+      SIMPLE_VALUES.uuid, // message-id
+      "40", // user-id, which a broker may check
+      string("somewhere"), // to
+      SIMPLE_VALUES.str32, // subject
+      string("replies"), // reply-to
+      SIMPLE_VALUES.ulong, // correlation-id
+      symbol("application/x-example"), // content-type
+      symbol("identity"), // content-encoding
+      "83 000003bb2cc3d800", // absolute-expiry-time, in 2100
+      SIMPLE_VALUES.timestamp, // creation-time
+      string(group), // group-id
+      SIMPLE_VALUES.uint, // group-sequence
+      string("reply group"), // reply-to-group-id
+    ]),
+  );
 const EVERY_PROPERTY_TYPE = section(
   "74",
   compound(
@@ -105,9 +107,9 @@ export const VALUE_MESSAGES: Record<string, Buffer> = Object.fromEntries(
 
 export const ENCODED_MESSAGES: Record<string, Buffer> = {
   ...VALUE_MESSAGES,
-  "every section": message(DURABLE_HEADER, ANNOTATIONS, PROPERTIES, EVERY_PROPERTY_TYPE, DATA, FOOTER),
-  "no header": message(PROPERTIES, EVERY_PROPERTY_TYPE, DATA),
-  "no body": message(DURABLE_HEADER, PROPERTIES),
+  "every section": message(DURABLE_HEADER, ANNOTATIONS, properties("a"), EVERY_PROPERTY_TYPE, DATA, FOOTER),
+  "no header": message(properties("b"), EVERY_PROPERTY_TYPE, DATA),
+  "no body": message(DURABLE_HEADER, properties("c")),
   "only a body": message(DATA),
   "several data sections": message(DURABLE_HEADER, DATA, section("75", "a0 00"), DATA),
   "several sequence sections": message(DURABLE_HEADER, SEQUENCE, SEQUENCE),
