@@ -1,17 +1,39 @@
-// Runs the JUnit suite in jms/ against a Waybill process.
+// Runs the JUnit suite in jms/ once against a Waybill process, and reports each of its classes as a test.
 
-import { beforeAll, expect, test } from "vitest";
-import { run } from "../support/tools/child.ts";
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { join, sep } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { Child } from "../support/tools/child.ts";
 import { ensureInstalled, JDK, MAVEN } from "../support/tools/system-packages.ts";
-import { JMS_PROJECT, loginEnvironment } from "./clients/programs.ts";
-import { sharedBroker } from "./shared-broker.ts";
+import { JMS_PROJECT } from "./clients/programs.ts";
+import { type RestartableBroker, startRestartableBroker } from "./restartable-broker.ts";
 
-const broker = sharedBroker();
+const REPORTS = join(JMS_PROJECT, "target", "surefire-reports");
+const classNames = readdirSync(join(JMS_PROJECT, "src", "test", "java"), { recursive: true, encoding: "utf8" })
+  .filter((path) => path.endsWith("Test.java"))
+  .map((path) => path.slice(0, -".java".length).replaceAll(sep, "."))
+  .sort();
 
-beforeAll(() => Promise.all([ensureInstalled(JDK), ensureInstalled(MAVEN)]));
+let broker: RestartableBroker | undefined;
+let maven: Child;
 
-test("Qpid JMS passes its whole suite", async () => {
-  const env = { ...loginEnvironment(broker), MAVEN_OPTS: `${process.env.MAVEN_OPTS ?? ""} -XX:TieredStopAtLevel=1` };
-  const output = await run("mvn", ["--batch-mode", "--no-transfer-progress", "test"], { cwd: JMS_PROJECT, env });
-  expect(output).toMatch(/Tests run: [1-9]\d*, Failures: 0, Errors: 0, Skipped: 0$/m);
+beforeAll(async () => {
+  await Promise.all([ensureInstalled(JDK), ensureInstalled(MAVEN)]);
+  broker = await startRestartableBroker(join(JMS_PROJECT, "waybill.yaml"));
+  rmSync(REPORTS, { recursive: true, force: true });
+  const env = { ...broker.environment, MAVEN_OPTS: `${process.env.MAVEN_OPTS ?? ""} -XX:TieredStopAtLevel=1` };
+  maven = new Child("mvn", ["--batch-mode", "--no-transfer-progress", "test"], { cwd: JMS_PROJECT, env });
+  await maven.finish(540_000);
+});
+
+afterAll(async () => {
+  await using stopping = broker;
+  await stopping?.stop();
+});
+
+test.each(classNames)("%s", (name) => {
+  const file = join(REPORTS, `${name}.txt`);
+  if (!existsSync(file)) throw maven.failure(`did not run ${name}`);
+  const report = readFileSync(file, "utf8");
+  expect(/^Tests run: [1-9]\d*, Failures: 0, Errors: 0, Skipped: 0,/m.test(report), report).toBe(true);
 });

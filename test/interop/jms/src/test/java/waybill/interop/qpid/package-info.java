@@ -1,0 +1,2 @@
+/** What needs the options or classes of Qpid JMS. */
+package waybill.interop.qpid;
