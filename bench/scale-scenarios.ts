@@ -69,11 +69,14 @@ async function expire(trial: Trial, fillEstimateMs: number, step: string, kept: 
     expectAhead(expiresAt);
     expectEqual("the count before expiry", await broker.messagesIn(QUEUE), count);
     await delay(expiresAt - Date.now());
-    while ((await broker.messagesIn(QUEUE)) > 0 || (await broker.messagesIn(DEAD_MESSAGE_QUEUE)) < kept) {
-      if (Date.now() > expiresAt + LONGEST_STAGE_SECONDS * 1000) throw new Error("the messages did not all expire");
-      await delay(POLL_MS);
+    // The wait for the broker's next sweep is up to a second at any size, and would drown the ratio.
+    for (let lastSeenFullAt = expiresAt; ; await delay(POLL_MS)) {
+      const askedAt = Date.now();
+      const left = await broker.messagesIn(QUEUE);
+      if (left === count) lastSeenFullAt = askedAt;
+      if (left === 0 && (await broker.messagesIn(DEAD_MESSAGE_QUEUE)) >= kept) return Date.now() - lastSeenFullAt;
+      if (askedAt > expiresAt + LONGEST_STAGE_SECONDS * 1000) throw new Error("the messages did not all expire");
     }
-    return Date.now() - expiresAt;
   });
   expectEqual("the count of dead messages", await broker.messagesIn(DEAD_MESSAGE_QUEUE), kept);
 }
