@@ -5,10 +5,9 @@ import { expect, test } from "vitest";
 import { Descriptor } from "../../src/amqp/descriptors.ts";
 import { map, scalar, symbol } from "../../src/amqp/values.ts";
 import { message, section } from "./messages.ts";
+import { ACCEPTED, numbered } from "./scenes.ts";
 import { SimulatedBroker } from "./simulated-broker.ts";
 
-const ACCEPTED = { kind: "accepted" };
-const numbered = (count, parts = {}) => Array.from({ length: count }, (_, i) => message(`${i}`, parts));
 const kinds = (link) => link.frames.map(({ kind }) => kind);
 
 async function opened(open = {}, settings = {}) {
@@ -242,8 +241,9 @@ test("A46: a message over a consumer's own limit stays for another", async () =>
 });
 
 test("a transfer without credit ends only its link", async () => {
-  const broker = await SimulatedBroker.start({ memoryBytes: 110_000 });
-  await broker.send("q", ...numbered(1800));
+  const broker = await SimulatedBroker.start();
+  broker.memoryShare = 0.99;
+  await broker.run(1500);
   const sender = broker.session().sender("q");
   sender.send(message("uninvited"));
   await broker.run();

@@ -34,7 +34,7 @@ class Traffic {
     for (let step = 0; step < steps; step++) {
       for (let burst = random.below(6); burst > 0; burst--) {
         const id = this.#sent.length;
-        this.#sent.push(this.#senders[random.chance(0.1) ? 1 : 0].send(message(bodyOf(id))));
+        this.#sent.push(this.#senders[id === 0 || random.chance(0.1) ? 1 : 0].send(message(bodyOf(id))));
       }
       for (const received of this.#receiver.messages) {
         if (this.#settling.has(received) || random.chance(0.3)) continue;
@@ -119,11 +119,11 @@ test.each([1, 2])("no confirmed message is lost, whichever write the power is cu
     expect(await brokenPromises(await restartOn(left), promises), `cut ${index}, at ${at}`).toEqual([]);
   }
 
-  // The run must have done what it is meant to test: `stuck` had messages in the first segments, which are gone.
+  // The run must have done what it is meant to test: `stuck` has a message from the first segment, which is gone.
   const places = cuts.map(({ at }) => at);
   expect(places.filter((at) => at === "rename /journal/checkpoint").length).toBeGreaterThan(3);
   expect(places.filter((at) => /rename .*log$/.test(at)).length).toBeGreaterThan(3);
-  expect(cuts.at(-1).left.paths.filter((path) => /000000000[1-5]\.log/.test(path))).toEqual([]);
+  expect(cuts.at(-1).left.paths).not.toContain("/journal/0000000001.log");
   expect(cuts.at(-1).promises.confirmed.length).toBeGreaterThan(300);
 });
 

@@ -3,11 +3,8 @@
 import { expect, test } from "vitest";
 import { scalar } from "../../src/amqp/values.ts";
 import { message } from "./messages.ts";
+import { DMQ, FAILED, summary } from "./scenes.ts";
 import { SimulatedBroker } from "./simulated-broker.ts";
-
-const FAILED = { kind: "modified", deliveryFailed: true };
-const DMQ = "mq.sys.dmq";
-const summary = (messages) => messages.map(({ body, deliveryCount }) => `${body}:${deliveryCount}`);
 
 async function holding(bodies: string[], credit = bodies.length, settings = {}) {
   const broker = await SimulatedBroker.start({ settings });

@@ -21,6 +21,10 @@ export class Random {
     return this.below(1_000_000) < probability * 1_000_000;
   }
 
+  between(low: number, high: number): number {
+    return low + this.below(high - low + 1);
+  }
+
   pick<T>(items: readonly T[]): T {
     return items[this.below(items.length)]!;
   }

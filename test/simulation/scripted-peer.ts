@@ -47,6 +47,8 @@ export class ScriptedPeer implements Transport {
   ended = false;
   paused = false;
   endpoint!: Endpoint;
+  /** Called after each frame has been taken in. It runs inside the broker's write, so it must not send. */
+  afterFrame = () => {};
   readonly #sessions = new Map<number, ScriptedSession>();
   #unread: Buffer[] | undefined;
   /** What waits in the socket while the broker is not reading. */
@@ -106,6 +108,7 @@ export class ScriptedPeer implements Transport {
       if (isHeader) this.frames.push({ kind: "header", protocol: bytes[at + 4] });
       else if (size === 8) this.frames.push({ kind: "heartbeat" });
       else this.#onFrame(bytes.subarray(at, at + size));
+      this.afterFrame();
     }
     return true;
   }
@@ -216,6 +219,7 @@ export class ScriptedLink {
   #deliveryCount = 0;
   #sentCount = 0;
   #limit = 0;
+  #grantedUpTo = 0;
 
   constructor(session: ScriptedSession, handle: number, { name = `link-${session.channel}-${handle}`, isReceiver }) {
     this.session = session;
@@ -232,6 +236,11 @@ export class ScriptedLink {
     return this.frames.find(({ kind }) => kind === "detach");
   }
 
+  /** The condition with which the broker refused or closed the link. */
+  get condition(): string | undefined {
+    return this.detached?.error?.condition;
+  }
+
   get bodies() {
     return this.messages.map(({ body }) => body);
   }
@@ -241,9 +250,15 @@ export class ScriptedLink {
     return this.#limit - this.#sentCount;
   }
 
+  /** For a receiver: what the broker may still send. */
+  get granted(): number {
+    return this.#grantedUpTo - this.#deliveryCount;
+  }
+
   /** Sets the credit anew, from what has arrived so far. */
   grant(linkCredit: number, fields = {}): void {
     const { handle, session } = this;
+    this.#grantedUpTo = this.#deliveryCount + linkCredit;
     session.send({
       kind: "flow",
       ...session.windows,

@@ -11,10 +11,11 @@ import { SimulatedDisk } from "./simulated-disk.ts";
 /** Long enough for a few trips to the disk. */
 const SETTLING_MS = 50;
 
+export type Ending = "stop" | "kill" | "power cut";
+
 export interface SimulationOptions {
   settings?: SettingsInput;
   seed?: number;
-  memoryBytes?: number;
   /** Makes the disk, for a broker that does not start on an empty one. */
   disk?: (clock: SimulatedClock, random: Random) => SimulatedDisk;
   epoch?: number;
@@ -26,6 +27,8 @@ export class SimulatedBroker {
   readonly random: Random;
   readonly disk: SimulatedDisk;
   readonly logs: { level: string; text: string }[] = [];
+  /** How much of its memory the broker believes to be in use. It looks about once a second. */
+  memoryShare = 0;
   failure: Error | undefined;
   core!: BrokerCore;
   #connections = 0;
@@ -40,7 +43,7 @@ export class SimulatedBroker {
       logger: { debug() {}, info: log("info"), warn: log("warn"), error: log("error") },
       log: new FileLog({ disk, directory: "/journal", durable: true }),
       spillLog: new FileLog({ disk, directory: "/spill", durable: false }),
-      memoryBytes: options.memoryBytes ?? 2 ** 32,
+      memoryShare: () => broker.memoryShare,
       randomBytes: (count) => Buffer.from(Array.from({ length: count }, () => random.below(256))),
       authenticator: {
         verifyPassword: async (name, password) =>
@@ -90,10 +93,10 @@ export class SimulatedBroker {
     const sender = this.session().sender(address);
     const deliveries = [];
     for (const bytes of messages) {
-      await this.#until(() => sender.credit > 0);
+      await this.until(() => sender.credit > 0);
       deliveries.push(sender.send(bytes));
     }
-    await this.#until(() => deliveries.at(-1).answers.length > 0);
+    await this.until(() => deliveries.at(-1).answers.length > 0);
     await this.leave(sender.session.peer);
     return deliveries.map(({ answers }) => answers[0]);
   }
@@ -102,14 +105,19 @@ export class SimulatedBroker {
   async drain(address, open = {}) {
     const receiver = this.session(open).receiver(address, 0, { senderSettleMode: 1 });
     receiver.grant(2 ** 30, { drain: true });
-    await this.#until(() => receiver.frames.at(-1)?.drain);
+    await this.until(() => receiver.frames.at(-1)?.drain);
     await this.leave(receiver.session.peer);
     return receiver.messages;
   }
 
   async leave(peer: ScriptedPeer): Promise<void> {
     peer.send({ kind: "close" });
-    await this.#until(() => peer.ended);
+    await this.until(() => peer.ended);
+  }
+
+  /** What an operator can see of a destination, and do to it. */
+  control(name: string, kind: "queue" | "topic" = "queue") {
+    return this.core.router.control({ name, kind });
   }
 
   stop(): Promise<void> {
@@ -117,18 +125,18 @@ export class SimulatedBroker {
   }
 
   /** A new broker on this one's disk. */
-  async restart(after: "stop" | "kill" | "power cut", settings = this.options.settings): Promise<SimulatedBroker> {
+  async restart(after: Ending, settings = this.options.settings, downtimeMs = 0): Promise<SimulatedBroker> {
     if (after === "stop") await this.stop();
     return SimulatedBroker.start({
       ...this.options,
       settings,
       seed: this.random.below(2 ** 30),
-      epoch: this.clock.now(),
+      epoch: this.clock.now() + downtimeMs,
       disk: (clock, random) => this.disk[after === "kill" ? "afterKill" : "afterPowerCut"](clock, random),
     });
   }
 
-  async #until(isDone: () => boolean): Promise<void> {
+  async until(isDone: () => boolean): Promise<void> {
     if (!isDone()) await this.clock.run(30_000, () => isDone() || this.failure !== undefined);
     if (this.failure !== undefined) throw this.failure;
     if (!isDone()) throw new Error(`The broker did not answer. Its log: ${JSON.stringify(this.logs)}`);

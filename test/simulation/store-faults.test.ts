@@ -2,6 +2,7 @@
 
 import { expect, test } from "vitest";
 import { message } from "./messages.ts";
+import { bodiesOf, producer } from "./scenes.ts";
 import { SimulatedBroker } from "./simulated-broker.ts";
 import { SimulatedDisk, systemError } from "./simulated-disk.ts";
 
@@ -10,7 +11,6 @@ const FIRST = "/journal/0000000001.log";
 const CHECKPOINT = "/journal/checkpoint";
 const settings = { store: { segmentSize: "64KiB", cacheSize: "8MiB" } };
 
-const bodiesOf = (messages) => messages.map(({ body }) => body);
 const many = (count, size, parts = {}) => Array.from({ length: count }, (_, i) => message(`${i}`.padEnd(size), parts));
 const segmentsOf = ({ disk }) => disk.paths.filter((path) => /journal.*log$/.test(path));
 
@@ -156,9 +156,15 @@ test.each([true, false])(
   "F7: a full disk refuses clearly, and works again once drained (durable: %s)",
   async (durable) => {
     let broker = await onSmallDisk();
+    const sender = await producer(broker, "q");
     const outcomes = [];
-    while (outcomes.at(-1)?.kind !== "rejected")
-      outcomes.push(...(await broker.send("q", ...many(10, 50_000, { durable }))));
+    while (outcomes.at(-1)?.kind !== "rejected") {
+      await broker.until(() => sender.credit > 0);
+      const { answers } = sender.send(message("x".repeat(50_000), { durable }));
+      await broker.until(() => answers.length > 0);
+      outcomes.push(answers[0]);
+    }
+    expect((await producer(broker, "q")).condition).toBe("amqp:resource-limit-exceeded");
     expect(outcomes.at(-1).error).toEqual({
       kind: "error",
       condition: "amqp:resource-limit-exceeded",
@@ -196,21 +202,6 @@ test("F7: a write that finds no room at all waits for some, unconfirmed", async 
   await broker.run(3000);
   expect(waiting.answers).toEqual([{ kind: "accepted" }]);
   expect(bodiesOf(await (await broker.restart("power cut")).drain("q"))).toEqual(["waits"]);
-});
-
-test("senders are held back by credit, and then told, when the index fills memory", async () => {
-  const broker = await SimulatedBroker.start({ memoryBytes: 110_000 });
-  await broker.send("q", ...many(1800, 1));
-  const sender = broker.session().sender("q");
-  await broker.run(3000);
-  expect(sender.credit).toBe(0);
-  await broker.run(5000);
-  const { answers } = sender.send(message("too many"));
-  await broker.run();
-  expect(answers[0].error.description).toMatch(/1800 waiting messages fills the broker's memory/);
-  await broker.drain("q");
-  await broker.run(1500);
-  expect(await broker.send("q", message("again"))).toEqual([{ kind: "accepted" }]);
 });
 
 test.each([true, false])("F8: old messages do not pin the files around them (durable: %s)", async (durable) => {

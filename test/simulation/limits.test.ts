@@ -1,0 +1,129 @@
+// The limits of a destination and of the broker.
+
+import { expect, test } from "vitest";
+import { message } from "./messages.ts";
+import {
+  beginTransaction,
+  bodiesOf,
+  consumer,
+  DMQ,
+  deaths,
+  LIMIT_EXCEEDED,
+  lettered,
+  producer,
+  settle,
+  verdict,
+  withQueue,
+} from "./scenes.ts";
+import { SimulatedBroker } from "./simulated-broker.ts";
+
+const kilobyte = (letter: string) => message(letter.repeat(1000));
+const verdicts = async (broker, address, ...messages) => (await broker.send(address, ...messages)).map(verdict);
+
+test.each([{ maxMessages: 2 }, { maxSize: 2500 }])("%j refuses the newest, with cause and remedy", async (entry) => {
+  const broker = await withQueue(entry, [kilobyte("a"), kilobyte("b")]);
+  const again = await broker.restart("power cut");
+  const [{ error }] = await again.send("q", kilobyte("c"));
+  expect(error).toMatchObject({
+    condition: LIMIT_EXCEEDED,
+    description: expect.stringContaining(Object.keys(entry)[0]),
+  });
+  expect(await again.drain("q")).toHaveLength(2);
+  expect(await verdicts(again, "q", kilobyte("d"))).toEqual(["accepted"]);
+});
+
+test("unsettled and uncommitted messages count towards a limit", async () => {
+  const broker = await withQueue({ maxMessages: 2 }, lettered("a"));
+  const receiver = await consumer(broker, "q", 1);
+  const sender = await producer(broker, "q");
+  const transaction = await beginTransaction(broker, sender.session);
+  transaction.send(sender, message("b"));
+  expect(await verdicts(broker, "q", message("c"))).toEqual([LIMIT_EXCEEDED]);
+  await transaction.rollBack();
+  await settle(broker, receiver, "a");
+  expect(await verdicts(broker, "q", ...lettered("def"))).toEqual(["accepted", "accepted", LIMIT_EXCEEDED]);
+});
+
+test("a refused send that was pre-settled closes its link with the error", async () => {
+  const broker = await withQueue({ maxMessages: 1 }, lettered("a"));
+  const sender = await producer(broker, "q");
+  sender.send(message("b"), { settled: true });
+  await broker.run();
+  expect(sender.condition).toBe(LIMIT_EXCEEDED);
+});
+
+test.each([
+  ["reject-newest", "ab", "ab"],
+  ["remove-oldest", "abcd", "cd"],
+])("on a topic, %s applies to each subscription", async (whenFull, quickGets, slowGets) => {
+  const broker = await withQueue({ kind: "topic", maxMessages: 2, whenFull });
+  const quick = await consumer(broker, "q", 9, {}, { senderSettleMode: 1 });
+  const slow = await consumer(broker, "q", 0);
+  for (const bytes of lettered("abcd")) await broker.send("q", bytes);
+  slow.grant(9);
+  await broker.run();
+  expect([quick.bodies.join(""), slow.bodies.join("")]).toEqual([quickGets, slowGets]);
+});
+
+test("F35: flow-control holds back only the sending link, and lets it go as its own connection consumes", async () => {
+  const broker = await withQueue({ maxMessages: 10, whenFull: "flow-control" });
+  const sender = await producer(broker, "q", { idleTimeoutMs: 1000 });
+  const { session } = sender;
+  const [receiver, other] = [session.receiver("q", 10_000), session.sender("other")];
+  const sent = [];
+  while (sender.credit > 0 && sent.length < 5000) {
+    while (sender.credit > 0) sent.push(sender.send(message(`${sent.length}`)));
+    await broker.run();
+  }
+  const elsewhere = other.send(message("m"));
+  await broker.run(3000);
+  expect([sender.credit, session.peer.paused, verdict(elsewhere.answers[0])]).toEqual([0, false, "accepted"]);
+  expect(session.peer.of("heartbeat").length).toBeGreaterThan(0);
+  expect(new Set(sent.map(({ answers }) => verdict(answers[0])))).toEqual(new Set(["accepted"]));
+  for (const received of receiver.messages) receiver.settle(received);
+  await broker.run();
+  expect([receiver.messages.length, sender.credit > 0]).toEqual([sent.length, true]);
+});
+
+test.each([
+  ["remove-oldest", ["a:OLDEST", "b:OLDEST"], "ecd"],
+  ["remove-low-priority", ["b:LOW_PRIORITY", "d:LOW_PRIORITY"], "aec"],
+])("%s makes room, but not from a consumer's hands", async (whenFull, dead, left) => {
+  const broker = await withQueue({ maxMessages: 4, whenFull }, [message("held", { priority: 0 })]);
+  await consumer(broker, "q", 1);
+  for (const [body, priority] of Object.entries({ a: 9, b: 1, c: 5, d: 1, e: 7 }))
+    expect(await verdicts(broker, "q", message(body, { priority }))).toEqual(["accepted"]);
+  expect([bodiesOf(await broker.drain("q")).join(""), deaths(await broker.drain(DMQ))]).toEqual([left, dead]);
+});
+
+test("one large message pushes out as many small ones as it needs", async () => {
+  const broker = await withQueue({ maxSize: 4500, whenFull: "remove-oldest" }, [..."abcd"].map(kilobyte));
+  await broker.send("q", message("e".repeat(3000)));
+  await broker.run();
+  expect((await broker.drain("q")).map(({ body }) => body[0])).toEqual(["d", "e"]);
+});
+
+test.each([2000, 600_000])("maxMessageSize refuses a message of %i bytes, and the link carries on", async (size) => {
+  const broker = await withQueue({ maxMessageSize: 1500 });
+  expect(await verdicts(broker, "q", message("x".repeat(size)), kilobyte("a"))).toEqual([LIMIT_EXCEEDED, "accepted"]);
+  expect(broker.core.store.tables.rowCount).toBe(1);
+});
+
+test("maxProducers refuses one more link, until another has left", async () => {
+  const broker = await withQueue({ maxProducers: 1 });
+  const [first, second] = [await producer(broker, "q"), await producer(broker, "q")];
+  first.detach();
+  expect([second.condition, (await producer(broker, "q")).condition]).toEqual([LIMIT_EXCEEDED, undefined]);
+});
+
+test.each([{ maxMessages: 2 }, { maxSize: 2000 }])(
+  "the broker's %j refuses sends until the total falls",
+  async (limits) => {
+    const broker = await SimulatedBroker.start({ settings: { limits } });
+    const sends = [];
+    for (const name of "abc") sends.push(...(await verdicts(broker, name, message("x".repeat(980)))));
+    await broker.drain("a");
+    sends.push(...(await verdicts(broker, "c", message("x".repeat(980)))));
+    expect(sends).toEqual(["accepted", "accepted", LIMIT_EXCEEDED, "accepted"]);
+  },
+);

@@ -1,0 +1,139 @@
+// Work on a deep queue is done in slices, between which other clients are served, and churn leaves nothing behind.
+
+import { expect, test } from "vitest";
+import { message } from "./messages.ts";
+import { bodiesOf, consumer, producer, withQueue } from "./scenes.ts";
+import type { SimulatedBroker } from "./simulated-broker.ts";
+import { source } from "./sources.ts";
+
+/** Several times the largest slice. */
+const DEPTH = 50_000;
+const RED = { selector: "colour = 'red'" };
+const red = (body: string) => message(body, { properties: { colour: "red" } });
+
+async function withDeepQueue(parts = {}): Promise<SimulatedBroker> {
+  const broker = await withQueue({}, [], { store: { cacheSize: "8MiB" } });
+  const sender = await producer(broker, "q");
+  const bytes = message("x".repeat(100), { ...parts, properties: { colour: "blue" } });
+  for (let sent = 0; sent < DEPTH; sent++) {
+    if (sender.credit === 0) await broker.until(() => sender.credit > 0);
+    sender.send(bytes, { settled: true });
+  }
+  await broker.leave(sender.session.peer);
+  return broker;
+}
+
+/** Starts the work, and returns its progress at each moment that a client on another queue got a message through. */
+async function progressSeenByABystander(
+  broker: SimulatedBroker,
+  start: () => unknown,
+  progress: () => number,
+  end: number,
+) {
+  const receiver = await consumer(broker, "other", 2 ** 30, {}, { senderSettleMode: 1 });
+  const sender = await producer(broker, "other");
+  const seen = [];
+  await start();
+  while (progress() !== end) {
+    if (seen.length === 100_000) throw new Error(`The work stopped at ${progress()}.`);
+    sender.send(message("ping", { durable: false }), { settled: true });
+    await broker.until(() => receiver.messages.length > seen.length);
+    seen.push(progress());
+    // An exchange takes no simulated time, and the work may be waiting for the disk.
+    if (seen.at(-1) === seen.at(-2)) await broker.clock.run(0.5, () => progress() !== seen.at(-1));
+  }
+  return seen;
+}
+
+/** The most that was done between two of the bystander's messages. */
+const longestStride = (seen: number[], from: number) =>
+  Math.max(...seen.map((at, i) => Math.abs(at - (seen[i - 1] ?? from))));
+
+test.each([false, true])(
+  "F40, F41: the only match is found at the far end, and no arrival restarts the search (browsing: %s)",
+  async (browse) => {
+    const first = await withDeepQueue();
+    await first.send("q", red("needle"));
+    const broker = await first.restart("stop");
+    const receiver = await consumer(broker, source("q", { ...RED, browse }), 0);
+    const seen = await progressSeenByABystander(
+      broker,
+      () => receiver.grant(9),
+      () => receiver.messages.length,
+      1,
+    );
+    expect(seen.filter((found) => found === 0).length).toBeGreaterThan(10);
+
+    const readsOfTheSearch = broker.disk.reads;
+    await broker.send("q", message("blue"), red("next"));
+    await broker.run();
+    expect(receiver.bodies).toEqual(["needle", "next"]);
+    expect(broker.disk.reads - readsOfTheSearch).toBeLessThan(3);
+  },
+);
+
+test("F41: a purge lets others in", async () => {
+  const broker = await withDeepQueue();
+  const queue = broker.control("q");
+  const seen = await progressSeenByABystander(
+    broker,
+    () => void queue.purge(),
+    () => queue.counts().messages,
+    0,
+  );
+  expect(longestStride(seen, DEPTH)).toBeLessThanOrEqual(DEPTH / 2);
+});
+
+test("F41: expiry lets others in", async () => {
+  const broker = await withDeepQueue({ ttl: 20_000 });
+  const left = () => broker.control("q").counts().messages;
+  const seen = await progressSeenByABystander(broker, () => broker.until(() => left() < DEPTH), left, 0);
+  expect([seen.length > 0, longestStride(seen, DEPTH) <= DEPTH / 2]).toEqual([true, true]);
+});
+
+test("F41: the return of all that a lost consumer held lets others in, and keeps their order", async () => {
+  const broker = await withDeepQueue();
+  const holder = await consumer(broker, "q", DEPTH);
+  await broker.until(() => holder.messages.length === DEPTH);
+  await broker.send("q", message("last"));
+  const heir = await consumer(broker, "q", 0, {}, { senderSettleMode: 1 });
+  const start = () => {
+    holder.session.peer.vanish();
+    heir.grant(DEPTH + 1);
+  };
+  const seen = await progressSeenByABystander(broker, start, () => heir.messages.length, DEPTH + 1);
+  expect(longestStride(seen, 0)).toBeLessThanOrEqual(DEPTH / 2);
+  expect(heir.messages.findIndex(({ deliveryCount }) => deliveryCount !== 1)).toBe(DEPTH);
+});
+
+test("F41: a LIKE with 30 wildcards is decided, where backtracking would never end", async () => {
+  const sent = ["a".repeat(5000), `${"a".repeat(5000)}b`].map((text) => message(text.at(-1), { properties: { text } }));
+  const broker = await withQueue({}, sent);
+  expect(bodiesOf(await broker.drain(source("q", { selector: `text LIKE '${"%a".repeat(29)}%b'` })))).toEqual(["b"]);
+});
+
+test("F42: rounds of connect, temporary queue, request and abrupt close leave nothing behind", async () => {
+  const broker = await withQueue({}, [], { limits: { maxDestinations: 10 }, services: { amqp: { idleTimeout: 0 } } });
+  const server = await consumer(broker, "q", 2 ** 30, {}, { senderSettleMode: 1 });
+  const replier = await producer(broker, {});
+  const holdingsAfter = async (rounds: number) => {
+    for (let round = 0; round < rounds; round++) {
+      const session = broker.session({ desiredCapabilities: ["sole-connection-for-container"], containerId: "app" });
+      const [replies, requests] = [session.receiver({ dynamic: true }, 1), session.sender("q")];
+      session.receiver("/topic/events", 1);
+      await broker.until(() => requests.credit > 0 && replies.attached);
+      requests.send(message("request", { fields: { replyTo: replies.attached.source.address } }));
+      await broker.until(() => server.messages.length > 0);
+      const fields = { to: server.messages.pop().fields.replyTo };
+      for (const body of ["reply", "unread"]) replier.send(message(body, { fields }));
+      await broker.until(() => replies.messages.length > 0);
+      session.peer.vanish();
+    }
+    await broker.run(5200 - (broker.clock.elapsed() % 1000));
+    const { rowCount, byId } = broker.core.store.tables;
+    return { rowCount, tables: byId.size, timers: broker.clock.pendingTimers, counts: broker.control("q").counts() };
+  };
+  const idle = await holdingsAfter(1);
+  expect(await holdingsAfter(2000)).toEqual(idle);
+  expect(broker.disk.usedBytes(/log$/)).toBeLessThan(2 ** 21);
+});
