@@ -1,0 +1,59 @@
+// The seeded simulation of the whole broker, and the proof that its model can fail.
+
+import { expect, test } from "vitest";
+import { describeFailure } from "./seeded/report.ts";
+import { type Sabotage, Simulation } from "./seeded/simulation.ts";
+
+const SEEDS = 250;
+
+test(`${SEEDS} seeds keep every rule, and between them reach every feature`, { timeout: 300_000 }, async () => {
+  const [failures, wanted, reached] = [[], new Set(), new Set()];
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    const simulation = await new Simulation(seed).run();
+    if (simulation.violations.length > 0) failures.push(describeFailure(seed, simulation));
+    for (const situation of simulation.parts.flatMap(({ reaches = [] }) => reaches)) wanted.add(situation);
+    for (const situation of simulation.reached) reached.add(situation);
+  }
+  expect(failures).toEqual([]);
+  expect([...wanted].filter((situation) => !reached.has(situation))).toEqual([]);
+});
+
+test("a seed gives the same history twice, and another seed a different one", async () => {
+  const traces = [];
+  for (const seed of [1, 2, 3, 1, 2, 3]) traces.push((await new Simulation(seed).run()).trace);
+  expect(traces.slice(3)).toEqual(traces.slice(0, 3));
+  expect(traces[0]).not.toEqual(traces[1]);
+});
+
+/** Makes a change to the tables in memory, but keeps it from the journal. */
+function unjournalled(change: "add" | "remove", flag: "durable" | "declared"): Sabotage {
+  return ({ core }) => {
+    const { tables } = core.store;
+    const original = tables[change].bind(tables);
+    tables[change] = (table, row) => {
+      const before = table[flag];
+      table[flag] = false;
+      original(table, row);
+      table[flag] = before;
+    };
+  };
+}
+
+const forgetDeliveries: Sabotage = ({ core }) => {
+  core.store.tables.setDeliveredMark = (table, deliveredMark) => Object.assign(table, { deliveredMark });
+};
+
+const PLANTED: [string, RegExp, Sabotage][] = [
+  ["a disk that ignores syncs", /is lost|store is damaged/, ({ disk }) => Object.assign(disk, { ignoresSyncs: true })],
+  ["messages that never reach the journal", /is lost/, unjournalled("add", "durable")],
+  ["removals that never reach the journal", /came again .* after it was accepted/, unjournalled("remove", "declared")],
+  ["deliveries that are not recorded", /unmarked/, forgetDeliveries],
+  ["a timer that is never cancelled", /timers/, ({ clock }) => clock.after(1e9, () => {})],
+];
+
+test.each(PLANTED)("the model catches %s", async (_, expected, sabotage) => {
+  const found = [];
+  for (let seed = 1; seed <= 60 && !found.some((violation) => expected.test(violation)); seed++)
+    found.push(...(await new Simulation(seed, sabotage).run()).violations);
+  expect(found).toContainEqual(expect.stringMatching(expected));
+});

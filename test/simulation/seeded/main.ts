@@ -1,0 +1,33 @@
+// Runs any number of seeds: npm run simulate -- --seeds N [--from S] [--trace]
+
+import { parseArgs } from "node:util";
+import { describeFailure } from "./report.ts";
+import { Simulation } from "./simulation.ts";
+
+const { values } = parseArgs({
+  options: {
+    seeds: { type: "string", default: "1000" },
+    from: { type: "string", default: "1" },
+    trace: { type: "boolean", default: false },
+  },
+});
+const [seeds, from] = [Number(values.seeds), Number(values.from)];
+if (!Number.isSafeInteger(seeds) || seeds < 1 || !Number.isSafeInteger(from)) {
+  console.error("--seeds and --from take whole numbers, and --seeds at least 1.");
+  process.exit(2);
+}
+
+const totals = { failed: 0, messages: 0, restarts: 0 };
+for (let seed = from; seed < from + seeds; seed++) {
+  const simulation = await new Simulation(seed).run();
+  if (values.trace) console.log(simulation.trace.join("\n"));
+  totals.messages += simulation.messages.length;
+  totals.restarts += simulation.restarts;
+  if (simulation.violations.length === 0) continue;
+  totals.failed++;
+  console.log(describeFailure(seed, simulation));
+}
+console.log(
+  `${totals.failed} of ${seeds} seeds failed, with ${totals.messages} messages and ${totals.restarts} restarts.`,
+);
+process.exitCode = totals.failed > 0 ? 1 : 0;
