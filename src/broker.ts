@@ -104,7 +104,7 @@ export async function startBroker({
     const host = { "0.0.0.0": "127.0.0.1", "::": "::1" }[listener.address] ?? listener.address;
     const url = `amqp://${login.user}:${login.password}@${hostAndPort(host, ports.amqp)}`;
     const destination = (text: string): DestinationControl => {
-      const address = parseAddress(text, undefined, false);
+      const address = parseAddress(text, undefined, true);
       if (address instanceof WaybillError) throw address;
       return core.router.control(address);
     };

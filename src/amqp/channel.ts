@@ -18,6 +18,12 @@ export interface Wire {
   send<T>(channel: number, body: Composite<T>, fields: Omit<T, "kind">): void;
   /** Runs the task once all that the peer has sent so far has taken effect. Reads no frames meanwhile. */
   whenQuiet(task: Task): void;
+  /** Counts steps of work that a small frame has caused. Past a turn's share, further frames wait for the next. */
+  spend(steps: number): void;
+  /** A transfer in this state was thrown away, since its link had ended. */
+  onDropped(state: DeliveryState | undefined): void;
+  /** Counts the bytes of messages that wait in memory for a window to open. */
+  countStalled(bytes: number): void;
 }
 
 export interface ChannelSender {
@@ -110,7 +116,9 @@ export class Channel {
     if (!settled && (state === undefined || state.kind === "received")) return;
     const span = (last - first) >>> 0;
     // The work is bounded by the deliveries held, however wide a range the peer names.
-    if (span <= 2 * this.unsettled.size + 16) {
+    const steps = Math.min(span, 2 * this.unsettled.size + 16);
+    if (steps > 0) this.wire.spend(steps);
+    if (span === steps) {
       for (let i = 0; i <= span; i++) this.#dispose((first + i) >>> 0, state, settled);
     } else {
       for (const id of this.unsettled.keys(this.nextDeliveryId)) {

@@ -79,6 +79,16 @@ const decode = (encoded: Buffer) => decodeValue(new Reader().reset(encoded));
 const hex = (text: string) => Buffer.from(text.replaceAll(" ", ""), "hex");
 const walks = { decode: decodeValue, skip: (reader) => reader.skip(), check: (reader) => reader.check() };
 
+const succeeds = (walk, input) => {
+  try {
+    walk(new Reader().reset(input));
+    return true;
+  } catch (error) {
+    expect(error).toBeInstanceOf(ProtocolError);
+    return false;
+  }
+};
+
 test("every value survives a round trip, and each way of stepping over it ends in the same place", () => {
   fc.assert(
     fc.property(anyValue, (value) => {
@@ -107,15 +117,6 @@ test("a value that is cut short anywhere is refused, though the bytes after the 
 });
 
 test("damaged input raises only a protocol error, and whatever passes the check also decodes", () => {
-  const succeeds = (walk, input) => {
-    try {
-      walk(new Reader().reset(input));
-      return true;
-    } catch (error) {
-      expect(error).toBeInstanceOf(ProtocolError);
-      return false;
-    }
-  };
   fc.assert(
     fc.property(
       anyValue,
@@ -155,6 +156,21 @@ test("nesting is allowed up to its limit", () => {
   const nested = (depth) => encode(Array.from({ length: depth }).reduce((inner) => [inner], null));
   expect(() => decode(nested(MAX_NESTING))).not.toThrow();
   expect(() => decode(nested(MAX_NESTING + 1))).toThrow(/nest more than 100 deep/);
+});
+
+test("descriptors count towards nesting in the check as they do in decoding", () => {
+  const wrappers = [
+    (inner) => [inner],
+    (value) => ({ type: "described", descriptor: null, value }),
+    (descriptor) => ({ type: "described", descriptor, value: null }),
+    (inner) => ({ type: "array", of: "null", descriptors: [null, inner], items: [] }),
+  ];
+  fc.assert(
+    fc.property(fc.array(fc.constantFrom(...wrappers), { minLength: 40, maxLength: 110, size: "max" }), (chosen) => {
+      const input = encode(chosen.reduce((inner, wrap) => wrap(inner), null));
+      expect(succeeds(walks.check, input)).toBe(succeeds(walks.decode, input));
+    }),
+  );
 });
 
 test.each([

@@ -1,7 +1,7 @@
 // One AMQP 1.0 connection, at either end: bytes in, events and bytes out.
 // Whatever the peer sends, the worst that follows is that this connection closes with the reason.
 
-import { KIB } from "../base/bytes.ts";
+import { KIB, MIB } from "../base/bytes.ts";
 import type { Clock, Task } from "../base/clock.ts";
 import { NumberPool } from "../base/number-pool.ts";
 import type { Endpoint, Transport } from "../base/transport.ts";
@@ -13,7 +13,7 @@ import { FrameOutput, MAX_UNREAD_BYTES } from "./frame-output.ts";
 import type { Handshake, HandshakeWire } from "./handshake.ts";
 import type { Ending } from "./link.ts";
 import { Liveness } from "./liveness.ts";
-import { type AmqpError, type Begin, begin, close, end, type Open, open } from "./performatives.ts";
+import { type AmqpError, type Begin, begin, close, type DeliveryState, end, type Open, open } from "./performatives.ts";
 import { Reader } from "./reader.ts";
 import type { Receiver } from "./receiver.ts";
 import type { Sender } from "./sender.ts";
@@ -22,6 +22,8 @@ import { Session, type SessionOwner } from "./session.ts";
 export const MAX_FRAME_SIZE = 128 * KIB;
 export const MAX_SASL_FRAME_SIZE = 8 * KIB;
 export const MAX_SESSIONS = 8192;
+const MAX_STALLED_BYTES = 64 * MIB;
+const STEPS_PER_TURN = 50_000;
 const MIN_FRAME_SIZE = 512;
 const SHORT_DESCRIPTION = 100;
 
@@ -41,6 +43,8 @@ export interface ConnectionHandler {
   onLink(link: Sender | Receiver): void;
   /** Call back once all that the peer has sent has taken effect. A detach, end or close waits for this. */
   flush?(done: Task): void;
+  /** A transfer in this state was thrown away, since its link had ended. */
+  onDropped?(state: DeliveryState | undefined): void;
   /** Called once, after every link's `onDetached`. */
   onClosed(ending: Ending): void;
 }
@@ -64,6 +68,8 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
   #openSent = false;
   #paused = false;
   #inputEnded = false;
+  #steps = 0;
+  #stalledBytes = 0;
 
   constructor(transport: Transport, clock: Clock, options: ConnectionOptions, handler: ConnectionHandler) {
     this.#transport = transport;
@@ -296,6 +302,26 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
     if (this.output.frame(channel, body, fields) || this.output.frame(channel, body, withShortError(fields))) return;
     const description = `A ${body.kind} frame does not fit in ${this.output.maxFrameSize} bytes. Raise max-frame-size.`;
     this.abort({ condition: Condition.frameSizeTooSmall, description });
+  }
+
+  onDropped(state: DeliveryState | undefined): void {
+    this.#handler.onDropped?.(state);
+  }
+
+  spend(steps: number): void {
+    this.#steps += steps;
+    if (this.#steps < STEPS_PER_TURN) return;
+    this.#steps = 0;
+    const release = this.hold();
+    // From the end of this turn, so that the other sockets are polled first.
+    this.#clock.defer(() => this.#clock.nextTurn(release));
+  }
+
+  countStalled(bytes: number): void {
+    this.#stalledBytes += bytes;
+    if (bytes < 0 || this.#stalledBytes <= MAX_STALLED_BYTES) return;
+    const description = `Over ${MAX_STALLED_BYTES} bytes of messages are stopped midway by closed session windows. Widen those.`;
+    this.abort({ condition: Condition.resourceLimitExceeded, description });
   }
 
   onLink(link: Sender | Receiver): void {

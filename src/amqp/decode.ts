@@ -80,7 +80,7 @@ const DECODE_ITEMS = {
     let code = reader.byte();
     for (; code === DESCRIBED; code = reader.byte()) {
       reader.limitNesting(depth + descriptors.length + 1);
-      descriptors.push(decodeValue(reader, depth + 1));
+      descriptors.push(decodeValue(reader, depth + descriptors.length + 1));
     }
     reader.limitItems(code, count);
     const items: Value[] = [];

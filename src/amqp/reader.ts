@@ -142,9 +142,16 @@ export class Reader {
     this.take(this.width(this.undescribed(0)));
   }
 
-  /** Steps over one value and checks everything inside it. */
+  /** Steps over one value and checks everything inside it. Whatever passes can be decoded. */
   check(depth = 0): void {
-    this.#checkContent(this.undescribed(depth), depth);
+    const code = this.byte();
+    if (code !== DESCRIBED) {
+      this.#checkContent(code, depth);
+      return;
+    }
+    this.limitNesting(depth + 1);
+    this.check(depth + 1);
+    this.check(depth + 1);
   }
 
   /** Steps over any descriptors and returns the constructor that follows them. */

@@ -40,22 +40,22 @@ export class Receiver extends Link<ReceiverHandler> {
   }
 
   onTransfer(frame: TransferFrame, bytes: Buffer, start: number, end: number): void {
-    if (!this.active) return;
-    if (this.#continues) {
-      if (frame.deliveryId !== ABSENT && frame.deliveryId !== this.deliveryId) {
-        throw malformed("a delivery began before the last one on its link was complete");
-      }
-      this.presettled ||= frame.settled;
-      this.state ??= frame.state;
-    } else if (!this.#beginDelivery(frame)) {
+    if (!this.active || (!this.#continues && !this.#beginDelivery(frame))) {
+      this.channel.wire.onDropped(frame.state);
       return;
     }
+    if (frame.deliveryId !== ABSENT && frame.deliveryId !== this.deliveryId) {
+      throw malformed("a delivery began before the last one on its link was complete");
+    }
+    this.presettled ||= frame.settled;
+    this.state ??= frame.state;
     this.#continues = frame.more && !frame.aborted;
     if (frame.aborted) this.handler?.onAborted();
     else this.handler?.onPayload(bytes, start, end, frame.more);
   }
 
   protected discardWorkInHand(): void {
+    if (this.#continues) this.channel.wire.onDropped(this.state);
     this.#continues = false;
   }
 

@@ -3,6 +3,7 @@
 
 import { ByteBuffer } from "../base/byte-buffer.ts";
 import type { ChannelSender } from "./channel.ts";
+import { Condition } from "./conditions.ts";
 import { TRANSFER_OVERHEAD } from "./frame-output.ts";
 import { Link, type LinkHandler } from "./link.ts";
 import type { DeliveryState, Flow } from "./performatives.ts";
@@ -46,6 +47,7 @@ export class Sender extends Link<SenderHandler> implements ChannelSender {
     this.#rest = new ByteBuffer();
     this.#rest.append(bytes, stop, end);
     this.#restStart = 0;
+    this.channel.wire.countStalled(this.#rest.bytes.length);
   }
 
   /** Listens for one more outcome of a delivery, because the last was not final. */
@@ -71,7 +73,10 @@ export class Sender extends Link<SenderHandler> implements ChannelSender {
   }
 
   onFlow(flow: Flow): void {
-    if (flow.linkCredit !== undefined) {
+    if (flow.properties?.has("txn-id")) {
+      const description = "Credit cannot be granted within a transaction. Settle the messages in it instead.";
+      this.close({ condition: Condition.notImplemented, description });
+    } else if (flow.linkCredit !== undefined) {
       // Deliveries that the receiver had not yet seen count against its grant.
       const unseen = (this.deliveryCount - (flow.deliveryCount ?? 0)) | 0;
       this.credit = Math.max(0, flow.linkCredit - Math.max(0, unseen));
@@ -87,8 +92,7 @@ export class Sender extends Link<SenderHandler> implements ChannelSender {
     if (rest !== undefined) {
       this.#restStart = this.#writeFrames(rest.bytes, this.#restStart, rest.length);
       if (this.#restStart < rest.length) return;
-      rest.release();
-      this.#rest = undefined;
+      this.#dropRest();
       if (this.#drainAnswerDue) this.sendFlow(true);
       this.#drainAnswerDue = false;
     }
@@ -101,8 +105,15 @@ export class Sender extends Link<SenderHandler> implements ChannelSender {
   }
 
   protected discardWorkInHand(): void {
-    this.#rest = undefined;
+    this.#dropRest();
     this.channel.forget(this, this.#unsettledCount);
+  }
+
+  #dropRest(): void {
+    if (this.#rest === undefined) return;
+    this.channel.wire.countStalled(-this.#rest.bytes.length);
+    this.#rest.release();
+    this.#rest = undefined;
   }
 
   #beginDelivery(token: number): void {

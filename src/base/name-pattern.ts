@@ -2,7 +2,7 @@
 
 export const RESERVED_PREFIX = "mq.";
 export const TEMPORARY_PREFIX = "$temp.";
-const LONGEST_NAME = 1024;
+export const LONGEST_NAME = 1024;
 // The replacement character stands for bytes that were not UTF-8, which would make different names look alike.
 const FORBIDDEN = /[?\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}\ufffd]/u;
 

@@ -53,7 +53,11 @@ const keys = z.strictObject({
   keepExpired: optional(boolean, { default: false }, "Whether expired messages move to mq.sys.dmq, or are dropped."),
 
   unitOfOrder: optional(name, NONE, "The unit of order for messages that have none."),
-  unitPrefetch: optional(integer(1), { default: 1 }, "The most unsettled messages of one unit that a consumer gets."),
+  unitPrefetch: optional(
+    integer(1),
+    { default: "1; none for a plain group-id" },
+    "The most unsettled messages of one unit that a consumer gets.",
+  ),
   whenUnitFails: optional(
     oneOf("park", "skip"),
     { default: "park" },

@@ -135,7 +135,7 @@ export class Assembler {
   }
 
   #limitArriving(): void {
-    const held = this.#buffer.length + (this.#head?.length ?? 0);
+    const held = this.#buffer.bytes.length + (this.#head?.length ?? 0);
     this.#limits.arrivingBytes += held - this.#counted;
     this.#counted = held;
     if (this.#limits.arrivingBytes <= MAX_ARRIVING_BYTES) return;

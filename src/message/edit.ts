@@ -28,18 +28,20 @@ export interface Edits {
   readonly withoutBody?: boolean;
 }
 
+const LONGEST_TTL = 2 ** 32 - 1;
+
 const reader = new Reader();
 
 /** The message as a consumer gets it: with the broker's count and what is left of its ttl. */
 export function writeForDelivery(out: Writer, message: Envelope, deliveryCount: number, ttlLeft: number): void {
-  writeHeader(out, message, message.ttl > 0 ? Math.max(1, Math.min(message.ttl, ttlLeft)) : undefined, deliveryCount);
+  writeHeader(out, message, message.ttl > 0 ? Math.max(1, Math.min(LONGEST_TTL, ttlLeft)) : undefined, deliveryCount);
   out.append(message.bytes, message.annotationsStart, message.end);
 }
 
 export function writeEdited(out: Writer, message: Envelope, edits: Edits): void {
   const { bytes, annotationsStart, propertiesStart, applicationStart, bodyStart } = message;
   const { durable = message.durable, priority = message.priority, ttl = message.ttl } = edits;
-  writeHeader(out, { durable, priority }, ttl > 0 ? Math.min(ttl, 2 ** 32 - 1) : undefined, 0);
+  writeHeader(out, { durable, priority }, ttl > 0 ? Math.min(ttl, LONGEST_TTL) : undefined, 0);
   reader.reset(bytes, annotationsStart, propertiesStart);
   writeMap(out, Descriptor["message-annotations"], edits.annotations, symbol);
   reader.reset(bytes, propertiesStart, applicationStart);

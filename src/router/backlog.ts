@@ -10,7 +10,7 @@ import { type Unit, type UnitEvents, Units } from "./units.ts";
 
 export interface BacklogEvents<Holder> {
   onOffer(): void;
-  onMoreForHolder(unit: Unit<Holder>): void;
+  mayFollowUp(unit: Unit<Holder>): boolean;
 }
 
 const due = new Row();
@@ -22,7 +22,7 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
   readonly parked = new Set<number>();
   readonly #context: RouterContext;
   readonly #events: BacklogEvents<Holder>;
-  #cursors: Cursor[] = [];
+  readonly #cursors = new Set<Cursor>();
   #units: Units<Holder> | undefined;
   #schedule: Schedule | undefined;
   /** While insertion is paused: the messages that would have appeared. */
@@ -42,12 +42,12 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
   /** A cursor that hears of the messages which come on offer behind it. */
   openCursor(hidden: number): Cursor {
     const cursor = new Cursor(this, hidden);
-    this.#cursors.push(cursor);
+    this.#cursors.add(cursor);
     return cursor;
   }
 
   closeCursor(cursor: Cursor): void {
-    this.#cursors = this.#cursors.filter((open) => open !== cursor);
+    this.#cursors.delete(cursor);
   }
 
   add(row: Row): void {
@@ -64,9 +64,10 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
   }
 
   hold(row: Row, holder: Holder | undefined): void {
-    row.flags |= RowFlag.held;
-    if (row.key !== undefined) this.units.onHolding(row, holder);
+    // In a unit it is blocked too, so that it is not on offer by itself when it comes back.
+    row.flags |= row.key === undefined ? RowFlag.held : RowFlag.held | RowFlag.blocked;
     this.table.rewrite(row);
+    if (row.key !== undefined) this.units.onHeld(row, holder);
   }
 
   /** Puts a held row back. `changed` says that it differs from what is stored. */
@@ -102,8 +103,8 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
     this.#writeAndOffer(row, false);
   }
 
-  onMoreForHolder(unit: Unit<Holder>): void {
-    this.#events.onMoreForHolder(unit);
+  mayFollowUp(unit: Unit<Holder>): boolean {
+    return this.#events.mayFollowUp(unit);
   }
 
   #index(row: Row, sequence: number): void {
@@ -144,7 +145,6 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
     if (changed) this.#context.store.tables.update(this.table, row);
     else this.table.rewrite(row);
     for (const cursor of this.#cursors) cursor.offer(row);
-    if (row.key !== undefined && this.units.of(row).held > 0) this.onMoreForHolder(this.units.of(row));
     this.#events.onOffer();
   }
 }

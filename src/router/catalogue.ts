@@ -12,7 +12,7 @@ import { LAST_RESORT, type Policies } from "./policy.ts";
 import { Queue } from "./queue.ts";
 import type { Address, DestinationKind } from "./shard.ts";
 
-const LOOKS_PER_TICK = 10_000;
+const LOOKS_PER_TICK = 5000;
 
 export interface CatalogueOptions {
   readonly autoCreate: { readonly queues: boolean; readonly topics: boolean; readonly reapAfter: number };
@@ -27,8 +27,8 @@ export class Catalogue {
   readonly #context: RouterContext;
   readonly #options: CatalogueOptions;
   readonly #byKind = { queue: new Map<string, Destination>(), topic: new Map<string, Destination>() };
-  /** The pattern of each wildcard subscription. */
-  readonly #wildcards = new Map<Feed, string>();
+  /** A pattern feeds nothing itself. It is there so that its subscriptions can be counted, paused and purged. */
+  readonly #patterns = new Map<string, Destination>();
   /** Those that end when they are no longer needed, least recently looked at first. */
   readonly #mortal = new Set<Destination>();
 
@@ -88,14 +88,21 @@ export class Catalogue {
     for (const producer of destination.producers) producer.onClosed(error!);
   }
 
+  findPattern(pattern: string): Destination | undefined {
+    return this.#patterns.get(pattern);
+  }
+
   addWildcard(feed: Feed, pattern: string): void {
-    this.#wildcards.set(feed, pattern);
+    const own = this.#patterns.get(pattern) ?? new Destination("topic", pattern, feed.queue.policy);
+    this.#patterns.set(pattern, own);
+    own.addFeed(feed);
     for (const topic of this.#byKind.topic.values()) if (matchesPattern(pattern, topic.name)) topic.addFeed(feed);
   }
 
-  removeWildcard(feed: Feed): void {
-    this.#wildcards.delete(feed);
-    for (const topic of this.#byKind.topic.values()) topic.removeFeed(feed);
+  removeWildcard(feed: Feed, pattern: string): void {
+    const own = this.#patterns.get(pattern)!;
+    for (const topic of [own, ...this.#byKind.topic.values()]) topic.removeFeed(feed);
+    if (own.feeds.size === 0) this.#patterns.delete(pattern);
   }
 
   /** Called about once a second. */
@@ -147,7 +154,9 @@ export class Catalogue {
       const table = found ?? this.#context.store.tables.create(define({ type: "queue", name }), tenancy === undefined);
       destination.addFeed({ queue: new Queue(this.#context, table, destination.address, policy) });
     } else {
-      for (const [feed, pattern] of this.#wildcards) if (matchesPattern(pattern, name)) destination.addFeed(feed);
+      for (const [pattern, { feeds }] of this.#patterns) {
+        if (matchesPattern(pattern, name)) for (const feed of feeds) destination.addFeed(feed);
+      }
     }
     return destination;
   }

@@ -4,7 +4,7 @@ import type { Clock, Task } from "../base/clock.ts";
 import { Fifo } from "../base/fifo.ts";
 import type { Store } from "../store/store.ts";
 
-const CHORES_PER_SLICE = 1000;
+const CHORES_PER_SLICE = 200;
 
 /** Returns true when it is done. Otherwise it has arranged for `resume`, and is then called again. */
 export type Chore = (resume: Task) => boolean;
@@ -21,12 +21,23 @@ export class Chores {
 
   /** Work that can wait should, rather than pile up more chores. */
   get areBehind(): boolean {
-    return this.#waiting.size >= 2 * CHORES_PER_SLICE;
+    return this.#waiting.size >= 5 * CHORES_PER_SLICE;
   }
 
   add(chore: Chore): void {
     this.#waiting.push(chore);
     if (this.#waiting.size === 1) this.#clock.defer(this.#run);
+  }
+
+  /** Does the chore within this very change if nothing stands in its way, and returns whether it could. */
+  attempt(chore: Chore): boolean {
+    if (this.#waiting.size > 0 || this.#store.congested) {
+      this.add(chore);
+      return false;
+    }
+    const done = chore(this.#run);
+    if (!done) this.#waiting.push(chore);
+    return done;
   }
 
   /** Calls back once the chores added so far are done. */

@@ -1,6 +1,7 @@
 // Which connections use which client id, and whether one more may.
 
 import { WaybillError } from "../base/errors.ts";
+import { LONGEST_NAME } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import type { ClientDetails } from "./shard.ts";
 
@@ -9,6 +10,9 @@ export class ClientIds {
 
   claim(client: ClientDetails): WaybillError | undefined {
     const { clientId, rivals, user } = client;
+    if (clientId.length > LONGEST_NAME) {
+      return new WaybillError("LIMIT_EXCEEDED", `A client id may have ${LONGEST_NAME} characters. Shorten it.`);
+    }
     if (client.unrestricted) return undefined;
     const holders = this.#holders.get(clientId) ?? new Set();
     // One that wants the id to itself is always its only holder.

@@ -7,6 +7,7 @@ import type { Row } from "../store/row.ts";
 import type { RouterContext } from "./context.ts";
 import { Outflow } from "./outflow.ts";
 import type { Abandon, ConsumerSink, DestinationKind, Settlement, ShardConsumer, ShardTransaction } from "./shard.ts";
+import type { Unit } from "./units.ts";
 
 /** A consumer may release the same messages this often before it is slowed. */
 const FREE_RELEASE_ROUNDS = 10;
@@ -53,8 +54,8 @@ export class Consumer implements ShardConsumer {
   inLine = false;
   closed = false;
   overdue = false;
-  /** It seems to take several messages before it settles any. */
-  settlesInBatches = false;
+  /** The units that have more for it, but found it unable to take any. */
+  waitingUnits: Set<Unit<Consumer>> | undefined;
   /** How many times it has settled anything. */
   settlements = 0;
   readonly #context: RouterContext;
@@ -118,7 +119,6 @@ export class Consumer implements ShardConsumer {
   settle(tag: number, how: Settlement): boolean {
     const sequence = this.#settle(tag);
     if (sequence === undefined) return this.isBrowser;
-    if (how.kind === "return") this.settlesInBatches = false;
     if (how.kind === "return" && !how.failed && !how.notHere) this.#onReleased(sequence);
     else this.#releaseRounds = 0;
     this.#host.settle(this, sequence, how);

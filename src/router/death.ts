@@ -55,7 +55,8 @@ export function deathEdits(
   if (death.exception !== undefined) {
     applicationProperties.set("JMS_SUN_DMQ_UNDELIVERED_EXCEPTION", death.exception.slice(0, LONGEST_EXCEPTION));
   }
-  return { applicationProperties, withoutBody, ttl: 0 };
+  // Stated, so that it is stored even if it died in a queue that stores nothing.
+  return { durable: message.durable, applicationProperties, withoutBody, ttl: 0 };
 }
 
 /** A dead message starts afresh, and in no unit, so that an operator can take any of them. */

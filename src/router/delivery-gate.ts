@@ -4,6 +4,7 @@
 
 import type { Clock, Task } from "../base/clock.ts";
 import type { SyncWaiter } from "../store/journal.ts";
+import { type Row, RowFlag } from "../store/row.ts";
 import type { Store } from "../store/store.ts";
 import type { Table } from "../store/table.ts";
 
@@ -15,10 +16,11 @@ export class DeliveryGate implements SyncWaiter {
   openBelow: number;
   /** Messages below this were perhaps delivered before a crash. */
   readonly doubtfulBelow: number;
-  /** One past the newest persistent message. */
-  persistentBelow: number;
   /** One past the newest message that a consumer has had or is waiting for. */
   reached = 0;
+  /** One past the newest message that has to wait, and the newest that does although it is not persistent. */
+  #guardedBelow: number;
+  #committedBelow = 0;
   readonly #store: Store;
   readonly #table: Table;
   readonly #clock: Clock;
@@ -34,17 +36,28 @@ export class DeliveryGate implements SyncWaiter {
     this.#onOpened = onOpened;
     this.openBelow = table.deliveredMark;
     this.doubtfulBelow = table.deliveredMark;
-    this.persistentBelow = table.nextSequence;
+    this.#guardedBelow = table.nextSequence;
+  }
+
+  /** `withStoredWork` is for one that a commit adds beside work which a crash could still undo. */
+  onAdded(row: Row, withStoredWork: boolean): void {
+    const persistent = row.has(RowFlag.persistent);
+    if (persistent || withStoredWork) this.#guardedBelow = row.sequence + 1;
+    if (!persistent && withStoredWork) this.#committedBelow = row.sequence + 1;
+  }
+
+  guards(row: Row): boolean {
+    return row.has(RowFlag.persistent) || row.sequence < this.#committedBelow;
   }
 
   /** Called after each round of deliveries. */
   advance(): void {
     const mark = this.#table.deliveredMark;
-    if (mark >= this.persistentBelow || this.reached === 0) return;
+    if (mark >= this.#guardedBelow || this.reached === 0) return;
     const lead = this.#pace();
-    const wanted = Math.min(this.persistentBelow, this.reached + lead);
+    const wanted = Math.min(this.#guardedBelow, this.reached + lead);
     // New arrivals are being written anyway. For a backlog, one write serves half of the lead.
-    if (wanted <= mark || (wanted < this.persistentBelow && mark - this.reached >= lead / 2)) return;
+    if (wanted <= mark || (wanted < this.#guardedBelow && mark - this.reached >= lead / 2)) return;
     this.#store.tables.setDeliveredMark(this.#table, wanted);
     this.#store.whenSynced(this, wanted);
   }

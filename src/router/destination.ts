@@ -13,8 +13,6 @@ export interface Feed {
   readonly selector?: Selector | undefined;
   /** Messages from connections with this client id are left out. */
   readonly exceptFrom?: string | undefined;
-  /** It comes from a pattern, and belongs to no one topic. */
-  readonly isWildcard?: boolean;
 }
 
 export interface Tenancy {
@@ -39,7 +37,8 @@ export class Destination {
   /** Set by each use, and cleared by the reaper. */
   used = true;
   idleSince = 0;
-  readonly #feeds = new Set<Feed>();
+  /** Its own, and those of the patterns that match it. */
+  readonly feeds = new Set<Feed>();
   /** Undefined after a change. `queues` is there if no feed has a filter. */
   #routes: { readonly feeds: Feed[]; readonly queues: Queue[] | undefined } | undefined;
 
@@ -57,18 +56,18 @@ export class Destination {
 
   /** Its own queue, or those of the subscriptions that name it. */
   get queues(): Queue[] {
-    return [...this.#feeds].filter(({ isWildcard }) => !isWildcard).map(({ queue }) => queue);
+    return [...this.feeds].filter((feed) => this.#owns(feed)).map(({ queue }) => queue);
   }
 
   addFeed(feed: Feed): void {
-    this.#feeds.add(feed);
+    this.feeds.add(feed);
     this.#routes = undefined;
-    if (!feed.isWildcard) feed.queue.setPaused(this.paused);
+    if (this.#owns(feed)) feed.queue.setPaused(this.paused);
   }
 
   removeFeed(feed: Feed): void {
-    if (this.#feeds.delete(feed)) this.#routes = undefined;
-    this.used ||= !feed.isWildcard;
+    if (this.feeds.delete(feed)) this.#routes = undefined;
+    this.used ||= this.#owns(feed);
   }
 
   setPaused(what: Pause, paused: boolean): void {
@@ -97,8 +96,12 @@ export class Destination {
     return room;
   }
 
+  #owns({ queue }: Feed): boolean {
+    return queue.address === this.address;
+  }
+
   #planRoutes(): { feeds: Feed[]; queues: Queue[] | undefined } {
-    const feeds = [...this.#feeds];
+    const feeds = [...this.feeds];
     const filtered = feeds.some(({ selector, exceptFrom }) => selector !== undefined || exceptFrom !== undefined);
     this.#routes = { feeds, queues: filtered ? undefined : feeds.map(({ queue }) => queue) };
     return this.#routes;

@@ -7,15 +7,12 @@ import { Subject } from "../selector/subject.ts";
 import { Row, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
-import type { RouterContext } from "./context.ts";
+import { ROWS_PER_SLICE, type RouterContext } from "./context.ts";
 import { DeliveryGate } from "./delivery-gate.ts";
-import { FollowUps } from "./follow-ups.ts";
 import { type Line, Lines } from "./lines.ts";
 import { deliveryCount } from "./outflow.ts";
 import type { Policy } from "./policy.ts";
 import type { Unit } from "./units.ts";
-
-const ROWS_PER_SLICE = 4096;
 
 // What looking at a message for one line comes to.
 const FITS = 0;
@@ -29,6 +26,8 @@ export interface DispatchEvents {
   onLastAttempt(consumer: Consumer, sequence: number): void;
 }
 
+const NO_UNITS: readonly Unit<Consumer>[] = [];
+
 const row = new Row();
 const firstPiece = new Row();
 const envelope = new Envelope();
@@ -37,7 +36,6 @@ const subject = new Subject();
 export class Dispatcher {
   readonly lines: Lines;
   readonly gate: DeliveryGate;
-  readonly followUps: FollowUps;
   readonly wake: Task;
   paused = false;
   readonly #context: RouterContext;
@@ -56,20 +54,33 @@ export class Dispatcher {
     this.#events = events;
     this.lines = new Lines(backlog);
     this.wake = coalesce(context.clock, () => this.#dispatch());
-    this.followUps = new FollowUps(context.clock, backlog, policy, this.#draining, this.wake);
     this.gate = new DeliveryGate(context.store, backlog.table, context.clock, this.wake);
   }
 
   onReady(consumer: Consumer): void {
     if (!consumer.inLine) this.lines.of(consumer).ready.push(consumer);
     consumer.inLine = true;
+    for (const unit of consumer.waitingUnits ?? NO_UNITS) this.#backlog.units.review(unit);
+    consumer.waitingUnits = undefined;
     this.wake();
   }
 
+  /** A consumer that asks for all there is also gets the rest of the units that it holds. */
   onDraining(consumer: Consumer): void {
+    const { table, units } = this.#backlog;
+    const isNew = !this.#draining.has(consumer);
     this.#draining.add(consumer);
-    this.followUps.onDraining(consumer);
+    for (const tag of isNew && units.any ? consumer.heldTags() : []) {
+      if (table.find(consumer.sequenceOf(tag)!, row) && row.key !== undefined) units.review(units.of(row));
+    }
     this.wake();
+  }
+
+  /** A prefetched message can overtake the retry of a failed one, so only a plain group is prefetched by default. */
+  mayFollowUp({ holder, held, enlisted, isPlainGroup }: Unit<Consumer>): boolean {
+    if (holder === undefined || holder.closed) return false;
+    const prefetch = this.#policy.unitPrefetch ?? (isPlainGroup ? Number.POSITIVE_INFINITY : 1);
+    return held - enlisted < prefetch || (this.#draining.size > 0 && this.#draining.has(holder));
   }
 
   onDrainEnded(consumer: Consumer): void {
@@ -88,7 +99,6 @@ export class Dispatcher {
   #dispatch(): void {
     if (this.#backlog.table.dropped || this.#waits > 0) return;
     this.#budget = ROWS_PER_SLICE;
-    if (this.followUps.due.size > 0 && !this.paused) this.#followUp();
     for (let progress = true; progress && this.#budget > 0; ) {
       progress = false;
       const lines = this.lines.all;
@@ -102,21 +112,26 @@ export class Dispatcher {
   /** Delivers one message to this line, if that can be done now. */
   #serve(line: Line): boolean {
     const next = line.next();
-    if (next === undefined || (this.paused && !next.isBrowser) || this.#find(line) !== FITS) return false;
+    if (next === undefined || (this.paused && !next.isBrowser) || this.#find(line, next) !== FITS) return false;
     if (!this.#isReady(line, next)) return false;
     line.cursor.pass(row);
-    const usual = row.key === undefined || next.isBrowser ? undefined : this.#backlog.units.of(row).holder;
-    const consumer = usual?.inLine && this.lines.of(usual) === line && usual.canTake() ? usual : next;
+    const consumer =
+      row.key === undefined || next.isBrowser ? next : this.#chooseFor(this.#backlog.units.of(row), line, next);
     if (consumer === next && line.ready.size > 1) line.ready.push(line.ready.shift()!);
     this.#deliver(consumer);
     return true;
   }
 
+  /** A free unit goes back to the consumer that had it, if that one is ready. */
+  #chooseFor({ holder, held }: Unit<Consumer>, line: Line, next: Consumer): Consumer {
+    return held > 0 || (holder?.inLine && this.lines.of(holder) === line && holder.canTake()) ? holder! : next;
+  }
+
   /** Moves the line to its first message, and reads that into `row`. */
-  #find(line: Line): typeof FITS | typeof DOES_NOT_FIT | typeof LATER {
+  #find(line: Line, asker: Consumer): typeof FITS | typeof DOES_NOT_FIT | typeof LATER {
     while (!line.waiting && this.#waits === 0) {
       if (!line.cursor.peek(row)) return DOES_NOT_FIT;
-      const verdict = this.#judge(line);
+      const verdict = this.#judge(line, asker);
       if (verdict === FITS || verdict === LATER) return verdict;
       if (verdict === DOES_NOT_FIT) line.cursor.pass(row);
       // Each line gets on by at least one message, however many lines share the slice.
@@ -125,7 +140,7 @@ export class Dispatcher {
     return LATER;
   }
 
-  #judge(line: Line): typeof FITS | typeof DOES_NOT_FIT | typeof EXPIRED | typeof LATER {
+  #judge(line: Line, asker: Consumer): typeof FITS | typeof DOES_NOT_FIT | typeof EXPIRED | typeof LATER {
     const { chores, clock, store } = this.#context;
     if (row.expiresAt !== 0 && row.expiresAt <= clock.now()) {
       if (chores.areBehind) chores.whenDone(this.#wait(line));
@@ -134,6 +149,7 @@ export class Dispatcher {
     }
     if (row.sequence < this.gate.doubtfulBelow && deliveryCount(row) === 0) row.flags |= RowFlag.redelivered;
     if (line.refused?.has(row.sequence)) return DOES_NOT_FIT;
+    if (row.key !== undefined && !asker.isBrowser && !this.#unitAllows(line, asker)) return DOES_NOT_FIT;
     if (line.selector === undefined) return FITS;
     if (!this.#locate(line)) return LATER;
     const { bytes, start, end } = store.bodies;
@@ -142,14 +158,27 @@ export class Dispatcher {
       : DOES_NOT_FIT;
   }
 
+  /** A message of a unit that is partly out can go only to the holder, and waits apart if that cannot take it. */
+  #unitAllows(line: Line, asker: Consumer): boolean {
+    const { units } = this.#backlog;
+    const unit = units.of(row);
+    if (unit.held === 0) return true;
+    const holder = this.mayFollowUp(unit) ? unit.holder : undefined;
+    if (holder !== undefined && this.lines.of(holder) !== line) return false;
+    if (holder === asker || holder?.canTake()) return true;
+    units.withdraw(unit);
+    if (holder !== undefined) holder.waitingUnits = (holder.waitingUnits ?? new Set<Unit<Consumer>>()).add(unit);
+    return false;
+  }
+
   /** Whether `row` is stored and its body at hand. If not, the queue is woken when that may have changed. */
   #isReady(line: Line, consumer: Consumer): boolean {
     const { gate } = this;
     const { sequence } = row;
     if (!consumer.isBrowser) {
       if (sequence >= gate.reached) gate.reached = sequence + 1;
-      if (sequence >= gate.openBelow && row.has(RowFlag.persistent)) return false;
-    } else if (sequence >= line.storedBelow && row.has(RowFlag.persistent)) {
+      if (sequence >= gate.openBelow && gate.guards(row)) return false;
+    } else if (sequence >= line.storedBelow && gate.guards(row)) {
       line.storedBelow = this.#backlog.table.nextSequence;
       this.#context.store.whenSynced({ onSynced: this.#wait(line) }, 0);
       return false;
@@ -184,39 +213,13 @@ export class Dispatcher {
     consumer.deliver(row);
   }
 
-  #followUp(): void {
-    for (const unit of this.followUps.due) {
-      let verdict: number = FITS;
-      while (verdict === FITS || verdict === EXPIRED) verdict = this.#followUpOnce(unit);
-      if (verdict === DOES_NOT_FIT) this.followUps.due.delete(unit);
-    }
-  }
-
-  #followUpOnce(unit: Unit<Consumer>): number {
-    if (!this.followUps.allows(unit)) return DOES_NOT_FIT;
-    const holder = unit.holder!;
-    const line = this.lines.of(holder);
-    if (this.#budget <= 0 || this.#waits > 0 || line.waiting || !holder.canTake()) return LATER;
-    if (!this.#backlog.units.peekFree(unit, row) || row.has(RowFlag.delayed | RowFlag.parked)) return DOES_NOT_FIT;
-    const verdict = this.#judge(line);
-    if (verdict === EXPIRED) this.#budget--;
-    if (verdict !== FITS) return verdict;
-    if (!this.#isReady(line, holder)) return LATER;
-    this.#deliver(holder);
-    return FITS;
-  }
-
   #answerDrains(): void {
     for (const consumer of this.#draining) {
       const isServed = !consumer.isHeldBack && (!this.paused || consumer.isBrowser);
-      if (consumer.isStreaming || (isServed && this.#hasMoreFor(consumer))) continue;
+      if (consumer.isStreaming || (isServed && this.#find(this.lines.of(consumer), consumer) !== DOES_NOT_FIT))
+        continue;
       this.#draining.delete(consumer);
       consumer.sink.onEmpty();
     }
-  }
-
-  #hasMoreFor(consumer: Consumer): boolean {
-    for (const { holder } of this.followUps.due) if (holder === consumer) return true;
-    return this.#find(this.lines.of(consumer)) !== DOES_NOT_FIT;
   }
 }

@@ -3,10 +3,8 @@
 import { hash } from "node:crypto";
 import { Row, RowFlag } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
-import type { RouterContext } from "./context.ts";
+import { ROWS_PER_SLICE, type RouterContext } from "./context.ts";
 import { define, type FoundTables } from "./definitions.ts";
-
-const ROWS_PER_SLICE = 10_000;
 
 export interface DuplicatesOptions {
   readonly window: number;

@@ -16,6 +16,8 @@ export class Line {
   /** In the order of their turns. */
   readonly ready = new Fifo<Consumer>();
   members = 0;
+  /** Its index among those that have members. */
+  place = 0;
   /** For a line of one: the messages that its consumer has asked never to see again. */
   refused: Set<number> | undefined;
   /** For a browser: the messages below this sequence are known to be stored. */
@@ -42,10 +44,12 @@ export class Line {
 
 export class Lines {
   /** Those that have members. */
-  all: Line[] = [];
+  readonly all: Line[] = [];
   readonly #backlog: Backlog<Consumer>;
-  /** By selector, least recently joined first. */
+  /** By selector. */
   readonly #shared = new Map<string, Line>();
+  /** The shared ones with no members, oldest first. */
+  readonly #idle = new Set<Line>();
   readonly #byConsumer = new Map<Consumer, Line>();
 
   constructor(backlog: Backlog<Consumer>) {
@@ -67,7 +71,7 @@ export class Lines {
     }
     const text = selector?.text ?? "";
     const line = this.#shared.get(text) ?? new Line(this.#backlog.openCursor(NOT_ON_OFFER), selector);
-    this.#shared.delete(text);
+    this.#idle.delete(line);
     this.#shared.set(text, line);
     this.#enter(consumer, line);
   }
@@ -80,7 +84,10 @@ export class Lines {
       this.#enter(consumer, new Line(this.#backlog.openCursor(NOT_ON_OFFER), selector));
       consumer.resume();
     }
-    this.of(consumer).refused = (refused ?? new Set<number>()).add(sequence);
+    const { table } = this.#backlog;
+    const isMostlyGone = refused !== undefined && refused.size > 2 * table.count + 1024;
+    const kept = isMostlyGone ? new Set([...refused].filter((earlier) => table.has(earlier))) : refused;
+    this.of(consumer).refused = (kept ?? new Set<number>()).add(sequence);
   }
 
   leave(consumer: Consumer): void {
@@ -89,17 +96,19 @@ export class Lines {
     if (consumer.inLine) line.ready.remove(consumer);
     consumer.inLine = false;
     if (--line.members > 0) return;
-    this.all = this.all.filter((other) => other !== line);
+    const last = this.all.pop()!;
+    if (last !== line) this.all[line.place] = Object.assign(last, { place: line.place });
     if (line.refused !== undefined) this.#backlog.closeCursor(line.cursor);
-    const idle = [...this.#shared].filter(([, { members }]) => members === 0);
-    for (const [text, { cursor }] of idle.slice(0, -IDLE_LINES_KEPT)) {
-      this.#shared.delete(text);
-      this.#backlog.closeCursor(cursor);
-    }
+    else if (!consumer.isBrowser) this.#idle.add(line);
+    if (this.#idle.size <= IDLE_LINES_KEPT) return;
+    const [oldest] = this.#idle;
+    this.#idle.delete(oldest!);
+    this.#shared.delete(oldest!.selector?.text ?? "");
+    this.#backlog.closeCursor(oldest!.cursor);
   }
 
   #enter(consumer: Consumer, line: Line): void {
     this.#byConsumer.set(consumer, line);
-    if (line.members++ === 0) this.all.push(line);
+    if (line.members++ === 0) line.place = this.all.push(line) - 1;
   }
 }

@@ -1,6 +1,7 @@
 // One sender's way in: checks each message against every limit, stores it, and confirms it when it is safe.
 
 import { WaybillError } from "../base/errors.ts";
+import { LONGEST_NAME } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import type { Envelope } from "../message/envelope.ts";
 import { duplicateIdOf } from "../message/jms-fields.ts";
@@ -16,8 +17,6 @@ import type { Queue } from "./queue.ts";
 import { type Address, type ClientDetails, type ProducerListener, type ShardProducer, UNCONFIRMED } from "./shard.ts";
 import type { Transaction } from "./transactions.ts";
 
-/** Each unit's name stays in memory. */
-const LONGEST_UNIT = 1024;
 /** The descriptor and size that precede a body. */
 const BODY_FRAMING = 8;
 
@@ -43,8 +42,9 @@ export class Producer implements ShardProducer, SyncWaiter {
   readonly #own: Destination | undefined;
   readonly #defaultUnit: string | undefined;
   readonly #listener: ProducerListener;
-  // Flow control goes by the last message, which is the best guess at the next.
-  #lastDestination: Destination | undefined;
+  /** Without a destination of its own: those that it has sent to since it was last allowed more. */
+  readonly #recent = new Set<Destination>();
+  /** The best guess at the size of its next message. */
   #lastSize = Number.POSITIVE_INFINITY;
   #pieces: Table | undefined;
   #piecesArePersistent = false;
@@ -55,7 +55,6 @@ export class Producer implements ShardProducer, SyncWaiter {
     this.#host = host;
     this.#client = client;
     this.#own = destination;
-    this.#lastDestination = destination;
     this.#defaultUnit = defaultUnit;
     this.#listener = listener;
     destination?.producers.add(listener);
@@ -111,9 +110,12 @@ export class Producer implements ShardProducer, SyncWaiter {
   }
 
   creditLimit(): number {
-    const room = this.#lastDestination?.roomFor(this.#lastSize) ?? Number.POSITIVE_INFINITY;
-    const limit = Math.min(this.#host.store.pressure.credit, room);
+    let limit = this.#host.store.pressure.credit;
+    for (const destination of this.#own === undefined ? this.#recent : [this.#own]) {
+      limit = Math.min(limit, destination.roomFor(this.#lastSize));
+    }
     if (limit === 0) this.#host.waitingForRelief.add(this.#listener);
+    else this.#recent.clear();
     return limit;
   }
 
@@ -148,7 +150,7 @@ export class Producer implements ShardProducer, SyncWaiter {
 
     const size = this.#pieces?.bytes ?? message.end - message.start;
     const queues = destination.route(message, this.#client.clientId);
-    this.#lastDestination = destination;
+    if (this.#own === undefined) this.#recent.add(destination);
     this.#lastSize = size;
     summarise(message, policy, clock, row);
     const bodySize = size - (message.bodyStart - message.start);
@@ -179,10 +181,10 @@ export class Producer implements ShardProducer, SyncWaiter {
       const message = `The message is over the maxMessageSize of ${quote(address)}, ${policy.maxMessageSize} bytes. Split it, or raise that.`;
       return new WaybillError("LIMIT_EXCEEDED", message);
     }
-    if (row.key === undefined || row.key.name.length <= LONGEST_UNIT) return undefined;
+    if (row.key === undefined || row.key.name.length <= LONGEST_NAME) return undefined;
     return new WaybillError(
       "LIMIT_EXCEEDED",
-      `The name of a unit of order or group may have ${LONGEST_UNIT} characters. Shorten it.`,
+      `The name of a unit of order or group may have ${LONGEST_NAME} characters. Shorten it.`,
     );
   }
 

@@ -4,7 +4,7 @@ import type { Task } from "../base/clock.ts";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { Selector } from "../selector/selector.ts";
-import { Row, RowFlag } from "../store/row.ts";
+import { CONDEMNED, Row, RowFlag } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
 import { Backlog, type BacklogEvents } from "./backlog.ts";
 import { type Claim, Consumer, type ConsumerHost, type ConsumerOptions } from "./consumer.ts";
@@ -58,8 +58,14 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     this.#roster = new Roster(context.clock, policy, (sequences) => this.#takeBackOverdue(sequences));
     this.#evicts = policy.whenFull === "remove-oldest" || policy.whenFull === "remove-low-priority";
     for (let next = 0; table.seek(next, row); next = row.sequence + 1) {
-      if (this.returns.mustPark(row)) row.flags |= RowFlag.parked;
+      const { sequence } = row;
+      const isCondemned = row.failures === CONDEMNED;
+      if (!isCondemned && this.returns.mustPark(row)) row.flags |= RowFlag.parked;
       backlog.adopt(row);
+      if (!isCondemned) continue;
+      backlog.hold(row, undefined);
+      // Deferred, since the dead message queue may not be there yet.
+      context.clock.defer(() => removals.finish(sequence));
     }
     if (table.mayExpire) context.expiring.add(removals);
   }
@@ -106,9 +112,9 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     return room;
   }
 
-  add(message: Row): void {
+  add(message: Row, withStoredWork = false): void {
     this.#backlog.add(message);
-    if (message.has(RowFlag.persistent)) this.#dispatcher.gate.persistentBelow = this.table.nextSequence;
+    this.#dispatcher.gate.onAdded(message, withStoredWork);
     if (message.expiresAt !== 0) this.#context.expiring.add(this.removals);
     if (this.#evicts) this.#evict();
   }
@@ -142,13 +148,18 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
 
   /** Drops it with its messages, and sends its consumers away with the error. */
   destroy(reason: DiscardReason, error?: WaybillError): void {
-    const { store, totals } = this.#context;
-    if (this.table.dropped) return;
-    totals.messages -= this.table.count;
-    totals.bytes -= this.table.bytes;
-    this.#context.countDiscards(reason, this.table.count);
-    store.tables.drop(this.table);
-    this.#onRoom();
+    const { chores, store, totals } = this.#context;
+    const drop = (): void => {
+      if (this.table.dropped) return;
+      totals.messages -= this.table.count;
+      totals.bytes -= this.table.bytes;
+      this.#context.countDiscards(reason, this.table.count);
+      store.tables.drop(this.table);
+      this.#onRoom();
+    };
+    // Its dead messages are moved out first. A durable one cannot wait for that, as its successor may be stored now.
+    if (this.removals.leaving.messages > 0 && !this.table.durable) chores.whenDone(drop);
+    else drop();
     if (error !== undefined) for (const consumer of this.#dispatcher.lines.consumers) consumer.sink.onClosed(error);
   }
 
@@ -233,8 +244,8 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     if (this.#consumerCount > 0) this.#dispatcher.wake();
   }
 
-  onMoreForHolder(unit: Unit<Consumer>): void {
-    this.#dispatcher.followUps.consider(unit);
+  mayFollowUp(unit: Unit<Consumer>): boolean {
+    return this.#dispatcher.mayFollowUp(unit);
   }
 
   onExpired(expired: Row): void {

@@ -1,16 +1,15 @@
 // The ways in which messages leave a queue without being accepted: death, expiry, eviction and purging.
 
 import type { Task } from "../base/clock.ts";
-import { Row, RowFlag } from "../store/row.ts";
+import type { Envelope } from "../message/envelope.ts";
+import { CONDEMNED, Row, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
-import type { DiscardReason, RouterContext } from "./context.ts";
+import { type DiscardReason, ROWS_PER_SLICE, type RouterContext } from "./context.ts";
 import type { Cursor } from "./cursor.ts";
 import { asDeadMessage, BY_EXPIRY, type Death, deathEdits, isKept, isLogged } from "./death.ts";
 import { LAST_RESORT, type Policy } from "./policy.ts";
 import { rewrite } from "./rewrite.ts";
-
-const ROWS_PER_SLICE = 10_000;
 
 const row = new Row();
 const original = new Row();
@@ -48,6 +47,13 @@ export class Removals {
     else if (death === BY_EXPIRY) this.#discard(dying, "expired");
     else this.#discard(dying, isLastResort ? "rejected-dead-message" : "dead-message-not-kept");
     this.#onRoom();
+  }
+
+  /** Finishes the move of a message that had been condemned when the broker stopped. */
+  finish(sequence: number): void {
+    if (!this.#backlog.table.find(sequence, row)) return;
+    row.failures = 1;
+    this.#move(row, { reason: "UNDELIVERABLE", comment: "It was found undeliverable just before the broker stopped." });
   }
 
   /** False if consumers hold all that is left. */
@@ -121,14 +127,11 @@ export class Removals {
       context.addDeadMessage(asDeadMessage(copy));
       if (table.find(sequence, original)) this.#backlog.remove(original);
     };
-    context.chores.add(
-      rewrite(
-        context.store,
-        table,
-        sequence,
-        (message) => deathEdits(context, message, death, this.#address, failures),
-        moved,
-      ),
-    );
+    const editsFor = (message: Envelope) => deathEdits(context, message, death, this.#address, failures);
+    if (context.chores.attempt(rewrite(context.store, table, sequence, editsFor, moved))) return;
+    // The verdict may be part of a commit, so it is stored now even though the move comes later.
+    if (death.reason !== "UNDELIVERABLE" || !table.find(sequence, original)) return;
+    original.failures = CONDEMNED;
+    context.store.tables.update(table, original);
   }
 }

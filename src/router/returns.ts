@@ -4,17 +4,15 @@ import type { Value } from "../amqp/values.ts";
 import { END_OF_TIME, MAX_FAILURES, Row, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
-import type { RouterContext } from "./context.ts";
+import { ROWS_PER_SLICE, type RouterContext } from "./context.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { Policy } from "./policy.ts";
 import type { Removals } from "./removals.ts";
 import { rewrite } from "./rewrite.ts";
 import type { Abandon } from "./shard.ts";
 
-const ROWS_PER_SLICE = 10_000;
-
-/** "suspect" is a failure that the message shares with others. */
-type Cause = Abandon | "suspect";
+/** The last two are failures of the consumer, whose cause may lie elsewhere. It had just this message, or several. */
+type Cause = Abandon | "lost-alone" | "lost-together";
 
 export interface ReturnsParts {
   readonly backlog: Backlog<Consumer>;
@@ -44,8 +42,11 @@ export class Returns {
   one(sequence: number, cause: Cause): void {
     const { backlog, dispatcher, policy, removals } = this.#parts;
     if (backlog.table.dropped || !backlog.table.find(sequence, row)) return;
-    if (cause === "suspect") row.flags |= RowFlag.suspect;
-    const counts = cause === "fail" || (cause === "suspect" && row.failures < policy.maxAttempts - 1);
+    if (cause === "lost-alone" || cause === "lost-together") row.flags |= RowFlag.suspect;
+    const counts =
+      cause === "fail" ||
+      cause === "lost-alone" ||
+      (cause === "lost-together" && row.failures < policy.maxAttempts - 1);
     if (counts) this.#countFailure();
     else if (cause !== "release") row.flags |= RowFlag.redelivered;
 
@@ -85,7 +86,7 @@ export class Returns {
   /** For the messages that one consumer had together. Nothing overtakes them while they come back. */
   all(sequences: readonly number[], how: Abandon): void {
     const { dispatcher } = this.#parts;
-    const cause = how === "fail" && sequences.length > 1 ? "suspect" : how;
+    const cause = how !== "fail" ? how : sequences.length > 1 ? "lost-together" : "lost-alone";
     let next = 0;
     const slice = (): boolean => {
       const end = Math.min(sequences.length, next + ROWS_PER_SLICE);

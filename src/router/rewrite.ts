@@ -1,6 +1,7 @@
 // Makes an edited copy of a stored message, reading it back from the log if it must.
 // Only the first piece of a large message is written again.
 
+import { ProtocolError } from "../amqp/conditions.ts";
 import { Writer } from "../amqp/writer.ts";
 import { MAX_HEAD_BYTES } from "../message/assembler.ts";
 import { type Edits, writeEdited } from "../message/edit.ts";
@@ -37,11 +38,13 @@ export function rewrite(
 
     const message = envelope.read(bodies.bytes, bodies.start, bodies.end);
     const edits = editsFor(message);
-    // A consumer could otherwise grow a message without end, one return at a time.
-    const hasRoom = message.bodyStart - message.start <= MAX_HEAD_BYTES;
-    writeEdited(out, message, hasRoom ? edits : { ...edits, annotations: undefined });
+    writeEdited(out, message, edits);
+    if (edits.annotations !== undefined && !isWithinLimits()) {
+      out.release();
+      writeEdited(out, message, { ...edits, annotations: undefined });
+    }
     const inPieces = oldPieces !== undefined && !edits.withoutBody;
-    tables.writeBody(inPieces ? piece : row, row.has(RowFlag.persistent), out.bytes, 0, out.length);
+    tables.writeBody(inPieces ? piece : row, edits.durable || row.has(RowFlag.persistent), out.bytes, 0, out.length);
     if (envelope.read(out.bytes, 0, out.length).verbatim) row.flags |= RowFlag.verbatim;
     out.release();
     if (!inPieces) {
@@ -58,4 +61,14 @@ export function rewrite(
     tables.releasePieces(pieces);
     return true;
   };
+}
+
+/** A consumer could otherwise grow a message past every limit, one return at a time. */
+function isWithinLimits(): boolean {
+  try {
+    return new Envelope().read(out.bytes, 0, out.length).bodyStart <= MAX_HEAD_BYTES;
+  } catch (error) {
+    if (!(error instanceof ProtocolError)) throw error;
+    return false;
+  }
 }

@@ -103,7 +103,7 @@ export class Router implements Shard, ClientHost {
   }
 
   control(address: Address): DestinationControl {
-    const destination = this.catalogue.find(address);
+    const destination = this.catalogue.find(address) ?? this.catalogue.findPattern(address.name);
     if (destination !== undefined) return controlOf(destination, this.logger, (done) => this.flush(done));
     throw new WaybillError(
       "NOT_FOUND",

@@ -2,14 +2,11 @@
 
 import type { Clock, Timer } from "../base/clock.ts";
 import { MinHeap } from "../base/min-heap.ts";
-import { Row } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
+import { ROWS_PER_SLICE } from "./context.ts";
 
-const DUE_PER_SLICE = 5000;
 /** Due times are on the wall clock, which may jump, so no wait is longer than this. */
 const LONGEST_WAIT_MS = 1000;
-
-const row = new Row();
 
 export class Schedule {
   readonly #clock: Clock;
@@ -27,7 +24,7 @@ export class Schedule {
 
   add(sequence: number, dueAt: number): void {
     // Entries are left behind by messages that expire or are purged before they are due.
-    if (this.#heap.size > 2 * this.#table.count + 1024) this.#heap.keepOnly((entry) => this.#table.find(entry, row));
+    if (this.#heap.size > 2 * this.#table.count + 1024) this.#heap.keepOnly((entry) => this.#table.has(entry));
     this.#heap.push(sequence, dueAt);
     if (dueAt < this.#wakesAt) this.#wait();
   }
@@ -43,12 +40,18 @@ export class Schedule {
     const heap = this.#heap;
     const now = this.#clock.now();
     if (this.#table.count === 0) heap.keepOnly(() => false);
-    for (let i = 0; i < DUE_PER_SLICE && heap.size > 0 && heap.topRank <= now; i++) {
+    for (let i = 0; i < ROWS_PER_SLICE && heap.size > 0 && heap.topRank <= now; i++) {
       const sequence = heap.top;
       heap.pop();
       this.#onDue(sequence);
     }
     this.#wakesAt = Number.POSITIVE_INFINITY;
-    if (heap.size > 0) this.#wait();
+    if (heap.size > 0 && heap.topRank <= now) {
+      // A timer would wait a millisecond between slices.
+      this.#wakesAt = 0;
+      this.#clock.nextTurn(this.#release);
+    } else if (heap.size > 0) {
+      this.#wait();
+    }
   };
 }

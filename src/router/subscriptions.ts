@@ -1,7 +1,7 @@
 // The subscriptions of one shard: who may join, replace or remove each, and how long it lasts.
 
 import { WaybillError } from "../base/errors.ts";
-import { isPattern, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
+import { isPattern, LONGEST_NAME, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import { compileSelector, type Selector } from "../selector/selector.ts";
 import type { Table } from "../store/table.ts";
@@ -51,6 +51,12 @@ export class Subscriptions {
       return new WaybillError(
         "NOT_ALLOWED",
         "A subscription to a temporary topic cannot be durable. Use a named topic.",
+      );
+    }
+    if ((durable || shared) && name.length > LONGEST_NAME) {
+      return new WaybillError(
+        "LIMIT_EXCEEDED",
+        `A subscription's name may have ${LONGEST_NAME} characters. Shorten it.`,
       );
     }
     const wanted = {
@@ -130,24 +136,19 @@ export class Subscriptions {
   #start(definition: SubscriptionDefinition, table: Table, selector: Selector | undefined): Subscription {
     const { key, topic, exceptFrom } = definition;
     const catalogue = this.#catalogue;
-    const isWildcard = isPattern(topic);
     const queue = new Queue(this.#context, table, addressOf("topic", topic), catalogue.policies.of("topic", topic));
-    const subscription = { definition, queue, selector, exceptFrom, isWildcard, open: false };
+    const subscription = { definition, queue, selector, exceptFrom, open: false };
     if (key !== "") this.#byKey.set(key, subscription);
     if (!table.durable) queue.onConsumerLeft = () => queue.consumerCount === 0 && this.#end(subscription);
-    if (isWildcard) {
-      queue.setPaused(new Set(queue.policy.paused));
-      catalogue.addWildcard(subscription, topic);
-    } else {
-      catalogue.ensure("topic", topic).addFeed(subscription);
-    }
+    if (isPattern(topic)) catalogue.addWildcard(subscription, topic);
+    else catalogue.ensure("topic", topic).addFeed(subscription);
     return subscription;
   }
 
   #end(subscription: Subscription): void {
     const { key, topic } = subscription.definition;
     this.#byKey.delete(key);
-    if (subscription.isWildcard) this.#catalogue.removeWildcard(subscription);
+    if (isPattern(topic)) this.#catalogue.removeWildcard(subscription, topic);
     else this.#catalogue.find({ kind: "topic", name: topic })?.removeFeed(subscription);
     subscription.queue.destroy("subscriber-left");
   }

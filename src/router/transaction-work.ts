@@ -24,6 +24,8 @@ export class TransactionWork {
   readonly #sends = new Map<Queue, Table>();
   readonly #claims = new Map<Queue, Claim[]>();
   readonly #ids = new Map<string, readonly StagedRow[]>();
+  /** Then none of its sends may be seen before the commit is durable. */
+  #mayBeStored = false;
 
   constructor(context: RouterContext, duplicates: Duplicates) {
     this.#context = context;
@@ -38,6 +40,7 @@ export class TransactionWork {
     const { tables } = this.#context.store;
     this.messages++;
     this.bytes += message.size;
+    this.#mayBeStored ||= message.has(RowFlag.persistent);
     for (const queue of queues) {
       let table = this.#sends.get(queue);
       if (table === undefined) {
@@ -59,6 +62,7 @@ export class TransactionWork {
     const claims = this.#claims.get(queue);
     if (claims === undefined) this.#claims.set(queue, [claim]);
     else claims.push(claim);
+    this.#mayBeStored ||= queue.table.declared;
     this.messages++;
   }
 
@@ -77,7 +81,7 @@ export class TransactionWork {
       else
         for (let next = 0; table.seek(next, row); ) {
           next = row.sequence + 1;
-          queue.add(row);
+          queue.add(row, this.#mayBeStored);
         }
       tables.drop(table);
     }
@@ -104,6 +108,7 @@ export class TransactionWork {
   /** Makes the persistent part of it durable, and returns what a later start needs to find it again. */
   store(): Pick<PreparedDefinition, "sends" | "claims" | "ids"> {
     const { tables } = this.#context.store;
+    this.#mayBeStored = true;
     const sends = [...this.#sends].filter(([queue]) => queue.table.durable);
     for (const [queue, table] of sends) {
       tables.declare(queue.table);

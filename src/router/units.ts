@@ -1,11 +1,13 @@
 // The units of order in one queue.
-// Invariant: a unit's only unblocked message is its first, and that only while none of it is held.
+// Invariant: a unit has at most one unblocked message, its first that is not held. While any is held, that one
+// is for the holder alone.
 
 import { type Key, Row, RowFlag } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
 
 /** How many empty units are remembered, so that each goes back to the consumer that had it. */
 const REMEMBERED_UNITS = 20_000;
+const NONE = -1;
 
 export class Unit<Holder> implements Key {
   readonly name: string;
@@ -14,6 +16,8 @@ export class Unit<Holder> implements Key {
   first = 0;
   /** Every member before this is held or gone. */
   firstFree = 0;
+  /** The sequence of the unblocked one. */
+  offered = NONE;
   size = 0;
   held = 0;
   /** How many of the held ones are acknowledged in a transaction. */
@@ -31,12 +35,14 @@ export class Unit<Holder> implements Key {
 export interface UnitEvents<Holder> {
   /** The row has been unblocked, and is to be written back and offered. */
   onUnblocked(row: Row): void;
-  /** The unit is still partly held, and its holder may be able to have more of it. */
-  onMoreForHolder(unit: Unit<Holder>): void;
+  /** Whether the holder of part of the unit may have more of it. */
+  mayFollowUp(unit: Unit<Holder>): boolean;
 }
 
 const member = new Row();
+const withdrawn = new Row();
 
+/** Each `on` method but `onAdding` is called once the table shows the change. */
 export class Units<Holder> {
   readonly #table: Table;
   readonly #events: UnitEvents<Holder>;
@@ -56,75 +62,88 @@ export class Units<Holder> {
     return row.key as Unit<Holder>;
   }
 
-  /** Blocks the row unless it is the unit's first. The caller then stores it. */
+  /** Blocks the row unless it is next. The caller then stores it. */
   onAdding(row: Row, sequence: number): void {
     const { name } = row.key!;
     const unit = this.#byName.get(name) ?? this.#create(name);
     row.key = unit;
     unit.members.push(sequence);
     unit.isPlainGroup = row.has(RowFlag.group) && (unit.isPlainGroup || unit.size === 0);
-    if (unit.size++ === 0) this.#busy++;
+    if (unit.size === unit.held && this.#isOpen(unit)) unit.offered = sequence;
     else row.flags |= RowFlag.blocked;
-    if (unit.held > 0) this.#events.onMoreForHolder(unit);
+    if (unit.size++ === 0) this.#busy++;
   }
 
-  /** Blocks the row, so that it is not on offer by itself when it comes back. */
-  onHolding(row: Row, holder: Holder | undefined): void {
+  onHeld(row: Row, holder: Holder | undefined): void {
     const unit = this.of(row);
-    row.flags |= RowFlag.blocked;
     unit.held++;
     unit.holder = holder ?? unit.holder;
-    if (unit.size > unit.held) this.#events.onMoreForHolder(unit);
+    if (unit.offered === row.sequence) unit.offered = NONE;
+    this.review(unit);
   }
 
   onEnlisted(row: Row, change: 1 | -1): void {
-    const unit = this.of(row);
-    unit.enlisted += change;
-    if (change > 0) this.#events.onMoreForHolder(unit);
+    this.of(row).enlisted += change;
+    if (change > 0) this.review(this.of(row));
   }
 
   onReleased(row: Row): void {
     const unit = this.of(row);
     unit.held--;
     unit.firstFree = unit.first;
-    this.#moveOn(unit);
+    this.review(unit);
   }
 
   onRemoved(row: Row): void {
     const unit = this.of(row);
     if (row.has(RowFlag.held)) unit.held--;
-    if (--unit.size > 0) {
-      this.#moveOn(unit);
+    if (unit.offered === row.sequence) unit.offered = NONE;
+    if (--unit.size === 0) {
+      this.#busy--;
+      unit.members.length = 0;
+      unit.first = 0;
+      unit.firstFree = 0;
       return;
     }
-    this.#busy--;
-    unit.members.length = 0;
-    unit.first = 0;
-    unit.firstFree = 0;
-  }
-
-  /** Reads the unit's first message that is not held, if there is one. */
-  peekFree(unit: Unit<Holder>, row: Row): boolean {
-    const { members } = unit;
-    for (unit.firstFree = Math.max(unit.first, unit.firstFree); unit.firstFree < members.length; unit.firstFree++) {
-      if (this.#table.find(members[unit.firstFree]!, row) && !row.has(RowFlag.held)) return true;
-    }
-    return false;
-  }
-
-  #moveOn(unit: Unit<Holder>): void {
-    while (!this.#table.find(unit.members[unit.first]!, member)) unit.first++;
-    if (unit.first > 16 && unit.first > unit.members.length / 2) {
-      unit.members = unit.members.slice(unit.first);
-      unit.firstFree -= unit.first;
+    while (!this.#table.has(unit.members[unit.first]!)) unit.first++;
+    if (unit.members.length > 2 * unit.size + 16) {
+      unit.members = unit.members.slice(unit.first).filter((sequence) => this.#table.has(sequence));
       unit.first = 0;
+      unit.firstFree = 0;
     }
-    if (unit.held > 0) {
-      this.#events.onMoreForHolder(unit);
-    } else if (member.has(RowFlag.blocked)) {
-      member.flags &= ~RowFlag.blocked;
-      this.#events.onUnblocked(member);
+    this.review(unit);
+  }
+
+  /** Unblocks the message that is next, if any may be, and blocks one that no longer is. */
+  review(unit: Unit<Holder>): void {
+    const next = unit.size > unit.held && this.#isOpen(unit) ? this.#findFree(unit) : NONE;
+    // One that was for the holder alone has been passed by other cursors, so it is offered again once it is free.
+    if (next === unit.offered && (next === NONE || unit.held > 0)) return;
+    if (next !== unit.offered) this.withdraw(unit);
+    if (next === NONE) return;
+    unit.offered = next;
+    member.flags &= ~RowFlag.blocked;
+    this.#events.onUnblocked(member);
+  }
+
+  /** Blocks the whole unit until its next review. */
+  withdraw(unit: Unit<Holder>): void {
+    if (unit.offered !== NONE && this.#table.find(unit.offered, withdrawn)) {
+      withdrawn.flags |= RowFlag.blocked;
+      this.#table.rewrite(withdrawn);
     }
+    unit.offered = NONE;
+  }
+
+  #isOpen(unit: Unit<Holder>): boolean {
+    return unit.held === 0 || this.#events.mayFollowUp(unit);
+  }
+
+  /** Reads the first message that is not held into `member`. There is one. */
+  #findFree(unit: Unit<Holder>): number {
+    unit.firstFree = Math.max(unit.first, unit.firstFree);
+    while (!this.#table.find(unit.members[unit.firstFree]!, member) || member.has(RowFlag.held)) unit.firstFree++;
+    return member.sequence;
   }
 
   #create(name: string): Unit<Holder> {

@@ -6,16 +6,16 @@ import { quote } from "../base/text.ts";
 import type { Address, DestinationKind } from "../router/shard.ts";
 import type { Identity } from "../security/authenticator.ts";
 
-/** A prefix in the address outranks the kind that the protocol gave beside it. Only a subscriber may give a pattern. */
+/** A prefix in the address outranks the kind that the protocol gave beside it. Only a topic may be a pattern. */
 export function parseAddress(
   text: string,
   given: DestinationKind | undefined,
-  forConsumer: boolean,
+  allowPattern: boolean,
 ): Address | WaybillError {
   const prefix = /^\/(queue|topic)\//.exec(text);
   const name = prefix === null ? text : text.slice(prefix[0].length);
   const kind = (prefix?.[1] as DestinationKind | undefined) ?? given;
-  const problem = nameProblem(name, forConsumer && kind !== "queue");
+  const problem = nameProblem(name, allowPattern && kind !== "queue");
   if (problem !== undefined)
     return new WaybillError("ADDRESS_INVALID", `${quote(text)} is not a valid address. ${problem}.`);
   return { name, kind: isPattern(name) ? "topic" : kind };

@@ -18,7 +18,7 @@ const SIGNATURE = Buffer.from("WAYBILL\n");
 const PREAMBLE_BYTES = SIGNATURE.length + 4;
 const BLOCK_PREFIX_BYTES = 8;
 const BLOCK_BYTES = 512 * KIB;
-const ROWS_PER_SLICE = 32_768;
+const ROWS_PER_SLICE = 8192;
 
 export interface CheckpointStart {
   readonly salt: number;

@@ -6,7 +6,7 @@ import { Row, RowFlag } from "./row.ts";
 import type { Table } from "./table.ts";
 import type { Tables } from "./tables.ts";
 
-const ROWS_PER_SLICE = 50_000;
+const ROWS_PER_SLICE = 20_000;
 const BYTES_PER_SLICE = 2 ** 20;
 /** Bounds the memory that tracks shared bodies. */
 const MAX_ROWS_PER_PASS = 500_000;

@@ -36,6 +36,10 @@ export class RowIndex {
     this.nextSequence = row.sequence + 1;
   }
 
+  has(sequence: number): boolean {
+    return this.#locate(sequence) !== undefined;
+  }
+
   /** Reads the row with this sequence, if there is one. */
   find(sequence: number, row: Row): boolean {
     const chunk = this.#locate(sequence);

@@ -11,7 +11,7 @@ export const RowFlag = {
   verbatim: 8,
   /** A consumer may have had it, although no failure was counted. */
   redelivered: 16,
-  /** It failed together with others, so it may be innocent. */
+  /** It failed along with its consumer or transaction, so it may be innocent. */
   suspect: 32,
   // The sender's own wishes for the message's death.
   keepIfDead: 64,
@@ -36,7 +36,9 @@ export const RowFlag = {
 
 export const NOT_ON_OFFER = RowFlag.parked | RowFlag.held | RowFlag.delayed | RowFlag.blocked;
 export const UNSTORED_FLAGS = NOT_ON_OFFER | RowFlag.live;
-export const MAX_FAILURES = 0x7ff;
+export const MAX_FAILURES = 0x7fe;
+/** In place of a count of failures: the message has died, and a start must finish moving it. */
+export const CONDEMNED = 0x7ff;
 /** The latest time that a row can hold. */
 export const END_OF_TIME = 2 ** 48 - 1;
 export const PRIORITY_SHIFT = 16;

@@ -8,7 +8,7 @@ import { Row, RowFlag } from "./row.ts";
 import { Table } from "./table.ts";
 
 const LAST_TABLE_ID = 2 ** 30;
-const ROWS_PER_SLICE = 50_000;
+const ROWS_PER_SLICE = 4000;
 
 export class Tables {
   rowCount = 0;

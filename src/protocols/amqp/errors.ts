@@ -17,6 +17,7 @@ const CONDITIONS: Partial<Record<ErrorCode, string>> = {
   NOT_FOUND: Condition.notFound,
   NOT_SUPPORTED: Condition.notImplemented,
   PAUSED: Condition.preconditionFailed,
+  REFUSED: Condition.preconditionFailed,
   SELECTOR_INVALID: Condition.invalidField,
   STORE_FULL: Condition.resourceLimitExceeded,
   TRANSACTION_TIMEOUT: Condition.transactionTimeout,

@@ -4,7 +4,7 @@ import { Condition } from "../../amqp/conditions.ts";
 import { Connection, type ConnectionHandler } from "../../amqp/connection.ts";
 import { ServerHandshake } from "../../amqp/handshake.ts";
 import type { Ending, Link } from "../../amqp/link.ts";
-import type { Open } from "../../amqp/performatives.ts";
+import type { DeliveryState, Open } from "../../amqp/performatives.ts";
 import type { Receiver } from "../../amqp/receiver.ts";
 import type { Sender } from "../../amqp/sender.ts";
 import { numberOf } from "../../amqp/values.ts";
@@ -124,6 +124,14 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
       );
     } else if (target.kind === "coordinator") new CoordinatorLink(this, link).open();
     else new ProducerLink(this, link).open(target);
+  }
+
+  onDropped(state: DeliveryState | undefined): void {
+    const transaction = state?.kind === "transactional-state" ? this.transactions.find(state.transactionId) : undefined;
+    if (transaction === undefined || transaction instanceof WaybillError) return;
+    transaction.work.fail(
+      new WaybillError("REFUSED", "One of its messages was sent on a link that had ended. Do its work again."),
+    );
   }
 
   flush(done: Task): void {
