@@ -55,7 +55,7 @@ const keys = z.strictObject({
   unitOfOrder: optional(name, NONE, "The unit of order for messages that have none."),
   unitPrefetch: optional(
     integer(1),
-    { default: "1; none for a plain group-id" },
+    { whenUnset: "1, or no limit for a plain group-id" },
     "The most unsettled messages of one unit that a consumer gets.",
   ),
   whenUnitFails: optional(
