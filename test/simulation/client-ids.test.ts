@@ -97,3 +97,8 @@ test.each([
   await broker.run();
   expect(receivers.map(({ bodies }) => bodies.length)).toEqual([deliveries / 2, deliveries / 2]);
 });
+
+test("a client id may have 1,024 characters", async () => {
+  const { ended } = await connected([1024, 1025].map((length) => ({ containerId: "c".repeat(length) })));
+  expect(ended).toEqual([false, true]);
+});

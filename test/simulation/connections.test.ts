@@ -238,3 +238,17 @@ test("A10: a stop confirms what was sent, then closes with the condition that ma
   expect(sender.session.peer.frames.at(-1).error.condition).toBe("amqp:connection:forced");
   expect([broker.disk.openFiles, broker.clock.pendingTimers]).toEqual([0, 0]);
 });
+
+test("a client whose closed windows stop too many messages midway is sent away before they fill memory", async () => {
+  const broker = await SimulatedBroker.start();
+  await broker.send("q", message(Buffer.alloc(230_000)));
+  const peer = broker.connect({ maxFrameSize: 512 });
+  let sessions = 0;
+  for (; sessions < 1000 && !peer.ended; sessions++) {
+    peer.begin({ incomingWindow: 1 }).receiver({ address: "q", distributionMode: "copy" }, 1);
+    await broker.run(5);
+  }
+  expect(peer.error.condition).toBe("amqp:resource-limit-exceeded");
+  expect(sessions * 230_000).toSatisfy((bytes) => bytes > 32 * 2 ** 20 && bytes < 65 * 2 ** 20);
+  expect(await broker.drain("q")).toHaveLength(1);
+});

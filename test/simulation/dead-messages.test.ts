@@ -120,3 +120,20 @@ test.each([
   await broker.run();
   expect(broker.logs.filter(({ text }) => text.includes("UNDELIVERABLE"))).toHaveLength(lines);
 });
+
+test.each([5, 600_000])(
+  "a message of %i bytes that is rejected as its subscriber leaves is kept, through a restart",
+  async (size) => {
+    const broker = await withQueue({}, [], { store: { cacheSize: "8MiB" } });
+    const receiver = await consumer(broker, "/topic/t");
+    await broker.send("/topic/t", message("x".repeat(size)));
+    await broker.run();
+    // Pushes the body out of the cache, so that the move must wait for a read.
+    if (size > 5) await broker.send("q", ...new Array(50).fill(message(Buffer.alloc(200_000), { durable: false })));
+    receiver.settle(receiver.messages[0], REJECTED);
+    receiver.detach();
+    await broker.run(500);
+    expect(broker.control(DMQ).counts().messages).toBe(1);
+    expect(bodiesOf(await (await broker.restart("stop")).drain(DMQ)).map(({ length }) => length)).toEqual([size]);
+  },
+);

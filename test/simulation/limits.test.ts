@@ -127,3 +127,18 @@ test.each([{ maxMessages: 2 }, { maxSize: 2000 }])(
     expect(sends).toEqual(["accepted", "accepted", LIMIT_EXCEEDED, "accepted"]);
   },
 );
+
+test("flow-control holds back the relay too, though it sends to other destinations in between", async () => {
+  const broker = await withQueue({ maxMessages: 10, whenFull: "flow-control" });
+  const relay = await producer(broker, {});
+  const firstCredit = relay.credit;
+  for (let sent = 0; sent < 20_000 && relay.credit > 0; sent++) {
+    relay.send(message("m", { durable: false, fields: { to: sent % 2 ? "other" : "q" } }));
+    if (sent % 100 === 99) await broker.run(5);
+  }
+  await broker.run();
+  expect([relay.credit, broker.control("q").counts().messages <= firstCredit]).toEqual([0, true]);
+  await broker.drain("q");
+  await broker.run();
+  expect(relay.credit).toBeGreaterThan(0);
+});

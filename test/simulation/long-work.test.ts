@@ -2,7 +2,8 @@
 
 import { expect, test } from "vitest";
 import { message } from "./messages.ts";
-import { bodiesOf, consumer, producer, withQueue } from "./scenes.ts";
+import { ACCEPTED, bodiesOf, consumer, producer, withQueue } from "./scenes.ts";
+import { encodeFrame } from "./scripted-peer.ts";
 import type { SimulatedBroker } from "./simulated-broker.ts";
 import { source } from "./sources.ts";
 
@@ -136,4 +137,16 @@ test("F42: rounds of connect, temporary queue, request and abrupt close leave no
   const idle = await holdingsAfter(1);
   expect(await holdingsAfter(2000)).toEqual(idle);
   expect(broker.disk.usedBytes(/log$/)).toBeLessThan(2 ** 21);
+});
+
+test("F41: a burst of dispositions with wide ranges lets others in", async () => {
+  const broker = await withDeepQueue();
+  const holder = await consumer(broker, "q", DEPTH);
+  await broker.until(() => holder.messages.length === DEPTH);
+  const { session } = holder;
+  const wide = { kind: "disposition", isReceiver: true, first: 1e6, last: 2e6, settled: true, state: ACCEPTED };
+  const pair = Buffer.concat([encodeFrame(wide), encodeFrame({ kind: "flow", ...session.windows, echo: true })]);
+  const answered = () => session.peer.frames.slice(-20).filter(({ kind }) => kind === "flow").length;
+  const start = () => session.peer.sendBytes(Buffer.concat(new Array(20).fill(pair)));
+  expect(longestStride(await progressSeenByABystander(broker, start, answered, 20), 0)).toBeLessThanOrEqual(10);
 });

@@ -246,3 +246,14 @@ test("no more destinations are made than the limit allows", async () => {
     undefined,
   ]);
 });
+
+test("A53: annotations that would take a message past the decoder's limits are left out", async () => {
+  const nulls = { type: "array", of: "null", descriptors: [], items: new Array(40_000).fill(null) };
+  const broker = await SimulatedBroker.start();
+  await broker.send("q", message("a", { annotations: { first: nulls } }));
+  const receiver = broker.session().receiver("q", 1);
+  await broker.run();
+  receiver.settle(receiver.messages[0], { ...FAILED, messageAnnotations: new Map([["second", nulls]]) });
+  const drained = await broker.drain("q");
+  expect([summary(drained), Object.keys(drained[0].annotations)]).toEqual([["a:1"], ["first"]]);
+});

@@ -168,3 +168,20 @@ test.each([false, true])("a late outcome has no effect, and fails a commit (tran
   } else await settle(broker, late, "a", ACCEPTED);
   expect(summary(await broker.drain("q"))).toEqual(["a:1"]);
 });
+
+test.each(["a transaction", "another link"])(
+  "F25: a poison message held by %s dies without its neighbour",
+  async (holder) => {
+    const broker = await withQueue({ maxAttempts: 3 }, lettered("pn"));
+    for (let round = 0; round < 10 && broker.control(DMQ).counts().messages === 0; round++) {
+      const receiver = await consumer(broker, "q", holder === "a transaction" ? 2 : 1);
+      const { session, messages } = receiver;
+      if (holder === "a transaction") (await beginTransaction(broker, session)).accept(receiver, messages[0]);
+      else session.receiver("q", 1);
+      await broker.run();
+      session.peer.vanish();
+      await broker.run();
+    }
+    expect([deaths(await broker.drain(DMQ)), bodiesOf(await broker.drain("q"))]).toEqual([["p:UNDELIVERABLE"], ["n"]]);
+  },
+);

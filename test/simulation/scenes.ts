@@ -90,10 +90,15 @@ export async function beginTransaction(broker: SimulatedBroker, session: Scripte
 }
 
 /** Brokers on what a power cut would have left, several times over, at each change to the disk during `act` and after. */
-export async function* afterEachCut(broker: SimulatedBroker, act: () => unknown): AsyncGenerator<SimulatedBroker> {
+export async function* afterEachCut(
+  broker: SimulatedBroker,
+  act: () => unknown,
+  times = 12,
+): AsyncGenerator<SimulatedBroker> {
   const disks = [];
   const cut = () => {
-    for (let i = 0; i < 12; i++) disks.push(broker.disk.afterPowerCut(new SimulatedClock(), new Random(disks.length)));
+    for (let i = 0; i < times; i++)
+      disks.push(broker.disk.afterPowerCut(new SimulatedClock(), new Random(disks.length)));
   };
   broker.disk.onChange = cut;
   await act();

@@ -52,8 +52,9 @@ const PLANTED: [string, RegExp, Sabotage][] = [
 ];
 
 test.each(PLANTED)("the model catches %s", async (_, expected, sabotage) => {
-  const found = [];
-  for (let seed = 1; seed <= 60 && !found.some((violation) => expected.test(violation)); seed++)
-    found.push(...(await new Simulation(seed, sabotage).run()).violations);
-  expect(found).toContainEqual(expect.stringMatching(expected));
+  let [seed, report] = [0, ""];
+  while (seed < 60 && !expected.test(report))
+    report = describeFailure(++seed, await new Simulation(seed, sabotage).run());
+  expect(report).toMatch(expected);
+  expect(report).toContain(`npm run simulate -- --seeds 1 --from ${seed} --trace`);
 });

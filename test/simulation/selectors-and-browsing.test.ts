@@ -7,6 +7,7 @@ import { message, section } from "./messages.ts";
 import {
   bodiesOf,
   consumer,
+  DMQ,
   delayed,
   FAILED,
   lettered,
@@ -121,4 +122,19 @@ test("A28: a browser applies its selector, and goes on from where its credit end
   browser.grant(5, { drain: true });
   await broker.run();
   expect([browser.bodies, browser.frames.at(-1).drain]).toEqual([["a", "c", "d"], true]);
+});
+
+test.each([
+  ["a subject", (value) => ({ fields: { subject: value } })],
+  ["a flag for its death", (value) => ({ properties: { JMS_SUN_TRUNCATE_MSG_BODY: value } })],
+])("F28: %s, however deeply nested, is refused on arrival or can be read later", async (_, partsWith) => {
+  const sent = [];
+  for (let depth = 0, value = null; depth < 70; depth++, value = described(symbol("d"), [value]))
+    sent.push(message("nested", { ttl: 2000, ...partsWith(value) }));
+  const broker = await withQueue({ keepExpired: true });
+  const verdicts = (await broker.send("q", ...sent)).map(verdict);
+  expect(new Set(verdicts)).toEqual(new Set(["accepted", "amqp:decode-error"]));
+  expect(await broker.drain(source("q", { selector: "JMSType = 'a'" }))).toEqual([]);
+  await broker.run(4000);
+  expect(broker.control(DMQ).counts().messages).toBe(verdicts.filter((kind) => kind === "accepted").length);
 });

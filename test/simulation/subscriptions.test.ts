@@ -246,3 +246,27 @@ test("F38: a stalled subscriber and an absent durable one hold up none of ten, a
   await broker.run(500);
   for (const { bodies } of [receivers[0], returned]) expect(bodies.map(Number)).toEqual([...new Array(300).keys()]);
 });
+
+test.each([DURABLE, SHARED])("the name of a subscription that is %j may have 1,024 characters", async (options) => {
+  const broker = await SimulatedBroker.start();
+  const conditions = [];
+  for (const length of [1024, 1025])
+    conditions.push((await subscriber(broker, options, { name: "s".repeat(length) })).condition);
+  expect(conditions).toEqual([undefined, "amqp:resource-limit-exceeded"]);
+});
+
+test("a subscription to a pattern is limited and paused by that pattern, and not by one topic", async () => {
+  const destinations = [
+    { name: "/topic/t", maxMessages: 1, paused: ["consumption"] },
+    { name: "/topic/*", maxMessages: 3 },
+  ];
+  const broker = await SimulatedBroker.start({ settings: { destinations } });
+  const receiver = await subscriber(broker, {}, { topic: "*" });
+  await publish(broker, "ab");
+  broker.control("*", "topic").pause("consumption");
+  await publish(broker, "cd");
+  expect(receiver.bodies).toEqual(["a", "b"]);
+  broker.control("*", "topic").resume("consumption");
+  await broker.run();
+  expect(receiver.bodies).toEqual(["a", "b", "c"]);
+});

@@ -8,9 +8,11 @@ import {
   beginTransaction,
   bodiesOf,
   consumer,
+  DMQ,
   LIMIT_EXCEEDED,
   lettered,
   producer,
+  REJECTED,
   RELEASED,
   settle,
   summary,
@@ -218,4 +220,43 @@ test.each([
   }
   expect([open.size, broker.control("out").counts().messages, await contents(broker)]).toEqual([0, 0, ["a:1"]]);
   expect([await transaction.commit(), await contents(broker)]).toEqual([condition, []]);
+});
+
+test("A60: a send on a link that the broker has just closed fails the commit", async () => {
+  const { broker, sender, transaction } = await working({ limits: { maxMessageSize: "1KiB" } });
+  sender.send(message("x".repeat(2000)));
+  transaction.send(sender, message("dropped"));
+  expect([await transaction.commit(), await contents(broker)]).toEqual(["amqp:precondition-failed", ["a:1"]]);
+});
+
+test("A66: credit that is granted within a transaction closes its link", async () => {
+  const broker = await withQueue({}, lettered("a"));
+  const receiver = await consumer(broker, "q", 0);
+  const { id } = await beginTransaction(broker, receiver.session);
+  receiver.grant(1, { properties: new Map([["txn-id", id]]) });
+  await broker.run();
+  expect([receiver.condition, receiver.bodies]).toEqual(["amqp:not-implemented", []]);
+});
+
+test.each([
+  ["thousands of messages", 3000, 1],
+  ["messages that are only on disk", 120, 100_000],
+])("F31: wherever the power is cut, a commit that rejects %s is whole or absent", async (_, count, size) => {
+  const sent = new Array(count).fill(message(Buffer.alloc(size)));
+  const broker = await (await withQueue({}, sent, { store: { cacheSize: "8MiB" } })).restart("stop");
+  const receiver = await consumer(broker, "q", count);
+  await broker.until(() => receiver.messages.length === count);
+  const sender = receiver.session.sender("out");
+  const transaction = await beginTransaction(broker, receiver.session);
+  transaction.send(sender, message("b"));
+  for (const received of receiver.messages) receiver.settle(received, within(transaction.id, REJECTED));
+  await broker.run();
+  const results = new Set();
+  for await (const again of afterEachCut(broker, transaction.commit, 2)) {
+    await again.run(500);
+    const [waiting, dead] = ["q", DMQ].map((name) => again.control(name).counts().messages);
+    results.add(`${waiting} waiting, ${dead} dead, ${(await again.drain("out")).length} sent`);
+  }
+  results.delete(`${count} waiting, 0 dead, 0 sent`);
+  expect(results).toEqual(new Set([`0 waiting, ${count} dead, 1 sent`]));
 });

@@ -188,11 +188,18 @@ test.each([
   ["a plain group", {}, { fields: { groupId: "g" } }, ["1", "2"]],
   ["a group with unitPrefetch 1", { unitPrefetch: 1 }, { fields: { groupId: "g" } }, ["1"]],
   ["a named unit", {}, { properties: { JMS_BEA_UnitOfOrder: "u" } }, ["1"]],
-])("a consumer that settles nothing of %s for a second", async (_, entry, parts, expected) => {
+])("how far ahead a consumer is sent %s", async (_, entry, parts, expected) => {
   const broker = await withQueue(entry, [message("1", parts), message("2", parts)]);
   const receiver = await consumer(broker, "q");
-  await broker.run(800);
-  expect(receiver.bodies).toEqual(["1"]);
-  await broker.run(1500);
+  await broker.run(3000);
   expect(receiver.bodies).toEqual(expected);
+});
+
+test("D48: a unit that a consumer already holds waits its turn among the other messages", async () => {
+  const broker = await withQueue({ unitPrefetch: 5 }, [inUnit("a1"), message("between"), inUnit("a2")]);
+  const receiver = await consumer(broker, "q", 1);
+  await broker.send("q", message("urgent", { priority: 9 }));
+  receiver.grant(9);
+  await broker.run();
+  expect(receiver.bodies).toEqual(["a1", "urgent", "between", "a2"]);
 });

@@ -138,8 +138,10 @@ export class Simulation {
     for (let round = 0; round < 10_000 && this.violations.length === 0; round++) {
       for (const delivery of held()) delivery.consumer.client.settle(delivery, "accepted");
       const events = this.trace.length;
-      await this.broker.clock.run(quietMs, () => this.trace.length > events);
-      if (this.trace.length === events) return;
+      // A client that the broker was not reading may have become able to settle.
+      const isBusy = () => this.trace.length > events || held().length > 0;
+      await this.broker.clock.run(quietMs, isBusy);
+      if (!isBusy()) return;
     }
     this.check(this.violations.length > 0, "the broker never came to rest");
   }

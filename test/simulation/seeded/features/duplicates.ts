@@ -13,7 +13,7 @@ export default (simulation: Simulation): Part => {
   const families = new Map<Message, Message[]>();
   const others = (message: Message) => families.get(message)?.filter((other) => other !== message) ?? [];
   const wasFound = (message: Message, backlog: Backlog) =>
-    backlog.deliveries.has(message) || (backlog.isQueue && message.deadLetters.length > 0);
+    backlog.deliveries.has(message) || (backlog.isQueue && backlog.admits(message) && message.deadLetters.length > 0);
 
   function label(message: Message): void {
     const { destination, parts, sent } = message;

@@ -40,6 +40,8 @@ export default (simulation: Simulation): Part => {
   const live = () => [...subscriptions.values()].filter(({ backlog }) => !backlog.ended);
   const attached = ({ consumers }: Backlog) => consumers.filter((consumer) => !isDetached(consumer));
 
+  const unattended = () => live().filter(({ backlog }) => attached(backlog).length === 0);
+
   function define(kind: string, client: Client): Subscription {
     const pattern = random.chance(0.25) ? random.pick(Object.keys(PATTERNS)) : undefined;
     const topic = pattern ? undefined : random.pick(topics);
@@ -65,6 +67,7 @@ export default (simulation: Simulation): Part => {
   function attach({ kind, request, backlog }: Subscription, client: Client, credit: number | "diligently"): void {
     const suffix = request.shared ? `|${client.session.links.length}` : "";
     const linkName = kind === "plain" ? undefined : nameOf(kind) + suffix;
+    unsubscribing.delete(backlog);
     const { link } = client.consume(backlog, { ...request, linkName }, credit);
     client.when(
       () => link.attached?.source,
@@ -93,7 +96,7 @@ export default (simulation: Simulation): Part => {
         subscriptions.set(identity, next);
       }
     }
-    unsubscribing.delete(subscription.backlog);
+
     attach(subscription, client, random.pick([0, 2, 30]));
   }
 
@@ -140,9 +143,14 @@ export default (simulation: Simulation): Part => {
       simulation.reach("a message for a no-local subscriber", request.noLocal);
       simulation.reach("a durable subscription's message after a crash", at.crashes > message.sent.crashes);
     },
+    // A crash may have undone a replacement or a removal, and the old backlog would be counted but never drained.
+    async calmDown() {
+      for (const subscription of unattended().filter(({ backlog }) => !backlog.certainFrom))
+        attach(subscription, await clientFor(subscription), 0);
+      await simulation.broker.run();
+    },
     async drain() {
-      for (const subscription of live().filter(({ backlog }) => attached(backlog).length === 0))
-        attach(subscription, await clientFor(subscription), "diligently");
+      for (const subscription of unattended()) attach(subscription, await clientFor(subscription), "diligently");
     },
     async cleanUp() {
       for (const subscription of live().filter(({ request }) => request.durable)) {

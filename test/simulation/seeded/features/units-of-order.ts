@@ -5,21 +5,10 @@ import type { Part } from "../part.ts";
 import { type Backlog, type Delivery, LAG_MS, type Message, precedes } from "../records.ts";
 import type { Simulation } from "../simulation.ts";
 
-const BATCH_WAIT_MS = 1000;
-
 /** A pre-settled message frees its unit as it leaves, and the next may reach another connection first. */
 function mayFollow(seenFirst: Delivery, seenNext: Delivery): boolean {
   const isElsewhere = seenFirst.consumer !== seenNext.consumer;
   return seenNext.received.settled && isElsewhere && seenNext.at.ms - seenFirst.at.ms < LAG_MS;
-}
-
-/** Whether the message is in a plain group, and its consumer has at some time settled nothing for long enough. */
-function mayBeBatching({ message, consumer: { deliveries }, at }: Delivery): boolean {
-  const busyMs = [(deliveries[0]?.at ?? at).ms, ...deliveries.flatMap(({ end }) => end?.at.ms ?? []), at.ms].sort(
-    (a, b) => a - b,
-  );
-  const hasRested = busyMs.some((ms, index) => ms - busyMs[index - 1] + LAG_MS >= BATCH_WAIT_MS);
-  return message.parts.fields.groupId !== undefined && hasRested;
 }
 
 export default (simulation: Simulation): Part => {
@@ -49,7 +38,8 @@ export default (simulation: Simulation): Part => {
       const held = backlog.lastDelivery(other);
       if (other === message || held === undefined || !isHeld(simulation, held) || mayFollow(held, delivery)) continue;
       const what = `${consumer.name} got #${message.serial} while ${held.consumer.name} held #${other.serial} of its unit`;
-      const { unitPrefetch = mayBeBatching(delivery) ? 2 : 1 } = backlog.entry;
+      const { unitPrefetch = message.parts.fields.groupId === undefined ? 1 : Number.POSITIVE_INFINITY } =
+        backlog.entry;
       const mayHoldMore = held.end?.transaction || consumer.hasDrained || Number(unitPrefetch) > 1;
       simulation.check(held.consumer === consumer && mayHoldMore, what);
       simulation.reach("several of a unit with one consumer");

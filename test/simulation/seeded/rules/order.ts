@@ -29,18 +29,11 @@ function wasWaiting({ message, previous, consumer, received }: Delivery, early: 
   return sinceMs + (delayMs ? Number(delayMs) + COARSE_TIMER_MS : 0) < chosenMs;
 }
 
-/** The holder of a unit is given more of it out of turn. */
-function continuesAUnit({ message, consumer, at }: Delivery): boolean {
-  const wasInHand = ({ end }: Delivery) => !end || end.transaction || end.at.ms + LAG_MS > at.ms;
-  const before = consumer.deliveries.filter((other) => other.at.tick < at.tick && wasInHand(other));
-  return message.unit !== undefined && before.some((other) => other.message.unit === message.unit);
-}
-
 export default (simulation: Simulation): Part => ({
   onDelivery(late) {
     const { message, consumer } = late;
     for (const early of consumer.deliveries) {
-      if (!outranks(message, early.message) || !wasWaiting(late, early) || continuesAUnit(early)) continue;
+      if (!outranks(message, early.message) || !wasWaiting(late, early)) continue;
       const wasHidden = simulation.parts.some((part) => part.mayHaveHidden?.(consumer.backlog, early.at));
       simulation.check(wasHidden, `${consumer.name} got #${early.message.serial} before #${message.serial}`);
     }
