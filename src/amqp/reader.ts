@@ -34,6 +34,13 @@ export const MAX_NESTING = 100;
 const MAX_WEIGHTLESS_ITEMS = 65_536;
 const LONGEST_DESCRIPTOR = 64;
 
+/** By constructor: the size of the whole value if that is fixed, SHORT if one byte gives it, and otherwise 0. */
+const SHORT = -1;
+const SIMPLE_SIZES = Int8Array.from(TYPE_OF_CODE, (type, code) => {
+  if (type === undefined || code === LIST0) return 0;
+  return code < BINARY8 ? 1 + fixedWidth(code) : code <= SYMBOL8 ? SHORT : 0;
+});
+
 export class Reader {
   bytes: Buffer = EMPTY;
   position = 0;
@@ -100,13 +107,19 @@ export class Reader {
 
   /** Reads the start of a described value and returns the descriptor's standard code. */
   descriptor(): number {
+    const { bytes, position } = this;
+    if (position + 3 > this.end || bytes[position] !== DESCRIBED || bytes[position + 1] !== SMALL_ULONG) {
+      return this.#rareDescriptor();
+    }
+    this.position = position + 3;
+    return bytes[position + 2]!;
+  }
+
+  #rareDescriptor(): number {
     const marker = this.byte();
     if (marker !== DESCRIBED) throw this.unexpected("a described value", marker);
     const code = this.byte();
-    return code === SMALL_ULONG ? this.byte() : this.#longDescriptor(code);
-  }
-
-  #longDescriptor(code: number): number {
+    if (code === SMALL_ULONG) return this.byte();
     if (code !== ULONG && code !== ULONG0 && (code & ~WIDE) !== SYMBOL8) throw this.unexpected("a descriptor", code);
     const start = this.take(this.width(code));
     if (code === ULONG) return readU32(this.bytes, start) === 0 ? readU32(this.bytes, start + 4) : UNKNOWN_DESCRIPTOR;
@@ -123,7 +136,7 @@ export class Reader {
 
   /** As `enterList`, for any list, map or array whose constructor has been read. */
   enter(code: number): number {
-    const start = this.take(this.width(code));
+    const start = this.take(code === LIST0 ? 0 : this.size(code));
     this.end = this.position;
     this.position = start;
     if (code === LIST0) return 0;
@@ -139,11 +152,26 @@ export class Reader {
 
   /** Steps over one value by its size, without looking inside it. */
   skip(): void {
-    this.take(this.width(this.undescribed(0)));
+    if (!this.#skipSimple()) this.take(this.width(this.undescribed(0)));
+  }
+
+  /** Steps over a value that holds no others, in one of the short forms that nearly all have. */
+  #skipSimple(): boolean {
+    const { bytes, position, end } = this;
+    if (position + 2 > end) return false;
+    const size = SIMPLE_SIZES[bytes[position]!]!;
+    const next = position + (size === SHORT ? 2 + bytes[position + 1]! : size);
+    if (size === 0 || next > end) return false;
+    this.position = next;
+    return true;
   }
 
   /** Steps over one value and checks everything inside it. Whatever passes can be decoded. */
   check(depth = 0): void {
+    if (!this.#skipSimple()) this.#checkAny(depth);
+  }
+
+  #checkAny(depth: number): void {
     const code = this.byte();
     if (code !== DESCRIBED) {
       this.#checkContent(code, depth);
@@ -166,7 +194,7 @@ export class Reader {
   }
 
   #checkContent(code: number, depth: number): void {
-    if (code < LIST8) {
+    if (code < LIST8 || TYPE_OF_CODE[code] === undefined) {
       this.take(this.width(code));
       return;
     }

@@ -66,7 +66,7 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
   hold(row: Row, holder: Holder | undefined): void {
     // In a unit it is blocked too, so that it is not on offer by itself when it comes back.
     row.flags |= row.key === undefined ? RowFlag.held : RowFlag.held | RowFlag.blocked;
-    this.table.rewrite(row);
+    this.table.rewriteFlags(row);
     if (row.key !== undefined) this.units.onHeld(row, holder);
   }
 

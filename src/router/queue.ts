@@ -39,6 +39,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   readonly #roster: Roster;
   /** Sent in transactions that have not committed. */
   readonly #reserved = { messages: 0, bytes: 0 };
+  readonly #isLimited: boolean;
   readonly #evicts: boolean;
   #consumerCount = 0;
   #roomIsAwaited = false;
@@ -56,6 +57,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     this.#backlog = backlog;
     this.#dispatcher = dispatcher;
     this.#roster = new Roster(context.clock, policy, (sequences) => this.#takeBackOverdue(sequences));
+    this.#isLimited = Number.isFinite(Math.min(policy.maxMessages, policy.maxSize));
     this.#evicts = policy.whenFull === "remove-oldest" || policy.whenFull === "remove-low-priority";
     for (let next = 0; table.seek(next, row); next = row.sequence + 1) {
       const { sequence } = row;
@@ -93,6 +95,10 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   }
 
   refusalOf(size: number): WaybillError | undefined {
+    return this.#isLimited ? this.#refusalAtLimit(size) : undefined;
+  }
+
+  #refusalAtLimit(size: number): WaybillError | undefined {
     const { maxMessages, maxSize, whenFull } = this.policy;
     const isFull = whenFull === "reject-newest" && (this.messages >= maxMessages || this.bytes + size > maxSize);
     if (!isFull && size <= maxSize) return undefined;

@@ -130,7 +130,7 @@ export class Units<Holder> {
   withdraw(unit: Unit<Holder>): void {
     if (unit.offered !== NONE && this.#table.find(unit.offered, withdrawn)) {
       withdrawn.flags |= RowFlag.blocked;
-      this.#table.rewrite(withdrawn);
+      this.#table.rewriteFlags(withdrawn);
     }
     unit.offered = NONE;
   }

@@ -99,12 +99,16 @@ export class Chunk {
     words[at + SEGMENT] = row.segment;
     words[at + OFFSET] = row.offset;
     words[at + SIZE] = row.size;
-    words[at + STATE] = row.state | RowFlag.live;
+    this.writeState(slot, row);
     if (row.expiresAt !== 0 && row.expiresAt < this.earliestExpiry) this.earliestExpiry = row.expiresAt;
     if (this.#sides === undefined && row.dueAt === 0 && row.key === undefined) return;
     this.#sides ??= { dueAt: new Float64Array(this.capacity), keys: new Array(this.capacity).fill(undefined) };
     this.#sides.dueAt[slot] = row.dueAt;
     this.#sides.keys[slot] = row.key;
+  }
+
+  writeState(slot: number, row: Row): void {
+    this.words[slot * WORDS + STATE] = row.state | RowFlag.live;
   }
 
   append(row: Row): void {

@@ -79,11 +79,14 @@ export class RowIndex {
     return this.#chunks.some((chunk) => chunk.earliestExpiry !== Number.POSITIVE_INFINITY);
   }
 
-  /** Writes a row back. False if it is no longer there. */
-  rewrite(row: Row): boolean {
-    const chunk = this.#locate(row.sequence);
-    chunk?.write(this.#slot, row);
-    return chunk !== undefined;
+  /** Writes a row back, if it is still there. */
+  rewrite(row: Row): void {
+    this.#locate(row.sequence)?.write(this.#slot, row);
+  }
+
+  /** As `rewrite`, when only its flags have changed. */
+  rewriteFlags(row: Row): void {
+    this.#locate(row.sequence)?.writeState(this.#slot, row);
   }
 
   delete(sequence: number): void {
