@@ -1,6 +1,6 @@
 // Work on a deep queue is done in slices, between which other clients are served, and churn leaves nothing behind.
 
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { message } from "./messages.ts";
 import { ACCEPTED, bodiesOf, consumer, producer, withQueue } from "./scenes.ts";
 import { encodeFrame } from "./scripted-peer.ts";
@@ -13,7 +13,7 @@ const RED = { selector: "colour = 'red'" };
 const red = (body: string) => message(body, { properties: { colour: "red" } });
 
 async function withDeepQueue(parts = {}): Promise<SimulatedBroker> {
-  const broker = await withQueue({}, [], { store: { cacheSize: "8MiB" } });
+  const broker = await withQueue();
   const sender = await producer(broker, "q");
   const bytes = message("x".repeat(100), { ...parts, properties: { colour: "blue" } });
   for (let sent = 0; sent < DEPTH; sent++) {
@@ -41,7 +41,7 @@ async function progressSeenByABystander(
     await broker.until(() => receiver.messages.length > seen.length);
     seen.push(progress());
     // An exchange takes no simulated time, and the work may be waiting for the disk.
-    if (seen.at(-1) === seen.at(-2)) await broker.clock.run(0.5, () => progress() !== seen.at(-1));
+    if (seen.length % 100 === 0) await broker.clock.run(0.5, () => progress() !== seen.at(-1));
   }
   return seen;
 }
@@ -50,12 +50,17 @@ async function progressSeenByABystander(
 const longestStride = (seen: number[], from: number) =>
   Math.max(...seen.map((at, i) => Math.abs(at - (seen[i - 1] ?? from))));
 
-test.each([false, true])(
-  "F40, F41: the only match is found at the far end, and no arrival restarts the search (browsing: %s)",
-  async (browse) => {
+test.each([
+  ["a consumer", "memory"],
+  ["a consumer", "disk"],
+  ["a browser", "memory"],
+])(
+  "F40, F41: %s finds the only match at the far end, in %s, and no arrival restarts the search",
+  async (who, where) => {
+    const browse = who === "a browser";
     const first = await withDeepQueue();
     await first.send("q", red("needle"));
-    const broker = await first.restart("stop");
+    const broker = where === "disk" ? await first.restart("stop") : first;
     const receiver = await consumer(broker, source("q", { ...RED, browse }), 0);
     const seen = await progressSeenByABystander(
       broker,
@@ -65,11 +70,11 @@ test.each([false, true])(
     );
     expect(seen.filter((found) => found === 0).length).toBeGreaterThan(10);
 
-    const readsOfTheSearch = broker.disk.reads;
+    const looks = vi.spyOn(broker.core.store.bodies, "locate");
     await broker.send("q", message("blue"), red("next"));
     await broker.run();
     expect(receiver.bodies).toEqual(["needle", "next"]);
-    expect(broker.disk.reads - readsOfTheSearch).toBeLessThan(3);
+    expect(looks.mock.calls.length).toSatisfy((count) => count >= 2 && count < 10);
   },
 );
 

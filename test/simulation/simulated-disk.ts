@@ -85,7 +85,6 @@ export class SimulatedDisk implements Disk {
   /** Turns write-through and sync into nothing, as if they had been left out. */
   ignoresSyncs = false;
   openFiles = 0;
-  reads = 0;
   readonly #clock: Clock;
   readonly #random: Random;
   readonly #names = new Map<string, File>();
@@ -150,7 +149,6 @@ export class SimulatedDisk implements Disk {
         return bytes.length;
       },
       read: async (target, position) => {
-        this.reads++;
         await this.#latency();
         return file.visible.read(target, position);
       },

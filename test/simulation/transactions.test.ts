@@ -239,7 +239,7 @@ test("A66: credit that is granted within a transaction closes its link", async (
 });
 
 test.each([
-  ["thousands of messages", 3000, 1],
+  ["thousands of messages", 6000, 1],
   ["messages that are only on disk", 120, 100_000],
 ])("F31: wherever the power is cut, a commit that rejects %s is whole or absent", async (_, count, size) => {
   const sent = new Array(count).fill(message(Buffer.alloc(size)));
