@@ -54,7 +54,6 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
     row.flags &= ~NOT_ON_OFFER;
     this.#index(row, this.table.nextSequence);
     this.#context.store.tables.add(this.table, row);
-    this.#events.onOffer();
   }
 
   /** For a row that the table had when the broker started. */

@@ -2,6 +2,7 @@
 
 import { WaybillError } from "../base/errors.ts";
 import { matchesPattern, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
+import { Slice } from "../base/slice.ts";
 import { quote } from "../base/text.ts";
 import type { Table } from "../store/table.ts";
 import type { RouterContext } from "./context.ts";
@@ -106,11 +107,16 @@ export class Catalogue {
   }
 
   /** Called about once a second. */
-  reap(): void {
+  reap(count = Math.min(LOOKS_PER_TICK, this.#mortal.size)): void {
     const now = this.#context.clock.elapsed();
-    let left = Math.min(LOOKS_PER_TICK, this.#mortal.size);
+    const slice = new Slice(this.#context.clock);
+    let left = count;
     for (const destination of this.#mortal) {
       if (left-- === 0) return;
+      if (!slice.step()) {
+        this.#context.clock.nextTurn(() => this.reap(left + 1));
+        return;
+      }
       this.#mortal.delete(destination);
       this.#mortal.add(destination);
       const ended = hasEnded(destination);

@@ -2,9 +2,10 @@
 
 import type { Clock, Task } from "../base/clock.ts";
 import { Fifo } from "../base/fifo.ts";
+import { Slice } from "../base/slice.ts";
 import type { Store } from "../store/store.ts";
 
-const CHORES_PER_SLICE = 200;
+const MOST_WAITING = 1000;
 
 /** Returns true when it is done. Otherwise it has arranged for `resume`, and is then called again. */
 export type Chore = (resume: Task) => boolean;
@@ -21,7 +22,7 @@ export class Chores {
 
   /** Work that can wait should, rather than pile up more chores. */
   get areBehind(): boolean {
-    return this.#waiting.size >= 5 * CHORES_PER_SLICE;
+    return this.#waiting.size >= MOST_WAITING;
   }
 
   add(chore: Chore): void {
@@ -54,8 +55,9 @@ export class Chores {
   readonly #run = (): void => {
     const waiting = this.#waiting;
     const later = (): void => this.#clock.nextTurn(this.#run);
+    const slice = new Slice(this.#clock);
     for (let i = 0; waiting.size > 0; i++) {
-      if (i === CHORES_PER_SLICE || (i > 0 && this.#store.congested)) {
+      if (!slice.step() || (i > 0 && this.#store.congested)) {
         if (this.#store.congested) this.#store.whenSynced({ onSynced: later }, 0);
         else later();
         return;

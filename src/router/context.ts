@@ -6,9 +6,6 @@ import type { Row } from "../store/row.ts";
 import type { Store } from "../store/store.ts";
 import type { Chores } from "./chores.ts";
 
-/** How many messages long work deals with before other clients get their turn. */
-export const ROWS_PER_SLICE = 1000;
-
 export type DiscardReason =
   | "expired"
   | "no-subscriber"

@@ -39,27 +39,29 @@ export class DeliveryGate implements SyncWaiter {
     this.#guardedBelow = table.nextSequence;
   }
 
-  /** `withStoredWork` is for one that a commit adds beside work which a crash could still undo. */
-  onAdded(row: Row, withStoredWork: boolean): void {
+  /** `withStoredWork` is for one that a commit adds beside work which a crash could still undo. Returns whether it must wait. */
+  onAdded(row: Row, withStoredWork: boolean): boolean {
     const persistent = row.has(RowFlag.persistent);
     if (persistent || withStoredWork) this.#guardedBelow = row.sequence + 1;
     if (!persistent && withStoredWork) this.#committedBelow = row.sequence + 1;
+    return persistent || withStoredWork;
   }
 
   guards(row: Row): boolean {
     return row.has(RowFlag.persistent) || row.sequence < this.#committedBelow;
   }
 
-  /** Called after each round of deliveries. */
-  advance(): void {
+  /** Returns whether it has just moved the mark past every message, in which case `onOpened` will follow. */
+  advance(): boolean {
     const mark = this.#table.deliveredMark;
-    if (mark >= this.#guardedBelow || this.reached === 0) return;
+    if (mark >= this.#guardedBelow || this.reached === 0) return false;
     const lead = this.#pace();
     const wanted = Math.min(this.#guardedBelow, this.reached + lead);
     // New arrivals are being written anyway. For a backlog, one write serves half of the lead.
-    if (wanted <= mark || (wanted < this.#guardedBelow && mark - this.reached >= lead / 2)) return;
+    if (wanted <= mark || (wanted < this.#guardedBelow && mark - this.reached >= lead / 2)) return false;
     this.#store.tables.setDeliveredMark(this.#table, wanted);
     this.#store.whenSynced(this, wanted);
+    return wanted === this.#guardedBelow;
   }
 
   /** For a clean stop, once the deliveries that were out have been marked one by one. */

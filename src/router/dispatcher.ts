@@ -2,12 +2,13 @@
 // Invariant: a message that waits for a read or a sync is not overtaken in its line, and a drain waits for it.
 
 import { coalesce, type Task } from "../base/clock.ts";
+import { Slice } from "../base/slice.ts";
 import { Envelope } from "../message/envelope.ts";
 import { Subject } from "../selector/subject.ts";
 import { Row, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
-import { ROWS_PER_SLICE, type RouterContext } from "./context.ts";
+import type { RouterContext } from "./context.ts";
 import { DeliveryGate } from "./delivery-gate.ts";
 import { type Line, Lines } from "./lines.ts";
 import { deliveryCount } from "./outflow.ts";
@@ -42,19 +43,28 @@ export class Dispatcher {
   readonly #backlog: Backlog<Consumer>;
   readonly #policy: Policy;
   readonly #events: DispatchEvents;
+  readonly #slice: Slice;
+  readonly #coverSoon: Task;
   readonly #draining = new Set<Consumer>();
   /** Rewrites and syncs that every line is waiting for. */
   #waits = 0;
-  #budget = 0;
 
   constructor(context: RouterContext, backlog: Backlog<Consumer>, policy: Policy, events: DispatchEvents) {
     this.#context = context;
     this.#backlog = backlog;
     this.#policy = policy;
     this.#events = events;
+    this.#slice = new Slice(context.clock);
     this.lines = new Lines(backlog);
     this.wake = coalesce(context.clock, () => this.#dispatch());
+    this.#coverSoon = coalesce(context.clock, () => this.gate.advance() || this.wake());
     this.gate = new DeliveryGate(context.store, backlog.table, context.clock, this.wake);
+  }
+
+  /** A message that must be stored first needs no round of its own, if the mark can be moved past it right away. */
+  onAdded(added: Row, withStoredWork: boolean, hasConsumers: boolean): void {
+    const isGuarded = this.gate.onAdded(added, withStoredWork);
+    if (hasConsumers) (isGuarded ? this.#coverSoon : this.wake)();
   }
 
   onReady(consumer: Consumer): void {
@@ -98,15 +108,15 @@ export class Dispatcher {
 
   #dispatch(): void {
     if (this.#backlog.table.dropped || this.#waits > 0) return;
-    this.#budget = ROWS_PER_SLICE;
-    for (let progress = true; progress && this.#budget > 0; ) {
+    this.#slice.restart();
+    for (let progress = true; progress && !this.#slice.isSpent; ) {
       progress = false;
       const lines = this.lines.all;
       for (let i = 0; i < lines.length; i++) if (this.#serve(lines[i]!)) progress = true;
     }
     this.gate.advance();
     if (this.#draining.size > 0) this.#answerDrains();
-    if (this.#budget <= 0) this.#context.clock.nextTurn(this.wake);
+    if (this.#slice.isSpent) this.#context.clock.nextTurn(this.wake);
   }
 
   /** Delivers one message to this line, if that can be done now. */
@@ -135,7 +145,7 @@ export class Dispatcher {
       if (verdict === FITS || verdict === LATER) return verdict;
       if (verdict === DOES_NOT_FIT) line.cursor.pass(row);
       // Each line gets on by at least one message, however many lines share the slice.
-      if (--this.#budget <= 0) break;
+      if (!this.#slice.step()) break;
     }
     return LATER;
   }
@@ -203,7 +213,7 @@ export class Dispatcher {
   }
 
   #deliver(consumer: Consumer): void {
-    this.#budget--;
+    this.#slice.step();
     if (!consumer.isBrowser) {
       this.#backlog.hold(row, consumer);
       if (row.has(RowFlag.suspect) && row.failures >= this.#policy.maxAttempts - 1) {

@@ -1,9 +1,10 @@
 // The duplicate-detection ids that have been seen lately. Each is a row, so it is stored with its message.
 
 import { hash } from "node:crypto";
+import { Slice } from "../base/slice.ts";
 import { Row, RowFlag } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
-import { ROWS_PER_SLICE, type RouterContext } from "./context.ts";
+import type { RouterContext } from "./context.ts";
 import { define, type FoundTables } from "./definitions.ts";
 
 export interface DuplicatesOptions {
@@ -51,9 +52,9 @@ export class Duplicates {
   sweep(): void {
     const { clock } = this.#context;
     const now = clock.now();
-    let left = ROWS_PER_SLICE;
-    for (; left > 0 && this.#table.seek(0, row) && row.expiresAt <= now; left--) this.#forget();
-    if (left === 0) clock.nextTurn(() => this.sweep());
+    const slice = new Slice(clock);
+    while (slice.step() && this.#table.seek(0, row) && row.expiresAt <= now) this.#forget();
+    if (slice.isSpent) clock.nextTurn(() => this.sweep());
   }
 
   #forget(): void {

@@ -120,7 +120,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
 
   add(message: Row, withStoredWork = false): void {
     this.#backlog.add(message);
-    this.#dispatcher.gate.onAdded(message, withStoredWork);
+    this.#dispatcher.onAdded(message, withStoredWork, this.#consumerCount > 0);
     if (message.expiresAt !== 0) this.#context.expiring.add(this.removals);
     if (this.#evicts) this.#evict();
   }

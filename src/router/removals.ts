@@ -1,11 +1,12 @@
 // The ways in which messages leave a queue without being accepted: death, expiry, eviction and purging.
 
 import type { Task } from "../base/clock.ts";
+import { Slice } from "../base/slice.ts";
 import type { Envelope } from "../message/envelope.ts";
 import { CONDEMNED, Row, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
-import { type DiscardReason, ROWS_PER_SLICE, type RouterContext } from "./context.ts";
+import type { DiscardReason, RouterContext } from "./context.ts";
 import type { Cursor } from "./cursor.ts";
 import { asDeadMessage, BY_EXPIRY, type Death, deathEdits, isKept, isLogged } from "./death.ts";
 import { LAST_RESORT, type Policy } from "./policy.ts";
@@ -78,18 +79,18 @@ export class Removals {
     const end = table.nextSequence;
     let next = 0;
     let count = 0;
-    const slice = (): void => {
-      let left = ROWS_PER_SLICE;
-      for (; left > 0 && !table.dropped && table.seekState(next, RowFlag.held, 0, row) && row.sequence < end; left--) {
+    const run = (): void => {
+      const slice = new Slice(this.#context.clock);
+      while (slice.step() && !table.dropped && table.seekState(next, RowFlag.held, 0, row) && row.sequence < end) {
         next = row.sequence + 1;
         this.#discard(row, "purged");
         count++;
       }
       this.#onRoom();
-      if (left === 0) this.#context.clock.nextTurn(slice);
+      if (slice.isSpent) this.#context.clock.nextTurn(run);
       else done(count);
     };
-    slice();
+    run();
   }
 
   #sweepFrom(start: number): void {
@@ -97,14 +98,14 @@ export class Removals {
     const { table } = this.#backlog;
     const now = clock.now();
     let next = start;
-    let left = ROWS_PER_SLICE;
-    for (; left > 0 && !chores.areBehind && !table.dropped && table.seekExpired(next, now, row); left--) {
+    const slice = new Slice(clock);
+    while (slice.step() && !chores.areBehind && !table.dropped && table.seekExpired(next, now, row)) {
       next = row.sequence + 1;
       // Keeping a message means writing it again, which must wait like any other send.
       const mustWait = store.pressure.state === "red" && isKept(row, BY_EXPIRY, this.#policy);
       if (!row.has(RowFlag.held) && !mustWait) this.die(row, BY_EXPIRY);
     }
-    this.#sweeping = left === 0 || chores.areBehind;
+    this.#sweeping = slice.isSpent || chores.areBehind;
     if (this.#sweeping) chores.whenDone(() => clock.nextTurn(() => this.#sweepFrom(next)));
   }
 

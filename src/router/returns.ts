@@ -1,10 +1,11 @@
 // Takes back the messages that consumers do not accept, and decides whether each is tried again, parked or dead.
 
 import type { Value } from "../amqp/values.ts";
+import { Slice } from "../base/slice.ts";
 import { END_OF_TIME, MAX_FAILURES, Row, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
-import { ROWS_PER_SLICE, type RouterContext } from "./context.ts";
+import type { RouterContext } from "./context.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { Policy } from "./policy.ts";
 import type { Removals } from "./removals.ts";
@@ -88,15 +89,15 @@ export class Returns {
     const { dispatcher } = this.#parts;
     const cause = how !== "fail" ? how : sequences.length > 1 ? "lost-together" : "lost-alone";
     let next = 0;
-    const slice = (): boolean => {
-      const end = Math.min(sequences.length, next + ROWS_PER_SLICE);
-      for (; next < end; next++) this.one(sequences[next]!, cause);
+    const run = (): boolean => {
+      const slice = new Slice(this.#context.clock);
+      while (next < sequences.length && slice.step()) this.one(sequences[next++]!, cause);
       return next === sequences.length;
     };
-    if (slice()) return;
+    if (run()) return;
     dispatcher.suspend();
     this.#context.chores.add((resume) => {
-      const finished = slice();
+      const finished = run();
       if (finished) dispatcher.onSynced();
       else this.#context.clock.nextTurn(resume);
       return finished;

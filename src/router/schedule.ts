@@ -2,8 +2,8 @@
 
 import type { Clock, Timer } from "../base/clock.ts";
 import { MinHeap } from "../base/min-heap.ts";
+import { Slice } from "../base/slice.ts";
 import type { Table } from "../store/table.ts";
-import { ROWS_PER_SLICE } from "./context.ts";
 
 /** Due times are on the wall clock, which may jump, so no wait is longer than this. */
 const LONGEST_WAIT_MS = 1000;
@@ -40,7 +40,8 @@ export class Schedule {
     const heap = this.#heap;
     const now = this.#clock.now();
     if (this.#table.count === 0) heap.keepOnly(() => false);
-    for (let i = 0; i < ROWS_PER_SLICE && heap.size > 0 && heap.topRank <= now; i++) {
+    const slice = new Slice(this.#clock);
+    while (slice.step() && heap.size > 0 && heap.topRank <= now) {
       const sequence = heap.top;
       heap.pop();
       this.#onDue(sequence);

@@ -1,0 +1,34 @@
+// Tells long work when to stop and let other clients have their turn.
+
+import type { Clock } from "./clock.ts";
+
+const MOST_STEPS = 2000;
+/** Code that has not been compiled yet is many times slower, so a count of steps is not enough. */
+const LONGEST_MS = 1.5;
+const STEPS_PER_LOOK = 32;
+
+export class Slice {
+  isSpent = false;
+  readonly #clock: Clock;
+  #steps = 0;
+  #endsAt = 0;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  restart(): void {
+    this.isSpent = false;
+    this.#steps = 0;
+  }
+
+  /** Counts one step, and returns whether there is time for another. Short work never reads the clock. */
+  step(): boolean {
+    if (++this.#steps % STEPS_PER_LOOK === 0) {
+      const now = this.#clock.elapsed();
+      if (this.#steps === STEPS_PER_LOOK) this.#endsAt = now + LONGEST_MS;
+      this.isSpent ||= now >= this.#endsAt || this.#steps >= MOST_STEPS;
+    }
+    return !this.isSpent;
+  }
+}
