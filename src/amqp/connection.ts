@@ -4,6 +4,7 @@
 import { KIB, MIB } from "../base/bytes.ts";
 import type { Clock, Task } from "../base/clock.ts";
 import { NumberPool } from "../base/number-pool.ts";
+import { Slice } from "../base/slice.ts";
 import type { Endpoint, Transport } from "../base/transport.ts";
 import type { Composite } from "./composite.ts";
 import { Condition, ProtocolError } from "./conditions.ts";
@@ -60,6 +61,7 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
   readonly #handler: ConnectionHandler;
   readonly #input: FrameInput;
   readonly #liveness: Liveness;
+  readonly #slice: Slice;
   readonly #sessions = new Map<number, Session>();
   readonly #byPeerChannel = new Map<number, Session>();
   readonly #channels = new NumberPool();
@@ -79,6 +81,8 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
     this.#input = new FrameInput(this, MAX_SASL_FRAME_SIZE);
     this.output = new FrameOutput(transport, clock);
     this.output.maxFrameSize = MAX_SASL_FRAME_SIZE;
+    // One read already bounds the number of frames.
+    this.#slice = new Slice(clock, Number.POSITIVE_INFINITY);
     this.#liveness = new Liveness(clock);
     options.handshake.start(this);
   }
@@ -155,6 +159,7 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
   receive(bytes: Buffer, length: number): void {
     if (this.#phase === "closed") return;
     this.#liveness.heard = true;
+    this.#slice.restart();
     try {
       this.#input.push(bytes, length);
     } catch (error) {
@@ -175,6 +180,7 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
 
   readonly #release = (): void => {
     if (--this.#input.holds > 0) return;
+    this.#slice.restart();
     try {
       this.#input.pushKept();
     } catch (error) {
@@ -219,6 +225,7 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
     const descriptor = reader.descriptor();
     if (this.#phase === "open" && descriptor >= Descriptor.attach && descriptor <= Descriptor.detach) {
       this.#session(channel).onFrame(descriptor, reader);
+      if (!this.#slice.step()) this.#yieldTurn();
     } else {
       this.#onConnectionFrame(descriptor, channel);
     }
@@ -310,9 +317,12 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
 
   spend(steps: number): void {
     this.#steps += steps;
-    if (this.#steps < STEPS_PER_TURN) return;
-    this.#steps = 0;
+    if (this.#steps >= STEPS_PER_TURN) this.#yieldTurn();
+  }
+
+  #yieldTurn(): void {
     const release = this.hold();
+    this.#steps = 0;
     // From the end of this turn, so that the other sockets are polled first.
     this.#clock.defer(() => this.#clock.nextTurn(release));
   }

@@ -47,3 +47,13 @@ test("a heap gives up its smallest first, and a fifo its oldest", () => {
     }),
   );
 });
+
+test("a large heap goes by rank and then by item, and keeps that order when it is thinned", () => {
+  const heap = new MinHeap();
+  const entries = Array.from({ length: 20_000 }, (_, i) => [(i * 7919) % 50, (i * 104_729) % 20_000]);
+  for (const [rank, item] of entries) heap.push(item, rank);
+  heap.keepOnly((item) => item % 3 !== 0);
+  const popped = [];
+  for (; heap.size > 0; heap.pop()) popped.push([heap.topRank, heap.top]);
+  expect(popped).toEqual(entries.filter(([, item]) => item % 3 !== 0).sort((a, b) => a[0] - b[0] || a[1] - b[1]));
+});

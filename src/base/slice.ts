@@ -10,11 +10,13 @@ const STEPS_PER_LOOK = 32;
 export class Slice {
   isSpent = false;
   readonly #clock: Clock;
+  readonly #mostSteps: number;
   #steps = 0;
   #endsAt = 0;
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, mostSteps = MOST_STEPS) {
     this.#clock = clock;
+    this.#mostSteps = mostSteps;
   }
 
   restart(): void {
@@ -27,7 +29,7 @@ export class Slice {
     if (++this.#steps % STEPS_PER_LOOK === 0) {
       const now = this.#clock.elapsed();
       if (this.#steps === STEPS_PER_LOOK) this.#endsAt = now + LONGEST_MS;
-      this.isSpent ||= now >= this.#endsAt || this.#steps >= MOST_STEPS;
+      this.isSpent ||= now >= this.#endsAt || this.#steps >= this.#mostSteps;
     }
     return !this.isSpent;
   }
