@@ -1,5 +1,6 @@
 // What Linux says about this machine and the processes on it.
 
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { cpus, release, totalmem } from "node:os";
 import { join } from "node:path";
@@ -30,6 +31,18 @@ export function choosePinning(): Pinning {
     throw new Error("The benchmark needs two CPUs, one for the broker and one for the client.");
   }
   return { brokerCpu, clientCpu };
+}
+
+/** Runs on the brokers' core, since a disk can answer one core much more evenly than another. */
+export function onBrokerCpu<T>({ brokerCpu }: Pinning, work: () => T): T {
+  const pin = (cpus: string) => execFileSync("taskset", ["--cpu-list", "--pid", cpus, String(process.pid)]);
+  const allowed = statusField(process.pid, "Cpus_allowed_list");
+  pin(String(brokerCpu));
+  try {
+    return work();
+  } finally {
+    pin(allowed);
+  }
 }
 
 export function describeMachine(): string {

@@ -10,7 +10,7 @@ import { BROKER_IDS, BROKERS, type Broker, type BrokerId, type WaybillOptions } 
 import { drawChart } from "./chart.ts";
 import { type DiskFloors, probeDisk } from "./disk-probe.ts";
 import { LOADS, runsOn } from "./loads.ts";
-import { choosePinning, describeMachine } from "./machine.ts";
+import { choosePinning, describeMachine, onBrokerCpu } from "./machine.ts";
 import { measure } from "./measure.ts";
 import { faultsIn, formatReport } from "./report.ts";
 import { type Results, summariseDisk } from "./results.ts";
@@ -51,7 +51,7 @@ async function compare(flags: CompareFlags, command: Command): Promise<void> {
   const probes: DiskFloors[] = [];
   for (const id of brokers) {
     // Spread over the run, because a shared disk changes from one minute to the next.
-    if (loads.some((load) => load.diskFloor)) probes.push(probeDisk());
+    if (loads.some((load) => load.diskFloor)) probes.push(onBrokerCpu(plan, probeDisk));
     results.brokers[id] = await measure(BROKERS[id], { ...plan, loads: loadsOf(id) });
   }
   if (probes.length > 0) results.disk = summariseDisk(probes);
