@@ -1,8 +1,8 @@
 // `waybill start`: runs a broker until it is told to stop, or fails.
 
-import { isIPv6 } from "node:net";
 import { resolve } from "node:path";
 import type { Command } from "commander";
+import { hostAndPort } from "../base/host-and-port.ts";
 import type { Broker } from "../broker.ts";
 import { commandHint } from "./command-hints.ts";
 import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-options.ts";
@@ -49,7 +49,7 @@ async function start(options: StartOptions): Promise<void> {
 }
 
 function banner(broker: Broker, listeningOn: string, directory: string): string[] {
-  const endpoint = `${isIPv6(listeningOn) ? `[${listeningOn}]` : listeningOn}:${broker.ports.amqp}`;
+  const endpoint = hostAndPort(listeningOn, broker.ports.amqp);
   const hint = (words: string): string => `  ${commandHint(words, directory)}`;
   const hintWithUrl = (words: string): string => `  ${commandHint(words)} --url 'amqp://NAME:PASSWORD@${endpoint}'`;
   // A command that is given no URL looks for the broker at 127.0.0.1, which "::" covers too.

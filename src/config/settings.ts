@@ -1,14 +1,13 @@
 // The one schema of the broker's settings. After a change, `npm run docs` writes the reference again.
 
 import { z } from "zod";
+import { KIB, MIB } from "../base/bytes.ts";
 import { destinations } from "./destination-settings.ts";
 import { profiles } from "./profile-settings.ts";
 import { entryLabel, findKey, listKeys, nearestKey, settingError, unknownKeyError } from "./setting-keys.ts";
 import { attempts, boolean, duration, host, integer, NO_LIMIT, oneOf, optional, setting, size } from "./value-types.ts";
 
-const KiB = 2 ** 10;
-const MiB = 2 ** 20;
-const GiB = 2 ** 30;
+const GIB = 1024 * MIB;
 
 const amqpService = z.strictObject({
   host: setting(host, "127.0.0.1", "The address to listen on. 0.0.0.0 is every IPv4 address of this host."),
@@ -27,7 +26,7 @@ const autoCreate = z.strictObject({
 });
 
 const limits = z.strictObject({
-  maxMessageSize: setting(size(KiB, GiB), "70MiB", "The largest message body. A larger one is refused."),
+  maxMessageSize: setting(size(KIB, GIB), "70MiB", "The largest message body. A larger one is refused."),
   maxDestinations: setting(integer(1), 100_000, "The most queues and topics that may exist at once."),
   maxMessages: optional(integer(1), NO_LIMIT, "The most messages in the whole broker. Further sends are refused."),
   maxSize: optional(size(1), NO_LIMIT, "The most bytes of messages in the whole broker. Further sends are refused."),
@@ -55,8 +54,8 @@ const transactions = z.strictObject({
 });
 
 const store = z.strictObject({
-  segmentSize: setting(size(64 * KiB, GiB), "32MiB", "The size of one journal file. Disk is freed a file at a time."),
-  cacheSize: setting(size(8 * MiB), "32MiB", "Memory for message bodies. The rest are read back from the journal."),
+  segmentSize: setting(size(64 * KIB, GIB), "32MiB", "The size of one journal file. Disk is freed a file at a time."),
+  cacheSize: setting(size(8 * MIB), "32MiB", "Memory for message bodies. The rest are read back from the journal."),
 });
 
 const log = z.strictObject({

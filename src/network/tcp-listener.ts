@@ -3,6 +3,7 @@
 import { once } from "node:events";
 import { type AddressInfo, BlockList, createServer, isIPv6 } from "node:net";
 import { messageOf, systemCode, WaybillError } from "../base/errors.ts";
+import { hostAndPort } from "../base/host-and-port.ts";
 import type { Logger } from "../base/logger.ts";
 import { SocketTransport } from "../base/socket-transport.ts";
 import { printable } from "../base/text.ts";
@@ -37,10 +38,6 @@ loopback.addAddress("::1", "ipv6");
 
 export function isLoopback(address: string): boolean {
   return loopback.check(address, isIPv6(address) ? "ipv6" : "ipv4");
-}
-
-export function hostAndPort(host: string, port: number): string {
-  return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
 export async function listen(options: ListenerOptions): Promise<Listener> {
