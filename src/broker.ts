@@ -2,6 +2,7 @@
 
 import { randomBytes } from "node:crypto";
 import { createRequire } from "node:module";
+import { hostname } from "node:os";
 import { join } from "node:path";
 import { SystemClock } from "./base/clock.ts";
 import { WaybillError } from "./base/errors.ts";
@@ -85,6 +86,7 @@ export async function startBroker({
       memoryShare,
       randomBytes,
       authenticator: createAuthenticator({ localLogin: login, directory: directory?.path, logger }),
+      hostName: hostname(),
       version: createRequire(import.meta.url)("../package.json").version,
       onFailure(error) {
         failure = error;

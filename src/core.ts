@@ -19,6 +19,7 @@ export interface World {
   readonly spillLog: Log;
   readonly authenticator: Authenticator;
   readonly version: string;
+  readonly hostName: string;
   /** How much of its memory the process is using, from 0 to 1. */
   memoryShare(): number;
   randomBytes(count: number): Buffer;
@@ -54,7 +55,8 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
       world.onFailure(error);
     },
   });
-  const router = new Router({ ...settings, store, clock, logger: world.logger, uniqueName });
+  const name = settings.name ?? world.hostName;
+  const router = new Router({ ...settings, name, store, clock, logger: world.logger, uniqueName });
   const amqp = new AmqpService({
     ...world,
     ...service,

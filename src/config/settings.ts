@@ -5,7 +5,19 @@ import { KIB, MIB } from "../base/bytes.ts";
 import { destinations } from "./destination-settings.ts";
 import { profiles } from "./profile-settings.ts";
 import { entryLabel, findKey, listKeys, nearestKey, settingError, unknownKeyError } from "./setting-keys.ts";
-import { attempts, boolean, duration, host, integer, NO_LIMIT, oneOf, optional, setting, size } from "./value-types.ts";
+import {
+  attempts,
+  boolean,
+  duration,
+  host,
+  integer,
+  NO_LIMIT,
+  name,
+  oneOf,
+  optional,
+  setting,
+  size,
+} from "./value-types.ts";
 
 const GIB = 1024 * MIB;
 
@@ -64,6 +76,7 @@ const log = z.strictObject({
 });
 
 const settingsSchema = z.strictObject({
+  name: optional(name, { whenUnset: "the host's name" }, "What the broker calls itself in reports and dead messages."),
   services: z.strictObject({ amqp: amqpService.prefault({}) }).prefault({}),
   autoCreate: autoCreate.prefault({}),
   limits: limits.prefault({}),

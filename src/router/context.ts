@@ -17,6 +17,7 @@ export type DiscardReason =
   | "destination-deleted";
 
 export interface RouterContext {
+  readonly brokerName: string;
   readonly store: Store;
   readonly clock: Clock;
   readonly logger: Logger;

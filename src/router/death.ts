@@ -49,6 +49,8 @@ export function deathEdits(
     .set("JMS_SUN_DMQ_UNDELIVERED_TIMESTAMP", scalar("long", BigInt(Math.floor(context.clock.now()))))
     .set("JMS_SUN_DMQ_UNDELIVERED_COMMENT", death.comment)
     .set("JMS_SUN_DMQ_BODY_TRUNCATED", withoutBody)
+    .set("JMS_SUN_DMQ_PRODUCING_BROKER", context.brokerName)
+    .set("JMS_SUN_DMQ_DEAD_BROKER", context.brokerName)
     .set("JMS_WAYBILL_DMQ_DESTINATION", address);
   if (death.reason === "UNDELIVERABLE")
     applicationProperties.set("JMS_SUN_DMQ_DELIVERY_COUNT", scalar("int", failures));

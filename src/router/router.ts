@@ -24,6 +24,7 @@ import { Transactions, type TransactionsOptions } from "./transactions.ts";
 const TICK_MS = 1000;
 
 export interface RouterOptions {
+  readonly name: string;
   readonly store: Store;
   readonly clock: Clock;
   readonly logger: Logger;
@@ -39,6 +40,7 @@ export interface RouterOptions {
 }
 
 export class Router implements Shard, ClientHost {
+  readonly brokerName: string;
   readonly store: Store;
   readonly clock: StoppableClock;
   readonly logger: Logger;
@@ -58,6 +60,7 @@ export class Router implements Shard, ClientHost {
 
   constructor(options: RouterOptions) {
     const { store, limits, autoCreate, uniqueName } = options;
+    this.brokerName = options.name;
     this.store = store;
     this.clock = new StoppableClock(options.clock);
     this.logger = options.logger;

@@ -37,6 +37,8 @@ test("a dead message says why, when and where it died, and after how many failur
     JMS_SUN_DMQ_UNDELIVERED_COMMENT: expect.stringMatching(/\w+ \w+/),
     JMS_SUN_DMQ_DELIVERY_COUNT: scalar("int", 2),
     JMS_SUN_DMQ_BODY_TRUNCATED: false,
+    JMS_SUN_DMQ_PRODUCING_BROKER: "simulated",
+    JMS_SUN_DMQ_DEAD_BROKER: "simulated",
     JMS_WAYBILL_DMQ_DESTINATION: "/queue/q",
   });
   expect(numberOf(properties.JMS_SUN_DMQ_UNDELIVERED_TIMESTAMP)).toBeCloseTo(diedAt, -1);

@@ -50,6 +50,7 @@ export class SimulatedBroker {
           password === "secret" ? { name, admin: name === "admin" } : undefined,
       },
       version: "test",
+      hostName: "simulated",
       onFailure: (error) => {
         broker.failure = error;
       },
