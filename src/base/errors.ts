@@ -1,12 +1,20 @@
 // The one error type that users meet. Callers match on its code; its message gives cause and remedy.
 
 export type ErrorCode =
+  | "ABORTED"
+  | "ACCESS_FILE_INVALID"
   | "ADDRESS_INVALID"
+  | "BODY_TYPE_MISMATCH"
+  | "CERTIFICATE_INVALID"
   | "CLIENT_ID_IN_USE"
+  | "CLOSED"
   | "CONNECTION_FAILED"
+  | "CONNECTION_LOST"
   | "DATA_DIRECTORY_LOCKED"
   | "DATA_DIRECTORY_UNUSABLE"
   | "DELETED"
+  | "DIRECTORY_UNAVAILABLE"
+  | "INPUT_FAILED"
   | "IN_USE"
   | "LIMIT_EXCEEDED"
   | "LISTEN_FAILED"
@@ -16,8 +24,11 @@ export type ErrorCode =
   | "NOT_ALLOWED"
   | "NOT_FOUND"
   | "NOT_SUPPORTED"
+  | "OBJECT_INVALID"
+  | "OBJECT_READ_ONLY"
   | "OUTPUT_FAILED"
   | "PAUSED"
+  | "PROTOCOL_VIOLATION"
   | "REFUSED"
   | "SELECTOR_INVALID"
   | "SETTING_INVALID"
@@ -25,11 +36,14 @@ export type ErrorCode =
   | "STORE_FAILED"
   | "STORE_FULL"
   | "STORE_TOO_NEW"
+  | "TIMEOUT"
+  | "TRANSACTION_IN_DOUBT"
+  | "TRANSACTION_ROLLED_BACK"
   | "TRANSACTION_TIMEOUT"
   | "TRANSACTION_UNKNOWN"
   | "USAGE"
-  | "USER_INVALID"
-  | "USERS_FILE_INVALID";
+  | "USERS_FILE_INVALID"
+  | "USER_INVALID";
 
 export class WaybillError extends Error {
   override readonly name = "WaybillError";

@@ -63,6 +63,16 @@ const keys = z.strictObject({
     { default: "park" },
     "Whether a message that is out of attempts holds up its unit, or dies.",
   ),
+  get: list(
+    oneOf("complete", "all-segments", "all-messages", "logical-order"),
+    "The get options of consumers that name none.",
+  ).orUnset(),
+  truncate: optional(size(1), NO_LIMIT, "Consumers that name no get options receive this much of each body."),
+  orphanTimeout: optional(
+    duration({ zero: false }),
+    NONE,
+    "An incomplete message or group dies once nothing has been added to it for this long.",
+  ),
   detectDuplicatesById: optional(boolean, { default: false }, "Whether a repeated `message-id` marks a duplicate."),
 
   overridePriority: optional(integer(0, 9), AS_SENT, "Replaces the priority of every message."),

@@ -1,7 +1,7 @@
 // What the settings say of each destination: the defaults, then each pattern that matches, then its own entry.
 
 import { isPattern, matchesPattern } from "../base/name-pattern.ts";
-import type { DestinationKind } from "./shard.ts";
+import type { DestinationKind, GetOption } from "./shard.ts";
 
 export type Pause = "production" | "insertion" | "consumption";
 
@@ -28,6 +28,9 @@ const DEFAULTS = {
   unitOfOrder: undefined as string | undefined,
   unitPrefetch: undefined as number | undefined,
   whenUnitFails: "park" as "park" | "skip",
+  get: undefined as readonly GetOption[] | undefined,
+  truncate: undefined as number | undefined,
+  orphanTimeout: 0,
   detectDuplicatesById: false,
   overridePriority: undefined as number | undefined,
   overrideTimeToLive: undefined as number | undefined,

@@ -81,6 +81,8 @@ export interface SubscriptionName {
   readonly global: boolean;
 }
 
+export type GetOption = "complete" | "all-segments" | "all-messages" | "logical-order";
+
 export interface ConsumerRequest {
   /** A topic's name may be a pattern. */
   readonly address: Address;
