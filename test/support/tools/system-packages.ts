@@ -29,6 +29,7 @@ export const JDK: SystemTool = {
   packages: ["default-jdk-headless"],
 };
 export const MAVEN: SystemTool = { name: "Maven", check: ["mvn", "--version"], packages: ["maven"] };
+export const SLAPD: SystemTool = { name: "OpenLDAP", check: ["/usr/sbin/slapd", "-VV"], packages: ["slapd"] };
 export const LIBAIO: SystemTool = {
   name: "libaio",
   check: ["sh", "-c", "/sbin/ldconfig -p | grep -q libaio.so"],
