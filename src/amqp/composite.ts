@@ -3,7 +3,7 @@
 import { malformed } from "./conditions.ts";
 import { decodeValue } from "./decode.ts";
 import { Descriptor, type DescriptorName } from "./descriptors.ts";
-import { NULL } from "./format-codes.ts";
+import { DESCRIBED, NULL } from "./format-codes.ts";
 import type { Reader } from "./reader.ts";
 import { isTagged, map, numberOf, scalar, symbol, textOf, typeOf, type Value } from "./values.ts";
 import type { Writer } from "./writer.ts";
@@ -69,7 +69,12 @@ export function composite<Kind extends DescriptorName, S extends Shape>(
     write(writer, value) {
       const values = names.map((name) => (value as Record<string, unknown>)[name]);
       const count = values.findLastIndex((field) => field !== undefined) + 1;
-      writer.descriptor(code);
+      if (code >= 0) {
+        writer.descriptor(code);
+      } else {
+        writer.byte(DESCRIBED);
+        writer.value(symbol(`waybill:${kind}:list`));
+      }
       const start = writer.beginCompound("list");
       for (let i = 0; i < count; i++) {
         if (values[i] === undefined) writer.byte(NULL);
@@ -133,6 +138,11 @@ export const field = {
     "binary",
     (value) => (value instanceof Uint8Array ? value : undefined),
     (value) => value,
+  ),
+  strings: converted<readonly string[]>(
+    "a list of strings",
+    (value) => (Array.isArray(value) ? textsOf(value) : undefined),
+    (texts) => [...texts],
   ),
   /** One symbol, or several. */
   symbols: converted<readonly string[]>(

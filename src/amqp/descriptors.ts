@@ -37,6 +37,11 @@ export const Descriptor = {
   "amqp-sequence": 0x76,
   "amqp-value": 0x77,
   footer: 0x78,
+  // Waybill's own have only symbols on the wire, so no code that a peer sends can be mistaken for these.
+  prepare: -2,
+  decide: -3,
+  recover: -4,
+  recovered: -5,
 } as const;
 
 export type DescriptorName = keyof typeof Descriptor;
@@ -47,6 +52,7 @@ const codesByName = new Map<string, number>(Object.entries(Descriptor));
 
 /** The code for a symbol such as `amqp:open:list`. */
 export function descriptorOfSymbol(symbol: string): number {
-  const name = /^amqp:([a-z-]+):(?:list|map|binary|\*)$/.exec(symbol)?.[1];
-  return codesByName.get(name ?? "") ?? UNKNOWN_DESCRIPTOR;
+  const [, domain, name = ""] = /^(amqp|waybill):([a-z-]+):(?:list|map|binary|\*)$/.exec(symbol) ?? [];
+  const code = codesByName.get(name) ?? UNKNOWN_DESCRIPTOR;
+  return code < 0 === (domain === "waybill") ? code : UNKNOWN_DESCRIPTOR;
 }

@@ -49,6 +49,10 @@ export abstract class Link<Handler extends LinkHandler = LinkHandler> {
     this.#onHandleFree = onHandleFree;
   }
 
+  get isEnding(): boolean {
+    return this.#ending;
+  }
+
   /** Asks for the link, or accepts the peer's request for it. */
   attach(options: LinkOptions, handler?: Handler): void {
     if (this.#ending) return;

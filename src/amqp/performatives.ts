@@ -2,7 +2,7 @@
 
 import { composite, type Field, type Fields, field, oneOf, type Read, required } from "./composite.ts";
 
-const { any, binary, boolean, string, symbol, symbolMap, symbols, ubyte, uint, ulong, ushort } = field;
+const { any, binary, boolean, string, strings, symbol, symbolMap, symbols, ubyte, uint, ulong, ushort } = field;
 
 const error = composite("error", { condition: required(symbol), description: string, info: symbolMap });
 export type AmqpError = Fields<typeof error>;
@@ -20,13 +20,26 @@ const modified = composite("modified", {
 const outcome = oneOf(accepted, rejected, released, modified);
 const declared = composite("declared", { transactionId: required(binary) });
 const transactionalState = composite("transactional-state", { transactionId: required(binary), outcome });
-export const deliveryState = oneOf(accepted, rejected, released, modified, received, declared, transactionalState);
+const recovered = composite("recovered", { xids: required(strings) });
+export const deliveryState = oneOf(
+  accepted,
+  rejected,
+  released,
+  modified,
+  received,
+  declared,
+  transactionalState,
+  recovered,
+);
 export type Outcome = ReturnType<typeof outcome.read>;
 export type DeliveryState = ReturnType<typeof deliveryState.read>;
 export const ACCEPTED: Outcome = { kind: "accepted" };
 
 export const declare = composite("declare", { globalId: any });
 export const discharge = composite("discharge", { transactionId: required(binary), fail: boolean });
+export const prepare = composite("prepare", { transactionId: required(binary), xid: required(string) });
+export const decide = composite("decide", { xid: required(string), commit: required(boolean) });
+export const recover = composite("recover", { after: string });
 
 const terminus = {
   address: string,

@@ -48,10 +48,13 @@ export type ErrorCode =
 export class WaybillError extends Error {
   override readonly name = "WaybillError";
   readonly code: ErrorCode;
+  /** IBM MQ's reason code for the same refusal, if it has one. */
+  readonly reason: number | undefined;
 
-  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions & { readonly reason?: number | undefined }) {
     super(message, options);
     this.code = code;
+    this.reason = options?.reason;
   }
 }
 

@@ -6,7 +6,9 @@ import { quote } from "../base/text.ts";
 import { compileSelector, type Selector } from "../selector/selector.ts";
 import type { Consumer } from "./consumer.ts";
 import type { Destination } from "./destination.ts";
+import type { Ledger } from "./ledger.ts";
 import { Producer, type ProducerHost } from "./producer.ts";
+import { Series } from "./series.ts";
 import type {
   ClientDetails,
   ConsumerRequest,
@@ -16,9 +18,11 @@ import type {
   ProducerListener,
   ProducerRequest,
   Reply,
+  SeriesRequest,
   ShardClient,
   ShardConsumer,
   ShardProducer,
+  ShardSeries,
   ShardTransaction,
   SubscriptionDetails,
   SubscriptionName,
@@ -28,6 +32,7 @@ import type { Subscriptions } from "./subscriptions.ts";
 import { Transaction, type Transactions } from "./transactions.ts";
 
 export interface ClientHost extends ProducerHost {
+  readonly senders: Ledger;
   readonly subscriptions: Subscriptions;
   readonly transactions: Transactions;
   flush(done: () => void): void;
@@ -44,8 +49,13 @@ export class Client implements ShardClient {
     this.#details = details;
   }
 
+  openSeries(request: SeriesRequest, reply: Reply<ShardSeries>): void {
+    const series = Series.open(this.#host.senders, this.#details.user.name, request);
+    this.#host.flush(() => reply(series));
+  }
+
   openProducer(
-    { address, defaultUnit }: ProducerRequest,
+    { address, defaultUnit, series }: ProducerRequest & { readonly series?: Series | undefined },
     listener: ProducerListener,
     reply: Reply<ShardProducer>,
   ): void {
@@ -57,7 +67,7 @@ export class Client implements ShardClient {
       const message = `${quote(destination.address)} has all the producers that it allows. Close one, or raise maxProducers.`;
       reply(new WaybillError("LIMIT_EXCEEDED", message));
     } else {
-      reply(new Producer(this.#host, { client: this.#details, destination, defaultUnit, listener }));
+      reply(new Producer(this.#host, { client: this.#details, destination, defaultUnit, series, listener }));
     }
   }
 

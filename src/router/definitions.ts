@@ -38,7 +38,8 @@ export type Definition =
   | PreparedDefinition
   /** The sends of one transaction to one queue. */
   | { readonly type: "staged" }
-  | { readonly type: "duplicate-ids" };
+  | { readonly type: "duplicate-ids" }
+  | { readonly type: "senders" | "group-progress" };
 
 export function define(definition: Definition): string {
   return JSON.stringify(definition);

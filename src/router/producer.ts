@@ -14,6 +14,7 @@ import type { RouterContext } from "./context.ts";
 import type { Destination } from "./destination.ts";
 import { type Duplicates, duplicateKey } from "./duplicates.ts";
 import type { Queue } from "./queue.ts";
+import type { Series } from "./series.ts";
 import { type Address, type ClientDetails, type ProducerListener, type ShardProducer, UNCONFIRMED } from "./shard.ts";
 import type { Transaction } from "./transactions.ts";
 
@@ -31,6 +32,7 @@ export interface ProducerOptions {
   readonly client: ClientDetails;
   readonly destination: Destination | undefined;
   readonly defaultUnit: string | undefined;
+  readonly series: Series | undefined;
   readonly listener: ProducerListener;
 }
 
@@ -41,6 +43,7 @@ export class Producer implements ShardProducer, SyncWaiter {
   readonly #client: ClientDetails;
   readonly #own: Destination | undefined;
   readonly #defaultUnit: string | undefined;
+  readonly #series: Series | undefined;
   readonly #listener: ProducerListener;
   /** Without a destination of its own: those that it has sent to since it was last allowed more. */
   readonly #recent = new Set<Destination>();
@@ -51,11 +54,12 @@ export class Producer implements ShardProducer, SyncWaiter {
   /** Why a piece of the present message was not stored. */
   #pieceRefusal: WaybillError | undefined;
 
-  constructor(host: ProducerHost, { client, destination, defaultUnit, listener }: ProducerOptions) {
+  constructor(host: ProducerHost, { client, destination, defaultUnit, series, listener }: ProducerOptions) {
     this.#host = host;
     this.#client = client;
     this.#own = destination;
     this.#defaultUnit = defaultUnit;
+    this.#series = series;
     this.#listener = listener;
     destination?.producers.add(listener);
   }
@@ -99,10 +103,12 @@ export class Producer implements ShardProducer, SyncWaiter {
     if (result instanceof WaybillError) {
       transaction?.fail(result);
       this.#listener.onOutcome(token, result);
-    } else if (token !== UNCONFIRMED) {
-      if (result && transaction === undefined) store.whenSynced(this, token);
-      else this.#listener.onOutcome(token, undefined);
+      return;
     }
+    if (transaction === undefined) this.#series?.record(result);
+    if (token === UNCONFIRMED) return;
+    if (result && transaction === undefined) store.whenSynced(this, token);
+    else this.#listener.onOutcome(token, undefined);
   }
 
   onSynced(token: number): void {

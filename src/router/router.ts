@@ -15,6 +15,7 @@ import type { DiscardReason, RouterContext } from "./context.ts";
 import { controlOf, type DestinationControl } from "./control.ts";
 import { FoundTables } from "./definitions.ts";
 import { Duplicates, type DuplicatesOptions } from "./duplicates.ts";
+import { Ledger } from "./ledger.ts";
 import { type DestinationEntry, Policies } from "./policy.ts";
 import type { Queue } from "./queue.ts";
 import type { Address, ClientDetails, ProducerListener, Reply, Shard, ShardClient, User } from "./shard.ts";
@@ -55,6 +56,7 @@ export class Router implements Shard, ClientHost {
   readonly catalogue: Catalogue;
   readonly subscriptions: Subscriptions;
   readonly duplicates: Duplicates;
+  readonly senders: Ledger;
   readonly transactions: Transactions;
   readonly #clientIds = new ClientIds();
 
@@ -80,6 +82,7 @@ export class Router implements Shard, ClientHost {
     );
     this.subscriptions = new Subscriptions(this, naming, this.catalogue, found);
     this.duplicates = new Duplicates(this, options.duplicates, found);
+    this.senders = new Ledger(this, "senders", found);
     this.transactions = new Transactions(this, options.transactions, this.duplicates, (done) => this.flush(done));
     this.transactions.restore(found, this.#durableQueues);
     this.clock.after(TICK_MS, this.#tick);
@@ -98,7 +101,8 @@ export class Router implements Shard, ClientHost {
   }
 
   recover(user: User, reply: (xids: string[]) => void): void {
-    reply(this.transactions.recover(user));
+    const xids = this.transactions.recover(user);
+    this.flush(() => reply(xids));
   }
 
   decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void {
@@ -144,6 +148,7 @@ export class Router implements Shard, ClientHost {
     for (const queue of this.expiring) queue.sweep();
     this.transactions.expire();
     this.duplicates.sweep();
+    this.senders.sweep();
     this.catalogue.reap();
   };
 

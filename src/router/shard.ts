@@ -32,11 +32,34 @@ export interface ProducerListener {
   onClosed(error: WaybillError): void;
 }
 
+export interface SeriesRequest {
+  /** Kept by the sender across connections. */
+  readonly name: string;
+  readonly next: number;
+  onReplaced(error: WaybillError): void;
+}
+
+/** The highest number that took effect, and the first and last of each run below it that did not. */
+export interface History {
+  readonly last: number;
+  readonly gaps: readonly number[];
+}
+
+/** Numbers the sends of one producer, or the commits of one client. */
+export interface ShardSeries {
+  /** Of the earlier series with this name, if the shard knows any. */
+  readonly history: History | undefined;
+  /** Follows each send or commit, whatever became of it. */
+  advance(): void;
+  close(forget: boolean): void;
+}
+
 export interface ProducerRequest {
   /** Without one, each message names its own. */
   readonly address: Address | undefined;
   /** The unit of order for messages that have none. */
   readonly defaultUnit: string | undefined;
+  readonly series?: ShardSeries | undefined;
 }
 
 /** The bytes are only borrowed. `to` is for a producer that has no address of its own. */
@@ -128,7 +151,7 @@ export interface ShardTransaction {
   /** Some of its work was refused, so it must not commit. */
   fail(error: WaybillError): void;
   /** Replies once it is durable. On an error it has been rolled back. */
-  commit(reply: Reply<undefined>): void;
+  commit(reply: Reply<undefined>, series?: ShardSeries): void;
   /** "mark" is for a rollback that is no fault of the client's. */
   rollBack(claimed: "fail" | "mark"): void;
   /** Stores the work without applying it, until `Shard.decide` is called with the same id. */
@@ -161,6 +184,8 @@ export interface ClientDetails {
 }
 
 export interface ShardClient {
+  /** Replaces any open series of this user's with the same name. */
+  openSeries(request: SeriesRequest, reply: Reply<ShardSeries>): void;
   openProducer(request: ProducerRequest, listener: ProducerListener, reply: Reply<ShardProducer>): void;
   openConsumer(request: ConsumerRequest, sink: ConsumerSink, reply: Reply<ShardConsumer>): void;
   createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>): void;

@@ -19,13 +19,13 @@ const row = new Row();
 export class TransactionWork {
   messages = 0;
   bytes = 0;
+  /** Then none of its sends may be seen before the commit is durable. */
+  mayBeStored = false;
   readonly #context: RouterContext;
   readonly #duplicates: Duplicates;
   readonly #sends = new Map<Queue, Table>();
   readonly #claims = new Map<Queue, Claim[]>();
   readonly #ids = new Map<string, readonly StagedRow[]>();
-  /** Then none of its sends may be seen before the commit is durable. */
-  #mayBeStored = false;
 
   constructor(context: RouterContext, duplicates: Duplicates) {
     this.#context = context;
@@ -40,7 +40,7 @@ export class TransactionWork {
     const { tables } = this.#context.store;
     this.messages++;
     this.bytes += message.size;
-    this.#mayBeStored ||= message.has(RowFlag.persistent);
+    this.mayBeStored ||= message.has(RowFlag.persistent);
     for (const queue of queues) {
       let table = this.#sends.get(queue);
       if (table === undefined) {
@@ -62,7 +62,7 @@ export class TransactionWork {
     const claims = this.#claims.get(queue);
     if (claims === undefined) this.#claims.set(queue, [claim]);
     else claims.push(claim);
-    this.#mayBeStored ||= queue.table.declared;
+    this.mayBeStored ||= queue.table.declared;
     this.messages++;
   }
 
@@ -81,7 +81,7 @@ export class TransactionWork {
       else
         for (let next = 0; table.seek(next, row); ) {
           next = row.sequence + 1;
-          queue.add(row, this.#mayBeStored);
+          queue.add(row, this.mayBeStored);
         }
       tables.drop(table);
     }
@@ -108,7 +108,7 @@ export class TransactionWork {
   /** Makes the persistent part of it durable, and returns what a later start needs to find it again. */
   store(): Pick<PreparedDefinition, "sends" | "claims" | "ids"> {
     const { tables } = this.#context.store;
-    this.#mayBeStored = true;
+    this.mayBeStored = true;
     const sends = [...this.#sends].filter(([queue]) => queue.table.durable);
     for (const [queue, table] of sends) {
       tables.declare(queue.table);

@@ -10,6 +10,7 @@ import type { RouterContext } from "./context.ts";
 import { define, type FoundTables } from "./definitions.ts";
 import type { Duplicates } from "./duplicates.ts";
 import type { Claimant, Queue } from "./queue.ts";
+import type { Series } from "./series.ts";
 import type { Reply, User } from "./shard.ts";
 import { TransactionWork } from "./transaction-work.ts";
 
@@ -167,11 +168,12 @@ export class Transaction implements Claimant {
     this.#end()?.undo(false);
   }
 
-  commit(reply: Reply<undefined>): void {
+  commit(reply: Reply<undefined>, series?: Series): void {
     const { failure } = this;
     const work = this.#end();
     if (failure === undefined) work?.apply();
     else work?.undo(true);
+    if (failure === undefined) series?.record(work?.mayBeStored ?? false);
     if (work === undefined && !this.mustFlush) reply(failure);
     else this.#all.flush(() => reply(failure));
   }

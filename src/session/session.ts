@@ -10,9 +10,11 @@ import type {
   Lifetime,
   ProducerListener,
   Reply,
+  SeriesRequest,
   Shard,
   ShardClient,
   ShardConsumer,
+  ShardSeries,
   ShardTransaction,
   SubscriptionDetails,
   SubscriptionName,
@@ -32,6 +34,7 @@ export type {
   Reply,
   Settlement,
   ShardConsumer as SessionConsumer,
+  ShardSeries as Series,
   ShardTransaction as Transaction,
   SubscriptionName,
   Temporary,
@@ -84,9 +87,13 @@ export class Session implements SenderContext {
     this.#defaultUnit = defaultUnit;
   }
 
+  openSeries(request: SeriesRequest, reply: Reply<ShardSeries>): void {
+    this.#client.openSeries(request, reply);
+  }
+
   /** Without an address, each message names its own. `scope` stands for the protocol's own session. */
   openProducer(
-    wanted: Wanted<string | undefined>,
+    wanted: Wanted<string | undefined> & { readonly series?: ShardSeries | undefined },
     scope: object,
     listener: ProducerListener,
     reply: Reply<SessionProducer>,
@@ -99,10 +106,13 @@ export class Session implements SenderContext {
       reply(address);
       return;
     }
-    this.#client.openProducer({ address, defaultUnit: this.#unitFor(scope) }, listener, (result) =>
-      reply(
-        result instanceof WaybillError ? result : new SessionProducer(result, this, address === undefined, listener),
-      ),
+    this.#client.openProducer(
+      { address, defaultUnit: this.#unitFor(scope), series: wanted.series },
+      listener,
+      (result) =>
+        reply(
+          result instanceof WaybillError ? result : new SessionProducer(result, this, address === undefined, listener),
+        ),
     );
   }
 
@@ -130,6 +140,15 @@ export class Session implements SenderContext {
 
   begin(): ShardTransaction {
     return this.#client.begin();
+  }
+
+  /** Lists the prepared transactions that the user may decide. */
+  recover(reply: (xids: string[]) => void): void {
+    this.#options.shard.recover(this.user, reply);
+  }
+
+  decide(xid: string, commit: boolean, reply: Reply<undefined>): void {
+    this.#options.shard.decide(xid, commit, this.user, reply);
   }
 
   /** Calls back once everything that the client has asked so far has taken effect and is durable. */

@@ -36,6 +36,7 @@ class Batch {
   readonly extents: Extent[] = [];
   readonly waiters: SyncWaiter[] = [];
   readonly tokens: number[] = [];
+  lastWords: Task[] | undefined;
   end = 0;
 
   constructor(segment: Segment, number: number) {
@@ -105,6 +106,13 @@ export class Journal extends Area {
     if (batch === this.#open) this.#hurry();
   }
 
+  /** The task may add records, which are then atomic with all that has been recorded so far. */
+  beforeSealing(task: Task): void {
+    if (this.#open === undefined) this.#begin();
+    this.#open!.lastWords ??= [];
+    this.#open!.lastWords.push(task);
+  }
+
   /** Seals the open batch, and returns where the next will stand. */
   cut(): Position {
     if (this.#open !== undefined) this.#seal(this.#open);
@@ -156,6 +164,7 @@ export class Journal extends Area {
   }
 
   #seal(batch: Batch): void {
+    if (batch.lastWords !== undefined) for (const task of batch.lastWords) task();
     const { format, segmentBytes } = this.#options;
     const { offset, segment } = batch.position;
     const bodiesStart = offset + BATCH_HEADER_BYTES;

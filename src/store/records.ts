@@ -13,6 +13,8 @@ const REMOVE_ROW = 4;
 const DELIVERED_MARK = 5;
 /** A row followed by its due time and its key, which is empty if there is none. */
 const PUT_LONG_ROW = 6;
+/** A long row followed by its note. */
+const PUT_NOTED_ROW = 7;
 
 /** Every record starts with its type and its table. */
 const PREFIX = 5;
@@ -21,9 +23,8 @@ export const PUT_ROW_BYTES = PREFIX + SEQUENCE + 22;
 
 export class RecordWriter extends ByteBuffer {
   createTable(table: Table): void {
-    const size = Buffer.byteLength(table.definition);
-    const at = this.#begin(CREATE_TABLE, table, PREFIX + 4 + size);
-    this.bytes.write(table.definition, writeU32(this.bytes, at, size));
+    this.#begin(CREATE_TABLE, table, PREFIX);
+    this.#text(table.definition);
   }
 
   dropTable(table: Table): void {
@@ -32,11 +33,9 @@ export class RecordWriter extends ByteBuffer {
 
   /** Adds the row, or replaces the one with its sequence. */
   putRow(table: Table, row: Row): void {
-    const { dueAt } = row;
-    const key = row.key?.name ?? "";
-    const isLong = dueAt !== 0 || key !== "";
-    const keyBytes = key === "" ? 0 : Buffer.byteLength(key);
-    let at = this.#begin(isLong ? PUT_LONG_ROW : PUT_ROW, table, PUT_ROW_BYTES + (isLong ? 10 + keyBytes : 0));
+    const { dueAt, key, note } = row;
+    const type = note !== undefined ? PUT_NOTED_ROW : dueAt !== 0 || key !== undefined ? PUT_LONG_ROW : PUT_ROW;
+    let at = this.#begin(type, table, type === PUT_ROW ? PUT_ROW_BYTES : PUT_ROW_BYTES + 6);
     const { bytes } = this;
     at = writeU48(bytes, at, row.sequence);
     at = writeU32(bytes, at, row.segment);
@@ -44,7 +43,10 @@ export class RecordWriter extends ByteBuffer {
     at = writeU32(bytes, at, row.size);
     at = writeU32(bytes, at, row.state & ~UNSTORED_FLAGS);
     at = writeU48(bytes, at, row.expiresAt);
-    if (isLong) bytes.write(key, writeU32(bytes, writeU48(bytes, at, dueAt), keyBytes));
+    if (type === PUT_ROW) return;
+    writeU48(bytes, at, dueAt);
+    this.#text(key?.name ?? "");
+    if (note !== undefined) this.#text(note.text);
   }
 
   removeRow(table: Table, sequence: number): void {
@@ -55,6 +57,13 @@ export class RecordWriter extends ByteBuffer {
   deliveredMark(table: Table): void {
     const at = this.#begin(DELIVERED_MARK, table, PREFIX + SEQUENCE);
     writeU48(this.bytes, at, table.deliveredMark);
+  }
+
+  #text(text: string): void {
+    // No character takes more than three bytes, which spares a pass to measure them.
+    const bytes = this.reserve(4 + 3 * text.length);
+    const size = text === "" ? 0 : bytes.write(text, this.length + 4);
+    this.length = writeU32(bytes, this.length, size) + size;
   }
 
   #begin(type: number, table: Table, size: number): number {
@@ -89,7 +98,8 @@ export function replayRecords(records: Buffer, tables: Map<number, Table>): bool
     switch (type) {
       case PUT_ROW:
       case PUT_LONG_ROW:
-        at = readRow(records, at, type === PUT_LONG_ROW);
+      case PUT_NOTED_ROW:
+        at = readRow(records, at, type);
         if (row.sequence >= table.nextSequence) table.append(row);
         else table.rewrite(row);
         break;
@@ -113,7 +123,8 @@ export function replayRecords(records: Buffer, tables: Map<number, Table>): bool
 }
 
 /** Returns where the record ends. */
-function readRow(records: Buffer, at: number, isLong: boolean): number {
+function readRow(records: Buffer, at: number, type: number): number {
+  const isLong = type !== PUT_ROW;
   row.sequence = readU48(records, at);
   row.segment = readU32(records, at + 6);
   row.offset = readU32(records, at + 10);
@@ -123,5 +134,9 @@ function readRow(records: Buffer, at: number, isLong: boolean): number {
   row.dueAt = isLong ? readU48(records, at + 28) : 0;
   const end = isLong ? at + 38 + readU32(records, at + 34) : at + 28;
   row.key = end > at + 38 ? { name: records.toString("utf8", at + 38, end) } : undefined;
-  return end;
+  row.note = undefined;
+  if (type !== PUT_NOTED_ROW) return end;
+  const noteEnd = end + 4 + readU32(records, end);
+  row.note = { text: records.toString("utf8", end + 4, noteEnd) };
+  return noteEnd;
 }

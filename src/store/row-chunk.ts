@@ -1,6 +1,6 @@
-// A fixed number of rows, 32 bytes each, in one typed array. Due times and keys, which few rows have, stand beside it.
+// A fixed number of rows, 32 bytes each, in one typed array. What few rows have stands beside it.
 
-import { type Key, Row, RowFlag } from "./row.ts";
+import { type Key, type Note, Row, RowFlag } from "./row.ts";
 
 const ROW_BYTES = 32;
 // A row is two doubles (sequence, expiry) and then four words.
@@ -24,7 +24,9 @@ export class Chunk {
   last = 0;
   /** No live row expires before this. */
   earliestExpiry = Number.POSITIVE_INFINITY;
-  #sides: { readonly dueAt: Float64Array; readonly keys: (Key | undefined)[] } | undefined;
+  #dueTimes: Float64Array | undefined;
+  #keys: (Key | undefined)[] | undefined;
+  #notes: (Note | undefined)[] | undefined;
 
   constructor(capacity: number) {
     this.capacity = capacity;
@@ -86,9 +88,9 @@ export class Chunk {
     row.offset = words[at + OFFSET]!;
     row.size = words[at + SIZE]!;
     row.state = words[at + STATE]!;
-    const sides = this.#sides;
-    row.dueAt = sides === undefined ? 0 : sides.dueAt[slot]!;
-    row.key = sides?.keys[slot];
+    row.dueAt = this.#dueTimes === undefined ? 0 : this.#dueTimes[slot]!;
+    row.key = this.#keys?.[slot];
+    row.note = this.#notes?.[slot];
   }
 
   write(slot: number, row: Row): void {
@@ -101,10 +103,12 @@ export class Chunk {
     words[at + SIZE] = row.size;
     this.writeState(slot, row);
     if (row.expiresAt !== 0 && row.expiresAt < this.earliestExpiry) this.earliestExpiry = row.expiresAt;
-    if (this.#sides === undefined && row.dueAt === 0 && row.key === undefined) return;
-    this.#sides ??= { dueAt: new Float64Array(this.capacity), keys: new Array(this.capacity).fill(undefined) };
-    this.#sides.dueAt[slot] = row.dueAt;
-    this.#sides.keys[slot] = row.key;
+    if (row.dueAt !== 0) this.#dueTimes ??= new Float64Array(this.capacity);
+    if (row.key !== undefined) this.#keys ??= new Array(this.capacity).fill(undefined);
+    if (row.note !== undefined) this.#notes ??= new Array(this.capacity).fill(undefined);
+    if (this.#dueTimes !== undefined) this.#dueTimes[slot] = row.dueAt;
+    if (this.#keys !== undefined) this.#keys[slot] = row.key;
+    if (this.#notes !== undefined) this.#notes[slot] = row.note;
   }
 
   writeState(slot: number, row: Row): void {
@@ -138,6 +142,8 @@ export class Chunk {
     this.used = 0;
     this.live = 0;
     this.earliestExpiry = Number.POSITIVE_INFINITY;
-    this.#sides = undefined;
+    this.#dueTimes = undefined;
+    this.#keys = undefined;
+    this.#notes = undefined;
   }
 }

@@ -50,6 +50,11 @@ export interface Key {
   readonly name: string;
 }
 
+/** More that a row's owner has to remember of it. Only the text is stored; in memory the row keeps the object. */
+export interface Note {
+  readonly text: string;
+}
+
 /** A reusable copy of one row. Changing it changes nothing until it is written back to its table. */
 export class Row {
   /** The place in the table, which never changes. */
@@ -67,6 +72,7 @@ export class Row {
   dueAt = 0;
   /** Its unit of order or, without a body, what it records. */
   key: Key | undefined = undefined;
+  note: Note | undefined = undefined;
 
   /** Flags, priority and failures as one word. */
   get state(): number {
@@ -92,6 +98,7 @@ export class Row {
     this.expiresAt = 0;
     this.dueAt = 0;
     this.key = undefined;
+    this.note = undefined;
     return this;
   }
 }

@@ -114,6 +114,11 @@ export class Store {
     this.#journal.whenSynced(waiter, token);
   }
 
+  /** Runs the task as the last part of the present atomic change. It may change tables, but store no bodies. */
+  beforeSealing(task: Task): void {
+    this.#journal.beforeSealing(task);
+  }
+
   async close(): Promise<void> {
     this.#stopJobs();
     await this.#upkeepRun;

@@ -42,7 +42,7 @@ test("A8: a refused id is reported as JMS expects, and is free again once its ho
   expect(peers[1].of("open")[0].properties.get("amqp:connection-establishment-failed")).toBe(true);
   expect(peers[1].error).toMatchObject({
     condition: "amqp:invalid-field",
-    info: new Map([["invalid-field", symbol("container-id")]]),
+    info: new Map().set("waybill:code", symbol("CLIENT_ID_IN_USE")).set("invalid-field", symbol("container-id")),
   });
   const whileHeld = broker.connect(SOLE);
   await broker.run();

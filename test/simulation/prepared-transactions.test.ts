@@ -1,8 +1,8 @@
-// The two-phase form of a transaction, reached through the router.
+// The two-phase form of a transaction, reached through the router and over the wire.
 
 import { expect, test } from "vitest";
 import { message } from "./messages.ts";
-import { afterEachCut, beginTransaction, bodiesOf, consumer, lettered, withQueue } from "./scenes.ts";
+import { afterEachCut, beginTransaction, bodiesOf, consumer, lettered, verdict, withQueue } from "./scenes.ts";
 import type { SimulatedBroker } from "./simulated-broker.ts";
 import { source } from "./sources.ts";
 
@@ -144,4 +144,29 @@ test("a unit that it holds part of goes to nobody else, also after a restart", a
   const broker = await first.restart("stop");
   expect(await contents(broker)).toEqual([]);
   expect([await decide(broker, false), await contents(broker)]).toEqual([undefined, ["a", "b"]]);
+});
+
+test("a branch is prepared on one connection, and listed and decided on another of the same user", async () => {
+  const { broker: first, transaction } = await working();
+  const ask = async (broker, { coordinator }, ...command) => {
+    const { answers } = coordinator.ask(...command);
+    await broker.run();
+    return answers[0].xids ?? verdict(answers[0]);
+  };
+  expect(await ask(first, transaction, "prepare", transaction.id, "branch")).toBe("accepted");
+  expect(await transaction.commit()).toBe("amqp:transaction:unknown-id");
+
+  const broker = await first.restart("power cut");
+  const stranger = await beginTransaction(broker, broker.session({ user: "stranger" }));
+  expect(await ask(broker, stranger, "recover")).toEqual([]);
+  expect(await ask(broker, stranger, "decide", "branch", true)).toBe("amqp:not-found");
+  const owner = await beginTransaction(broker, broker.session({ user: CLERK.name }));
+  expect([await ask(broker, owner, "recover"), await ask(broker, owner, "recover", "branch")]).toEqual([
+    ["branch"],
+    [],
+  ]);
+  expect(await ask(broker, owner, "decide", "branch", true)).toBe("accepted");
+  expect(await contents(broker)).toEqual(["b"]);
+  expect(await ask(broker, owner, "prepare", owner.id, "x".repeat(513))).toBe("amqp:invalid-field");
+  expect(await ask(broker, owner, "recover")).toEqual([]);
 });

@@ -67,8 +67,13 @@ export async function settle(broker: SimulatedBroker, receiver: ScriptedLink, bo
   await broker.run();
 }
 
-export async function beginTransaction(broker: SimulatedBroker, session: ScriptedSession, outcomes?: string[]) {
-  const coordinator = new ScriptedCoordinator(session, outcomes);
+export async function beginTransaction(
+  broker: SimulatedBroker,
+  session: ScriptedSession,
+  outcomes?: string[],
+  fields = {},
+) {
+  const coordinator = new ScriptedCoordinator(session, outcomes, fields);
   await broker.until(() => coordinator.link.credit > 0);
   const { answers } = coordinator.declare();
   await broker.until(() => answers.length > 0);

@@ -1,7 +1,7 @@
 // The client's end of a link that declares and discharges transactions.
 
 import { Descriptor } from "../../src/amqp/descriptors.ts";
-import { scalar, type Value } from "../../src/amqp/values.ts";
+import { scalar, symbol, type Value } from "../../src/amqp/values.ts";
 import { section } from "./messages.ts";
 import type { ScriptedLink, ScriptedSession } from "./scripted-peer.ts";
 import { described } from "./sources.ts";
@@ -16,9 +16,9 @@ export function within(transactionId: Uint8Array, outcome?: object) {
 export class ScriptedCoordinator {
   readonly link: ScriptedLink;
 
-  constructor(session: ScriptedSession, outcomes = OUTCOMES) {
+  constructor(session: ScriptedSession, outcomes = OUTCOMES, fields = {}) {
     const target = { kind: "coordinator", capabilities: ["amqp:local-transactions"] };
-    this.link = session.sender({}, { target, source: { kind: "source", outcomes } });
+    this.link = session.sender({}, { target, source: { kind: "source", outcomes }, ...fields });
   }
 
   declare(globalId: Value = null) {
@@ -27,6 +27,11 @@ export class ScriptedCoordinator {
 
   discharge(transactionId: Uint8Array, fail: boolean) {
     return this.#command(Descriptor.discharge, [transactionId, fail]);
+  }
+
+  /** One of the commands of two-phase commit. */
+  ask(name: string, ...fields: Value[]) {
+    return this.link.send(section(Descriptor["amqp-value"], described(symbol(`waybill:${name}:list`), fields)));
   }
 
   #command(code: number, fields: Value[]) {

@@ -1,23 +1,38 @@
-// A link on which a client declares, commits and rolls back transactions.
+// A link on which a client declares, prepares, commits and rolls back transactions.
 
 import { oneOf } from "../../amqp/composite.ts";
 import { malformed, ProtocolError } from "../../amqp/conditions.ts";
 import { Descriptor } from "../../amqp/descriptors.ts";
-import { ACCEPTED, type DeliveryState, declare, discharge } from "../../amqp/performatives.ts";
+import { LONGEST_XID } from "../../amqp/extensions.ts";
+import type { Ending } from "../../amqp/link.ts";
+import {
+  ACCEPTED,
+  type DeliveryState,
+  decide,
+  declare,
+  discharge,
+  prepare,
+  recover,
+} from "../../amqp/performatives.ts";
 import { Reader } from "../../amqp/reader.ts";
 import type { Receiver, ReceiverHandler } from "../../amqp/receiver.ts";
 import { ByteBuffer } from "../../base/byte-buffer.ts";
 import { KIB } from "../../base/bytes.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { Envelope } from "../../message/envelope.ts";
+import type { Reply, Series } from "../../session/session.ts";
 import { notSupported, toAmqpError } from "./errors.ts";
 import type { LinkContext } from "./link-context.ts";
+import { endSeries, historyProperties, withSeries } from "./numbered-link.ts";
+import type { OpenTransaction } from "./open-transactions.ts";
 
 const CREDIT = 1000;
 const LARGEST_COMMAND = 16 * KIB;
+/** So that an answer fits a frame, however long its xids are. */
+const XIDS_PER_ANSWER = 16;
 const CAPABILITIES = ["amqp:local-transactions", "amqp:multi-txns-per-ssn", "amqp:multi-ssns-per-txn"];
 
-const commands = oneOf(declare, discharge);
+const commands = oneOf(declare, discharge, prepare, decide, recover);
 const envelope = new Envelope();
 const reader = new Reader();
 
@@ -27,6 +42,7 @@ export class CoordinatorLink implements ReceiverHandler {
   readonly #context: LinkContext;
   readonly #link: Receiver;
   readonly #command = new ByteBuffer();
+  #series: Series | undefined;
 
   constructor(context: LinkContext, link: Receiver) {
     this.#context = context;
@@ -35,8 +51,12 @@ export class CoordinatorLink implements ReceiverHandler {
 
   open(): void {
     const link = this.#link;
-    link.attach({ source: link.remote!.source, target: { kind: "coordinator", capabilities: CAPABILITIES } }, this);
-    link.grant(CREDIT);
+    withSeries(this.#context, link, (series) => {
+      const target = { kind: "coordinator", capabilities: CAPABILITIES } as const;
+      this.#series = series;
+      link.attach({ source: link.remote!.source, target, properties: historyProperties(series) }, this);
+      link.grant(CREDIT);
+    });
   }
 
   onPayload(bytes: Buffer, start: number, end: number, more: boolean): void {
@@ -57,7 +77,8 @@ export class CoordinatorLink implements ReceiverHandler {
     if (this.#link.credit <= CREDIT / 2) this.#link.grant(CREDIT);
   }
 
-  onDetached(): void {
+  onDetached(ending: Ending): void {
+    endSeries(this.#context, this.#series, ending);
     this.#command.release();
     this.#context.transactions.rollBackAllOf(this, this.#context.stopping);
   }
@@ -69,6 +90,16 @@ export class CoordinatorLink implements ReceiverHandler {
       answer(command);
     } else if (command.kind === "discharge") {
       this.#discharge(command.transactionId, command.fail ?? false, answer);
+      if (!command.fail) this.#series?.advance();
+    } else if (command.kind === "prepare") {
+      this.#prepare(command.transactionId, command.xid, answer);
+    } else if (command.kind === "decide") {
+      session.decide(command.xid, command.commit, (error) => answer(error ?? ACCEPTED));
+    } else if (command.kind === "recover") {
+      const isLater = (xid: string): boolean => xid > (command.after ?? "");
+      session.recover((all) =>
+        answer({ kind: "recovered", xids: all.filter(isLater).sort().slice(0, XIDS_PER_ANSWER) }),
+      );
     } else if (command.globalId !== undefined) {
       answer(notSupported("distributed transactions over standard AMQP", "Declare a local one"));
     } else {
@@ -98,12 +129,31 @@ export class CoordinatorLink implements ReceiverHandler {
       transactions.rollBack(transaction);
       answer(ACCEPTED);
     } else {
-      transactions.remove(transaction);
-      transaction.work.commit((error) => {
-        answer(error ?? ACCEPTED);
-        transaction.tell(error === undefined);
-      });
+      transaction.work.commit(this.#conclude(transaction, answer), this.#series);
     }
+  }
+
+  #prepare(id: Uint8Array, xid: string, answer: Answer): void {
+    const transaction = this.#context.transactions.find(id);
+    if (transaction instanceof WaybillError) {
+      answer(transaction);
+      return;
+    }
+    if (xid === "" || xid.length > LONGEST_XID) {
+      transaction.work.fail(
+        new WaybillError("USAGE", `The transaction was rolled back. Give it an xid of 1 to ${LONGEST_XID} characters.`),
+      );
+    }
+    transaction.work.prepare(xid, this.#conclude(transaction, answer));
+  }
+
+  /** Takes the transaction off the connection, and returns what hears of its outcome. */
+  #conclude(transaction: OpenTransaction, answer: Answer): Reply<undefined> {
+    this.#context.transactions.remove(transaction);
+    return (error) => {
+      answer(error ?? ACCEPTED);
+      transaction.tell(error === undefined);
+    };
   }
 
   #answer(deliveryId: number, presettled: boolean, result: DeliveryState | WaybillError): void {

@@ -1,8 +1,9 @@
 // The AMQP condition for each of the broker's refusals.
 
 import { Condition } from "../../amqp/conditions.ts";
+import { ErrorInfo } from "../../amqp/extensions.ts";
 import type { AmqpError } from "../../amqp/performatives.ts";
-import { symbol } from "../../amqp/values.ts";
+import { scalar, symbol, type Value } from "../../amqp/values.ts";
 import { type ErrorCode, WaybillError } from "../../base/errors.ts";
 
 const CONDITIONS: Partial<Record<ErrorCode, string>> = {
@@ -22,10 +23,13 @@ const CONDITIONS: Partial<Record<ErrorCode, string>> = {
   STORE_FULL: Condition.resourceLimitExceeded,
   TRANSACTION_TIMEOUT: Condition.transactionTimeout,
   TRANSACTION_UNKNOWN: Condition.transactionUnknownId,
+  USAGE: Condition.invalidField,
 };
 
 export function toAmqpError(error: WaybillError): AmqpError {
-  const info = error.code === "CLIENT_ID_IN_USE" ? new Map([["invalid-field", symbol("container-id")]]) : undefined;
+  const info = new Map<string, Value>().set(ErrorInfo.code, symbol(error.code));
+  if (error.reason !== undefined) info.set(ErrorInfo.reason, scalar("int", error.reason));
+  if (error.code === "CLIENT_ID_IN_USE") info.set("invalid-field", symbol("container-id"));
   return { condition: CONDITIONS[error.code] ?? Condition.internalError, description: error.message, info };
 }
 

@@ -41,13 +41,13 @@ export function withAddress<T extends Source | Target>(
   link: Link,
   terminus: T,
   proceed: (addressed: T, temporary: Temporary | undefined) => void,
+  onRefusal?: Task,
 ): void {
   if (!terminus.dynamic) {
     proceed(terminus, undefined);
     return;
   }
-  const created = awaiting<Temporary>(context, link, (temporary) =>
-    proceed({ ...terminus, address: temporary.name }, temporary),
-  );
+  const addressed = (temporary: Temporary): void => proceed({ ...terminus, address: temporary.name }, temporary);
+  const created = awaiting(context, link, addressed, onRefusal);
   context.session.createTemporary(kindOf(terminus) ?? "queue", lifetimeOf(terminus), created);
 }

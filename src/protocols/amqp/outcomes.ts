@@ -38,7 +38,9 @@ export class Outcomes {
       this.#enlist(tag, deliveryId, state, settled);
     } else {
       const outcome =
-        state === undefined || state.kind === "received" || state.kind === "declared" ? this.#defaultOutcome : state;
+        state === undefined || state.kind === "received" || state.kind === "declared" || state.kind === "recovered"
+          ? this.#defaultOutcome
+          : state;
       // One that comes too late has no effect, and the answer must not say otherwise.
       const answer = this.#consumer.settle(tag, settlementOf(outcome)) ? outcome : DEFAULT_OUTCOME;
       if (!settled) this.#context.session.flush(() => this.#link.settle(deliveryId, answer));

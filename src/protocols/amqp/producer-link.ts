@@ -1,15 +1,23 @@
 // A link on which a client sends: transfers in, outcomes and credit out.
 
+import type { Ending } from "../../amqp/link.ts";
 import { ACCEPTED, type DeliveryState, type Target } from "../../amqp/performatives.ts";
 import type { Receiver, ReceiverHandler } from "../../amqp/receiver.ts";
 import type { Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { SlidingMap } from "../../base/sliding-map.ts";
 import { MAX_HEAD_BYTES } from "../../message/assembler.ts";
-import { type ProducerListener, type Temporary, type Transaction, UNCONFIRMED } from "../../session/session.ts";
+import {
+  type ProducerListener,
+  type Series,
+  type Temporary,
+  type Transaction,
+  UNCONFIRMED,
+} from "../../session/session.ts";
 import type { SessionProducer } from "../../session/session-producer.ts";
 import { notSupported, toAmqpError } from "./errors.ts";
 import { awaiting, type LinkContext, withAddress } from "./link-context.ts";
+import { endSeries, historyProperties, withSeries } from "./numbered-link.ts";
 import { kindOf } from "./terminus.ts";
 
 export class ProducerLink implements ReceiverHandler, ProducerListener {
@@ -19,6 +27,7 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
   readonly #acceptances = new SlidingMap<DeliveryState>();
   #producer!: SessionProducer;
   #temporary: Temporary | undefined;
+  #series: Series | undefined;
   #lastGrant = 0;
   #resumeReading: Task | undefined;
 
@@ -28,24 +37,36 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
   }
 
   open(asked: Target): void {
+    withSeries(this.#context, this.#link, (series) => this.#open(asked, series));
+  }
+
+  #open(asked: Target, series: Series | undefined): void {
     const context = this.#context;
     const link = this.#link;
     const { session } = context;
-    withAddress(context, link, asked, (target, temporary) => {
-      this.#temporary = temporary;
+    const dropSeries = (): void => series?.close(series.history === undefined);
+    const addressed = (target: Target, temporary: Temporary | undefined): void => {
       const opened = (producer: SessionProducer): void => {
+        const maxMessageSize = session.maxBodyBytes + MAX_HEAD_BYTES;
         this.#producer = producer;
+        this.#temporary = temporary;
+        this.#series = series;
         link.attach(
-          { source: link.remote!.source, target, maxMessageSize: session.maxBodyBytes + MAX_HEAD_BYTES },
+          { source: link.remote!.source, target, maxMessageSize, properties: historyProperties(series) },
           this,
         );
         if (link.handler === this) this.#topUp();
-        else this.onDetached();
+        else this.onDetached({ orderly: false, closed: false });
+      };
+      const refused = (): void => {
+        temporary?.letGo();
+        dropSeries();
       };
       // Some clients write an empty address where they mean none.
-      const wanted = { address: target.address || undefined, kind: kindOf(target) };
-      session.openProducer(wanted, link.channel, this, awaiting(context, link, opened, temporary?.letGo));
-    });
+      const wanted = { address: target.address || undefined, kind: kindOf(target), series };
+      session.openProducer(wanted, link.channel, this, awaiting(context, link, opened, refused));
+    };
+    withAddress(context, link, asked, addressed, dropSeries);
   }
 
   onPayload(bytes: Buffer, start: number, end: number, more: boolean): void {
@@ -56,7 +77,10 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
     }
     const transaction = link.state === undefined ? undefined : this.#transactionOf(link.state, more);
     producer.write(bytes, start, end, more, link.presettled ? UNCONFIRMED : link.deliveryId, transaction);
-    if (!more) this.#topUp();
+    if (!more) {
+      this.#series?.advance();
+      this.#topUp();
+    }
     if (!producer.mayContinue()) this.#resumeReading ??= this.#context.hold();
   }
 
@@ -65,7 +89,8 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
     this.#topUp();
   }
 
-  onDetached(): void {
+  onDetached(ending: Ending): void {
+    endSeries(this.#context, this.#series, ending);
     this.#producer.close();
     this.#temporary?.letGo();
     this.#readOn();

@@ -2,6 +2,7 @@
 
 import { Condition } from "../../amqp/conditions.ts";
 import { Connection, type ConnectionHandler } from "../../amqp/connection.ts";
+import { Capability } from "../../amqp/extensions.ts";
 import { ServerHandshake } from "../../amqp/handshake.ts";
 import type { Ending, Link } from "../../amqp/link.ts";
 import type { DeliveryState, Open } from "../../amqp/performatives.ts";
@@ -59,7 +60,13 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
     this.#login = new Login(options, peer);
     const open = {
       containerId,
-      offeredCapabilities: ["ANONYMOUS-RELAY", "DELAYED_DELIVERY", "SHARED-SUBS", SOLE_CONNECTION],
+      offeredCapabilities: [
+        "ANONYMOUS-RELAY",
+        "DELAYED_DELIVERY",
+        "SHARED-SUBS",
+        SOLE_CONNECTION,
+        ...Object.values(Capability),
+      ],
       properties: new Map(Object.entries({ product: "Waybill", version })),
     };
     const handshake = new ServerHandshake(this.#login);

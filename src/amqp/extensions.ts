@@ -1,0 +1,16 @@
+// The names that both ends use for Waybill's own additions to AMQP. docs/extensions.md says what they mean.
+
+export const Capability = { numberedLinks: "waybill:numbered-links", xa: "waybill:xa" } as const;
+
+export const LinkProperty = {
+  sender: "waybill:sender",
+  next: "waybill:next",
+  last: "waybill:last",
+  gaps: "waybill:gaps",
+} as const;
+
+export const ErrorInfo = { code: "waybill:code", reason: "waybill:reason" } as const;
+
+/** On a numbered link, the answered and unanswered numbers in use are never further apart than this. */
+export const NUMBERS_REMEMBERED = 10_000;
+export const LONGEST_XID = 512;
