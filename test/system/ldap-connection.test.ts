@@ -49,10 +49,13 @@ test("a server that hangs is given up on", async () => {
 });
 
 test("a lost connection is not replaced by one in plain text", async () => {
+  let restarted;
   const conversation = withLdap({ url: slapd.url, startTls: true, ca: slapd.ca, timeoutMs }, async (client) => {
-    await slapd.restart();
+    restarted = slapd.restart();
+    await restarted;
     return bindLdap(client, dn, "right");
   });
   await expect(conversation).rejects.toMatchObject(unavailable(/closed the connection/));
+  await restarted;
   expect(await bind({ url: slapd.url })).toBe(true);
 });
