@@ -2,10 +2,12 @@
 
 import type { Clock } from "./base/clock.ts";
 import type { Logger } from "./base/logger.ts";
+import { protocolOf, type ServiceSettings } from "./config/service-settings.ts";
 import type { Settings } from "./config/settings.ts";
-import { AmqpService } from "./protocols/amqp/service.ts";
+import type { ProtocolService } from "./protocols/service.ts";
 import { Router } from "./router/router.ts";
 import type { Authenticator } from "./security/authenticator.ts";
+import { Gate } from "./security/gate.ts";
 import type { Log } from "./store/log.ts";
 import { Store } from "./store/store.ts";
 
@@ -17,7 +19,6 @@ export interface World {
   readonly logger: Logger;
   readonly log: Log;
   readonly spillLog: Log;
-  readonly authenticator: Authenticator;
   readonly version: string;
   readonly hostName: string;
   /** How much of its memory the process is using, from 0 to 1. */
@@ -30,7 +31,8 @@ export interface World {
 export interface BrokerCore {
   readonly store: Store;
   readonly router: Router;
-  readonly amqp: AmqpService;
+  /** Makes what a listener hands the clients of this service to. */
+  serve(service: ServiceSettings, security: { readonly authenticator: Authenticator }): Promise<ProtocolService>;
   /** Answers what clients have sent, sends them away and closes the store. */
   stop(): Promise<void>;
 }
@@ -38,7 +40,10 @@ export interface BrokerCore {
 export async function assemble(settings: Settings, world: World): Promise<BrokerCore> {
   const { clock, randomBytes } = world;
   const uniqueName = (): string => randomBytes(16).toString("hex");
-  const service = settings.services.amqp;
+  const services: ProtocolService[] = [];
+  const cutOff = (): void => {
+    for (const service of services) service.cutOff();
+  };
   let stopWaiting!: () => void;
   const answered = new Promise<void>((resolve) => {
     stopWaiting = resolve;
@@ -50,33 +55,41 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
     cacheBytes: settings.store.cacheSize,
     newSalt: () => randomBytes(4).readUInt32BE(),
     onFailure(error) {
-      amqp.cutOff();
+      cutOff();
       stopWaiting();
       world.onFailure(error);
     },
   });
   const name = settings.name ?? world.hostName;
   const router = new Router({ ...settings, name, store, clock, logger: world.logger, uniqueName });
-  const amqp = new AmqpService({
-    ...world,
-    ...service,
+  const shared = {
+    clock,
+    logger: world.logger,
+    version: world.version,
     maxBodyBytes: settings.limits.maxMessageSize,
     profiles: settings.profiles,
     uniqueName,
     shard: router,
     containerId: `waybill-${uniqueName()}`,
-    handshakeTimeoutMs: service.handshakeTimeout,
-    idleTimeoutMs: service.idleTimeout,
-  });
+  };
+
+  const serve: BrokerCore["serve"] = async (wanted, security) => {
+    const gate = new Gate({ ...wanted, ...security });
+    const context = { ...shared, gate, handshakeTimeoutMs: wanted.handshakeTimeout };
+    const service = await protocolOf(wanted).create(context, { ...wanted });
+    services.push(service);
+    return service;
+  };
 
   async function stop(): Promise<void> {
     const timer = clock.after(STOP_PATIENCE_MS, stopWaiting);
-    amqp.shutDown(() => router.finish(stopWaiting));
+    const emptied = services.map((service) => new Promise<void>((resolve) => service.shutDown(resolve)));
+    void Promise.all(emptied).then(() => router.finish(stopWaiting));
     await answered;
     timer.cancel();
-    amqp.cutOff();
+    cutOff();
     router.stop();
     await store.close();
   }
-  return { store, router, amqp, stop };
+  return { store, router, serve, stop };
 }

@@ -2,7 +2,6 @@
 
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { hostAndPort } from "../base/host-and-port.ts";
 import type { Broker } from "../broker.ts";
 import { commandHint } from "./command-hints.ts";
 import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-options.ts";
@@ -39,7 +38,7 @@ async function start(options: StartOptions): Promise<void> {
   const broker = await startBroker({ data: directory, settings, logger: createLogger(settings.log) });
 
   const { host } = settings.services.amqp;
-  const facts = { pid: process.pid, host, ports: broker.ports, data: resolve(directory) };
+  const facts = { pid: process.pid, host, ports: broker.ports, services: broker.services, data: resolve(directory) };
   // A broker serves on even when nobody reads its banner.
   answer(options, facts, banner(broker, host, directory)).catch(() => {});
 
@@ -49,15 +48,20 @@ async function start(options: StartOptions): Promise<void> {
 }
 
 function banner(broker: Broker, listeningOn: string, directory: string): string[] {
-  const endpoint = hostAndPort(listeningOn, broker.ports.amqp);
+  const rows = [
+    ...broker.services.map(({ name, title, url }) => [name, `${url}  (${title})`]),
+    ["data", resolve(directory)],
+  ];
+  const width = Math.max(...rows.map(([name]) => name!.length));
+  const url = broker.services[0]!.url.replace("//", "//NAME:PASSWORD@");
   const hint = (words: string): string => `  ${commandHint(words, directory)}`;
-  const hintWithUrl = (words: string): string => `  ${commandHint(words)} --url 'amqp://NAME:PASSWORD@${endpoint}'`;
+  const hintWithUrl = (words: string): string => `  ${commandHint(words)} --url '${url}'`;
   // A command that is given no URL looks for the broker at 127.0.0.1, which "::" covers too.
-  const messagingHint = broker.host === "127.0.0.1" || listeningOn === "::" ? hint : hintWithUrl;
+  const messagingHint =
+    "amqp" in broker.ports && (broker.host === "127.0.0.1" || listeningOn === "::") ? hint : hintWithUrl;
   return [
     "Waybill is ready.",
-    `  AMQP 1.0  amqp://${endpoint}`,
-    `  Data      ${resolve(directory)}`,
+    ...rows.map(([name, value]) => `  ${name!.padEnd(width)}  ${value}`),
     "",
     "Try it from another terminal, in this directory:",
     messagingHint("send orders hello"),

@@ -11,7 +11,8 @@ export interface ConnectionDetails {
   readonly pid: number;
   readonly user: string;
   readonly password: string;
-  readonly ports: { readonly amqp: number };
+  /** Of every service that runs, by its name. */
+  readonly ports: Readonly<Record<string, number>>;
 }
 
 const FILE_NAME = "connection.json";
@@ -30,7 +31,9 @@ export function removeConnectionFile(directory: string): Promise<void> {
 }
 
 /** Undefined when there is no file. A broker that was killed leaves its file behind. */
-export async function readConnectionFile(directory: string): Promise<ConnectionDetails | undefined> {
+export async function readConnectionFile(
+  directory: string,
+): Promise<(ConnectionDetails & { readonly ports: { readonly amqp: number } }) | undefined> {
   const path = join(directory, FILE_NAME);
   let details: unknown;
   try {
@@ -40,14 +43,17 @@ export async function readConnectionFile(directory: string): Promise<ConnectionD
     // A syntax error is dropped, since its text may quote the password.
     if (!(error instanceof SyntaxError)) throw dataDirectoryError(directory, error);
   }
-  if (isConnectionDetails(details)) return details;
-  throw new WaybillError("CONNECTION_FAILED", `${quote(path)} is damaged. Restart the broker, which writes it anew.`);
+  if (!isConnectionDetails(details)) {
+    throw new WaybillError("CONNECTION_FAILED", `${quote(path)} is damaged. Restart the broker, which writes it anew.`);
+  }
+  const { amqp } = details.ports;
+  if (amqp !== undefined) return { ...details, ports: { ...details.ports, amqp } };
+  const remedy = "Switch on services.amqp.enabled, or name another service with --url.";
+  throw new WaybillError("CONNECTION_FAILED", `The broker in ${quote(directory)} runs no amqp service. ${remedy}`);
 }
 
 // Checked without the schema library, which would slow the start of every command.
 function isConnectionDetails(value: unknown): value is ConnectionDetails {
   const { pid, user, password, ports } = (value ?? {}) as Partial<ConnectionDetails>;
-  return (
-    Number.isInteger(pid) && typeof user === "string" && typeof password === "string" && Number.isInteger(ports?.amqp)
-  );
+  return Number.isInteger(pid) && typeof user === "string" && typeof password === "string" && ports instanceof Object;
 }

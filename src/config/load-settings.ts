@@ -30,6 +30,7 @@ export interface SettingsSources {
 }
 
 const VARIABLE_PREFIX = "WAYBILL_";
+const SET_FLAG = "--set";
 const COMMAND_VARIABLES = ["WAYBILL_DATA", "WAYBILL_URL"];
 const settingKeys = knownKeys.filter(({ facts }) => facts);
 
@@ -37,7 +38,6 @@ export async function loadSettings(sources: SettingsSources): Promise<Settings> 
   const assignments = [
     ...(await fromFile(sources)),
     ...fromVariables(sources.variables ?? {}),
-    ...(sources.randomPorts ? randomPorts() : []),
     ...(sources.set ?? []).map(fromSetFlag),
   ];
   const input: Record<string, unknown> = {};
@@ -54,7 +54,9 @@ export async function loadSettings(sources: SettingsSources): Promise<Settings> 
     }
     section[names.at(-1)!] = value;
   }
-  return resolveSettings(input, origins);
+  const settings = resolveSettings(input, origins);
+  if (sources.randomPorts) freePorts(settings, (key) => origins.get(key) === SET_FLAG);
+  return settings;
 }
 
 async function fromFile({ directory, file }: SettingsSources): Promise<Assignment[]> {
@@ -94,14 +96,13 @@ function isServiceLink(name: string, value: string): boolean {
   );
 }
 
-function randomPorts(): Assignment[] {
-  return settingKeys
-    .filter(({ key }) => /^services\.\w+\.port$/.test(key))
-    .map(({ key }) => ({ key, value: 0, origin: "--random-ports" }));
+function freePorts({ services, extraServices }: Settings, isPinned: (key: string) => boolean): void {
+  for (const [name, service] of Object.entries(services)) if (!isPinned(`services.${name}.port`)) service.port = 0;
+  if (!isPinned("extraServices")) for (const service of extraServices) service.port = 0;
 }
 
 function fromSetFlag(text: string): Assignment {
-  const origin = "--set";
+  const origin = SET_FLAG;
   const split = text.indexOf("=");
   if (split < 0) throw settingError(origin, `${quote(text)} has no value. Write key=value, such as log.level=debug.`);
   const written = text.slice(0, split);

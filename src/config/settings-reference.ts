@@ -6,9 +6,15 @@ import type { SettingFacts } from "./value-types.ts";
 
 /** The page, with its table of settings and those of the entries' keys brought up to date. */
 export function withSettingsTable(page: string): string {
+  // The standard services have the same keys as the extra ones, so one table serves for all.
+  const headingOf = (key: string): string => (key === "extraServices" ? "Key of a service" : `Key in \`${key}\``);
   return knownKeys.reduce(
-    (text, { key, facts }) => (facts?.entry ? withTable(text, `Key in \`${key}\``, listKeys(facts.entry)) : text),
-    withTable(page, "Key", knownKeys),
+    (text, { key, facts }) => (facts?.entry ? withTable(text, headingOf(key), listKeys(facts.entry)) : text),
+    withTable(
+      page,
+      "Key",
+      knownKeys.filter(({ key }) => !key.startsWith("services.")),
+    ),
   );
 }
 

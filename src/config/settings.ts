@@ -4,32 +4,11 @@ import { z } from "zod";
 import { KIB, MIB } from "../base/bytes.ts";
 import { destinations } from "./destination-settings.ts";
 import { profiles } from "./profile-settings.ts";
+import { extraServices, services } from "./service-settings.ts";
 import { entryLabel, findKey, listKeys, nearestKey, settingError, unknownKeyError } from "./setting-keys.ts";
-import {
-  attempts,
-  boolean,
-  duration,
-  host,
-  integer,
-  NO_LIMIT,
-  name,
-  oneOf,
-  optional,
-  setting,
-  size,
-} from "./value-types.ts";
+import { attempts, boolean, duration, integer, NO_LIMIT, name, oneOf, optional, setting, size } from "./value-types.ts";
 
 const GIB = 1024 * MIB;
-
-const amqpService = z.strictObject({
-  host: setting(host, "127.0.0.1", "The address to listen on. 0.0.0.0 is every IPv4 address of this host."),
-  port: setting(integer(0, 65535), 5672, "The port to listen on. 0 picks a free one."),
-  maxConnections: setting(integer(1), 20_000, "The most connections open at once. Further ones are refused."),
-  handshakeTimeout: setting(duration({ zero: false }), "10s", "How long a client has to finish logging in."),
-  idleTimeout: setting(duration({ zero: true }), "60s", "A connection that is silent for this long ends. 0 is never."),
-  allowAnonymous: setting(boolean, false, "Whether a client may connect without logging in."),
-  allowPlainTextPasswords: setting(boolean, false, "Whether a password is accepted without TLS from beyond loopback."),
-});
 
 const autoCreate = z.strictObject({
   queues: setting(boolean, true, "Whether a queue that is not declared is created on first use."),
@@ -77,7 +56,7 @@ const log = z.strictObject({
 
 const settingsSchema = z.strictObject({
   name: optional(name, { whenUnset: "the host's name" }, "What the broker calls itself in reports and dead messages."),
-  services: z.strictObject({ amqp: amqpService.prefault({}) }).prefault({}),
+  services,
   autoCreate: autoCreate.prefault({}),
   limits: limits.prefault({}),
   delivery: delivery.prefault({}),
@@ -88,6 +67,7 @@ const settingsSchema = z.strictObject({
   log: log.prefault({}),
   destinations,
   profiles,
+  extraServices,
 });
 
 /** Every setting with its value: sizes in bytes, durations in milliseconds. It is also a valid `SettingsInput`. */
@@ -99,7 +79,13 @@ export const knownKeys = listKeys(settingsSchema);
 /** Checks the settings and fills in the defaults. `origins` says, for errors, where each key was written. */
 export function resolveSettings(input: SettingsInput = {}, origins?: ReadonlyMap<string, string>): Settings {
   const result = settingsSchema.safeParse(input);
-  if (result.success) return result.data;
+  if (result.success) {
+    // Whoever sets something for a service means it to run, and must hear of it if it cannot.
+    for (const [name, given] of Object.entries(input.services ?? {})) {
+      if (given && given.enabled === undefined) result.data.services[name as "amqp"].enabled = true;
+    }
+    return result.data;
+  }
   // A misspelt key is the cause of whatever else then seems to be missing.
   const { issues } = result.error;
   throw explain(issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0]!, input, origins);
@@ -112,7 +98,7 @@ function explain(issue: z.core.$ZodIssue, input: SettingsInput, origins?: Readon
   let whole = "the whole";
   const [listKey, index] = path;
   if (typeof index === "number") {
-    const key = listKey as "destinations" | "profiles";
+    const key = listKey as "destinations" | "profiles" | "extraServices";
     origin += `: ${entryLabel(key, index, input[key]?.[index]?.name)}`;
     keys = listKeys(findKey(knownKeys, key)!.facts!.entry!);
     path = path.slice(2);

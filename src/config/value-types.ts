@@ -170,7 +170,7 @@ export function bare(word: string): string {
 
 export function oneOf<const Choice extends string>(...choices: Choice[]): ValueType<Choice> {
   return {
-    form: `${choices.slice(0, -1).join(", ")} or ${choices.at(-1)}`,
+    form: choices.join(", ").replace(/, (?!.*, )/, " or "),
     jsonSchema: { enum: choices },
     fromText: (text) => choices.find((choice) => bare(choice) === bare(text)),
     accepts: (value): value is Choice => choices.includes(value as Choice),

@@ -1,4 +1,4 @@
-// How a protocol adapter learns who a client is.
+// Who a client is, and what vouches for that.
 
 export interface Identity {
   readonly name: string;
@@ -9,7 +9,14 @@ export interface Identity {
 export interface Peer {
   /** Address and port, for logs. */
   readonly address: string;
+  /** The address alone. */
+  readonly host: string;
   readonly loopback: boolean;
+  readonly tls: boolean;
+  /** The common name in its certificate, if an authority that the broker trusts has signed that. */
+  readonly certificateName?: string | undefined;
+  /** Stops the clock that ends connections which have not logged in. The gate calls it. */
+  onLoggedIn(): void;
 }
 
 export interface Authenticator {

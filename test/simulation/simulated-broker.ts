@@ -1,7 +1,10 @@
 // The whole broker but its sockets, on a simulated clock and disk.
 
+import { listServices } from "../../src/config/service-settings.ts";
 import { resolveSettings, type SettingsInput } from "../../src/config/settings.ts";
 import { assemble, type BrokerCore } from "../../src/core.ts";
+import type { StreamService } from "../../src/protocols/service.ts";
+import type { Peer } from "../../src/security/authenticator.ts";
 import { FileLog } from "../../src/store/file-log.ts";
 import { Random } from "./random.ts";
 import { loginBytes, ScriptedPeer, type ScriptedSession } from "./scripted-peer.ts";
@@ -10,6 +13,14 @@ import { SimulatedDisk } from "./simulated-disk.ts";
 
 /** Long enough for a few trips to the disk. */
 const SETTLING_MS = 50;
+
+const authenticator = {
+  verifyPassword: async (name, password) => (password === "secret" ? { name, admin: name === "admin" } : undefined),
+};
+
+export function simulatedPeer(loopback = true): Peer {
+  return { address: "peer", host: "peer", loopback, tls: false, onLoggedIn() {} };
+}
 
 export type Ending = "stop" | "kill" | "power cut";
 
@@ -31,6 +42,7 @@ export class SimulatedBroker {
   memoryShare = 0;
   failure: Error | undefined;
   core!: BrokerCore;
+  #amqp!: StreamService;
   #connections = 0;
 
   /** Any user gets in with the password "secret", and "admin" is an administrator. */
@@ -45,10 +57,6 @@ export class SimulatedBroker {
       spillLog: new FileLog({ disk, directory: "/spill", durable: false }),
       memoryShare: () => broker.memoryShare,
       randomBytes: (count) => Buffer.from(Array.from({ length: count }, () => random.below(256))),
-      authenticator: {
-        verifyPassword: async (name, password) =>
-          password === "secret" ? { name, admin: name === "admin" } : undefined,
-      },
       version: "test",
       hostName: "simulated",
       onFailure: (error) => {
@@ -56,6 +64,7 @@ export class SimulatedBroker {
       },
     });
     broker.core = await clock.finish(starting);
+    broker.#amqp = await broker.serve("amqp");
     return broker;
   }
 
@@ -66,6 +75,12 @@ export class SimulatedBroker {
     this.disk = options.disk?.(this.clock, this.random) ?? new SimulatedDisk(this.clock, this.random);
   }
 
+  /** One more service, with the settings that the broker has for it. */
+  async serve(name: string): Promise<StreamService> {
+    const wanted = listServices(resolveSettings(this.options.settings)).find((service) => service.name === name)!;
+    return (await this.core.serve(wanted, { authenticator })) as StreamService;
+  }
+
   run(ms = SETTLING_MS): Promise<void> {
     return this.clock.run(ms);
   }
@@ -73,7 +88,7 @@ export class SimulatedBroker {
   /** A connection on which nothing has been said. */
   dial(loopback = true): ScriptedPeer {
     const peer = new ScriptedPeer();
-    peer.endpoint = this.core.amqp.accept(peer, { address: "peer", loopback });
+    peer.endpoint = this.#amqp.accept(peer, simulatedPeer(loopback));
     return peer;
   }
 

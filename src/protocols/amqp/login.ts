@@ -3,60 +3,45 @@
 import type { SaslExchange, SaslServer, SaslStep } from "../../amqp/handshake.ts";
 import { SaslCode } from "../../amqp/performatives.ts";
 import { EMPTY } from "../../base/bytes.ts";
-import { messageOf } from "../../base/errors.ts";
+import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
-import type { Authenticator, Identity, Peer } from "../../security/authenticator.ts";
-
-const ANONYMOUS: Identity = { name: "anonymous", admin: false };
-
-export interface LoginOptions {
-  readonly authenticator: Authenticator;
-  readonly allowAnonymous: boolean;
-  /** Whether a password may cross the network in the clear. On loopback it always may. */
-  readonly allowPlainTextPasswords: boolean;
-}
+import type { Identity, Peer } from "../../security/authenticator.ts";
+import { type Admission, type Gate, isWorthRetrying, loginRefused } from "../../security/gate.ts";
 
 export class Login implements SaslServer {
   readonly mechanisms = new Map<string, SaslExchange>();
   identity: Identity | undefined;
-  readonly #options: LoginOptions;
+  readonly #gate: Gate;
   readonly #peer: Peer;
 
-  constructor(options: LoginOptions, peer: Peer) {
-    this.#options = options;
+  constructor(gate: Gate, peer: Peer) {
+    this.#gate = gate;
     this.#peer = peer;
-    if (peer.loopback || options.allowPlainTextPasswords)
-      this.mechanisms.set("PLAIN", (response) => this.#plain(response));
-    if (options.allowAnonymous) this.mechanisms.set("ANONYMOUS", async () => this.#admit(ANONYMOUS));
+    const offers = gate.offers(peer);
+    if (offers.password) this.mechanisms.set("PLAIN", (response) => this.#plain(response));
+    if (offers.anonymous) this.mechanisms.set("ANONYMOUS", async () => this.#conclude(gate.logInAnonymously(peer)));
   }
 
   admitWithoutSasl(): boolean {
-    if (this.#options.allowAnonymous) this.identity = ANONYMOUS;
-    return this.#options.allowAnonymous;
+    this.#conclude(this.#gate.logInAnonymously(this.#peer));
+    return this.identity !== undefined;
   }
 
   async #plain(response: Uint8Array | undefined): Promise<SaslStep> {
     if (response === undefined) return { challenge: EMPTY };
-    const [actingFor, name = "", password = "", ...extra] = Buffer.from(response).toString().split("\0");
-    if (name === "" || password === "" || extra.length > 0)
-      return refused("The login lacks a user name or a password.");
-    if (actingFor !== "" && actingFor !== name) return refused(`${quote(name)} may not act for another user.`);
-    try {
-      const identity = await this.#options.authenticator.verifyPassword(name, password, this.#peer);
-      return identity
-        ? this.#admit(identity)
-        : refused(`The password for ${quote(name)} is wrong, or there is no such user.`);
-    } catch (error) {
-      return { code: SaslCode.temporary, reason: messageOf(error) };
+    const [actingFor, user = "", password = "", ...extra] = Buffer.from(response).toString().split("\0");
+    if (extra.length > 0) return this.#conclude(loginRefused("The login is not in the form of SASL PLAIN."));
+    if (user !== "" && actingFor !== "" && actingFor !== user) {
+      return this.#conclude(loginRefused(`${quote(user)} may not act for another user.`));
     }
+    return this.#conclude(await this.#gate.logIn(this.#peer, { user, password }));
   }
 
-  #admit(identity: Identity): SaslStep {
-    this.identity = identity;
+  #conclude(admission: Admission): SaslStep {
+    if (admission instanceof WaybillError) {
+      return { code: isWorthRetrying(admission) ? SaslCode.temporary : SaslCode.auth, reason: admission.message };
+    }
+    this.identity = admission;
     return { code: SaslCode.ok };
   }
-}
-
-function refused(reason: string): SaslStep {
-  return { code: SaslCode.auth, reason };
 }

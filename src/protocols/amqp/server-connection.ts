@@ -9,17 +9,17 @@ import type { DeliveryState, Open } from "../../amqp/performatives.ts";
 import type { Receiver } from "../../amqp/receiver.ts";
 import type { Sender } from "../../amqp/sender.ts";
 import { numberOf } from "../../amqp/values.ts";
-import type { Clock, Task, Timer } from "../../base/clock.ts";
+import type { Task, Timer } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
-import type { Logger } from "../../base/logger.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Peer } from "../../security/authenticator.ts";
-import { Session, type SessionOptions, type SessionRequest } from "../../session/session.ts";
+import { Session, type SessionRequest } from "../../session/session.ts";
+import type { ServiceContext } from "../service.ts";
 import { ConsumerLink } from "./consumer-link.ts";
 import { CoordinatorLink } from "./coordinator-link.ts";
 import { toAmqpError } from "./errors.ts";
 import type { LinkContext } from "./link-context.ts";
-import { Login, type LoginOptions } from "./login.ts";
+import { Login } from "./login.ts";
 import { OpenTransactions } from "./open-transactions.ts";
 import { ProducerLink } from "./producer-link.ts";
 import { lookUpSubscription } from "./subscription-lookup.ts";
@@ -29,12 +29,7 @@ const TIME_TO_OPEN_MS = 60 * 60 * 1000;
 const SOLE_CONNECTION = "sole-connection-for-container";
 const STOPPING = { condition: Condition.connectionForced, description: "The broker is stopping. Connect again later." };
 
-export interface AmqpServiceOptions extends LoginOptions, SessionOptions {
-  readonly clock: Clock;
-  readonly logger: Logger;
-  readonly containerId: string;
-  readonly version: string;
-  readonly handshakeTimeoutMs: number;
+export interface AmqpServiceOptions extends ServiceContext {
   readonly idleTimeoutMs: number;
 }
 
@@ -57,7 +52,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
     this.#options = options;
     this.#peer = peer;
     this.#onEnded = onEnded;
-    this.#login = new Login(options, peer);
+    this.#login = new Login(options.gate, peer);
     const open = {
       containerId,
       offeredCapabilities: [
@@ -173,10 +168,9 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
 
   get #farewell(): string {
     if (this.#login.identity !== undefined) return "A connection ended with an error.";
-    return this.#login.mechanisms.size > 0
-      ? "A client was turned away."
-      : "A client on another host was turned away, as its password would cross the network in the clear. " +
-          "To allow that, set services.amqp.allowPlainTextPasswords.";
+    const { gate } = this.#options;
+    if (gate.offers(this.#peer).password) return "A client was turned away.";
+    return `A client was turned away. ${gate.clearTextRefusal().message}`;
   }
 
   #allow(timeMs: number, step: string): Timer {

@@ -3,9 +3,10 @@
 import type { Task } from "../../base/clock.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Peer } from "../../security/authenticator.ts";
+import type { StreamService } from "../service.ts";
 import { type AmqpServiceOptions, ServerConnection } from "./server-connection.ts";
 
-export class AmqpService {
+export class AmqpService implements StreamService {
   readonly #options: AmqpServiceOptions;
   readonly #connections = new Set<ServerConnection>();
   #onAllGone: Task | undefined;
@@ -23,7 +24,6 @@ export class AmqpService {
     return connection.endpoint;
   }
 
-  /** Answers what each client has sent, sends it away, and calls back when all are gone. */
   shutDown(done: Task): void {
     this.#onAllGone = done;
     if (this.#connections.size === 0) done();

@@ -1,0 +1,136 @@
+// One run of a broker: gives the core its files, clock and sockets, and takes them back when it stops.
+
+import { randomBytes } from "node:crypto";
+import { createRequire } from "node:module";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { SystemClock } from "./base/clock.ts";
+import { WaybillError } from "./base/errors.ts";
+import { hostAndPort } from "./base/host-and-port.ts";
+import type { Logger } from "./base/logger.ts";
+import { removeConnectionFile, writeConnectionFile } from "./config/connection-file.ts";
+import { AUTO, listServices, protocolOf, type ServiceSettings } from "./config/service-settings.ts";
+import type { Settings } from "./config/settings.ts";
+import { assemble, type BrokerCore, type World } from "./core.ts";
+import { memoryLimitBytes, memoryShare } from "./monitoring/memory.ts";
+import { Listener } from "./network/listener.ts";
+import { createAuthenticator } from "./security/create-authenticator.ts";
+import type { LocalLogin } from "./security/local-login.ts";
+import { openDataDirectory } from "./store/data-directory.ts";
+import { systemDisk } from "./store/disk.ts";
+import { FileLog } from "./store/file-log.ts";
+import { MemoryLog } from "./store/memory-log.ts";
+
+export interface LaunchOptions {
+  readonly data: string | undefined;
+  readonly settings: Settings;
+  readonly logger: Logger;
+  readonly login: LocalLogin;
+}
+
+export interface RunningService {
+  readonly name: string;
+  /** Its protocol, in words. */
+  readonly title: string;
+  /** The address that was bound, which may stand for all. */
+  readonly address: string;
+  readonly port: number;
+  /** Where clients are told to find it. */
+  readonly url: string;
+}
+
+export interface Run {
+  readonly core: BrokerCore;
+  readonly services: readonly RunningService[];
+  readonly ports: Readonly<Record<string, number>>;
+  /** Resolves once the broker has stopped, with the cause if it stopped by itself. */
+  readonly stopped: Promise<Error | undefined>;
+  stop(): Promise<void>;
+}
+
+export async function launch({ data, settings, logger, login }: LaunchOptions): Promise<Run> {
+  // Each part that starts adds the step that stops it, and the steps run in reverse.
+  const stopSteps: (() => Promise<unknown>)[] = [];
+  let failure: Error | undefined;
+  let requestStop!: () => void;
+  const stopped = new Promise<void>((resolve) => {
+    requestStop = resolve;
+  }).then(async () => {
+    for (const step of stopSteps.reverse()) await step().catch((error) => (failure ??= error));
+    return failure;
+  });
+  const stop = async (): Promise<void> => {
+    requestStop();
+    await stopped;
+  };
+
+  try {
+    const directory = data === undefined ? undefined : await openDataDirectory(data);
+    if (directory !== undefined) stopSteps.push(() => directory.close());
+    const authenticator = createAuthenticator({ localLogin: login, directory: directory?.path, logger });
+
+    const core = await assemble(settings, {
+      ...storage(directory?.path),
+      clock: new SystemClock(),
+      logger,
+      memoryShare,
+      randomBytes,
+      hostName: hostname(),
+      version: createRequire(import.meta.url)("../package.json").version,
+      onFailure(error) {
+        failure = error;
+        requestStop();
+      },
+    });
+    const listeners: Listener[] = [];
+    // The listeners are closed first, and are done when the clients that the core sends away have gone.
+    stopSteps.push(() => Promise.all([...listeners.map((listener) => listener.close()), core.stop()]));
+
+    const services: RunningService[] = [];
+    for (const wanted of listServices(settings)) {
+      if (wanted.enabled === false || wanted.tls) continue;
+      const service = await core.serve(wanted, { authenticator });
+      try {
+        listeners.push(await Listener.open({ ...wanted, logger, service }));
+        services.push(describe(wanted, listeners.at(-1)!));
+      } catch (error) {
+        if (wanted.enabled !== AUTO || !(error instanceof WaybillError)) throw error;
+        logger.warn({}, `The ${wanted.name} service is off. ${error.message}`);
+      }
+    }
+    if (services.length === 0) {
+      throw new WaybillError("SETTING_INVALID", "No service is running. Switch on one, such as services.amqp.enabled.");
+    }
+
+    const ports = Object.fromEntries(services.map(({ name, port }) => [name, port]));
+    if (directory !== undefined) {
+      await writeConnectionFile(directory.path, { pid: process.pid, ...login, ports });
+      stopSteps.push(() => removeConnectionFile(directory.path));
+    }
+    return { core, services, ports, stopped, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+function describe(settings: ServiceSettings, { bound: { address, port } }: Listener): RunningService {
+  const { name, tls, advertisedHost = settings.host, advertisedPort = port } = settings;
+  const { title, scheme } = protocolOf(settings);
+  return {
+    name,
+    title,
+    address,
+    port,
+    url: `${scheme}${tls ? "s" : ""}://${hostAndPort(advertisedHost, advertisedPort)}`,
+  };
+}
+
+function storage(directory: string | undefined): Pick<World, "log" | "spillLog"> {
+  const budget = { usedBytes: 0, capacityBytes: memoryLimitBytes() / 4 };
+  const logNamed = (name: string, durable: boolean) =>
+    directory === undefined
+      ? new MemoryLog(budget)
+      : new FileLog({ disk: systemDisk, directory: join(directory, name), durable });
+  return { log: logNamed("journal", true), spillLog: logNamed("spill", false) };
+}

@@ -1,0 +1,154 @@
+// Listens on one service's port, and hands each connection to its protocol.
+
+import { once } from "node:events";
+import { type AddressInfo, BlockList, createServer, isIPv6, type Server, type Socket } from "node:net";
+import { messageOf, systemCode, WaybillError } from "../base/errors.ts";
+import { hostAndPort } from "../base/host-and-port.ts";
+import type { Logger } from "../base/logger.ts";
+import { SocketTransport } from "../base/socket-transport.ts";
+import { printable } from "../base/text.ts";
+import type { ProtocolService } from "../protocols/service.ts";
+import type { Peer } from "../security/authenticator.ts";
+import { type Visitor, WaitingRoom, type WaitingRoomOptions } from "./waiting-room.ts";
+
+const BACKLOG = 4096;
+/** Finds a peer that vanished before it agreed on heartbeats. */
+const KEEP_ALIVE_MS = 60_000;
+const MOST_WARNINGS_PER_SECOND = 10;
+
+export interface ListenerOptions extends WaitingRoomOptions {
+  readonly name: string;
+  readonly host: string;
+  readonly port: number;
+  readonly maxConnections: number;
+  readonly logger: Logger;
+  readonly service: ProtocolService;
+}
+
+const loopback = new BlockList();
+loopback.addSubnet("127.0.0.0", 8);
+loopback.addAddress("::1", "ipv6");
+
+class Visit implements Peer, Visitor {
+  readonly host: string;
+  readonly address: string;
+  readonly loopback: boolean;
+  tls = false;
+  certificateName: string | undefined;
+  socket: Socket;
+  readonly #waiting: WaitingRoom;
+
+  constructor(socket: Socket, waiting: WaitingRoom) {
+    this.host = socket.remoteAddress!;
+    this.address = hostAndPort(this.host, socket.remotePort!);
+    this.loopback = loopback.check(this.host, isIPv6(this.host) ? "ipv6" : "ipv4");
+    this.socket = socket;
+    this.#waiting = waiting;
+  }
+
+  onLoggedIn(): void {
+    this.#waiting.leave(this);
+  }
+
+  turnAway(): void {
+    this.socket.destroy();
+  }
+}
+
+export class Listener {
+  readonly #options: ListenerOptions;
+  readonly #server: Server;
+  readonly #waiting: WaitingRoom;
+  #connections = 0;
+  #onAllClosed = (): void => {};
+  #warnings = { second: 0, count: 0 };
+
+  static async open(options: ListenerOptions): Promise<Listener> {
+    const { name: service, host, port, logger } = options;
+    const listener = new Listener(options);
+    try {
+      await once(listener.#server.listen({ host, port, backlog: BACKLOG }), "listening");
+    } catch (cause) {
+      const message = `Cannot listen on ${printable(hostAndPort(host, port))}: ${explain(cause, options.key)}`;
+      throw new WaybillError("LISTEN_FAILED", message, { cause });
+    }
+    listener.#server.on("error", (error) =>
+      logger.error({ service, reason: error.message }, "A connection could not be accepted."),
+    );
+    return listener;
+  }
+
+  private constructor(options: ListenerOptions) {
+    this.#options = options;
+    this.#waiting = new WaitingRoom(options, this.#warn);
+    const socketOptions = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
+    this.#server = createServer({ ...socketOptions, pauseOnConnect: true }, (socket) => this.#onConnection(socket));
+  }
+
+  /** The address may stand for all. */
+  get bound(): AddressInfo {
+    return this.#server.address() as AddressInfo;
+  }
+
+  /** Stops accepting at once, and resolves when the last connection has closed. */
+  async close(): Promise<void> {
+    await once(this.#server.close(), "close");
+    if (this.#connections === 0) return;
+    await new Promise<void>((resolve) => {
+      this.#onAllClosed = resolve;
+    });
+  }
+
+  #onConnection(socket: Socket): void {
+    const { service, maxConnections, key } = this.#options;
+    if (socket.remoteAddress === undefined || this.#connections >= maxConnections) {
+      const advice = `Raise ${key}.maxConnections.`;
+      if (socket.remoteAddress !== undefined) this.#warn({ maxConnections }, `A client was turned away. ${advice}`);
+      socket.destroy();
+      return;
+    }
+    const visit = new Visit(socket, this.#waiting);
+    this.#waiting.enter(visit);
+    if ("accept" in service) {
+      const transport = SocketTransport.adopt(socket);
+      visit.socket = transport.socket;
+      transport.start(service.accept(transport, visit));
+    } else {
+      service.acceptSocket(socket, visit);
+      socket.resume();
+    }
+    this.#count(visit);
+  }
+
+  #count(visit: Visit): void {
+    this.#connections++;
+    visit.socket.on("close", () => {
+      this.#waiting.leave(visit);
+      if (--this.#connections === 0) this.#onAllClosed();
+    });
+  }
+
+  /** A flood of connections must not become a flood of writes to the log. */
+  readonly #warn: Logger["warn"] = (fields, message) => {
+    const second = Math.floor(performance.now() / 1000);
+    if (second !== this.#warnings.second) this.#warnings = { second, count: 0 };
+    if (this.#warnings.count++ >= MOST_WARNINGS_PER_SECOND) return;
+    this.#options.logger.warn({ service: this.#options.name, ...fields }, message);
+  };
+}
+
+function explain(cause: unknown, key: string): string {
+  const another = key.startsWith("services.") ? `with --set ${key}.port=PORT` : `as ${key}.port`;
+  switch (systemCode(cause)) {
+    case "EADDRINUSE":
+      return `the port is in use. Stop the program that has it, or choose another ${another}.`;
+    case "EACCES":
+      return `this user may not use that port. Choose one above 1023 ${another}.`;
+    case "EADDRNOTAVAIL":
+    case "ENOTFOUND":
+    case "EAI_AGAIN":
+      return `that is not an address of this machine. Correct ${key}.host.`;
+    default:
+      return `${printable(messageOf(cause))}. Check ${key}.host and ${key}.port.`;
+  }
+}
