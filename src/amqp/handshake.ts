@@ -1,6 +1,5 @@
 // What comes before `open`: the protocol headers and SASL, for the end that listens and the end that dials.
 
-import { EMPTY } from "../base/bytes.ts";
 import type { Task } from "../base/clock.ts";
 import { quote } from "../base/text.ts";
 import type { Composite } from "./composite.ts";
@@ -9,6 +8,9 @@ import { Descriptor } from "./descriptors.ts";
 import { framingError } from "./frame-input.ts";
 import { SaslCode, saslChallenge, saslInit, saslMechanisms, saslOutcome, saslResponse } from "./performatives.ts";
 import type { Reader } from "./reader.ts";
+import { type ClientMechanism, type Credentials, chooseMechanism, refusal } from "./sasl-client.ts";
+
+export type { Credentials };
 
 export const AMQP_HEADER = Buffer.from("AMQP\x00\x01\x00\x00", "latin1");
 export const SASL_HEADER = Buffer.from("AMQP\x03\x01\x00\x00", "latin1");
@@ -95,15 +97,11 @@ export class ServerHandshake implements Handshake {
   }
 }
 
-export interface Credentials {
-  readonly user?: string | undefined;
-  readonly password?: string | undefined;
-}
-
-/** Logs in with PLAIN, or with ANONYMOUS when there is no user. */
+/** Logs in with its password, or else with its certificate, or else anonymously. */
 export class ClientHandshake implements Handshake {
   readonly #credentials: Credentials;
   #wire!: HandshakeWire;
+  #mechanism: ClientMechanism | undefined;
   #loggedIn = false;
 
   constructor(credentials: Credentials) {
@@ -122,23 +120,23 @@ export class ClientHandshake implements Handshake {
 
   onFrame(reader: Reader): void {
     const descriptor = reader.descriptor();
-    if (descriptor === Descriptor["sasl-mechanisms"]) this.#logIn(saslMechanisms.readFields(reader).mechanisms);
-    else if (descriptor === Descriptor["sasl-outcome"]) this.#onOutcome(saslOutcome.readFields(reader).code);
-    else throw framingError("A SASL frame came out of turn");
-  }
-
-  #logIn(offered: readonly string[]): void {
-    const { user, password = "" } = this.#credentials;
-    const mechanism = user === undefined ? "ANONYMOUS" : "PLAIN";
-    if (!offered.includes(mechanism)) {
-      throw refusal(
-        user === undefined
-          ? "The broker does not allow anonymous clients. Give a user name and password."
-          : "The broker does not accept a password over this connection. Connect from its own host.",
-      );
-    }
-    const response = user === undefined ? EMPTY : Buffer.from(`\0${user}\0${password}`);
-    this.#wire.sendSasl(saslInit, { mechanism, response });
+    const mechanism = this.#mechanism;
+    if (descriptor === Descriptor["sasl-mechanisms"] && mechanism === undefined) {
+      this.#mechanism = chooseMechanism(this.#credentials, saslMechanisms.readFields(reader).mechanisms);
+      this.#wire.sendSasl(saslInit, { mechanism: this.#mechanism.name, response: this.#mechanism.firstResponse });
+    } else if (descriptor === Descriptor["sasl-challenge"] && mechanism?.respond !== undefined) {
+      void mechanism
+        .respond(saslChallenge.readFields(reader).challenge)
+        .then(
+          (response) => this.#wire.sendSasl(saslResponse, { response }),
+          (error) => this.#wire.fail(error),
+        )
+        .finally(this.#wire.hold());
+    } else if (descriptor === Descriptor["sasl-outcome"] && mechanism !== undefined) {
+      const { code, additionalData } = saslOutcome.readFields(reader);
+      if (code === SaslCode.ok) mechanism.checkOutcome?.(additionalData);
+      this.#onOutcome(code);
+    } else throw framingError("A SASL frame came out of turn");
   }
 
   #onOutcome(code: number): void {
@@ -150,10 +148,6 @@ export class ClientHandshake implements Handshake {
     this.#wire.sendHeader(AMQP_HEADER);
     this.#wire.expectHeader();
   }
-}
-
-function refusal(reason: string): ProtocolError {
-  return new ProtocolError(Condition.unauthorizedAccess, reason);
 }
 
 const OTHER_PROTOCOLS: readonly (readonly [prefix: string, explanation: string])[] = [

@@ -1,5 +1,5 @@
 // Joins a Node socket to a protocol engine.
-// All sockets read into one buffer: a new one for each read costs more in page faults than parsing it does.
+// All plain sockets read into one buffer: a new one for each read costs more in page faults than parsing it does.
 
 import { type OnReadOpts, Socket, type SocketConstructorOpts } from "node:net";
 import { EMPTY, KIB } from "./bytes.ts";
@@ -16,6 +16,7 @@ export class SocketTransport implements Transport {
   /** Why the socket broke, if it did. */
   error: Error | undefined;
   readonly socket: Socket;
+  readonly #isPlain: boolean;
   #endpoint!: Endpoint;
   #blocked = false;
   #paused = false;
@@ -29,17 +30,23 @@ export class SocketTransport implements Transport {
     return new SocketTransport({ handle, allowHalfOpen: true });
   }
 
-  /** Call `start` in the same turn. */
-  constructor(options: object = {}) {
-    readBuffer ??= Buffer.allocUnsafeSlow(READ_BYTES);
-    const onread: OnReadOpts = { buffer: readBuffer, callback: (length) => this.#onRead(length) };
-    this.socket = new Socket({ ...options, onread } as SocketConstructorOpts);
+  /** Takes a TLS socket, dialled or accepted, or the options for a plain one. Call `start` in the same turn. */
+  constructor(source: Socket | object = {}) {
+    this.#isPlain = !(source instanceof Socket);
+    if (source instanceof Socket) {
+      this.socket = source;
+    } else {
+      readBuffer ??= Buffer.allocUnsafeSlow(READ_BYTES);
+      const onread: OnReadOpts = { buffer: readBuffer, callback: (length) => this.#onRead(length) };
+      this.socket = new Socket({ ...source, onread } as SocketConstructorOpts);
+    }
     this.socket.setNoDelay(true);
   }
 
   start(endpoint: Endpoint): void {
     const { socket } = this;
     this.#endpoint = endpoint;
+    if (!this.#isPlain) socket.on("data", (bytes: Buffer) => endpoint.receive(bytes, bytes.length));
     socket.on("end", () => endpoint.inputEnded());
     socket.on("close", () => endpoint.inputEnded());
     socket.on("error", (error) => {
@@ -52,10 +59,10 @@ export class SocketTransport implements Transport {
     const { socket } = this;
     // A broken socket stays blocked, so that nothing more is counted as delivered before its end is noticed.
     if (!socket.writable) return false;
-    socket.write(bytes);
+    // Only a write that has to wait pays for a callback. Under TLS all do; otherwise an empty write carries it.
+    socket.write(bytes, this.#isPlain ? undefined : this.#onWritten);
     this.#blocked = socket.writableLength > 0;
-    // Only a write that has to wait pays for a callback, which this empty one carries.
-    if (this.#blocked) socket.write(EMPTY, this.#onWritten);
+    if (this.#blocked && this.#isPlain) socket.write(EMPTY, this.#onWritten);
     return !this.#blocked;
   }
 

@@ -31,7 +31,7 @@ export interface SettingsSources {
 
 const VARIABLE_PREFIX = "WAYBILL_";
 const SET_FLAG = "--set";
-const COMMAND_VARIABLES = ["WAYBILL_DATA", "WAYBILL_URL"];
+const COMMAND_VARIABLES = /^WAYBILL_(DATA$|URL$|CA$|OBJECTS$|OBJECTS_|OVERRIDE_)/;
 const settingKeys = knownKeys.filter(({ facts }) => facts);
 
 export async function loadSettings(sources: SettingsSources): Promise<Settings> {
@@ -80,7 +80,7 @@ function fromVariables(variables: NodeJS.ProcessEnv): Assignment[] {
   return Object.entries(variables).flatMap(([name, value]) => {
     // Compose files and unit files pass on a variable that is unset as an empty one.
     if (!value || !name.startsWith(VARIABLE_PREFIX)) return [];
-    if (COMMAND_VARIABLES.includes(name) || isServiceLink(name, value)) return [];
+    if (COMMAND_VARIABLES.test(name) || isServiceLink(name, value)) return [];
     const written = name.slice(VARIABLE_PREFIX.length);
     const known = findKey(settingKeys, written);
     if (!known) throw unknownKeyError("Environment", name, variableName(nearestKey(settingKeys, written)));
