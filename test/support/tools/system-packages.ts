@@ -23,6 +23,11 @@ export const PROTON_PYTHON: SystemTool = {
   check: [SYSTEM_PYTHON, "-c", "import proton"],
   packages: ["python3-qpid-proton"],
 };
+export const PYTHON_BUILD: SystemTool = {
+  name: "what pip needs to compile a package",
+  check: ["sh", "-c", `${SYSTEM_PYTHON} -c 'import ensurepip' && cc --version && ${SYSTEM_PYTHON}-config --includes`],
+  packages: ["gcc", "python3-dev", "python3-venv"],
+};
 export const JDK: SystemTool = {
   name: "a JDK, 17 or later",
   check: ["javac", "--release", "17", "-version"],
