@@ -14,3 +14,8 @@ export function quote(text: string): string {
   const shown = text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text;
   return printable(JSON.stringify(shown));
 }
+
+/** Letter case and separators carry no meaning, so `maxAttempts`, `max-attempts` and `MAX_ATTEMPTS` are one. */
+export function bare(word: string): string {
+  return word.toLowerCase().replace(/[\s._-]/g, "");
+}

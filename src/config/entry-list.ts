@@ -2,6 +2,8 @@
 // Nothing deeper than a list of single values in an entry is followed, so aliases cannot blow it up.
 
 import { isMap, isSeq, type Node, type YAMLMap } from "yaml";
+import { bare } from "../base/text.ts";
+import { isEmpty, shallowValue, writtenKey, type YamlSource } from "../base/yaml-source.ts";
 import {
   type Assignment,
   entryLabel,
@@ -12,8 +14,6 @@ import {
   settingError,
   unknownKeyError,
 } from "./setting-keys.ts";
-import { bare } from "./value-types.ts";
-import { isEmpty, shallowValue, writtenKey, type YamlSource } from "./yaml-source.ts";
 
 export function readEntryList(
   source: YamlSource,

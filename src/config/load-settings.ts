@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { systemCode, WaybillError } from "../base/errors.ts";
 import { describeFileFailure } from "../base/files.ts";
 import { quote } from "../base/text.ts";
+import { YamlSource } from "../base/yaml-source.ts";
 import { readEntryList } from "./entry-list.ts";
 import {
   type Assignment,
@@ -17,7 +18,6 @@ import {
 } from "./setting-keys.ts";
 import { knownKeys, resolveSettings, type Settings } from "./settings.ts";
 import { parseSettingsFile } from "./settings-file.ts";
-import { YamlSource } from "./yaml-source.ts";
 
 export interface SettingsSources {
   /** Its `waybill.yaml` is read, if there is one and no other file is named. */
@@ -113,6 +113,6 @@ function fromSetFlag(text: string): Assignment {
 
 function fromText(known: KnownKey, text: string, origin: string): Assignment {
   if (!known.facts?.entry) return { key: known.key, value: text, origin };
-  const source = new YamlSource(text, () => origin);
+  const source = new YamlSource(text, () => origin, settingError);
   return readEntryList(source, source.root, known, origin);
 }

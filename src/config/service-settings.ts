@@ -1,10 +1,10 @@
 // The settings of `services`, which has two for each protocol, and of `extraServices`, which an operator names.
 
 import { z } from "zod";
+import { bare } from "../base/text.ts";
 import type { Protocol } from "./protocol.ts";
 import { protocols } from "./protocols.ts";
 import {
-  bare,
   boolean,
   distinct,
   duration,

@@ -3,8 +3,8 @@
 import { distance } from "fastest-levenshtein";
 import { z } from "zod";
 import { WaybillError } from "../base/errors.ts";
-import { quote } from "../base/text.ts";
-import { bare, type SettingFacts, settingFacts } from "./value-types.ts";
+import { bare, quote } from "../base/text.ts";
+import { type SettingFacts, settingFacts } from "./value-types.ts";
 
 export interface KnownKey {
   /** Dotted, such as `services.amqp.port`. */

@@ -2,13 +2,13 @@
 
 import { isMap, type Node } from "yaml";
 import { quote } from "../base/text.ts";
+import { isEmpty, shallowValue, writtenKey, YamlSource } from "../base/yaml-source.ts";
 import { readEntryList } from "./entry-list.ts";
 import { type Assignment, findKey, nearestKey, settingError, unknownKeyError } from "./setting-keys.ts";
 import { knownKeys } from "./settings.ts";
-import { isEmpty, shallowValue, writtenKey, YamlSource } from "./yaml-source.ts";
 
 export function parseSettingsFile(text: string, path: string): Assignment[] {
-  const source = new YamlSource(text, (line) => `${quote(path)} line ${line}`);
+  const source = new YamlSource(text, (line) => `${quote(path)} line ${line}`, settingError);
   const assignments = new Map<string, Assignment>();
   const sectionsRead = new Set<Node>();
 

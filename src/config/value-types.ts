@@ -2,8 +2,8 @@
 // Each reads both its own type, from code, and text, which is all that a file, a variable or a flag gives.
 
 import { z } from "zod";
-import { quote } from "../base/text.ts";
-import { DURATION_FORM, formatSize, parseDuration, parseSize } from "./units.ts";
+import { bare, quote } from "../base/text.ts";
+import { DURATION_FORM, formatSize, parseDuration, parseSize } from "../base/units.ts";
 
 /** What the reference page and the JSON Schema say of a setting. */
 export interface SettingFacts {
@@ -161,11 +161,6 @@ export function duration({ zero }: { zero: boolean }): ValueType<number> {
     fromText: parseDuration,
     accepts: wholeNumberWithin(zero ? 0 : 1),
   };
-}
-
-/** Letter case and separators carry no meaning, so `maxAttempts`, `max-attempts` and `MAX_ATTEMPTS` are one. */
-export function bare(word: string): string {
-  return word.toLowerCase().replace(/[\s._-]/g, "");
 }
 
 export function oneOf<const Choice extends string>(...choices: Choice[]): ValueType<Choice> {

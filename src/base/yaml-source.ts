@@ -1,8 +1,7 @@
 // YAML text as nodes that can say where they were written.
 
 import { type Document, isAlias, isScalar, isSeq, LineCounter, type Node, type Pair, parseDocument } from "yaml";
-import { printable, quote } from "../base/text.ts";
-import { settingError } from "./setting-keys.ts";
+import { printable, quote } from "./text.ts";
 
 const QUOTE_PATTERNS = "Put a name that begins with * or > in quotes.";
 const SYNTAX_PROBLEMS = new Map([
@@ -11,23 +10,27 @@ const SYNTAX_PROBLEMS = new Map([
   ["BAD_ALIAS", `YAML takes * and & for an alias and its anchor. ${QUOTE_PATTERNS}`],
 ]);
 
+type Refusal = (origin: string, problem: string) => Error;
+
 export class YamlSource {
   readonly root: Node | undefined;
-  readonly #document: Document;
+  readonly document: Document;
   readonly #lines = new LineCounter();
   readonly #originOfLine: (line: number) => string;
+  readonly #refusal: Refusal;
 
   /** Throws if the text is not YAML. */
-  constructor(text: string, originOfLine: (line: number) => string) {
+  constructor(text: string, originOfLine: (line: number) => string, refusal: Refusal) {
+    this.#refusal = refusal;
     this.#originOfLine = originOfLine;
     // The failsafe schema leaves every value as text, so a value means the same here as in a variable or a flag.
     const options = { schema: "failsafe", lineCounter: this.#lines, prettyErrors: false, uniqueKeys: false };
-    this.#document = parseDocument(withPlainLayout(text), options);
-    this.root = this.#document.contents ?? undefined;
-    const [error] = this.#document.errors;
+    this.document = parseDocument(withPlainLayout(text), options);
+    this.root = this.document.contents ?? undefined;
+    const [error] = this.document.errors;
     if (error) {
       const problem = `this is not valid YAML (${printable(error.message)}). Check the indentation, colons and quotes.`;
-      throw settingError(this.#originAt(error.pos[0]), SYNTAX_PROBLEMS.get(error.code) ?? problem);
+      throw this.#refusal(this.#originAt(error.pos[0]), SYNTAX_PROBLEMS.get(error.code) ?? problem);
     }
   }
 
@@ -38,10 +41,10 @@ export class YamlSource {
   /** The node itself or, for an alias, the one that it stands for. */
   resolve(node: unknown): Node | undefined {
     if (!isAlias(node)) return (node as Node | null) ?? undefined;
-    const target = node.resolve(this.#document);
+    const target = node.resolve(this.document);
     if (target) return target;
     const remedy = node.source.startsWith(".") ? QUOTE_PATTERNS : "Define it above its alias.";
-    throw settingError(this.originOf(node), `no anchor is called ${quote(node.source)}. ${remedy}`);
+    throw this.#refusal(this.originOf(node), `no anchor is called ${quote(node.source)}. ${remedy}`);
   }
 
   #originAt(offset: number): string {
