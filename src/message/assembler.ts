@@ -6,10 +6,11 @@ import { KIB, MIB } from "../base/bytes.ts";
 import { WaybillError } from "../base/errors.ts";
 import { BodyCheck, SECTION_LOOKAHEAD } from "./body-check.ts";
 import { Envelope } from "./envelope.ts";
+import { Reason } from "./mq/constants.ts";
 
 /** For the header, annotations and properties together. The first piece always holds all of them. */
 export const MAX_HEAD_BYTES = MIB;
-const PIECE_BYTES = 240 * KIB;
+export const PIECE_BYTES = 240 * KIB;
 
 /** For the parts of messages that one client's links hold in memory between them. */
 export const MAX_ARRIVING_BYTES = 64 * MIB;
@@ -146,11 +147,13 @@ export class Assembler {
   #limitSize(totalBytes: number): void {
     const limit = this.#limits.maxBodyBytes;
     if (this.#body.bodyBytes <= limit && totalBytes <= limit + MAX_HEAD_BYTES) return;
-    throw new WaybillError(
-      "MESSAGE_TOO_LARGE",
-      `The message's body is over the limit of ${limit} bytes. Split it, or raise limits.maxMessageSize.`,
-    );
+    throw bodyTooLarge(limit);
   }
+}
+
+export function bodyTooLarge(limit: number): WaybillError {
+  const message = `The message's body is over the limit of ${limit} bytes. Split it, or raise limits.maxMessageSize.`;
+  return new WaybillError("MESSAGE_TOO_LARGE", message, { reason: Reason.tooBigForBroker });
 }
 
 function headTooLarge(): WaybillError {

@@ -7,7 +7,7 @@ import { NULL } from "../amqp/format-codes.ts";
 import { Reader } from "../amqp/reader.ts";
 import { symbol, textOf, type Value } from "../amqp/values.ts";
 import type { Writer } from "../amqp/writer.ts";
-import { DEFAULT_PRIORITY, type Envelope, enterMap, Property } from "./envelope.ts";
+import { DEFAULT_PRIORITY, type Envelope, enterMap, PROPERTY_COUNT, Property } from "./envelope.ts";
 
 export const header = composite("header", {
   durable: field.boolean,
@@ -18,9 +18,13 @@ export const header = composite("header", {
 });
 
 export interface Edits {
-  /** Added to the message annotations, in place of any with the same keys. */
-  readonly annotations?: ReadonlyMap<string, Value> | undefined;
-  readonly applicationProperties?: ReadonlyMap<string, Value> | undefined;
+  /** Added to the message annotations, in place of any with the same keys. Undefined removes a key. */
+  readonly annotations?: ReadonlyMap<string, Value | undefined> | undefined;
+  readonly applicationProperties?: ReadonlyMap<string, Value | undefined> | undefined;
+  readonly groupId?: string | undefined;
+  readonly deliveryCount?: number | undefined;
+  /** Replaces the ttl alone. */
+  readonly ttlLeft?: number | undefined;
   readonly durable?: boolean | undefined;
   readonly priority?: number | undefined;
   /** Replaces both the ttl and the expiry time, on which clients act by themselves; 0 is never. */
@@ -34,26 +38,25 @@ const reader = new Reader();
 
 /** The message as a consumer gets it: with the broker's count and what is left of its ttl. */
 export function writeForDelivery(out: Writer, message: Envelope, deliveryCount: number, ttlLeft: number): void {
-  writeHeader(out, message, message.ttl > 0 ? Math.max(1, Math.min(LONGEST_TTL, ttlLeft)) : undefined, deliveryCount);
+  writeHeader(out, message, message.ttl > 0 ? ttlLeft : undefined, deliveryCount);
   out.append(message.bytes, message.annotationsStart, message.end);
 }
 
 export function writeEdited(out: Writer, message: Envelope, edits: Edits): void {
   const { bytes, annotationsStart, propertiesStart, applicationStart, bodyStart } = message;
   const { durable = message.durable, priority = message.priority, ttl = message.ttl } = edits;
-  writeHeader(out, { durable, priority }, ttl > 0 ? Math.min(ttl, LONGEST_TTL) : undefined, 0);
+  writeHeader(out, { durable, priority }, ttl > 0 ? (edits.ttlLeft ?? ttl) : undefined, edits.deliveryCount ?? 0);
   reader.reset(bytes, annotationsStart, propertiesStart);
   writeMap(out, Descriptor["message-annotations"], edits.annotations, symbol);
-  reader.reset(bytes, propertiesStart, applicationStart);
-  if (edits.ttl !== undefined && message.has(Property.absoluteExpiryTime))
-    writeWithout(out, Property.absoluteExpiryTime);
+  const dropsExpiry = edits.ttl !== undefined && message.has(Property.absoluteExpiryTime);
+  if (dropsExpiry || edits.groupId !== undefined) writeFields(out, message, dropsExpiry, edits.groupId);
   else out.append(bytes, propertiesStart, applicationStart);
   reader.reset(bytes, applicationStart, bodyStart);
   writeMap(out, Descriptor["application-properties"], edits.applicationProperties, String);
   if (!edits.withoutBody) out.append(bytes, bodyStart, message.end);
 }
 
-function writeHeader(
+export function writeHeader(
   out: Writer,
   { durable, priority }: Pick<Envelope, "durable" | "priority">,
   ttl: number | undefined,
@@ -62,7 +65,7 @@ function writeHeader(
   header.write(out, {
     durable,
     priority: priority === DEFAULT_PRIORITY ? undefined : priority,
-    ttl,
+    ttl: ttl === undefined ? undefined : Math.max(1, Math.min(LONGEST_TTL, ttl)),
     deliveryCount: count === 0 ? undefined : count,
   });
 }
@@ -75,7 +78,7 @@ function writeMap(out: Writer, section: number, added: Edits["annotations"], key
   }
   out.descriptor(section);
   const start = out.beginCompound("map");
-  let count = 2 * added.size;
+  let count = 0;
   if (reader.position < reader.end) {
     reader.descriptor();
     for (let left = enterMap(reader); left > 0; left -= 2) {
@@ -88,22 +91,21 @@ function writeMap(out: Writer, section: number, added: Edits["annotations"], key
     }
   }
   for (const [key, value] of added) {
+    if (value === undefined) continue;
     out.value(keyOf(key));
     out.value(value);
+    count += 2;
   }
   out.endCompound(start, count);
 }
 
-/** Copies the properties section under the reader, with one field made null. */
-function writeWithout(out: Writer, property: number): void {
-  out.descriptor(reader.descriptor());
-  const count = reader.enterList();
+function writeFields(out: Writer, message: Envelope, dropsExpiry: boolean, groupId: string | undefined): void {
+  out.descriptor(Descriptor.properties);
   const start = out.beginCompound("list");
-  for (let i = 0; i < count; i++) {
-    const at = reader.position;
-    reader.skip();
-    if (i === property) out.byte(NULL);
-    else out.append(reader.bytes, at, reader.position);
+  for (let property = 0; property < PROPERTY_COUNT; property++) {
+    if (property === Property.absoluteExpiryTime && dropsExpiry) out.byte(NULL);
+    else if (property === Property.groupId && groupId !== undefined) out.value(groupId);
+    else message.copyProperty(property, out);
   }
-  out.endCompound(start, count);
+  out.endCompound(start, PROPERTY_COUNT);
 }

@@ -7,6 +7,7 @@ import { Descriptor } from "../amqp/descriptors.ts";
 import { MAP8, NULL, STRING8, SYMBOL8, WIDE } from "../amqp/format-codes.ts";
 import { Reader } from "../amqp/reader.ts";
 import { numberOf, type Value } from "../amqp/values.ts";
+import type { Writer } from "../amqp/writer.ts";
 import { EMPTY, readU32 } from "../base/bytes.ts";
 
 /** The fields of the properties section, by their place in it. */
@@ -26,7 +27,7 @@ export const Property = {
   replyToGroupId: 12,
 } as const;
 
-const PROPERTY_COUNT = 13;
+export const PROPERTY_COUNT = 13;
 export const DEFAULT_PRIORITY = 4;
 export const NO_TTL = -1;
 
@@ -100,6 +101,16 @@ export class Envelope {
 
   property(property: number): Value {
     return this.has(property) ? decodeValue(reader.reset(this.bytes, this.#propertyAt[property], this.end)) : null;
+  }
+
+  /** Writes a field of the properties section as it was encoded, or a null. */
+  copyProperty(property: number, out: Writer): void {
+    if (this.has(property)) {
+      reader.reset(this.bytes, this.#propertyAt[property], this.end).skip();
+      out.append(this.bytes, this.#propertyAt[property], reader.position);
+    } else {
+      out.byte(NULL);
+    }
   }
 
   /** `key` is the name in UTF-8. */

@@ -1,11 +1,14 @@
 // The properties and annotations by which a sender asks the broker for something.
 
-import { numberOf, textOf, type Value } from "../amqp/values.ts";
+import { numberOf, scalar, textOf, type Value } from "../amqp/values.ts";
 import { Writer } from "../amqp/writer.ts";
 import { type Envelope, Property } from "./envelope.ts";
 
 export const UNIT_OF_ORDER = "JMS_BEA_UnitOfOrder";
+export const JMS_TYPE = "x-opt-jms-msg-type";
+export const JMS_BYTES = scalar("byte", 3);
 
+const JMS_TYPE_KEY = Buffer.from(JMS_TYPE);
 const UNIT_KEY = Buffer.from(UNIT_OF_ORDER);
 const DUPLICATE_ID = Buffer.from("_AMQ_DUPL_ID");
 const DELIVERY_TIME = Buffer.from("x-opt-delivery-time");
@@ -26,6 +29,10 @@ export function namedUnitOf(message: Envelope): string | undefined {
 
 export function groupOf(message: Envelope): string | undefined {
   return (message.has(Property.groupId) && textOf(message.property(Property.groupId))) || undefined;
+}
+
+export function jmsTypeOf(message: Envelope): Value | undefined {
+  return message.annotation(JMS_TYPE_KEY);
 }
 
 /** When the message may first be delivered, if it arrives `now`; 0 is at once. */
@@ -49,5 +56,6 @@ export function duplicateIdOf(message: Envelope, orMessageId: boolean): string |
 /** What the sender asks for in case the message dies, if it has said. */
 export function deathWishOf(message: Envelope, wish: keyof typeof WISHES): boolean | undefined {
   const value = vendorProperty(message, WISHES[wish]);
-  return typeof value === "boolean" ? value : undefined;
+  // Text is all that STOMP and HTTP can give.
+  return typeof value === "boolean" ? value : value === "true" ? true : value === "false" ? false : undefined;
 }

@@ -5,6 +5,8 @@ import { NOT_ON_OFFER, Row, RowFlag } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
 import type { RouterContext } from "./context.ts";
 import { Cursor, type Lanes } from "./cursor.ts";
+import { factsOf, JsonNote } from "./facts.ts";
+import { type GroupEvents, GroupIndex } from "./groups/group-index.ts";
 import { Schedule } from "./schedule.ts";
 import { type Unit, type UnitEvents, Units } from "./units.ts";
 
@@ -15,11 +17,13 @@ export interface BacklogEvents<Holder> {
 
 const due = new Row();
 
-export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
+export class Backlog<Holder> implements Lanes, UnitEvents<Holder>, GroupEvents {
   readonly table: Table;
   readonly ends: number[] = new Array(10).fill(0);
   priorities = 0;
   readonly parked = new Set<number>();
+  /** Made when a message or a consumer first needs it. */
+  groups: GroupIndex | undefined;
   readonly #context: RouterContext;
   readonly #events: BacklogEvents<Holder>;
   readonly #cursors = new Set<Cursor>();
@@ -39,6 +43,23 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
     return this.#units;
   }
 
+  indexGroups(): GroupIndex {
+    this.groups ??= new GroupIndex(this.#context, this.table, this);
+    return this.groups;
+  }
+
+  /** The rows that were delivered as this one: itself, or all the segments of a whole. */
+  bundleOf(sequence: number): readonly number[] {
+    return this.groups?.parcels.get(sequence)?.sequences ?? [sequence];
+  }
+
+  /** As `bundleOf`, once the delivery is over. */
+  unbundle(sequence: number): readonly number[] {
+    const sequences = this.bundleOf(sequence);
+    this.groups?.parcels.delete(sequence);
+    return sequences;
+  }
+
   /** A cursor that hears of the messages which come on offer behind it. */
   openCursor(hidden: number): Cursor {
     const cursor = new Cursor(this, hidden);
@@ -54,19 +75,24 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
     row.flags &= ~NOT_ON_OFFER;
     this.#index(row, this.table.nextSequence);
     this.#context.store.tables.add(this.table, row);
+    if (row.key !== undefined) this.#group(row);
   }
 
   /** For a row that the table had when the broker started. */
   adopt(row: Row): void {
+    row.note &&= JsonNote.of(row.note);
     this.#index(row, row.sequence);
-    if (row.has(NOT_ON_OFFER) || row.key !== undefined) this.table.rewrite(row);
+    if (row.has(NOT_ON_OFFER) || row.key !== undefined || row.note !== undefined) this.table.rewrite(row);
+    if (row.key !== undefined) this.#group(row);
   }
 
   hold(row: Row, holder: Holder | undefined): void {
     // In a unit it is blocked too, so that it is not on offer by itself when it comes back.
     row.flags |= row.key === undefined ? RowFlag.held : RowFlag.held | RowFlag.blocked;
     this.table.rewriteFlags(row);
-    if (row.key !== undefined) this.units.onHeld(row, holder);
+    if (row.key === undefined) return;
+    this.units.onHeld(row, holder);
+    this.groups?.onHeld(row);
   }
 
   /** Puts a held row back. `changed` says that it differs from what is stored. */
@@ -89,7 +115,9 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
     totals.bytes -= row.size;
     store.tables.remove(this.table, row);
     if (row.has(RowFlag.parked)) this.parked.delete(row.sequence);
-    if (row.key !== undefined) this.units.onRemoved(row);
+    if (row.key === undefined) return;
+    this.units.onRemoved(row);
+    this.groups?.onRemoved(row);
   }
 
   setInsertionPaused(paused: boolean): void {
@@ -100,6 +128,18 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
 
   onUnblocked(row: Row): void {
     this.#writeAndOffer(row, false);
+  }
+
+  onReviewed(unit: Unit<Holder>): void {
+    this.groups?.onUnitChanged(unit);
+  }
+
+  offer(row: Row): void {
+    for (const cursor of this.#cursors) cursor.offer(row);
+  }
+
+  wake(): void {
+    this.#events.onOffer();
   }
 
   mayFollowUp(unit: Unit<Holder>): boolean {
@@ -114,6 +154,10 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
     this.ends[row.priority] = sequence + 1;
     this.#conceal(row, sequence);
     if (row.key !== undefined) this.units.onAdding(row, sequence);
+  }
+
+  #group(row: Row): void {
+    if (this.groups !== undefined || factsOf(row).place?.arrivedAt !== undefined) this.indexGroups().onAdded(row);
   }
 
   #conceal(row: Row, sequence: number): void {
@@ -143,7 +187,8 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder> {
   #writeAndOffer(row: Row, changed: boolean): void {
     if (changed) this.#context.store.tables.update(this.table, row);
     else this.table.rewrite(row);
-    for (const cursor of this.#cursors) cursor.offer(row);
-    this.#events.onOffer();
+    this.offer(row);
+    if (row.key !== undefined) this.groups?.onChanged(row);
+    this.wake();
   }
 }

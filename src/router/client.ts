@@ -128,11 +128,15 @@ export class Client implements ShardClient {
       return new WaybillError("NOT_ALLOWED", message);
     }
     if (destination?.kind === "queue") {
-      return destination.queues[0]!.attach({ kind: "queue", sink, client: this, isBrowser: request.browse }, selector);
+      return destination.queues[0]!.attach(
+        { kind: "queue", sink, client: this, isBrowser: request.browse },
+        selector,
+        request.get,
+      );
     }
     const queue = subscriptions.subscribe(this.#details, request, selector);
     return queue instanceof WaybillError
       ? queue
-      : queue.attach({ kind: "topic", sink, client: this, isBrowser: false }, undefined);
+      : queue.attach({ kind: "topic", sink, client: this, isBrowser: false }, undefined, request.get);
   }
 }

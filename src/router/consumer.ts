@@ -5,7 +5,7 @@ import { WaybillError } from "../base/errors.ts";
 import { SlidingMap } from "../base/sliding-map.ts";
 import type { Row } from "../store/row.ts";
 import type { RouterContext } from "./context.ts";
-import { Outflow } from "./outflow.ts";
+import { Outflow, type Reshaping } from "./outflow.ts";
 import type { Abandon, ConsumerSink, DestinationKind, Settlement, ShardConsumer, ShardTransaction } from "./shard.ts";
 import type { Unit } from "./units.ts";
 
@@ -89,6 +89,10 @@ export class Consumer implements ShardConsumer {
     return this.#restraints !== 0 || this.#held.size >= this.#maxUnsettled;
   }
 
+  get holdsNothing(): boolean {
+    return this.#held.size === 0;
+  }
+
   canTake(): boolean {
     return !this.isHeldBack && !this.#outflow.isStreaming && this.#rest === undefined && this.sink.canTake();
   }
@@ -100,11 +104,12 @@ export class Consumer implements ShardConsumer {
   }
 
   /** The store has just located the row's body, or its first piece. */
-  deliver(row: Row): void {
+  deliver(row: Row, reshaping: Reshaping | undefined): void {
     const tag = this.#nextTag;
     this.#nextTag = (tag + 1) >>> 0;
     if (!this.isBrowser) this.#held.add(tag, this.#host, row.sequence);
-    this.#outflow.send(tag, row);
+    if (reshaping === undefined) this.#outflow.send(tag, row);
+    else this.#outflow.sendReshaped(tag, row, reshaping);
   }
 
   resume(): void {

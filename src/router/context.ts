@@ -2,9 +2,12 @@
 
 import type { Clock, Task } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
+import type { ReportKind } from "../message/mq/constants.ts";
 import type { Row } from "../store/row.ts";
 import type { Store } from "../store/store.ts";
+import type { Table } from "../store/table.ts";
 import type { Chores } from "./chores.ts";
+import type { Ledger } from "./ledger.ts";
 
 export type DiscardReason =
   | "expired"
@@ -12,9 +15,17 @@ export type DiscardReason =
   | "subscriber-left"
   | "rejected-dead-message"
   | "dead-message-not-kept"
+  | "undeliverable-report"
   | "duplicate"
   | "purged"
   | "destination-deleted";
+
+export interface ReportDesk {
+  /** Does nothing unless the message asks for this kind of report. It must still be in its table. */
+  raise(message: Row, kind: ReportKind, feedback: number, comment?: string): void;
+  /** Raises one report of delivery for all the segments of a message, if that is all that each of them asks for. */
+  raiseForWhole(table: Table, sequences: readonly number[]): boolean;
+}
 
 export interface RouterContext {
   readonly brokerName: string;
@@ -22,13 +33,22 @@ export interface RouterContext {
   readonly clock: Clock;
   readonly logger: Logger;
   readonly chores: Chores;
+  readonly reports: ReportDesk;
+  readonly groupProgress: Ledger;
+  readonly limits: {
+    readonly maxMessageSize: number;
+    readonly maxMessages?: number | undefined;
+    readonly maxSize?: number | undefined;
+  };
   /** Every message in every queue, with those that are not committed yet. */
   readonly totals: { messages: number; bytes: number };
-  /** The queues that hold messages which can expire. Each is swept about once a second, until it leaves. */
+  /** The queues that hold messages which can expire or be orphaned. Each is swept about once a second, until it leaves. */
   readonly expiring: Set<{ sweep(): void }>;
   readonly deadMessages: { readonly truncateBody: boolean; readonly log: boolean };
   /** Tells the producers that are waiting for room to look again. */
   readonly relieve: Task;
+  /** Text that nobody can guess, different each time. */
+  uniqueName(): string;
   addDeadMessage(row: Row): void;
   countDiscards(reason: DiscardReason, count: number): void;
 }

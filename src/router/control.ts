@@ -3,6 +3,7 @@
 import type { Task } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
 import type { Destination } from "./destination.ts";
+import type { Orphan } from "./groups/orphans.ts";
 import type { Pause } from "./policy.ts";
 import type { Queue } from "./queue.ts";
 
@@ -18,6 +19,8 @@ export interface DestinationCounts {
 
 export interface DestinationControl {
   counts(): DestinationCounts;
+  /** The incomplete messages and groups, longest waiting first. */
+  orphans(limit?: number): Orphan[];
   pause(what: Pause): void;
   resume(what: Pause): void;
   /** Removes every message that no consumer or transaction holds. Resolves to how many, once that is durable. */
@@ -43,6 +46,13 @@ export function controlOf(destination: Destination, logger: Logger, flush: (done
       producers: destination.producers.size,
       parked: sum(({ parkedCount }) => parkedCount),
     }),
+    orphans(limit = 1000) {
+      const found: Orphan[] = [];
+      for (const { orphans } of destination.queues) {
+        for (const orphan of orphans.list()) if (found.push(orphan) >= limit) return found;
+      }
+      return found;
+    },
     pause: (what) => setPaused(what, true),
     resume: (what) => setPaused(what, false),
     async purge() {

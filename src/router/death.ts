@@ -4,8 +4,10 @@ import { scalar, type Value } from "../amqp/values.ts";
 import type { Edits } from "../message/edit.ts";
 import type { Envelope } from "../message/envelope.ts";
 import { deathWishOf } from "../message/jms-fields.ts";
+import { Feedback, Reason } from "../message/mq/constants.ts";
 import { type Row, RowFlag } from "../store/row.ts";
 import type { RouterContext } from "./context.ts";
+import { factsOf, JsonNote } from "./facts.ts";
 import type { Policy } from "./policy.ts";
 
 export const DEAD_MESSAGE_QUEUE = "mq.sys.dmq";
@@ -14,10 +16,16 @@ const LONGEST_EXCEPTION = 4096;
 export interface Death {
   readonly reason: "UNDELIVERABLE" | "EXPIRED" | "OLDEST" | "LOW_PRIORITY";
   readonly comment: string;
+  /** For its report. */
+  readonly feedback: number;
   readonly exception?: string | undefined;
 }
 
-export const BY_EXPIRY: Death = { reason: "EXPIRED", comment: "The message expired." };
+export const BY_EXPIRY: Death = { reason: "EXPIRED", comment: "The message expired.", feedback: Feedback.expiry };
+
+export function undeliverable(comment: string, exception?: string, feedback: number = Reason.backedOut): Death {
+  return { reason: "UNDELIVERABLE", comment, exception, feedback };
+}
 
 export function isKept(row: Row, { reason }: Death, policy: Policy): boolean {
   if (row.has(RowFlag.keepIfDead | RowFlag.dropIfDead)) return row.has(RowFlag.keepIfDead);
@@ -61,12 +69,17 @@ export function deathEdits(
   return { durable: message.durable, applicationProperties, withoutBody, ttl: 0 };
 }
 
-/** A dead message starts afresh, and in no unit, so that an operator can take any of them. */
-export function asDeadMessage(copy: Row): Row {
+/** A dead message starts afresh, and in no unit, so that an operator can take any of them. Segments still join. */
+export function asDeadMessage(copy: Row, withoutBody: boolean): Row {
+  if (withoutBody) copy.note = undefined;
+  const { place, dataBytes } = factsOf(copy);
+  const isSegment = place?.segment !== undefined;
   copy.flags &= RowFlag.persistent | RowFlag.pieces | RowFlag.verbatim;
   copy.failures = 0;
   copy.expiresAt = 0;
   copy.dueAt = 0;
-  copy.key = undefined;
+  copy.key = isSegment ? { name: place.groupId } : undefined;
+  copy.note = copy.note && new JsonNote({ place: isSegment ? { ...place, isLoose: true } : undefined, dataBytes });
+  if (isSegment) copy.flags |= RowFlag.group;
   return copy;
 }

@@ -1,6 +1,7 @@
 // What each of the router's tables is, as the journal keeps it. These shapes are part of the store's format.
 
 import type { Table } from "../store/table.ts";
+import type { Tables } from "../store/tables.ts";
 import type { Settlement } from "./shard.ts";
 
 export interface SubscriptionDefinition {
@@ -32,14 +33,16 @@ export interface PreparedDefinition {
   readonly ids: readonly (readonly [string, readonly (readonly [number, number])[]])[];
 }
 
+/** A shard has one of each. */
+export type SoleTable = "duplicate-ids" | "senders" | "group-progress" | "reports-due";
+
 export type Definition =
   | { readonly type: "queue"; readonly name: string }
   | SubscriptionDefinition
   | PreparedDefinition
   /** The sends of one transaction to one queue. */
   | { readonly type: "staged" }
-  | { readonly type: "duplicate-ids" }
-  | { readonly type: "senders" | "group-progress" };
+  | { readonly type: SoleTable };
 
 export function define(definition: Definition): string {
   return JSON.stringify(definition);
@@ -53,6 +56,11 @@ export class FoundTables {
     this.#found = [...tables]
       .filter(({ definition }) => definition !== "")
       .map((table) => [table, JSON.parse(table.definition)]);
+  }
+
+  /** Creates it if it was not found. */
+  sole(type: SoleTable, tables: Tables): Table {
+    return this.#found.find(([, definition]) => definition.type === type)?.[0] ?? tables.create(define({ type }), true);
   }
 
   ofType<T extends Definition["type"]>(type: T): (readonly [Table, Extract<Definition, { type: T }>])[] {

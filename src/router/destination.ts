@@ -1,7 +1,9 @@
 // A name that clients send to. It feeds one queue or, as a topic, the queue of each subscription.
 
-import type { WaybillError } from "../base/errors.ts";
+import { WaybillError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
 import type { Envelope } from "../message/envelope.ts";
+import { Reason } from "../message/mq/constants.ts";
 import type { Selector } from "../selector/selector.ts";
 import { Subject } from "../selector/subject.ts";
 import { addressOf, type Pause, type Policy } from "./policy.ts";
@@ -20,6 +22,9 @@ export interface Tenancy {
   readonly lifetime: Lifetime;
   onDeleted(destination: Destination): void;
 }
+
+/** The descriptor and size that precede a body. */
+const BODY_FRAMING = 8;
 
 const subject = new Subject();
 
@@ -76,15 +81,30 @@ export class Destination {
     for (const queue of this.queues) queue.setPaused(this.paused);
   }
 
-  /** The queues that get this message. */
-  route(message: Envelope, clientId: string): readonly Queue[] {
+  refusalOf(bodySize: number): WaybillError | undefined {
+    const { address, paused, policy } = this;
+    if (paused.size > 0 && (paused.has("production") || paused.has("insertion"))) {
+      const message = `${quote(address)} is paused, and takes no messages. Try again once it is resumed.`;
+      return new WaybillError("PAUSED", message, { reason: Reason.putsInhibited });
+    }
+    if (bodySize <= policy.maxMessageSize + BODY_FRAMING) return undefined;
+    const message = `The message is over the maxMessageSize of ${quote(address)}, ${policy.maxMessageSize} bytes. Split it, or raise that.`;
+    return new WaybillError("LIMIT_EXCEEDED", message, { reason: Reason.tooBigForQueue });
+  }
+
+  /** The queues that get this message. The broker's own have no client id. */
+  route(message: Envelope, clientId: string | undefined): readonly Queue[] {
     const { feeds, queues } = this.#routes ?? this.#planRoutes();
     if (queues !== undefined) return queues;
     subject.reset(message, 0);
     const matched: Queue[] = [];
     for (let i = 0; i < feeds.length; i++) {
       const { queue, selector, exceptFrom } = feeds[i]!;
-      if (exceptFrom !== clientId && (selector === undefined || selector.matches(subject))) matched.push(queue);
+      if (
+        (exceptFrom === undefined || exceptFrom !== clientId) &&
+        (selector === undefined || selector.matches(subject))
+      )
+        matched.push(queue);
     }
     return matched;
   }

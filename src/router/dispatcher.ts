@@ -4,12 +4,16 @@
 import { coalesce, type Task } from "../base/clock.ts";
 import { Slice } from "../base/slice.ts";
 import { Envelope } from "../message/envelope.ts";
+import { Reason } from "../message/mq/constants.ts";
 import { Subject } from "../selector/subject.ts";
 import { Row, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
 import type { RouterContext } from "./context.ts";
 import { DeliveryGate } from "./delivery-gate.ts";
+import { isLoose } from "./facts.ts";
+import type { Gatherer } from "./groups/gatherer.ts";
+import type { Parcel } from "./groups/parcel.ts";
 import { type Line, Lines } from "./lines.ts";
 import { deliveryCount } from "./outflow.ts";
 import type { Policy } from "./policy.ts";
@@ -20,6 +24,7 @@ const FITS = 0;
 const DOES_NOT_FIT = 1;
 const EXPIRED = 2;
 const LATER = 3;
+type Verdict = typeof FITS | typeof DOES_NOT_FIT | typeof EXPIRED | typeof LATER;
 
 export interface DispatchEvents {
   /** Takes the message out of the queue. */
@@ -31,6 +36,7 @@ const NO_UNITS: readonly Unit<Consumer>[] = [];
 
 const row = new Row();
 const firstPiece = new Row();
+const segment = new Row();
 const envelope = new Envelope();
 const subject = new Subject();
 
@@ -48,6 +54,8 @@ export class Dispatcher {
   readonly #draining = new Set<Consumer>();
   /** Rewrites and syncs that every line is waiting for. */
   #waits = 0;
+  /** Whether `row` is the next of a group that its line is following, and so was not found by the cursor. */
+  #isFollowing = false;
 
   constructor(context: RouterContext, backlog: Backlog<Consumer>, policy: Policy, events: DispatchEvents) {
     this.#context = context;
@@ -108,6 +116,7 @@ export class Dispatcher {
 
   #dispatch(): void {
     if (this.#backlog.table.dropped || this.#waits > 0) return;
+    this.#backlog.groups?.flush();
     this.#slice.restart();
     for (let progress = true; progress && !this.#slice.isSpent; ) {
       progress = false;
@@ -122,14 +131,21 @@ export class Dispatcher {
   /** Delivers one message to this line, if that can be done now. */
   #serve(line: Line): boolean {
     const next = line.next();
-    if (next === undefined || (this.paused && !next.isBrowser) || this.#find(line, next) !== FITS) return false;
-    if (!this.#isReady(line, next)) return false;
-    line.cursor.pass(row);
-    const consumer =
-      row.key === undefined || next.isBrowser ? next : this.#chooseFor(this.#backlog.units.of(row), line, next);
+    if (next === undefined || (this.paused && !next.isBrowser)) return false;
+    const found = this.#find(line, next);
+    if (found === DOES_NOT_FIT && line.gatherer !== undefined) this.#refuseTooLarge(line.gatherer, next);
+    if (found !== FITS || !this.#isReady(line, next)) return false;
+    if (!this.#isFollowing) line.cursor.pass(row);
+    const consumer = obeysUnit(line, next) ? this.#chooseFor(this.#backlog.units.of(row), line, next) : next;
     if (consumer === next && line.ready.size > 1) line.ready.push(line.ready.shift()!);
-    this.#deliver(consumer);
+    this.#deliver(line, consumer);
     return true;
+  }
+
+  /** Told only when it has nothing else to do, so that one such message holds up no others and fails none. */
+  #refuseTooLarge(gatherer: Gatherer, consumer: Consumer): void {
+    const refusal = consumer.holdsNothing ? gatherer.refusal() : undefined;
+    if (refusal !== undefined) consumer.sink.onClosed(refusal);
   }
 
   /** A free unit goes back to the consumer that had it, if that one is ready. */
@@ -138,11 +154,14 @@ export class Dispatcher {
   }
 
   /** Moves the line to its first message, and reads that into `row`. */
-  #find(line: Line, asker: Consumer): typeof FITS | typeof DOES_NOT_FIT | typeof LATER {
+  #find(line: Line, asker: Consumer): Verdict {
     while (!line.waiting && this.#waits === 0) {
-      if (!line.cursor.peek(row)) return DOES_NOT_FIT;
+      const { gatherer } = line;
+      this.#isFollowing = gatherer?.isFollowing ?? false;
+      if (gatherer !== undefined) this.#backlog.groups!.flush();
+      if (!(this.#isFollowing ? gatherer!.next(row) : line.cursor.peek(row))) return DOES_NOT_FIT;
       const verdict = this.#judge(line, asker);
-      if (verdict === FITS || verdict === LATER) return verdict;
+      if (verdict === FITS || verdict === LATER || (verdict === DOES_NOT_FIT && this.#isFollowing)) return verdict;
       if (verdict === DOES_NOT_FIT) line.cursor.pass(row);
       // Each line gets on by at least one message, however many lines share the slice.
       if (!this.#slice.step()) break;
@@ -150,22 +169,45 @@ export class Dispatcher {
     return LATER;
   }
 
-  #judge(line: Line, asker: Consumer): typeof FITS | typeof DOES_NOT_FIT | typeof EXPIRED | typeof LATER {
-    const { chores, clock, store } = this.#context;
-    if (row.expiresAt !== 0 && row.expiresAt <= clock.now()) {
-      if (chores.areBehind) chores.whenDone(this.#wait(line));
-      else this.#events.onExpired(row);
-      return line.waiting ? LATER : EXPIRED;
-    }
+  #judge(line: Line, asker: Consumer): Verdict {
+    const { clock, store } = this.#context;
+    if (row.expiresAt !== 0 && row.expiresAt <= clock.now()) return this.#expire(line, row);
     if (row.sequence < this.gate.doubtfulBelow && deliveryCount(row) === 0) row.flags |= RowFlag.redelivered;
     if (line.refused?.has(row.sequence)) return DOES_NOT_FIT;
-    if (row.key !== undefined && !asker.isBrowser && !this.#unitAllows(line, asker)) return DOES_NOT_FIT;
-    if (line.selector === undefined) return FITS;
-    if (!this.#locate(line)) return LATER;
-    const { bytes, start, end } = store.bodies;
-    return line.selector.matches(subject.reset(envelope.read(bytes, start, end), deliveryCount(row)))
-      ? FITS
-      : DOES_NOT_FIT;
+    if (row.key !== undefined && !this.#isNextInUnit(line, asker)) return DOES_NOT_FIT;
+    // A selector chooses a group by its first message.
+    if (line.selector !== undefined && !this.#isFollowing) {
+      if (!this.#locate(line)) return LATER;
+      const { bytes, start, end } = store.bodies;
+      if (!line.selector.matches(subject.reset(envelope.read(bytes, start, end), deliveryCount(row))))
+        return DOES_NOT_FIT;
+    }
+    return line.gatherer === undefined ? FITS : this.#gather(line, line.gatherer);
+  }
+
+  #gather(line: Line, gatherer: Gatherer): Verdict {
+    const { clock, limits } = this.#context;
+    const isCutEnough = (line.get.truncate ?? Number.POSITIVE_INFINITY) <= limits.maxMessageSize;
+    const result = gatherer.gather(row, clock.now(), isCutEnough ? Number.POSITIVE_INFINITY : limits.maxMessageSize);
+    return result instanceof Row ? this.#expire(line, result) : result ? FITS : DOES_NOT_FIT;
+  }
+
+  #expire(line: Line, expired: Row): Verdict {
+    const { chores } = this.#context;
+    if (chores.areBehind) chores.whenDone(this.#wait(line));
+    else this.#events.onExpired(expired);
+    return line.waiting ? LATER : EXPIRED;
+  }
+
+  #isNextInUnit(line: Line, asker: Consumer): boolean {
+    const { gatherer } = line;
+    const obeys = obeysUnit(line, asker);
+    if (gatherer?.governs(this.#backlog.units.of(row))) {
+      if (!this.#isFollowing && !gatherer.allows(row, obeys)) return false;
+    } else if (obeys && row.has(RowFlag.blocked)) {
+      return false;
+    }
+    return !obeys || this.#unitAllows(line, asker);
   }
 
   /** A message of a unit that is partly out can go only to the holder, and waits apart if that cannot take it. */
@@ -183,17 +225,28 @@ export class Dispatcher {
 
   /** Whether `row` is stored and its body at hand. If not, the queue is woken when that may have changed. */
   #isReady(line: Line, consumer: Consumer): boolean {
+    const parcel = line.gatherer?.parcel;
+    if (!this.#isStored(line, consumer, parcel === undefined ? row : this.#lastToBeStored(parcel))) return false;
+    return (line.selector !== undefined && !this.#isFollowing) || this.#locate(line);
+  }
+
+  #isStored(line: Line, consumer: Consumer, stored: Row): boolean {
     const { gate } = this;
-    const { sequence } = row;
+    const { sequence } = stored;
     if (!consumer.isBrowser) {
       if (sequence >= gate.reached) gate.reached = sequence + 1;
-      if (sequence >= gate.openBelow && gate.guards(row)) return false;
-    } else if (sequence >= line.storedBelow && gate.guards(row)) {
-      line.storedBelow = this.#backlog.table.nextSequence;
-      this.#context.store.whenSynced({ onSynced: this.#wait(line) }, 0);
-      return false;
+      return sequence < gate.openBelow || !gate.guards(stored);
     }
-    return line.selector !== undefined || this.#locate(line);
+    if (sequence < line.storedBelow || !gate.guards(stored)) return true;
+    line.storedBelow = this.#backlog.table.nextSequence;
+    this.#context.store.whenSynced({ onSynced: this.#wait(line) }, 0);
+    return false;
+  }
+
+  #lastToBeStored({ sequences }: Parcel): Row {
+    const { table } = this.#backlog;
+    const isGuarded = (sequence: number) => table.find(sequence, segment) && this.gate.guards(segment);
+    return sequences.toSorted((a, b) => b - a).some(isGuarded) ? segment : row;
   }
 
   #locate(line: Line): boolean {
@@ -212,15 +265,27 @@ export class Dispatcher {
     };
   }
 
-  #deliver(consumer: Consumer): void {
+  #deliver({ gatherer, get }: Line, consumer: Consumer): void {
+    const { table } = this.#backlog;
+    const joined = gatherer?.parcel;
     this.#slice.step();
+    gatherer?.onTaking(joined?.sequences ?? [row.sequence]);
     if (!consumer.isBrowser) {
       this.#backlog.hold(row, consumer);
+      if (joined !== undefined) {
+        for (const sequence of joined.sequences.slice(1))
+          if (table.find(sequence, segment)) this.#backlog.hold(segment, consumer);
+      }
       if (row.has(RowFlag.suspect) && row.failures >= this.#policy.maxAttempts - 1) {
         this.#events.onLastAttempt(consumer, row.sequence);
       }
     }
-    consumer.deliver(row);
+    if (joined === undefined && get.truncate === undefined) {
+      consumer.deliver(row, undefined);
+      return;
+    }
+    const warning = consumer.isBrowser ? Reason.truncatedAndLeft : Reason.truncatedAndTaken;
+    consumer.deliver(row, { table, joined, warning, limit: get.truncate ?? Number.POSITIVE_INFINITY });
   }
 
   #answerDrains(): void {
@@ -232,4 +297,9 @@ export class Dispatcher {
       consumer.sink.onEmpty();
     }
   }
+}
+
+/** A selector may pick among the reports or the segments that merely share an id. */
+function obeysUnit(line: Line, consumer: Consumer): boolean {
+  return row.key !== undefined && !consumer.isBrowser && (line.selector === undefined || !isLoose(row));
 }

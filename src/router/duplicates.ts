@@ -5,7 +5,7 @@ import { Slice } from "../base/slice.ts";
 import { Row, RowFlag } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
 import type { RouterContext } from "./context.ts";
-import { define, type FoundTables } from "./definitions.ts";
+import type { FoundTables } from "./definitions.ts";
 
 export interface DuplicatesOptions {
   readonly window: number;
@@ -28,8 +28,7 @@ export class Duplicates {
   constructor(context: RouterContext, options: DuplicatesOptions, found: FoundTables) {
     this.#context = context;
     this.#options = options;
-    const type = "duplicate-ids";
-    this.#table = found.ofType(type)[0]?.[0] ?? context.store.tables.create(define({ type }), true);
+    this.#table = found.sole("duplicate-ids", context.store.tables);
     for (let next = 0; this.#table.seek(next, row); next = row.sequence + 1) this.#keys.add(row.key!.name);
   }
 

@@ -1,14 +1,20 @@
 // Small named records that change with the messages they speak of, and in the same atomic change.
 // One that changes many times in a batch is written once, as the batch is sealed.
 
+import type { Clock } from "../base/clock.ts";
 import { Slice } from "../base/slice.ts";
 import { type Note, Row, RowFlag } from "../store/row.ts";
+import type { Store } from "../store/store.ts";
 import type { Table } from "../store/table.ts";
-import type { RouterContext } from "./context.ts";
-import { define, type FoundTables } from "./definitions.ts";
+import type { FoundTables, SoleTable } from "./definitions.ts";
 
 const IDLE_MS = 24 * 60 * 60 * 1000;
 const MOST_IDLE = 100_000;
+
+interface LedgerHost {
+  readonly store: Store;
+  readonly clock: Clock;
+}
 
 const row = new Row();
 
@@ -27,15 +33,15 @@ export class Entry {
 }
 
 export class Ledger {
-  readonly #context: RouterContext;
+  readonly #context: LedgerHost;
   readonly #table: Table;
   readonly #entries = new Map<string, Entry>();
   /** When each of those that nobody is using is forgotten, soonest first. */
   readonly #idle = new Map<Entry, number>();
 
-  constructor(context: RouterContext, type: "senders" | "group-progress", found: FoundTables) {
+  constructor(context: LedgerHost, type: SoleTable, found: FoundTables) {
     this.#context = context;
-    this.#table = found.ofType(type)[0]?.[0] ?? context.store.tables.create(define({ type }), true);
+    this.#table = found.sole(type, context.store.tables);
     for (let next = 0; this.#table.seek(next, row); next = row.sequence + 1) {
       const entry = new Entry(row.key!.name, row.note!, row.sequence);
       this.#entries.set(entry.name, entry);
@@ -45,6 +51,10 @@ export class Ledger {
 
   get isEmpty(): boolean {
     return this.#entries.size === 0;
+  }
+
+  find(name: string): Entry | undefined {
+    return this.#entries.get(name);
   }
 
   /** What it finds is kept until `letGo`. */

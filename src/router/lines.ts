@@ -1,4 +1,4 @@
-// The lines in which a queue's consumers wait. Those with the same selector share one, and with it a cursor.
+// The lines in which a queue's consumers wait. Those who ask for the same share one, and with it a cursor.
 
 import { Fifo } from "../base/fifo.ts";
 import type { Selector } from "../selector/selector.ts";
@@ -6,6 +6,8 @@ import { NOT_ON_OFFER, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
 import { Cursor } from "./cursor.ts";
+import { Gatherer, modeOf } from "./groups/gatherer.ts";
+import type { GetOptions } from "./shard.ts";
 
 /** A client that attaches for each message would otherwise scan a deep queue each time. */
 const IDLE_LINES_KEPT = 16;
@@ -13,6 +15,11 @@ const IDLE_LINES_KEPT = 16;
 export class Line {
   readonly cursor: Cursor;
   readonly selector: Selector | undefined;
+  readonly get: GetOptions;
+  /** Set if it has get options. */
+  readonly gatherer: Gatherer | undefined;
+  /** What those who share it have in common; undefined for a line of one. */
+  readonly key: string | undefined;
   /** In the order of their turns. */
   readonly ready = new Fifo<Consumer>();
   members = 0;
@@ -25,9 +32,21 @@ export class Line {
   /** Its next message waits for a read or a sync. */
   waiting = false;
 
-  constructor(cursor: Cursor, selector: Selector | undefined) {
-    this.cursor = cursor;
+  constructor(
+    backlog: Backlog<Consumer>,
+    selector: Selector | undefined,
+    get: GetOptions,
+    key: string | undefined,
+    isBrowser: boolean,
+  ) {
+    const mode = modeOf(get.options);
+    // With either, it is the dispatcher that judges whether a row must wait for its unit.
+    const hidden = mode === undefined && selector === undefined ? NOT_ON_OFFER : NOT_ON_OFFER & ~RowFlag.blocked;
+    this.cursor = isBrowser ? new Cursor(backlog, RowFlag.held | RowFlag.delayed) : backlog.openCursor(hidden);
     this.selector = selector;
+    this.get = get;
+    this.gatherer = mode && new Gatherer(backlog.indexGroups(), backlog.table, mode, isBrowser);
+    this.key = key;
   }
 
   /** A consumer that cannot take a message leaves the line, and joins again when it can. */
@@ -46,7 +65,6 @@ export class Lines {
   /** Those that have members. */
   readonly all: Line[] = [];
   readonly #backlog: Backlog<Consumer>;
-  /** By selector. */
   readonly #shared = new Map<string, Line>();
   /** The shared ones with no members, oldest first. */
   readonly #idle = new Set<Line>();
@@ -64,24 +82,23 @@ export class Lines {
     return [...this.#byConsumer.keys()];
   }
 
-  join(consumer: Consumer, selector: Selector | undefined): void {
-    if (consumer.isBrowser) {
-      this.#enter(consumer, new Line(new Cursor(this.#backlog, RowFlag.held | RowFlag.delayed), selector));
-      return;
-    }
-    const text = selector?.text ?? "";
-    const line = this.#shared.get(text) ?? new Line(this.#backlog.openCursor(NOT_ON_OFFER), selector);
+  join(consumer: Consumer, selector: Selector | undefined, get: GetOptions): void {
+    const isAlone = consumer.isBrowser || get.options.includes("logical-order");
+    const key = isAlone ? undefined : `${get.options.toSorted()} ${get.truncate} ${selector?.text}`;
+    const line =
+      (key !== undefined && this.#shared.get(key)) || new Line(this.#backlog, selector, get, key, consumer.isBrowser);
     this.#idle.delete(line);
-    this.#shared.set(text, line);
+    if (key !== undefined) this.#shared.set(key, line);
     this.#enter(consumer, line);
   }
 
   /** Gives the consumer a line of its own if it has none yet. */
   refuse(consumer: Consumer, sequence: number): void {
-    const { refused, selector } = this.of(consumer);
-    if (refused === undefined) {
+    const { refused, selector, get, key, gatherer } = this.of(consumer);
+    gatherer?.letGo();
+    if (key !== undefined) {
       this.leave(consumer);
-      this.#enter(consumer, new Line(this.#backlog.openCursor(NOT_ON_OFFER), selector));
+      this.#enter(consumer, new Line(this.#backlog, selector, get, undefined, false));
       consumer.resume();
     }
     const { table } = this.#backlog;
@@ -98,13 +115,17 @@ export class Lines {
     if (--line.members > 0) return;
     const last = this.all.pop()!;
     if (last !== line) this.all[line.place] = Object.assign(last, { place: line.place });
-    if (line.refused !== undefined) this.#backlog.closeCursor(line.cursor);
-    else if (!consumer.isBrowser) this.#idle.add(line);
-    if (this.#idle.size <= IDLE_LINES_KEPT) return;
+    if (line.key === undefined || line.gatherer !== undefined) this.#close(line);
+    else this.#idle.add(line);
     const [oldest] = this.#idle;
-    this.#idle.delete(oldest!);
-    this.#shared.delete(oldest!.selector?.text ?? "");
-    this.#backlog.closeCursor(oldest!.cursor);
+    if (this.#idle.size > IDLE_LINES_KEPT) this.#close(oldest!);
+  }
+
+  #close(line: Line): void {
+    this.#idle.delete(line);
+    if (line.key !== undefined) this.#shared.delete(line.key);
+    this.#backlog.closeCursor(line.cursor);
+    line.gatherer?.close();
   }
 
   #enter(consumer: Consumer, line: Line): void {

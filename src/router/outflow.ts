@@ -1,25 +1,38 @@
-// Passes stored messages to one consumer's sink: with the header brought up to date, and a large one piece by piece.
+// Passes stored messages to one consumer's sink: with the header brought up to date, joined or cut short if it has
+// asked for that, and a large one piece by piece.
 
 import { Writer } from "../amqp/writer.ts";
 import { EMPTY } from "../base/bytes.ts";
 import type { Task } from "../base/clock.ts";
 import { writeForDelivery } from "../message/edit.ts";
 import { Envelope } from "../message/envelope.ts";
-import { Row, RowFlag } from "../store/row.ts";
+import { type Row, RowFlag } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
 import type { RouterContext } from "./context.ts";
+import { factsOf } from "./facts.ts";
+import { JoinedData } from "./groups/joined-data.ts";
+import { type Parcel, parcelOf, type Truncation, writeParcelHead } from "./groups/parcel.ts";
+import { PieceReader } from "./piece-reader.ts";
 import type { ConsumerSink } from "./shard.ts";
+
+export interface Reshaping extends Truncation {
+  readonly table: Table;
+  /** Set if the row is the first of several that are joined. */
+  readonly joined: Parcel | undefined;
+}
 
 const piece = { tag: 0, bytes: EMPTY, start: 0, end: 0, isLast: true, messageBytes: 0 };
 const envelope = new Envelope();
-const rewritten = new Writer();
+const out = new Writer();
 
 export class Outflow {
   readonly #context: RouterContext;
   readonly #sink: ConsumerSink;
   readonly #onProgress: Task;
-  /** The large message that is on its way out, and the sequence of its next piece. */
-  #stream: { readonly pieces: Table; readonly tag: number; next: number; fetching: boolean } | undefined;
+  /** What is left of the large message that is on its way out. */
+  #rest: PieceReader | JoinedData | undefined;
+  #tag = 0;
+  #messageBytes = 0;
 
   constructor(context: RouterContext, sink: ConsumerSink, onProgress: Task) {
     this.#context = context;
@@ -28,74 +41,90 @@ export class Outflow {
   }
 
   get isStreaming(): boolean {
-    return this.#stream !== undefined;
+    return this.#rest !== undefined;
   }
 
   /** The store has just located the row's body, or its first piece. */
   send(tag: number, row: Row): void {
-    const { bodies, tables } = this.#context.store;
-    const pieces = row.has(RowFlag.pieces) ? tables.piecesOf(row) : undefined;
-    const isLast = pieces === undefined || pieces.count === 1;
-    if (!isLast) {
-      pieces.references++;
-      this.#stream = { pieces, tag, next: 1, fetching: false };
-      this.resume();
-    }
+    const { store, clock } = this.#context;
+    const { bodies } = store;
+    this.#tag = tag;
+    this.#messageBytes = row.size;
+    if (row.has(RowFlag.pieces)) this.#stream(new PieceReader(store, store.tables.piecesOf(row), 1));
     const count = deliveryCount(row);
     if (count === 0 && row.has(RowFlag.verbatim)) {
-      this.#pass(tag, bodies.bytes, bodies.start, bodies.end, isLast, row.size);
+      this.#pass(bodies.bytes, bodies.start, bodies.end);
       return;
     }
-    envelope.read(bodies.bytes, bodies.start, bodies.end);
-    writeForDelivery(rewritten, envelope, count, row.expiresAt - this.#context.clock.now());
-    this.#pass(
-      tag,
-      rewritten.bytes,
-      0,
-      rewritten.length,
-      isLast,
-      row.size + rewritten.length - (bodies.end - bodies.start),
-    );
-    rewritten.release();
+    writeForDelivery(out, envelope.read(bodies.bytes, bodies.start, bodies.end), count, row.expiresAt - clock.now());
+    this.#messageBytes += out.length - (bodies.end - bodies.start);
+    this.#passWritten();
   }
 
-  resume(): void {
-    this.#context.clock.defer(() => this.#sendNextPiece());
+  /** As `send`, for the first row of a parcel, or for a consumer that may want less than all. */
+  sendReshaped(tag: number, row: Row, reshaping: Reshaping): void {
+    const { table, joined, limit } = reshaping;
+    const { store, clock } = this.#context;
+    const first = envelope.read(store.bodies.bytes, store.bodies.start, store.bodies.end);
+    const parcel = joined ?? parcelOf(row.sequence, first, factsOf(row).dataBytes);
+    if (joined === undefined && parcel.dataBytes <= limit) {
+      this.send(tag, row);
+      return;
+    }
+    const delivery = { deliveryCount: deliveryCount(row), ttlLeft: row.expiresAt - clock.now() };
+    const dataBytes = writeParcelHead(out, first, parcel, reshaping, delivery);
+    const data = new JoinedData(store, table, parcel.sources, dataBytes);
+    this.#tag = tag;
+    this.#messageBytes = out.length + dataBytes;
+    data.fill(out, this.resume);
+    this.#stream(data);
+    this.#passWritten();
   }
+
+  readonly resume = (): void => {
+    this.#context.clock.defer(() => this.#sendNextPiece());
+  };
 
   stop(): void {
-    if (this.#stream !== undefined) this.#context.store.tables.releasePieces(this.#stream.pieces);
-    this.#stream = undefined;
+    this.#rest?.close();
+    this.#rest = undefined;
+  }
+
+  #stream(rest: PieceReader | JoinedData): void {
+    this.#rest = rest;
+    if (rest.isDone) this.stop();
+    else this.resume();
   }
 
   #sendNextPiece(): void {
-    const stream = this.#stream;
-    if (stream === undefined || stream.fetching || !this.#sink.canTake()) return;
-    const { bodies } = this.#context.store;
-    const { pieces, tag } = stream;
-    const row = new Row();
-    pieces.find(stream.next, row);
-    if (!bodies.locate(row)) {
-      stream.fetching = true;
-      bodies.fetch(pieces, stream.next, () => {
-        stream.fetching = false;
-        this.resume();
-      });
-      return;
+    const { store, clock } = this.#context;
+    const rest = this.#rest;
+    if (rest === undefined || !this.#sink.canTake()) return;
+    if (rest instanceof JoinedData) {
+      if (!rest.fill(out, this.resume) && out.length === 0) return;
+      if (rest.isDone) this.stop();
+      this.#passWritten();
+    } else {
+      if (!rest.read(this.resume)) return;
+      // The piece stays located even once its table is gone.
+      if (rest.isDone) this.stop();
+      this.#pass(store.bodies.bytes, store.bodies.start, store.bodies.end);
     }
-    const isLast = ++stream.next === pieces.count;
-    this.#pass(tag, bodies.bytes, bodies.start, bodies.end, isLast, pieces.bytes);
-    if (isLast) this.stop();
-    this.#context.clock.nextTurn(this.#onProgress);
+    clock.nextTurn(this.#onProgress);
   }
 
-  #pass(tag: number, bytes: Buffer, start: number, end: number, isLast: boolean, messageBytes: number): void {
-    piece.tag = tag;
+  #passWritten(): void {
+    this.#pass(out.bytes, 0, out.length);
+    out.release();
+  }
+
+  #pass(bytes: Buffer, start: number, end: number): void {
+    piece.tag = this.#tag;
     piece.bytes = bytes;
     piece.start = start;
     piece.end = end;
-    piece.isLast = isLast;
-    piece.messageBytes = messageBytes;
+    piece.isLast = this.#rest === undefined;
+    piece.messageBytes = this.#messageBytes;
     this.#sink.take(piece);
   }
 }

@@ -1,30 +1,32 @@
 // One sender's way in: checks each message against every limit, stores it, and confirms it when it is safe.
 
+import type { Task } from "../base/clock.ts";
 import { WaybillError } from "../base/errors.ts";
-import { LONGEST_NAME } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
+import { bodyKindOf, dataBytesOf } from "../message/body-data.ts";
 import type { Envelope } from "../message/envelope.ts";
 import { duplicateIdOf } from "../message/jms-fields.ts";
+import { MessageFlag, Reason } from "../message/mq/constants.ts";
+import { type MqDescriptor, readDescriptor } from "../message/mq/descriptor.ts";
 import type { SyncWaiter } from "../store/journal.ts";
 import { Row, RowFlag } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
-import { summarise, withOverrides } from "./arrival.ts";
+import { noteFacts, summarise, withOverrides } from "./arrival.ts";
 import type { Catalogue } from "./catalogue.ts";
 import type { RouterContext } from "./context.ts";
 import type { Destination } from "./destination.ts";
 import { type Duplicates, duplicateKey } from "./duplicates.ts";
+import { PLACING_FLAGS } from "./groups/placing.ts";
+import { Splitter } from "./groups/splitter.ts";
+import { Pieces } from "./pieces.ts";
 import type { Queue } from "./queue.ts";
 import type { Series } from "./series.ts";
-import { type Address, type ClientDetails, type ProducerListener, type ShardProducer, UNCONFIRMED } from "./shard.ts";
+import { type ClientDetails, type ProducerListener, type Routing, type ShardProducer, UNCONFIRMED } from "./shard.ts";
 import type { Transaction } from "./transactions.ts";
-
-/** The descriptor and size that precede a body. */
-const BODY_FRAMING = 8;
 
 export interface ProducerHost extends RouterContext {
   readonly catalogue: Catalogue;
   readonly duplicates: Duplicates;
-  readonly limits: { readonly maxMessages?: number | undefined; readonly maxSize?: number | undefined };
   readonly waitingForRelief: Set<ProducerListener>;
 }
 
@@ -49,8 +51,8 @@ export class Producer implements ShardProducer, SyncWaiter {
   readonly #recent = new Set<Destination>();
   /** The best guess at the size of its next message. */
   #lastSize = Number.POSITIVE_INFINITY;
-  #pieces: Table | undefined;
-  #piecesArePersistent = false;
+  /** What has been stored of a message that does not go into one row. */
+  #intake: Pieces | Splitter | undefined;
   /** Why a piece of the present message was not stored. */
   #pieceRefusal: WaybillError | undefined;
 
@@ -64,41 +66,40 @@ export class Producer implements ShardProducer, SyncWaiter {
     destination?.producers.add(listener);
   }
 
-  addFirstPiece(sent: Envelope, to: Address | undefined): void {
-    const destination = this.#own ?? this.#host.catalogue.resolve(to!);
-    if (destination instanceof WaybillError) {
-      this.#pieceRefusal = destination;
-      return;
-    }
-    const { durable, bytes, start, end } = withOverrides(sent, destination, this.#defaultUnit);
-    this.#piecesArePersistent = durable;
-    this.addPiece(bytes, start, end);
+  addFirstPiece(sent: Envelope, routing: Routing | undefined): void {
+    this.#storePiece(() => {
+      const destination = this.#own ?? this.#host.catalogue.resolve(routing!.to!);
+      if (destination instanceof WaybillError) throw destination;
+      const descriptor = readDescriptor(sent);
+      const message = withOverrides(sent, destination, this.#defaultUnit, descriptor);
+      // More data sections may follow those that have been announced.
+      const bodyBytes = bodyKindOf(message) === "text" ? dataBytesOf(message) : Number.POSITIVE_INFINITY;
+      if (!this.#split(message, destination, descriptor, routing, bodyBytes))
+        this.#intake = new Pieces(this.#host, message, descriptor);
+    });
   }
 
   addPiece(bytes: Buffer, start: number, end: number): void {
-    const { tables, pressure } = this.#host.store;
-    const refusal = this.#pieceRefusal ?? pressure.refusal;
-    if (refusal !== undefined) {
-      this.discardPieces();
-      this.#pieceRefusal = refusal;
-      return;
-    }
-    this.#pieces ??= tables.createPieces();
-    tables.writeBody(row.clear(), this.#piecesArePersistent, bytes, start, end);
-    tables.add(this.#pieces, row);
+    this.#storePiece(() => this.#intake!.add(bytes, start, end));
   }
 
   discardPieces(): void {
-    if (this.#pieces !== undefined) this.#host.store.tables.releasePieces(this.#pieces);
-    this.#pieces = undefined;
+    this.#intake?.discard();
+    this.#intake = undefined;
     this.#pieceRefusal = undefined;
   }
 
-  send(message: Envelope, token: number, to: Address | undefined, transaction: Transaction | undefined): void {
+  send(message: Envelope, token: number, routing: Routing | undefined, transaction: Transaction | undefined): void {
     const { store, catalogue } = this.#host;
-    const destination = this.#pieceRefusal ?? store.pressure.refusal ?? this.#own ?? catalogue.resolve(to!);
-    const result = destination instanceof WaybillError ? destination : this.#put(message, destination, transaction);
-    if (this.#pieces !== undefined || this.#pieceRefusal !== undefined) this.discardPieces();
+    const destination = this.#pieceRefusal ?? store.pressure.refusal ?? this.#own ?? catalogue.resolve(routing!.to!);
+    let result: boolean | WaybillError;
+    try {
+      result =
+        destination instanceof WaybillError ? destination : this.#put(message, destination, routing, transaction);
+    } catch (error) {
+      result = asRefusal(error);
+    }
+    if (this.#intake !== undefined || this.#pieceRefusal !== undefined) this.discardPieces();
 
     if (result instanceof WaybillError) {
       transaction?.fail(result);
@@ -141,11 +142,48 @@ export class Producer implements ShardProducer, SyncWaiter {
     this.#own.used = true;
   }
 
+  #storePiece(store: Task): void {
+    let refusal = this.#pieceRefusal ?? this.#host.store.pressure.refusal;
+    try {
+      if (refusal === undefined) store();
+    } catch (error) {
+      refusal = asRefusal(error);
+    }
+    if (refusal !== undefined) this.discardPieces();
+    this.#pieceRefusal = refusal;
+  }
+
+  /** Begins to split the message, if it allows that and may need it. */
+  #split(
+    message: Envelope,
+    destination: Destination,
+    descriptor: MqDescriptor | undefined,
+    routing: Routing | undefined,
+    bodyBytes: number,
+  ): boolean {
+    if (!descriptor?.has(MessageFlag.maySplit) || descriptor.isReport) return false;
+    if (destination.kind !== "queue" || bodyBytes <= destination.policy.maxMessageSize) return false;
+    this.#intake = new Splitter(this.#host, destination, message, descriptor, routing);
+    this.#intake.add(message.bytes, message.bodyStart, message.end);
+    return true;
+  }
+
   /** Returns whether its confirm must wait for the journal. */
-  #put(sent: Envelope, destination: Destination, transaction: Transaction | undefined): boolean | WaybillError {
+  #put(
+    sent: Envelope,
+    destination: Destination,
+    routing: Routing | undefined,
+    transaction: Transaction | undefined,
+  ): boolean | WaybillError {
     const { clock, duplicates } = this.#host;
     const { address, policy } = destination;
-    const message = withOverrides(sent, destination, this.#defaultUnit);
+    const descriptor = readDescriptor(sent);
+    const message = withOverrides(
+      sent,
+      destination,
+      this.#defaultUnit,
+      this.#intake === undefined ? descriptor : undefined,
+    );
     const id = duplicateIdOf(message, policy.detectDuplicatesById);
     const key = id === undefined ? undefined : duplicateKey(this.#client.user.name, address, id);
     if (key !== undefined && (duplicates.has(key) || transaction?.hasId(key))) {
@@ -153,72 +191,83 @@ export class Producer implements ShardProducer, SyncWaiter {
       if (transaction !== undefined) transaction.mustFlush = true;
       return true;
     }
-
-    const size = this.#pieces?.bytes ?? message.end - message.start;
-    const queues = destination.route(message, this.#client.clientId);
     if (this.#own === undefined) this.#recent.add(destination);
-    this.#lastSize = size;
-    summarise(message, policy, clock, row);
-    const bodySize = size - (message.bodyStart - message.start);
-    const refusal =
-      this.#refusalOf(destination, bodySize) ?? this.#lackOfRoom(queues, size) ?? transaction?.refusalOf(size);
-    if (refusal !== undefined) return refusal;
+    const queues = destination.route(message, this.#client.clientId);
+    if (descriptor !== undefined) {
+      if (destination.kind === "topic" && descriptor.has(PLACING_FLAGS)) return notOnTopics(address);
+      if (this.#intake === undefined)
+        this.#split(message, destination, descriptor, routing, message.end - message.bodyStart);
+    }
+    const intake = this.#intake;
+    if (intake instanceof Splitter) return this.#putSegments(intake.finish(), destination, queues, key, transaction);
 
+    const size = intake?.table.bytes ?? message.end - message.start;
+    summarise(message, policy, clock, row);
+    if (descriptor !== undefined || intake !== undefined || row.key !== undefined) {
+      noteFacts(message, descriptor, intake?.measure, routing, clock, row);
+    }
+    const refusal =
+      destination.refusalOf(size - (message.bodyStart - message.start)) ??
+      this.#lackOfRoom(queues, 1, size, transaction);
+    if (refusal !== undefined) return refusal;
     if (queues.length === 0) this.#host.countDiscards("no-subscriber", 1);
-    else this.#storeBody(message, queues);
-    const persistent = row.has(RowFlag.persistent);
+    else this.#storeBody(message, queues, intake);
+    this.#add(queues, key, transaction);
+    return row.has(RowFlag.persistent);
+  }
+
+  #putSegments(
+    segments: Table,
+    destination: Destination,
+    queues: readonly Queue[],
+    key: string | undefined,
+    transaction: Transaction | undefined,
+  ): boolean | WaybillError {
+    const refusal = destination.refusalOf(0) ?? this.#lackOfRoom(queues, segments.count, segments.bytes, transaction);
+    if (refusal !== undefined) return refusal;
+    for (let next = 0; segments.find(next, row); next++) this.#add(queues, key, transaction);
+    return row.has(RowFlag.persistent);
+  }
+
+  #add(queues: readonly Queue[], key: string | undefined, transaction: Transaction | undefined): void {
     if (transaction !== undefined) {
       transaction.send(queues, row, key);
-    } else {
-      if (key !== undefined) duplicates.remember(key, persistent);
-      for (let i = 0; i < queues.length; i++) queues[i]!.add(row);
+      return;
     }
-    return persistent;
+    const { duplicates } = this.#host;
+    if (key !== undefined && !duplicates.has(key)) duplicates.remember(key, row.has(RowFlag.persistent));
+    for (let i = 0; i < queues.length; i++) queues[i]!.add(row);
   }
 
-  #refusalOf({ address, paused, policy }: Destination, bodySize: number): WaybillError | undefined {
-    if (paused.size > 0 && (paused.has("production") || paused.has("insertion"))) {
-      return new WaybillError(
-        "PAUSED",
-        `${quote(address)} is paused, and takes no messages. Try again once it is resumed.`,
-      );
-    }
-    if (bodySize > policy.maxMessageSize + BODY_FRAMING) {
-      const message = `The message is over the maxMessageSize of ${quote(address)}, ${policy.maxMessageSize} bytes. Split it, or raise that.`;
-      return new WaybillError("LIMIT_EXCEEDED", message);
-    }
-    if (row.key === undefined || row.key.name.length <= LONGEST_NAME) return undefined;
-    return new WaybillError(
-      "LIMIT_EXCEEDED",
-      `The name of a unit of order or group may have ${LONGEST_NAME} characters. Shorten it.`,
-    );
-  }
-
-  #lackOfRoom(queues: readonly Queue[], size: number): WaybillError | undefined {
+  /** For `count` messages, of this size in all. */
+  #lackOfRoom(
+    queues: readonly Queue[],
+    count: number,
+    size: number,
+    transaction: Transaction | undefined,
+  ): WaybillError | undefined {
     const { totals, limits } = this.#host;
     const { maxMessages = Number.POSITIVE_INFINITY, maxSize = Number.POSITIVE_INFINITY } = limits;
-    const tooMany = totals.messages + queues.length > maxMessages;
+    const tooMany = totals.messages + count * queues.length > maxMessages;
+    this.#lastSize = size;
     if (queues.length > 0 && (tooMany || totals.bytes + queues.length * size > maxSize)) {
       const limit = tooMany ? `limits.maxMessages of ${maxMessages}` : `limits.maxSize of ${maxSize} bytes`;
       return new WaybillError("LIMIT_EXCEEDED", `The broker is at its ${limit}. Consume messages, or raise that.`);
     }
     for (let i = 0; i < queues.length; i++) {
-      const refusal = queues[i]!.refusalOf(size);
+      const refusal = queues[i]!.refusalOf(count, size);
       if (refusal !== undefined) return refusal;
     }
-    return undefined;
+    return transaction?.refusalOf(count, size);
   }
 
-  #storeBody(message: Envelope, queues: readonly Queue[]): void {
-    const pieces = this.#pieces;
+  #storeBody(message: Envelope, queues: readonly Queue[], pieces: Pieces | undefined): void {
+    const { tables } = this.#host.store;
     if (pieces === undefined) {
       // A queue that ends with its connection has no use for a message after a restart.
-      const persistent = message.durable && queues.some(outlastsRestart);
-      this.#host.store.tables.writeBody(row, persistent, message.bytes, message.start, message.end);
+      tables.writeBody(row, message.durable && queues.some(outlastsRestart), message.bytes, message.start, message.end);
     } else {
-      row.flags |= RowFlag.pieces | (this.#piecesArePersistent ? RowFlag.persistent : 0);
-      row.segment = pieces.id;
-      row.size = pieces.bytes;
+      tables.pointAtPieces(row, pieces.persistent, pieces.table);
     }
     if (queues.length > 1) row.flags |= RowFlag.shared;
   }
@@ -226,4 +275,14 @@ export class Producer implements ShardProducer, SyncWaiter {
 
 function outlastsRestart({ table }: Queue): boolean {
   return table.durable;
+}
+
+function asRefusal(error: unknown): WaybillError {
+  if (error instanceof WaybillError) return error;
+  throw error;
+}
+
+function notOnTopics(address: string): WaybillError {
+  const message = `Groups and segments cannot be published to ${quote(address)}. Send them to a queue.`;
+  return new WaybillError("MESSAGE_INVALID", message, { reason: Reason.notOnTopics });
 }

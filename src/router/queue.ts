@@ -3,6 +3,7 @@
 import type { Task } from "../base/clock.ts";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
+import { Feedback, Reason } from "../message/mq/constants.ts";
 import type { Selector } from "../selector/selector.ts";
 import { CONDEMNED, Row, RowFlag } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
@@ -11,11 +12,13 @@ import { type Claim, Consumer, type ConsumerHost, type ConsumerOptions } from ".
 import type { DiscardReason, RouterContext } from "./context.ts";
 import { BY_EXPIRY } from "./death.ts";
 import { type DispatchEvents, Dispatcher } from "./dispatcher.ts";
+import { wants } from "./facts.ts";
+import { Orphans } from "./groups/orphans.ts";
 import type { Pause, Policy } from "./policy.ts";
 import { Removals } from "./removals.ts";
 import { Returns } from "./returns.ts";
 import { Roster } from "./roster.ts";
-import type { Abandon, Settlement, ShardTransaction } from "./shard.ts";
+import type { Abandon, GetOptions, Settlement, ShardTransaction } from "./shard.ts";
 import type { Unit } from "./units.ts";
 
 /** A transaction, as a queue sees it. */
@@ -32,6 +35,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   readonly policy: Policy;
   readonly removals: Removals;
   readonly returns: Returns;
+  readonly orphans: Orphans;
   onConsumerLeft: Task | undefined;
   readonly #context: RouterContext;
   readonly #backlog: Backlog<Consumer>;
@@ -42,6 +46,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   readonly #isLimited: boolean;
   readonly #evicts: boolean;
   #consumerCount = 0;
+  #hasNotes = false;
   #roomIsAwaited = false;
 
   constructor(context: RouterContext, table: Table, address: string, policy: Policy) {
@@ -54,6 +59,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     this.policy = policy;
     this.removals = removals;
     this.returns = new Returns(context, { backlog, dispatcher, removals, policy, address });
+    this.orphans = new Orphans(context, backlog, policy, removals);
     this.#backlog = backlog;
     this.#dispatcher = dispatcher;
     this.#roster = new Roster(context.clock, policy, (sequences) => this.#takeBackOverdue(sequences));
@@ -64,12 +70,14 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
       const isCondemned = row.failures === CONDEMNED;
       if (!isCondemned && this.returns.mustPark(row)) row.flags |= RowFlag.parked;
       backlog.adopt(row);
+      this.#hasNotes ||= row.note !== undefined;
       if (!isCondemned) continue;
       backlog.hold(row, undefined);
       // Deferred, since the dead message queue may not be there yet.
       context.clock.defer(() => removals.finish(sequence));
     }
     if (table.mayExpire) context.expiring.add(removals);
+    if (policy.orphanTimeout > 0) context.expiring.add(this.orphans);
   }
 
   /** What counts against its limits. */
@@ -94,17 +102,19 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     return this.#backlog.parked.size;
   }
 
-  refusalOf(size: number): WaybillError | undefined {
-    return this.#isLimited ? this.#refusalAtLimit(size) : undefined;
+  /** For `count` messages, of this size in all. */
+  refusalOf(count: number, size: number): WaybillError | undefined {
+    return this.#isLimited ? this.#refusalAtLimit(count, size) : undefined;
   }
 
-  #refusalAtLimit(size: number): WaybillError | undefined {
+  #refusalAtLimit(count: number, size: number): WaybillError | undefined {
     const { maxMessages, maxSize, whenFull } = this.policy;
-    const isFull = whenFull === "reject-newest" && (this.messages >= maxMessages || this.bytes + size > maxSize);
-    if (!isFull && size <= maxSize) return undefined;
-    const limit = this.messages >= maxMessages ? `maxMessages of ${maxMessages}` : `maxSize of ${maxSize} bytes`;
+    const rejects = whenFull === "reject-newest";
+    const tooMany = (rejects ? this.messages : 0) + count > maxMessages;
+    if (!tooMany && (rejects ? this.bytes : 0) + size <= maxSize) return undefined;
+    const limit = tooMany ? `maxMessages of ${maxMessages}` : `maxSize of ${maxSize} bytes`;
     const message = `${quote(this.address)} has no room for the message within its ${limit}. Consume from it, or raise that.`;
-    return new WaybillError("LIMIT_EXCEEDED", message);
+    return new WaybillError("LIMIT_EXCEEDED", message, { reason: Reason.queueFull });
   }
 
   /** How many more messages of this size flow control allows. After a zero, producers are told of any room. */
@@ -122,6 +132,10 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     this.#backlog.add(message);
     this.#dispatcher.onAdded(message, withStoredWork, this.#consumerCount > 0);
     if (message.expiresAt !== 0) this.#context.expiring.add(this.removals);
+    if (message.note !== undefined) {
+      this.#hasNotes = true;
+      this.#context.reports.raise(message, "arrival", Feedback.arrival);
+    }
     if (this.#evicts) this.#evict();
   }
 
@@ -133,7 +147,11 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     if (messages < 0) this.#onRoom();
   }
 
-  attach(options: Omit<ConsumerOptions, "maxUnsettled">, selector: Selector | undefined): Consumer | WaybillError {
+  attach(
+    options: Omit<ConsumerOptions, "maxUnsettled">,
+    selector: Selector | undefined,
+    get: GetOptions | undefined,
+  ): Consumer | WaybillError {
     const { maxActiveConsumers, maxBackupConsumers, consumerFlowLimit } = this.policy;
     if (!options.isBrowser && this.#roster.consumers.size >= maxActiveConsumers + maxBackupConsumers) {
       const message = `${quote(this.address)} has all the consumers that it allows. Close one, or raise maxBackupConsumers.`;
@@ -141,7 +159,11 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     }
     const consumer = new Consumer(this.#context, this, { ...options, maxUnsettled: consumerFlowLimit });
     this.#consumerCount++;
-    this.#dispatcher.lines.join(consumer, selector);
+    this.#dispatcher.lines.join(
+      consumer,
+      selector,
+      get ?? { options: this.policy.get ?? [], truncate: this.policy.truncate },
+    );
     if (!consumer.isBrowser) this.#roster.add(consumer);
     return consumer;
   }
@@ -178,15 +200,11 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     this.#roster.onResolved(sequence);
     if (this.table.dropped || !this.table.find(sequence, row)) return;
     if (how.kind === "accept") {
-      this.#backlog.remove(row);
+      if (row.note === undefined && this.#backlog.groups === undefined) this.#backlog.remove(row);
+      else this.#acceptWithReports(sequence);
       this.#onRoom();
     } else if (how.kind === "reject") {
-      row.failures++;
-      this.removals.die(row, {
-        reason: "UNDELIVERABLE",
-        comment: "A consumer rejected the message.",
-        exception: how.reason,
-      });
+      this.returns.reject(sequence, how.reason);
     } else {
       const cause = how.failed ? "fail" : "release";
       if (how.notHere && consumer?.closed === false) this.#dispatcher.lines.refuse(consumer, sequence);
@@ -208,9 +226,19 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
 
   countEnlisted(sequence: number, change: 1 | -1): void {
     const { units } = this.#backlog;
-    if (units.any && !this.table.dropped && this.table.find(sequence, row) && row.key !== undefined) {
-      units.onEnlisted(row, change);
-    }
+    if (!units.any || this.table.dropped) return;
+    for (const part of this.rowsOf(sequence))
+      if (this.table.find(part, row) && row.key !== undefined) units.onEnlisted(row, change);
+  }
+
+  rowsOf(delivered: number): readonly number[] {
+    return this.#backlog.bundleOf(delivered);
+  }
+
+  /** What settling a delivery counts for in a transaction: its rows, and their reports. */
+  weightOf(delivered: number): number {
+    if (!this.#hasNotes) return 1;
+    return this.rowsOf(delivered).length * (this.table.find(delivered, row) && wants(row, "delivery") ? 2 : 1);
   }
 
   /** Holds a message for a transaction that was prepared before the broker started. */
@@ -260,6 +288,21 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
 
   onLastAttempt(consumer: Consumer, sequence: number): void {
     this.#roster.isolate(consumer, sequence);
+  }
+
+  #acceptWithReports(delivered: number): void {
+    const { reports } = this.#context;
+    const backlog = this.#backlog;
+    const sequences = backlog.bundleOf(delivered);
+    const isWhole = backlog.groups?.parcels.get(delivered)?.isWhole;
+    backlog.groups?.onAccepting(sequences, row.has(RowFlag.persistent));
+    const isReported = isWhole && reports.raiseForWhole(this.table, sequences);
+    for (const sequence of backlog.unbundle(delivered)) {
+      if (!this.table.find(sequence, row)) continue;
+      if (!isReported) reports.raise(row, "delivery", Feedback.delivery);
+      backlog.remove(row);
+    }
+    if (backlog.groups !== undefined) this.onOffer();
   }
 
   #takeBackOverdue([overdue, ...others]: number[]): void {

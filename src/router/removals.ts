@@ -2,15 +2,20 @@
 
 import type { Task } from "../base/clock.ts";
 import { Slice } from "../base/slice.ts";
+import type { Edits } from "../message/edit.ts";
 import type { Envelope } from "../message/envelope.ts";
+import { Reason } from "../message/mq/constants.ts";
 import { CONDEMNED, Row, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
 import type { DiscardReason, RouterContext } from "./context.ts";
 import type { Cursor } from "./cursor.ts";
-import { asDeadMessage, BY_EXPIRY, type Death, deathEdits, isKept, isLogged } from "./death.ts";
+import { asDeadMessage, BY_EXPIRY, type Death, deathEdits, isKept, isLogged, undeliverable } from "./death.ts";
+import { wants } from "./facts.ts";
 import { LAST_RESORT, type Policy } from "./policy.ts";
 import { rewrite } from "./rewrite.ts";
+
+const LONGEST_COMMENT = 1024;
 
 const row = new Row();
 const original = new Row();
@@ -44,6 +49,7 @@ export class Removals {
         `A message died. ${death.comment}`,
       );
     }
+    if (!kept) this.#report(dying, death, false);
     if (kept) this.#move(dying, death);
     else if (death === BY_EXPIRY) this.#discard(dying, "expired");
     else this.#discard(dying, isLastResort ? "rejected-dead-message" : "dead-message-not-kept");
@@ -54,7 +60,7 @@ export class Removals {
   finish(sequence: number): void {
     if (!this.#backlog.table.find(sequence, row)) return;
     row.failures = 1;
-    this.#move(row, { reason: "UNDELIVERABLE", comment: "It was found undeliverable just before the broker stopped." });
+    this.#move(row, undeliverable("It was found undeliverable just before the broker stopped."));
   }
 
   /** False if consumers hold all that is left. */
@@ -62,7 +68,11 @@ export class Removals {
     const byPriority = this.#policy.whenFull === "remove-low-priority";
     this.#evictions ??= this.#backlog.openCursor(RowFlag.held);
     if (!this.#evictions.peekOldest(row, byPriority)) return false;
-    this.die(row, { reason: byPriority ? "LOW_PRIORITY" : "OLDEST", comment: "Its destination was full." });
+    this.die(row, {
+      reason: byPriority ? "LOW_PRIORITY" : "OLDEST",
+      comment: "Its destination was full.",
+      feedback: Reason.queueFull,
+    });
     return true;
   }
 
@@ -109,6 +119,13 @@ export class Removals {
     if (this.#sweeping) chores.whenDone(() => clock.nextTurn(() => this.#sweepFrom(next)));
   }
 
+  #report(dead: Row, death: Death, isMoved: boolean): void {
+    const isPlainExpiry = death === BY_EXPIRY && (!isMoved || wants(dead, "expiry"));
+    const comment =
+      death.exception === undefined ? death.comment : `${death.comment} ${death.exception}`.slice(0, LONGEST_COMMENT);
+    this.#context.reports.raise(dead, isPlainExpiry ? "expiry" : "exception", death.feedback, comment);
+  }
+
   #discard(discarded: Row, reason: DiscardReason): void {
     this.#backlog.remove(discarded);
     this.#context.countDiscards(reason, 1);
@@ -121,12 +138,14 @@ export class Removals {
     if (!dying.has(RowFlag.held)) this.#backlog.hold(dying, undefined);
     this.leaving.messages++;
     this.leaving.bytes += size;
-    const moved = (copy: Row | undefined): void => {
+    const moved = (copy: Row | undefined, edits?: Edits): void => {
       this.leaving.messages--;
       this.leaving.bytes -= size;
       if (copy === undefined) return;
-      context.addDeadMessage(asDeadMessage(copy));
-      if (table.find(sequence, original)) this.#backlog.remove(original);
+      context.addDeadMessage(asDeadMessage(copy, edits?.withoutBody ?? false));
+      if (!table.find(sequence, original)) return;
+      this.#report(original, death, true);
+      this.#backlog.remove(original);
     };
     const editsFor = (message: Envelope) => deathEdits(context, message, death, this.#address, failures);
     if (context.chores.attempt(rewrite(context.store, table, sequence, editsFor, moved))) return;

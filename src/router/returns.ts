@@ -6,7 +6,9 @@ import { END_OF_TIME, MAX_FAILURES, Row, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
 import type { RouterContext } from "./context.ts";
+import { undeliverable } from "./death.ts";
 import type { Dispatcher } from "./dispatcher.ts";
+import { isLoose } from "./facts.ts";
 import type { Policy } from "./policy.ts";
 import type { Removals } from "./removals.ts";
 import { rewrite } from "./rewrite.ts";
@@ -35,14 +37,34 @@ export class Returns {
   }
 
   /** Whether a message is out of attempts, and is to hold up its unit for that. */
-  mustPark({ failures, key }: Row): boolean {
+  mustPark(failed: Row): boolean {
     const { maxAttempts, whenUnitFails } = this.#parts.policy;
-    return failures >= maxAttempts && key !== undefined && whenUnitFails === "park";
+    return failed.failures >= maxAttempts && failed.key !== undefined && whenUnitFails === "park" && !isLoose(failed);
   }
 
+  /** The segments of a whole come back together, and fare alike. */
   one(sequence: number, cause: Cause): void {
-    const { backlog, dispatcher, policy, removals } = this.#parts;
+    const { backlog } = this.#parts;
     if (backlog.table.dropped || !backlog.table.find(sequence, row)) return;
+    const { failures } = row;
+    for (const part of backlog.unbundle(sequence)) {
+      if (!backlog.table.find(part, row)) continue;
+      row.failures = failures;
+      this.#takeBack(cause);
+    }
+  }
+
+  reject(sequence: number, reason: string | undefined): void {
+    const { backlog, removals } = this.#parts;
+    for (const part of backlog.unbundle(sequence)) {
+      if (!backlog.table.find(part, row)) continue;
+      row.failures++;
+      removals.die(row, undeliverable("A consumer rejected the message.", reason));
+    }
+  }
+
+  #takeBack(cause: Cause): void {
+    const { backlog, dispatcher, policy, removals } = this.#parts;
     if (cause === "lost-alone" || cause === "lost-together") row.flags |= RowFlag.suspect;
     const counts =
       cause === "fail" ||
@@ -56,7 +78,7 @@ export class Returns {
       const fields = { destination: this.#parts.address, unit: row.key!.name, failures: row.failures };
       this.#context.logger.warn(fields, "A message is parked, and holds up its unit until it is retried or skipped.");
     } else if (counts && row.failures >= policy.maxAttempts) {
-      removals.die(row, { reason: "UNDELIVERABLE", comment: `Its delivery failed ${row.failures} times.` });
+      removals.die(row, undeliverable(`Its delivery failed ${row.failures} times.`));
       return;
     }
     const mustBeStored = cause !== "release" && row.has(RowFlag.persistent);
@@ -113,7 +135,7 @@ export class Returns {
         continue;
       count++;
       if (action === "skip") {
-        removals.die(row, { reason: "UNDELIVERABLE", comment: "It was parked, and an operator skipped it." });
+        removals.die(row, undeliverable("It was parked, and an operator skipped it."));
         continue;
       }
       row.failures = 0;

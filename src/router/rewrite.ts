@@ -22,7 +22,7 @@ export function rewrite(
   table: Table,
   sequence: number,
   editsFor: (message: Envelope) => Edits,
-  done: (copy: Row | undefined) => void,
+  done: (copy: Row | undefined, edits?: Edits) => void,
 ): Chore {
   return (resume) => {
     if (table.dropped || !table.find(sequence, row)) {
@@ -43,22 +43,12 @@ export function rewrite(
       out.release();
       writeEdited(out, message, { ...edits, annotations: undefined });
     }
-    const inPieces = oldPieces !== undefined && !edits.withoutBody;
-    tables.writeBody(inPieces ? piece : row, edits.durable || row.has(RowFlag.persistent), out.bytes, 0, out.length);
     if (envelope.read(out.bytes, 0, out.length).verbatim) row.flags |= RowFlag.verbatim;
-    out.release();
-    if (!inPieces) {
-      done(row);
-      return true;
-    }
-
-    const pieces = tables.createPieces();
-    do tables.add(pieces, piece);
-    while (oldPieces.find(pieces.count, piece));
-    row.segment = pieces.id;
-    row.size = pieces.bytes;
-    done(row);
-    tables.releasePieces(pieces);
+    const persistent = edits.durable || row.has(RowFlag.persistent);
+    tables.writeMessage(row, persistent, out.view(), edits.withoutBody ? undefined : oldPieces, 1, () => {
+      out.release();
+      done(row, edits);
+    });
     return true;
   };
 }

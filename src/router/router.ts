@@ -18,6 +18,7 @@ import { Duplicates, type DuplicatesOptions } from "./duplicates.ts";
 import { Ledger } from "./ledger.ts";
 import { type DestinationEntry, Policies } from "./policy.ts";
 import type { Queue } from "./queue.ts";
+import { Reports } from "./reports/reports.ts";
 import type { Address, ClientDetails, ProducerListener, Reply, Shard, ShardClient, User } from "./shard.ts";
 import { Subscriptions } from "./subscriptions.ts";
 import { Transactions, type TransactionsOptions } from "./transactions.ts";
@@ -31,7 +32,7 @@ export interface RouterOptions {
   readonly logger: Logger;
   readonly destinations: readonly DestinationEntry[];
   readonly autoCreate: CatalogueOptions["autoCreate"];
-  readonly limits: ClientHost["limits"] & { readonly maxDestinations: number };
+  readonly limits: RouterContext["limits"] & { readonly maxDestinations: number };
   readonly delivery: { readonly maxAttempts: number };
   readonly deadMessages: RouterContext["deadMessages"];
   readonly duplicates: DuplicatesOptions;
@@ -46,7 +47,7 @@ export class Router implements Shard, ClientHost {
   readonly clock: StoppableClock;
   readonly logger: Logger;
   readonly chores: Chores;
-  readonly limits: ClientHost["limits"];
+  readonly limits: RouterContext["limits"];
   readonly deadMessages: RouterContext["deadMessages"];
   readonly totals = { messages: 0, bytes: 0 };
   readonly expiring: RouterContext["expiring"] = new Set();
@@ -57,6 +58,9 @@ export class Router implements Shard, ClientHost {
   readonly subscriptions: Subscriptions;
   readonly duplicates: Duplicates;
   readonly senders: Ledger;
+  readonly groupProgress: Ledger;
+  readonly reports: Reports;
+  readonly uniqueName: () => string;
   readonly transactions: Transactions;
   readonly #clientIds = new ClientIds();
 
@@ -73,6 +77,9 @@ export class Router implements Shard, ClientHost {
     store.onRelief = () => this.#tellProducers();
 
     const found = new FoundTables(store.tables.byId.values());
+    this.uniqueName = uniqueName;
+    this.groupProgress = new Ledger(this, "group-progress", found);
+    this.reports = new Reports(this, found);
     const naming = { autoCreate, uniqueName, maxDestinations: limits.maxDestinations };
     this.catalogue = new Catalogue(
       this,
@@ -149,6 +156,7 @@ export class Router implements Shard, ClientHost {
     this.transactions.expire();
     this.duplicates.sweep();
     this.senders.sweep();
+    this.groupProgress.sweep();
     this.catalogue.reap();
   };
 

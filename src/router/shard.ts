@@ -62,13 +62,21 @@ export interface ProducerRequest {
   readonly series?: ShardSeries | undefined;
 }
 
-/** The bytes are only borrowed. `to` is for a producer that has no address of its own. */
+/** The addresses in a message, as far as its sender may use them. */
+export interface Routing {
+  /** For a producer that has no address of its own. */
+  readonly to: Address | undefined;
+  /** An error here matters only if the message asks for reports. */
+  readonly replyTo: Address | WaybillError | undefined;
+}
+
+/** The bytes are only borrowed. */
 export interface ShardProducer {
   /** A large message is given piece by piece, and then sent by its head. */
-  addFirstPiece(message: Envelope, to: Address | undefined): void;
+  addFirstPiece(message: Envelope, routing: Routing | undefined): void;
   addPiece(bytes: Buffer, start: number, end: number): void;
   discardPieces(): void;
-  send(message: Envelope, token: number, to: Address | undefined, transaction: ShardTransaction | undefined): void;
+  send(message: Envelope, token: number, routing: Routing | undefined, transaction: ShardTransaction | undefined): void;
   /** The most messages that the sender should be allowed now. */
   creditLimit(): number;
   /** Whether to go on reading what the sender has already been allowed. A no lasts only until the disk catches up. */
@@ -106,7 +114,14 @@ export interface SubscriptionName {
 
 export type GetOption = "complete" | "all-segments" | "all-messages" | "logical-order";
 
+export interface GetOptions {
+  readonly options: readonly GetOption[];
+  readonly truncate: number | undefined;
+}
+
 export interface ConsumerRequest {
+  /** Without them, the destination's own hold. */
+  readonly get?: GetOptions | undefined;
   /** A topic's name may be a pattern. */
   readonly address: Address;
   /** What to create, if the address has no kind and names nothing yet. */

@@ -7,6 +7,7 @@ import type { Claim, Consumer } from "./consumer.ts";
 import type { RouterContext } from "./context.ts";
 import { define, type PreparedDefinition } from "./definitions.ts";
 import type { Duplicates } from "./duplicates.ts";
+import { wants } from "./facts.ts";
 import type { Queue } from "./queue.ts";
 import type { Abandon, Settlement } from "./shard.ts";
 
@@ -25,7 +26,7 @@ export class TransactionWork {
   readonly #duplicates: Duplicates;
   readonly #sends = new Map<Queue, Table>();
   readonly #claims = new Map<Queue, Claim[]>();
-  readonly #ids = new Map<string, readonly StagedRow[]>();
+  readonly #ids = new Map<string, StagedRow[]>();
 
   constructor(context: RouterContext, duplicates: Duplicates) {
     this.#context = context;
@@ -38,7 +39,7 @@ export class TransactionWork {
 
   send(queues: readonly Queue[], message: Row, duplicateKey: string | undefined): void {
     const { tables } = this.#context.store;
-    this.messages++;
+    this.messages += wants(message, "arrival") ? 1 + queues.length : 1;
     this.bytes += message.size;
     this.mayBeStored ||= message.has(RowFlag.persistent);
     for (const queue of queues) {
@@ -51,11 +52,10 @@ export class TransactionWork {
       queue.reserve(1, message.size);
     }
     if (duplicateKey === undefined) return;
-    const staged = queues.map((queue) => this.#sends.get(queue)!);
-    this.#ids.set(
-      duplicateKey,
-      staged.map((table) => [table, table.nextSequence - 1]),
-    );
+    // The segments of a message that was split all stand for its one id.
+    const rows = this.#ids.get(duplicateKey) ?? [];
+    for (const table of queues.map((queue) => this.#sends.get(queue)!)) rows.push([table, table.nextSequence - 1]);
+    this.#ids.set(duplicateKey, rows);
   }
 
   claim(queue: Queue, claim: Claim): void {
@@ -63,7 +63,7 @@ export class TransactionWork {
     if (claims === undefined) this.#claims.set(queue, [claim]);
     else claims.push(claim);
     this.mayBeStored ||= queue.table.declared;
-    this.messages++;
+    this.messages += queue.weightOf(claim.sequence);
   }
 
   apply(): void {
@@ -118,11 +118,11 @@ export class TransactionWork {
       table.declared && table.find(sequence, row) && row.has(RowFlag.persistent);
     return {
       sends: sends.map(([queue, table]) => ({ queue: queue.table.definition, table: table.id })),
-      claims: [...this.#claims].map(([{ table }, claims]) => ({
-        queue: table.definition,
+      claims: [...this.#claims].map(([queue, claims]) => ({
+        queue: queue.table.definition,
         settlements: claims
-          .filter(({ sequence }) => isStored([table, sequence]))
-          .map(({ sequence, how }) => [sequence, plain(how)]),
+          .flatMap(({ sequence, how }) => queue.rowsOf(sequence).map((part) => [part, plain(how)] as const))
+          .filter(([sequence]) => isStored([queue.table, sequence])),
       })),
       ids: [...this.#ids]
         .map(

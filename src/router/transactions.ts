@@ -137,12 +137,12 @@ export class Transaction implements Claimant {
     return this.#work?.hasId(duplicateKey) ?? false;
   }
 
-  /** Rolls it back if one more message of this size would be too much, and says why no send can join it. */
-  refusalOf(size: number): WaybillError | undefined {
+  /** Rolls it back if so many more messages, of this size in all, would be too much, and says why no send can join it. */
+  refusalOf(count: number, size: number): WaybillError | undefined {
     const { maxMessages, maxSize } = this.#all.options;
     const { messages = 0, bytes = 0 } = this.#work ?? {};
-    if (messages >= maxMessages || bytes + size > maxSize) {
-      const limit = messages >= maxMessages ? `maxMessages of ${maxMessages}` : `maxSize of ${maxSize} bytes`;
+    if (messages + count > maxMessages || bytes + size > maxSize) {
+      const limit = messages + count > maxMessages ? `maxMessages of ${maxMessages}` : `maxSize of ${maxSize} bytes`;
       const message = `The transaction was rolled back at its ${limit}. Commit more often, or raise that under transactions.`;
       this.abort(new WaybillError("LIMIT_EXCEEDED", message));
     }
@@ -155,7 +155,7 @@ export class Transaction implements Claimant {
 
   /** A failed transaction still holds its claims, or its consumer would be fed the same messages again and again. */
   claim(queue: Queue, claim: Claim): void {
-    this.refusalOf(0);
+    this.refusalOf(queue.weightOf(claim.sequence), 0);
     this.#begin().claim(queue, claim);
   }
 

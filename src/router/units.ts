@@ -35,6 +35,7 @@ export class Unit<Holder> implements Key {
 export interface UnitEvents<Holder> {
   /** The row has been unblocked, and is to be written back and offered. */
   onUnblocked(row: Row): void;
+  onReviewed(unit: Unit<Holder>): void;
   /** Whether the holder of part of the unit may have more of it. */
   mayFollowUp(unit: Unit<Holder>): boolean;
 }
@@ -116,6 +117,7 @@ export class Units<Holder> {
 
   /** Unblocks the message that is next, if any may be, and blocks one that no longer is. */
   review(unit: Unit<Holder>): void {
+    this.#events.onReviewed(unit);
     const next = unit.size > unit.held && this.#isOpen(unit) ? this.#findFree(unit) : NONE;
     // One that was for the holder alone has been passed by other cursors, so it is offered again once it is free.
     if (next === unit.offered && (next === NONE || unit.held > 0)) return;

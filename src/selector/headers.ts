@@ -53,7 +53,7 @@ function readGroupSequence(into: Operand, message: Envelope): Operand {
 }
 
 /** An id as a JMS client shows it. `plainPrefix` goes before a string that does not begin with `ID:`. */
-function idText(id: Value, plainPrefix: string): string | undefined {
+export function idText(id: Value, plainPrefix: string): string | undefined {
   const text = textOf(id);
   if (text !== undefined) {
     if (!text.startsWith("ID:")) return plainPrefix + text;

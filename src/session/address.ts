@@ -5,6 +5,7 @@ import { isPattern, nameProblem, RESERVED_PREFIX } from "../base/name-pattern.ts
 import { quote } from "../base/text.ts";
 import type { Address, DestinationKind } from "../router/shard.ts";
 import type { Identity } from "../security/authenticator.ts";
+import { getOptionsOf } from "./get-options.ts";
 
 /** A prefix in the address outranks the kind that the protocol gave beside it. Only a topic may be a pattern. */
 export function parseAddress(
@@ -13,7 +14,10 @@ export function parseAddress(
   allowPattern: boolean,
 ): Address | WaybillError {
   const prefix = /^\/(queue|topic)\//.exec(text);
-  const name = prefix === null ? text : text.slice(prefix[0].length);
+  // Get options mean nothing to a sender, but a JMS program may well use one destination for both.
+  const get = getOptionsOf(text);
+  if (get instanceof WaybillError) return get;
+  const name = text.slice(prefix?.[0].length ?? 0, get === undefined ? undefined : text.indexOf("?"));
   const kind = (prefix?.[1] as DestinationKind | undefined) ?? given;
   const problem = nameProblem(name, allowPattern && kind !== "queue");
   if (problem !== undefined)

@@ -5,11 +5,19 @@ import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { Assembler, type AssemblyLimits, type PieceSink } from "../message/assembler.ts";
 import { type Envelope, Property } from "../message/envelope.ts";
-import type { Address, DestinationKind, ProducerListener, ShardProducer, ShardTransaction } from "../router/shard.ts";
+import type {
+  Address,
+  DestinationKind,
+  ProducerListener,
+  Routing,
+  ShardProducer,
+  ShardTransaction,
+} from "../router/shard.ts";
 import type { Identity } from "../security/authenticator.ts";
 import { admitAddress, parseAddress } from "./address.ts";
 
 const JMS_DESTINATION = Buffer.from("x-opt-jms-dest");
+const JMS_REPLY_TO = Buffer.from("x-opt-jms-reply-to");
 const JMS_KINDS: readonly DestinationKind[] = ["queue", "topic", "queue", "topic"];
 
 export interface SenderContext extends AssemblyLimits {
@@ -22,6 +30,7 @@ export class SessionProducer implements PieceSink {
   readonly #isAnonymous: boolean;
   readonly #listener: ProducerListener;
   readonly #assembler: Assembler;
+  #lastReplyTo: { text: string; kind: DestinationKind | undefined; address: Address | WaybillError } | undefined;
   #token = 0;
   #transaction: ShardTransaction | undefined;
   /** Why the message that is still arriving will be refused. */
@@ -95,10 +104,29 @@ export class SessionProducer implements PieceSink {
     this.#shardProducer.send(message, this.#token, this.#admit(message), this.#transaction);
   }
 
-  /** Throws if the user may not send this message. Returns its address if the producer has none. */
-  #admit(message: Envelope): Address | undefined {
+  /** Throws if the user may not send this message. */
+  #admit(message: Envelope): Routing | undefined {
     if (message.has(Property.userId)) this.#checkUserId(message);
-    if (!this.#isAnonymous) return undefined;
+    const mayAskForReports = message.hasVendorProperties && message.has(Property.replyTo);
+    if (!this.#isAnonymous && !mayAskForReports) return undefined;
+    return {
+      to: this.#isAnonymous ? this.#admitTo(message) : undefined,
+      replyTo: mayAskForReports ? this.#admitReplyTo(message) : undefined,
+    };
+  }
+
+  /** Reports go out with the sender's rights, as they are now. Not even an administrator's reach the broker's own. */
+  #admitReplyTo(message: Envelope): Address | WaybillError {
+    const text = textOf(message.property(Property.replyTo)) ?? "";
+    const kind = JMS_KINDS[numberOf(message.annotation(JMS_REPLY_TO)) ?? -1];
+    const last = this.#lastReplyTo;
+    if (last?.text === text && last.kind === kind) return last.address;
+    const address = admitAddress(parseAddress(text, kind, false), { ...this.#user, admin: false });
+    this.#lastReplyTo = { text, kind, address };
+    return address;
+  }
+
+  #admitTo(message: Envelope): Address {
     const to = textOf(message.property(Property.to));
     if (to === undefined) {
       throw new WaybillError(

@@ -22,6 +22,7 @@ import type {
 } from "../router/shard.ts";
 import type { Identity } from "../security/authenticator.ts";
 import { admitAddress, parseAddress } from "./address.ts";
+import { getOptionsOf } from "./get-options.ts";
 import { chooseProfile, type Profile, UNIT_PER_SESSION } from "./profiles.ts";
 import { type SenderContext, SessionProducer } from "./session-producer.ts";
 
@@ -122,8 +123,10 @@ export class Session implements SenderContext {
     reply: Reply<ShardConsumer>,
   ): void {
     const address = admitAddress(parseAddress(wanted.address, wanted.kind, true), this.user);
+    const get = getOptionsOf(wanted.address);
     if (address instanceof WaybillError) reply(address);
-    else this.#client.openConsumer({ ...wanted, address }, sink, reply);
+    else if (get instanceof WaybillError) reply(get);
+    else this.#client.openConsumer({ ...wanted, address, get }, sink, reply);
   }
 
   createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>): void {

@@ -89,6 +89,16 @@ export class Row {
     return (this.flags & flag) !== 0;
   }
 
+  /** Makes it a row that has the other's body and expiry, and nothing else. */
+  pointLike(other: Row): this {
+    this.clear().flags = other.flags & (RowFlag.persistent | RowFlag.pieces | RowFlag.shared);
+    this.segment = other.segment;
+    this.offset = other.offset;
+    this.size = other.size;
+    this.expiresAt = other.expiresAt;
+    return this;
+  }
+
   /** Makes it a row with nothing to say. */
   clear(): this {
     this.state = 0;

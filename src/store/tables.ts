@@ -1,6 +1,6 @@
 // Every change to a table: in memory, in the count of what each segment is needed for, and in the journal.
 
-import type { Clock } from "../base/clock.ts";
+import type { Clock, Task } from "../base/clock.ts";
 import type { Area } from "./area.ts";
 import { BODY_PREFIX_BYTES } from "./batch-format.ts";
 import type { Journal } from "./journal.ts";
@@ -85,6 +85,41 @@ export class Tables {
     row.flags &= ~(RowFlag.persistent | RowFlag.pieces | RowFlag.shared);
     if (persistent) row.flags |= RowFlag.persistent;
     this.areaOf(row).writeBody(bytes, start, end, row);
+  }
+
+  /** As `writeBody`, for a message that may go on with the pieces of `rest` from `from`. `use` must store the row. */
+  writeMessage(
+    row: Row,
+    persistent: boolean,
+    bytes: Uint8Array,
+    rest: Table | undefined,
+    from: number,
+    use: Task,
+  ): void {
+    if (rest === undefined) {
+      this.writeBody(row, persistent, bytes, 0, bytes.length);
+      use();
+      return;
+    }
+    const pieces = this.createPieces();
+    const piece = new Row();
+    this.writeBody(piece, persistent, bytes, 0, bytes.length);
+    do this.add(pieces, piece);
+    while (rest.find(from + pieces.count - 1, piece));
+    this.pointAtPieces(row, persistent, pieces);
+    use();
+    this.releasePieces(pieces);
+  }
+
+  pointAtPieces(row: Row, persistent: boolean, pieces: Table): void {
+    row.flags = (row.flags & ~RowFlag.persistent) | RowFlag.pieces | (persistent ? RowFlag.persistent : 0);
+    row.segment = pieces.id;
+    row.size = pieces.bytes;
+  }
+
+  addPiece(pieces: Table, persistent: boolean, bytes: Uint8Array, start: number, end: number): void {
+    this.writeBody(this.#old.clear(), persistent, bytes, start, end);
+    this.add(pieces, this.#old);
   }
 
   /** Adds the row at the end, and gives it its sequence. */

@@ -1,0 +1,111 @@
+// The reports that are due. An event puts its message here in its own atomic change, and the report replaces it.
+// Nearly always that happens before the batch is sealed. What is left by then is journaled, and made later.
+
+import type { Task } from "../../base/clock.ts";
+import { Slice } from "../../base/slice.ts";
+import { dataWanted, Feedback, type ReportKind, ReportLevels } from "../../message/mq/constants.ts";
+import { Row, RowFlag } from "../../store/row.ts";
+import type { Table } from "../../store/table.ts";
+import type { ReportDesk } from "../context.ts";
+import type { FoundTables } from "../definitions.ts";
+import { type Due, factsOf, JsonNote, wants } from "../facts.ts";
+import { ReportMaker, type ReportsHost } from "./report-maker.ts";
+
+const OTHER_THAN_DELIVERY = ReportLevels.arrival[0] | ReportLevels.expiry[0] | ReportLevels.exception[0];
+
+const copy = new Row();
+const row = new Row();
+
+export class Reports implements ReportDesk {
+  readonly #host: ReportsHost;
+  readonly #maker: ReportMaker;
+  /** All that is in `#stored` is older than what is in `#fresh`. */
+  readonly #stored: Table;
+  readonly #fresh: Table;
+  /** How many have been raised since the last round of work. */
+  #raised = 0;
+  #hasChore = false;
+  #willBeStored = false;
+
+  constructor(host: ReportsHost, found: FoundTables) {
+    const { tables } = host.store;
+    this.#host = host;
+    this.#maker = new ReportMaker(host);
+    this.#stored = found.sole("reports-due", tables);
+    this.#fresh = tables.createPieces();
+    if (this.#stored.count > 0) this.#addChore();
+  }
+
+  raise(message: Row, kind: ReportKind, feedback: number, comment?: string): void {
+    if (wants(message, kind)) this.#add(message, { facts: factsOf(message), kind, feedback, comment });
+  }
+
+  raiseForWhole(table: Table, sequences: readonly number[]): boolean {
+    table.find(sequences[0]!, row);
+    const { wish } = factsOf(row);
+    const isPersistent = row.has(RowFlag.persistent);
+    const agrees = (sequence: number): boolean => {
+      const own = table.find(sequence, row) ? factsOf(row).wish : undefined;
+      if (own === undefined || own.options & OTHER_THAN_DELIVERY || dataWanted(own.options, "delivery") === undefined)
+        return false;
+      return own.replyTo.name === wish?.replyTo.name && row.has(RowFlag.persistent) === isPersistent;
+    };
+    if (!sequences.every(agrees)) return false;
+    for (const sequence of sequences) {
+      table.find(sequence, row);
+      this.#add(row, { facts: factsOf(row), kind: "delivery", feedback: Feedback.delivery, rows: sequences.length });
+    }
+    return true;
+  }
+
+  #add(message: Row, due: Due): void {
+    const { store } = this.#host;
+    copy.pointLike(message).note = new JsonNote(due);
+    store.tables.add(this.#fresh, copy);
+    this.#raised++;
+    if (!this.#hasChore) this.#addChore();
+    if (this.#willBeStored || !message.has(RowFlag.persistent)) return;
+    this.#willBeStored = true;
+    store.beforeSealing(this.#store);
+  }
+
+  readonly #store = (): void => {
+    const { tables } = this.#host.store;
+    this.#willBeStored = false;
+    while (this.#fresh.seek(0, row)) {
+      const { sequence } = row;
+      tables.add(this.#stored, row);
+      row.sequence = sequence;
+      tables.remove(this.#fresh, row);
+    }
+  };
+
+  /** A chore makes only the reports that were due when it began, so that those behind it get their turn. */
+  #addChore(): void {
+    const { chores, clock, store } = this.#host;
+    let left: number | undefined;
+    this.#hasChore = true;
+    chores.add((resume: Task) => {
+      const slice = new Slice(clock);
+      left ??= this.#stored.count + this.#fresh.count;
+      // It keeps pace with the events of this turn, whatever that takes.
+      for (let owed = this.#raised; left > 0 && (owed-- > 0 || slice.step()); ) {
+        if (store.congested) {
+          store.whenSynced({ onSynced: () => clock.nextTurn(resume) }, 0);
+          return false;
+        }
+        const made = this.#maker.make(this.#stored.count > 0 ? this.#stored : this.#fresh, resume);
+        if (made === 0) return false;
+        left -= made;
+      }
+      this.#raised = 0;
+      if (left > 0) {
+        clock.nextTurn(resume);
+        return false;
+      }
+      this.#hasChore = false;
+      if (this.#stored.count + this.#fresh.count > 0) this.#addChore();
+      return true;
+    });
+  }
+}
