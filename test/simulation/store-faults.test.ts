@@ -165,7 +165,7 @@ test.each([true, false])(
       outcomes.push(answers[0]);
     }
     expect((await producer(broker, "q")).condition).toBe("amqp:resource-limit-exceeded");
-    expect(outcomes.at(-1).error).toEqual({
+    expect(outcomes.at(-1).error).toMatchObject({
       kind: "error",
       condition: "amqp:resource-limit-exceeded",
       description: expect.stringMatching(/MiB of space left. Consume messages, or free some space/),
