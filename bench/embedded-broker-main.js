@@ -2,10 +2,9 @@
 // Plain JavaScript, so that no loader shares the process that is measured.
 
 import { startBroker } from "../dist/broker.js";
-import { loadSettings } from "../dist/config/load-settings.js";
 
-const [data, ...set] = process.argv.slice(2);
-const broker = await startBroker({ data, settings: await loadSettings({ directory: data, randomPorts: true, set }) });
+const [data, settings] = process.argv.slice(2);
+const broker = await startBroker({ data, settings: JSON.parse(settings) });
 
 process.on("message", async ({ address, method }) => {
   try {

@@ -1,8 +1,7 @@
 // Runs Waybill as a pinned process that also takes the commands which only the embedded API has.
 
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { loadSettings } from "../src/config/load-settings.ts";
 import { Child } from "../test/support/tools/child.ts";
 import type { WaybillOptions } from "./brokers.ts";
 import type { Login } from "./move-messages.ts";
@@ -25,10 +24,9 @@ const LONGEST_COMMAND_MS = 600_000;
 
 export async function startEmbeddedBroker(options: EmbeddedBrokerOptions): Promise<EmbeddedBroker> {
   const { dataDir, cpu, destinations, nodeFlags = [], settings = {} } = options;
-  // JSON is also YAML.
-  writeFileSync(join(dataDir, "waybill.yaml"), JSON.stringify({ destinations }));
-  const assignments = Object.entries(settings).map(([key, value]) => `${key}=${value}`);
-  const child = new Child(process.execPath, [...nodeFlags, MAIN, dataDir, ...assignments], { cpu, ipc: true });
+  const set = Object.entries(settings).map(([key, value]) => `${key}=${value}`);
+  const loaded = { ...(await loadSettings({ directory: dataDir, set })), destinations, services: undefined };
+  const child = new Child(process.execPath, [...nodeFlags, MAIN, dataDir, JSON.stringify(loaded)], { cpu, ipc: true });
 
   const answer = async <T>(goal: string): Promise<T> => {
     const { result, error } = await child.nextMessage<{ result: T; error?: string }>(goal, LONGEST_COMMAND_MS);

@@ -1,9 +1,9 @@
 // One run of a broker: gives the core its files, clock and sockets, and takes them back when it stops.
 
 import { randomBytes } from "node:crypto";
-import { createRequire } from "node:module";
 import { hostname } from "node:os";
 import { join } from "node:path";
+import { about } from "./base/about.ts";
 import { SystemClock } from "./base/clock.ts";
 import { WaybillError } from "./base/errors.ts";
 import { hostAndPort } from "./base/host-and-port.ts";
@@ -76,7 +76,7 @@ export async function launch({ data, settings, logger, login }: LaunchOptions): 
       memoryShare,
       randomBytes,
       hostName: hostname(),
-      version: createRequire(import.meta.url)("../package.json").version,
+      version: about.version,
       onFailure(error) {
         failure = error;
         requestStop();

@@ -1,7 +1,7 @@
 // The `waybill` command: runs one subcommand, and turns its failure into one line and an exit code.
 
-import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
+import { about } from "../base/about.ts";
 import { type ErrorCode, WaybillError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import { commandName } from "./command-hints.ts";
@@ -16,12 +16,11 @@ const FAILED = 1;
 const BAD_USAGE = 2;
 const USAGE_CODES: readonly ErrorCode[] = ["USAGE", "SETTING_INVALID"];
 
-const { version, description } = createRequire(import.meta.url)("../../package.json");
 let json = false;
 
 const program = new Command("waybill")
-  .description(description)
-  .version(version)
+  .description(about.description)
+  .version(about.version)
   .exitOverride()
   .configureOutput({ outputError: (text, write) => write(usageLine(text)) })
   .hook("preAction", (_, command) => {
