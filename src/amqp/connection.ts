@@ -46,6 +46,8 @@ export interface ConnectionHandler {
   flush?(done: Task): void;
   /** A transfer in this state was thrown away, since its link had ended. */
   onDropped?(state: DeliveryState | undefined): void;
+  /** The peer ends a session. Its links have not been told yet. */
+  onSessionEnding?(error: AmqpError | undefined): void;
   /** Called once, after every link's `onDetached`. */
   onClosed(ending: Ending): void;
 }
@@ -265,6 +267,7 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
   #onEnd(channel: number, error: AmqpError | undefined): void {
     const session = this.#session(channel);
     this.#byPeerChannel.delete(channel);
+    this.#handler.onSessionEnding?.(error);
     session.onEnd(error, () => {
       this.#sessions.delete(session.channel.number);
       this.#channels.giveBack(session.channel.number);

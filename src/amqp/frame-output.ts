@@ -5,7 +5,7 @@ import { type Clock, coalesce, type Task } from "../base/clock.ts";
 import type { Transport } from "../base/transport.ts";
 import type { Composite } from "./composite.ts";
 import { Descriptor } from "./descriptors.ts";
-import { BINARY8, DESCRIBED, FALSE, LIST0, LIST8, SMALL_ULONG, TRUE, UINT, UINT0 } from "./format-codes.ts";
+import { BINARY8, DESCRIBED, FALSE, LIST0, LIST8, NULL, SMALL_ULONG, TRUE, UINT, UINT0 } from "./format-codes.ts";
 import { FrameType, HEADER_SIZE } from "./frame-input.ts";
 import { ACCEPTED, type DeliveryState, deliveryState } from "./performatives.ts";
 import { Writer } from "./writer.ts";
@@ -80,15 +80,17 @@ export class FrameOutput {
     deliveryId: number,
     settled: boolean,
     more: boolean,
+    state: Uint8Array,
     payload: Uint8Array,
     start: number,
     end: number,
   ): void {
     const buffer = this.#buffer;
-    const size = TRANSFER_OVERHEAD + end - start;
+    const overhead = TRANSFER_OVERHEAD + state.length;
+    const size = overhead + end - start;
     const bytes = buffer.reserve(size);
     let at = frameHeader(bytes, buffer.length, size, channel);
-    at = listHeader(bytes, at, Descriptor.transfer, TRANSFER_OVERHEAD, 6);
+    at = listHeader(bytes, at, Descriptor.transfer, overhead, state.length === 0 ? 6 : 8);
     bytes[at] = UINT;
     at = writeU32(bytes, at + 1, handle);
     bytes[at] = UINT;
@@ -99,7 +101,8 @@ export class FrameOutput {
     bytes[at] = UINT0;
     bytes[at + 1] = settled ? TRUE : FALSE;
     bytes[at + 2] = more ? TRUE : FALSE;
-    buffer.length = copyBytes(payload, start, end, bytes, at + 3);
+    at = state.length === 0 ? at + 3 : copyBytes(state, 0, state.length, bytes, at + 3);
+    buffer.length = copyBytes(payload, start, end, bytes, at);
     this.#wrote();
   }
 
@@ -169,6 +172,14 @@ export class FrameOutput {
       this.#inFlight = buffer;
     }
   }
+}
+
+/** The last two fields of a transfer that has a state, encoded once for all the transfers of a transaction. */
+export function transferState(state: DeliveryState): Uint8Array {
+  const out = new Writer();
+  out.byte(NULL); // rcv-settle-mode
+  deliveryState.write(out, state);
+  return out.take();
 }
 
 function frameHeader(bytes: Uint8Array, at: number, size: number, channel: number): number {

@@ -16,6 +16,8 @@ export interface LinkHandler {
   onAttached?(): void;
   /** Called once, however the link ends. Outcomes can still be sent until the connection is quiet. */
   onDetached(ending: Ending): void;
+  /** The peer has answered this end's detach. */
+  onDetachAnswered?(error: AmqpError | undefined): void;
 }
 
 export type LinkOptions = Omit<Attach, "name" | "handle" | "isReceiver" | "initialDeliveryCount">;
@@ -53,6 +55,10 @@ export abstract class Link<Handler extends LinkHandler = LinkHandler> {
     return this.#ending;
   }
 
+  get isDetachedByPeer(): boolean {
+    return this.#detachReceived;
+  }
+
   /** Asks for the link, or accepts the peer's request for it. */
   attach(options: LinkOptions, handler?: Handler): void {
     if (this.#ending) return;
@@ -80,6 +86,11 @@ export abstract class Link<Handler extends LinkHandler = LinkHandler> {
     this.#detach({ orderly: error === undefined, closed: true, error });
   }
 
+  /** Leaves the link without closing it, which keeps a durable subscription. */
+  suspend(): void {
+    if (!this.#ending) this.#detach({ orderly: true, closed: false });
+  }
+
   /** Tells the peer a delivery's final state, unless the link is gone. */
   settle(deliveryId: number, state: DeliveryState | undefined): void {
     if (!this.#detachSent) this.channel.settle(this.isReceiver, deliveryId, state);
@@ -96,8 +107,12 @@ export abstract class Link<Handler extends LinkHandler = LinkHandler> {
 
   onDetach(closed: boolean, error: AmqpError | undefined): void {
     this.#detachReceived = true;
-    if (!this.#ending) this.#detach({ orderly: error === undefined, closed, error });
-    else if (this.#detachSent) this.#onHandleFree();
+    if (!this.#ending) {
+      this.#detach({ orderly: error === undefined, closed, error });
+    } else if (this.#detachSent) {
+      this.#onHandleFree();
+      this.handler?.onDetachAnswered?.(error);
+    }
   }
 
   /** The session is ending, which needs no detach frame. */

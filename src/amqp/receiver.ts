@@ -21,10 +21,13 @@ export class Receiver extends Link<ReceiverHandler> {
   presettled = false;
   state: DeliveryState | undefined;
   #continues = false;
+  /** Above `credit` after that was lowered, since messages may already be on their way. */
+  #tolerated = 0;
 
   /** Sets how many more messages may be sent. With `drain`, the sender gives up what it cannot use at once. */
   grant(credit: number, drain = false): void {
     this.credit = credit;
+    this.#tolerated = Math.max(this.#tolerated, credit);
     this.sendFlow(drain);
   }
 
@@ -34,6 +37,7 @@ export class Receiver extends Link<ReceiverHandler> {
     if (givenUp > 0) {
       this.deliveryCount = (this.deliveryCount + givenUp) >>> 0;
       this.credit = Math.max(0, this.credit - givenUp);
+      this.#tolerated = Math.max(0, this.#tolerated - givenUp);
     }
     if (flow.echo) this.sendFlow(false);
     if (this.active && (flow.drain || givenUp > 0)) this.handler?.onDrained?.();
@@ -61,12 +65,13 @@ export class Receiver extends Link<ReceiverHandler> {
 
   #beginDelivery(frame: TransferFrame): boolean {
     if (frame.deliveryId === ABSENT) throw malformed("the first transfer of a delivery lacks its delivery-id");
-    if (this.credit === 0) {
+    if (this.#tolerated === 0) {
       const description = "A message was sent without credit. Wait for a flow that grants some.";
       this.close({ condition: Condition.transferLimitExceeded, description });
       return false;
     }
-    this.credit--;
+    this.#tolerated--;
+    if (this.credit > 0) this.credit--;
     this.deliveryCount = (this.deliveryCount + 1) >>> 0;
     this.deliveryId = frame.deliveryId;
     this.messageFormat = frame.messageFormat;

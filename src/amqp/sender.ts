@@ -2,6 +2,7 @@
 // Invariant: neither the link's credit nor the session's window is ever exceeded.
 
 import { ByteBuffer } from "../base/byte-buffer.ts";
+import { EMPTY } from "../base/bytes.ts";
 import type { ChannelSender } from "./channel.ts";
 import { Condition } from "./conditions.ts";
 import { TRANSFER_OVERHEAD } from "./frame-output.ts";
@@ -22,6 +23,8 @@ export class Sender extends Link<SenderHandler> implements ChannelSender {
   readonly isReceiver = false;
   /** The receiver wants what is available now, and then `finishDrain`. */
   draining = false;
+  /** The `transferState` of the deliveries that follow, if they belong to a transaction. */
+  state: Uint8Array = EMPTY;
   #drainAnswerDue = false;
   #unsettledCount = 0;
   #deliveryId = 0;
@@ -31,6 +34,11 @@ export class Sender extends Link<SenderHandler> implements ChannelSender {
   /** What did not fit the window, from `#restStart` on. */
   #rest: ByteBuffer | undefined;
   #restStart = 0;
+
+  /** The most of a message that one frame holds. */
+  get frameBytes(): number {
+    return this.channel.wire.output.maxFrameSize - TRANSFER_OVERHEAD - this.state.length;
+  }
 
   /** Whether `send` may be called. If not, `onSendable` follows when that may have changed. */
   canSend(): boolean {
@@ -128,13 +136,13 @@ export class Sender extends Link<SenderHandler> implements ChannelSender {
 
   /** Writes at least one frame, and returns how far it got. */
   #writeFrames(bytes: Uint8Array, start: number, end: number): number {
-    const { channel } = this;
+    const { channel, handle, state } = this;
     const { output } = channel.wire;
     let position = start;
     do {
-      const stop = Math.min(end, position + output.maxFrameSize - TRANSFER_OVERHEAD);
+      const stop = Math.min(end, position + this.frameBytes);
       const more = stop < end || this.#continues;
-      output.transfer(channel.number, this.handle, this.#deliveryId, this.#presettled, more, bytes, position, stop);
+      output.transfer(channel.number, handle, this.#deliveryId, this.#presettled, more, state, bytes, position, stop);
       channel.countFrameSent();
       position = stop;
     } while (position < end && channel.hasRoomFor(this));

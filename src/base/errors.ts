@@ -17,6 +17,7 @@ export type ErrorCode =
   | "INPUT_FAILED"
   | "IN_USE"
   | "LIMIT_EXCEEDED"
+  | "LISTENER_FAILED"
   | "LISTEN_FAILED"
   | "LOGIN_REFUSED"
   | "MESSAGE_INVALID"

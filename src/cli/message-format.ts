@@ -1,10 +1,10 @@
 // How a received message is written out.
 
 import { printable } from "../base/text.ts";
-import type { ReceivedMessage } from "../client/connection.ts";
+import type { MessageContent } from "../client/index.ts";
 import { jsonLine, toJson } from "./output.ts";
 
-type Message = Omit<ReceivedMessage, "accept">;
+type Message = Pick<MessageContent, "body" | "messageId" | "persistent" | "deliveryCount" | "properties">;
 export type MessageFormat = (message: Message) => string | Uint8Array;
 
 /** The body as it was sent. One that is neither text nor bytes becomes JSON. */

@@ -6,7 +6,7 @@ import { SystemClock, type Timer } from "../base/clock.ts";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { DURATION_FORM, parseDuration } from "../base/units.ts";
-import type { ClientConnection } from "../client/connection.ts";
+import type { Connection } from "../client/index.ts";
 import { addCommonOptions, type CommonOptions, urlOption } from "./common-options.ts";
 import { findBroker } from "./find-broker.ts";
 import { bodyAndLineBreak, exactBody, type MessageFormat, messageAsJson, printableBody } from "./message-format.ts";
@@ -39,7 +39,7 @@ async function receive(address: string, options: ReceiveOptions): Promise<void> 
   }
 }
 
-async function writeMessages(connection: ClientConnection, address: string, options: ReceiveOptions): Promise<number> {
+async function writeMessages(connection: Connection, address: string, options: ReceiveOptions): Promise<number> {
   const format = chooseFormat(options);
   const clock = new SystemClock();
   const waiting = new AbortController();
@@ -50,11 +50,12 @@ async function writeMessages(connection: ClientConnection, address: string, opti
   let received = 0;
   let timer = startTimer();
   try {
-    for await (const message of connection.receive(address, { count: options.count, signal: waiting.signal })) {
+    for await (const message of connection.messages(address, { limit: options.count, signal: waiting.signal })) {
       // Time spent on a slow reader is not time spent waiting for a message.
       timer?.cancel();
-      await writeOutput(format(message));
-      message.accept();
+      const { messageId, persistent, deliveryCount, properties } = message;
+      const body = message.bodyType === "json" ? message.bytes().toString() : message.body;
+      await writeOutput(format({ body, messageId, persistent, deliveryCount, properties }));
       received++;
       timer = startTimer();
     }

@@ -28,7 +28,8 @@ async function send(address: string, text: string | undefined, options: SendOpti
   const broker = await findBroker(options);
   const body = text ?? (await (options.text ? readInputText() : readInput()));
   const persistent = !options.nonPersistent;
-  await withConnection(broker, (connection) => connection.send(address, { body, persistent }));
+  const message = typeof body === "string" ? { text: body, persistent } : { bytes: body, persistent };
+  await withConnection(broker, (connection) => connection.send(address, message));
   const bytes = Buffer.byteLength(body);
   await answer(options, { address, bytes, persistent }, [
     `Sent ${bytes} ${bytes === 1 ? "byte" : "bytes"} to ${quote(address)}.`,

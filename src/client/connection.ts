@@ -1,122 +1,149 @@
-// A client's connection to a broker, as the command line uses it.
+// A program's connection to a broker, which lasts through reconnections.
 
-import { randomUUID } from "node:crypto";
-import { Condition } from "../amqp/conditions.ts";
-import { Connection, type ConnectionHandler } from "../amqp/connection.ts";
-import { ClientHandshake, type Credentials } from "../amqp/handshake.ts";
-import type { Ending } from "../amqp/link.ts";
-import type { Receiver } from "../amqp/receiver.ts";
-import type { Sender } from "../amqp/sender.ts";
-import type { Session } from "../amqp/session.ts";
-import { SystemClock } from "../base/clock.ts";
-import { SocketTransport } from "../base/socket-transport.ts";
-import { printable } from "../base/text.ts";
-import { connectionFailure, refusal } from "./failures.ts";
-import { Inbox, type ReceivedMessage } from "./inbox.ts";
-import { encodeMessage, type OutgoingMessage } from "./message.ts";
-import { Outbox } from "./outbox.ts";
+import { Capability } from "../amqp/extensions.ts";
+import type { WaybillError } from "../base/errors.ts";
+import { type BrowseOptions, browse } from "./browser.ts";
+import { check, rule } from "./checks.ts";
+import { Coordinator } from "./coordinator.ts";
+import type { Destination, TemporaryDestination } from "./destination.ts";
+import { unsupported } from "./failures.ts";
+import { Line } from "./line.ts";
+import type { MessageContent, OutgoingMessage } from "./message-types.ts";
+import { Messenger } from "./messenger.ts";
+import { type ConnectOptions, resolveOptions } from "./options.ts";
+import { type RequestOptions, Requests } from "./requests.ts";
+import { type AcknowledgeMode, Session, type SessionParts, TransactedSession, XASession } from "./session.ts";
+import { type Mode, SessionState } from "./session-state.ts";
+import { SharedOutboxes } from "./shared-outboxes.ts";
+import { Temporary } from "./temporary.ts";
+import { unsubscribe } from "./unsubscribe.ts";
+import { ignore, within } from "./waiting.ts";
 
-export type { ReceivedMessage };
+const MODES: readonly unknown[] = ["auto", "client", "individual", "duplicates-ok"];
+const SESSION_RULES = { acknowledge: rule(`one of ${MODES.join(", ")}`, (value) => MODES.includes(value)) };
 
-const OPEN_TIMEOUT_MS = 30_000;
-const IDLE_TIMEOUT_MS = 60_000;
-
-export interface ConnectOptions extends Credentials {
-  readonly host: string;
-  readonly port: number;
+/**
+ * Connects to the first of the brokers that answers. `options` outranks any that the first argument holds.
+ *
+ * ```ts
+ * await using connection = await connect("amqp://user:password@localhost");
+ * ```
+ */
+export async function connect(
+  target: string | readonly string[] | ConnectOptions = {},
+  options: ConnectOptions = {},
+): Promise<Connection> {
+  const given = typeof target === "string" || Array.isArray(target) ? { urls: target } : (target as ConnectOptions);
+  const line = new Line(resolveOptions(given, options));
+  await line.open();
+  return new Connection(line, new SessionState(line, "auto"), new SharedOutboxes(line));
 }
 
-export function connect(options: ConnectOptions): Promise<ClientConnection> {
-  return new Promise((resolve, reject) => {
-    const connection: ClientConnection = new ClientConnection(options, (error) =>
-      error ? reject(error) : resolve(connection),
-    );
-  });
-}
+/** Its own consumers acknowledge automatically, and their listeners run independently of each other. */
+export class Connection extends Messenger {
+  readonly #line: Line;
+  readonly #own: SessionState;
+  readonly #outboxes: SharedOutboxes;
+  readonly #requests: Requests;
+  readonly #sessions = new Set<SessionState>();
+  #closing: Promise<void> | undefined;
 
-export class ClientConnection implements ConnectionHandler {
-  readonly #clock = new SystemClock();
-  readonly #place: string;
-  readonly #transport: SocketTransport;
-  readonly #connection: Connection;
-  readonly #outboxes = new Map<string, Outbox>();
-  #session!: Session;
-  /** Whoever waits for the connection to open, or to close. */
-  #answer: (error?: Error) => void;
-  #ending: Ending | undefined;
-
-  constructor(options: ConnectOptions, opened: (error?: Error) => void) {
-    const { host, port } = options;
-    this.#place = printable(`${host}:${port}`);
-    this.#transport = new SocketTransport();
-    this.#transport.socket.connect({ host, port });
-    const open = { containerId: `waybill-client-${randomUUID()}`, hostname: host };
-    const handshake = new ClientHandshake(options);
-    this.#connection = new Connection(
-      this.#transport,
-      this.#clock,
-      { handshake, open, idleTimeoutMs: IDLE_TIMEOUT_MS },
-      this,
-    );
-    this.#transport.start(this.#connection);
-    const description = `nothing answered within ${OPEN_TIMEOUT_MS} ms. Check that a broker runs there.`;
-    const timer = this.#clock.after(OPEN_TIMEOUT_MS, () =>
-      this.#connection.abort({ condition: Condition.resourceLimitExceeded, description }),
-    );
-    this.#answer = (error) => {
-      timer.cancel();
-      opened(error);
-    };
+  constructor(line: Line, own: SessionState, outboxes: SharedOutboxes) {
+    super(own, outboxes);
+    this.#line = line;
+    this.#own = own;
+    this.#outboxes = outboxes;
+    this.#requests = new Requests(line, outboxes);
+    this.#sessions.add(own);
   }
 
-  /** Resolves once the broker has confirmed the message. */
-  async send(address: string, message: OutgoingMessage): Promise<void> {
-    this.#requireOpen();
-    let outbox = this.#outboxes.get(address);
-    if (outbox === undefined || outbox.ended) {
-      outbox = new Outbox(this.#session.newSender(randomUUID()), address, this.#explain);
-      this.#outboxes.set(address, outbox);
-    }
-    await outbox.send(encodeMessage(message, `ID:${randomUUID()}`, this.#clock.now()));
+  /** False while it is reconnecting, and once it has ended. */
+  get isConnected(): boolean {
+    return this.#line.wire !== undefined;
   }
 
-  /** Ends after `count` messages, or when the signal aborts. */
-  receive(address: string, { count, signal }: { count: number; signal?: AbortSignal }): AsyncIterable<ReceivedMessage> {
-    this.#requireOpen();
-    return new Inbox(this.#session.newReceiver(randomUUID()), address, count, this.#explain).messages(signal);
+  /** Resolves once it has ended for good, with the cause unless that was `close`. Never rejects. */
+  get closed(): Promise<WaybillError | undefined> {
+    return this.#line.ended.promise;
   }
 
-  /** Resolves once the broker has stored every acknowledgement. Messages not accepted go back to their queue. */
-  async close(): Promise<void> {
-    this.#requireOpen();
-    await new Promise<void>((resolve, reject) => {
-      this.#answer = (error) => (error === undefined ? resolve() : reject(error));
-      this.#connection.close();
-    });
+  /** Sends a message and resolves with its reply. Rejects with CONNECTION_LOST if a reconnection comes between. */
+  async request(to: Destination, message: OutgoingMessage, options: RequestOptions = {}): Promise<MessageContent> {
+    this.#own.requireOpen();
+    return this.#requests.request(to, message, options);
   }
 
-  onHandshakeDone(): void {
-    this.#connection.open();
+  /** The messages that wait in a queue, in order. It stays as it is. */
+  browse(queue: Destination, options: BrowseOptions = {}): AsyncIterable<MessageContent> {
+    return browse(this.#line, queue, options);
   }
 
-  onOpen(): void {
-    this.#session = this.#connection.beginSession();
-    this.#answer();
+  async session(options: { readonly acknowledge?: AcknowledgeMode | undefined } = {}): Promise<Session> {
+    check(options, SESSION_RULES, "The session");
+    return new Session(this.#parts(options.acknowledge ?? "auto"));
   }
 
-  onLink(link: Sender | Receiver): void {
-    link.close({ condition: Condition.notAllowed, description: "A client takes no links that it did not ask for." });
+  async transactedSession(): Promise<TransactedSession> {
+    return new TransactedSession(...(await this.#transactedParts()));
   }
 
-  onClosed(ending: Ending): void {
-    this.#ending = ending;
-    this.#answer(ending.orderly ? undefined : this.#explain(ending));
+  async xaSession(): Promise<XASession> {
+    if (!this.#line.latest.offers(Capability.xa)) throw unsupported("two-phase commit");
+    return new XASession(...(await this.#transactedParts()));
   }
 
-  #requireOpen(): void {
-    if (this.#ending !== undefined) throw this.#explain(this.#ending);
+  temporaryQueue(): Promise<TemporaryDestination> {
+    return this.#temporary("queue");
   }
 
-  readonly #explain = ({ closed, error }: Ending): Error =>
-    closed ? refusal(error) : connectionFailure(this.#place, error, this.#transport.error);
+  temporaryTopic(): Promise<TemporaryDestination> {
+    return this.#temporary("topic");
+  }
+
+  /** Removes a durable subscription and its messages. */
+  unsubscribe(subscription: string): Promise<void> {
+    return unsubscribe(this.#line, subscription);
+  }
+
+  /**
+   * Waits for the messages in hand and then for unconfirmed sends, each for up to `closeTimeoutMs`, so a listener
+   * should call it without awaiting it. Rejects only if acknowledgements may not have reached the broker.
+   */
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  protected override sessionForConsumer(): SessionState {
+    return new SessionState(this.#line, "auto", this.#own.consumers);
+  }
+
+  async #close(): Promise<void> {
+    const line = this.#line;
+    const failures = await Promise.all(Array.from(this.#sessions, (session) => session.closeConsumers()));
+    const sent = within(line.settings.closeTimeoutMs, this.#outboxes.emptied()).catch(ignore);
+    await Promise.all([sent, ...Array.from(this.#sessions, (session) => session.closeSenders())]);
+    await line.close();
+    const failure = failures.find((error) => error !== undefined);
+    if (failure !== undefined) throw failure;
+  }
+
+  #parts(mode: Mode): SessionParts {
+    this.#own.requireOpen();
+    return { state: new SessionState(this.#line, mode), outboxes: this.#outboxes, sessions: this.#sessions };
+  }
+
+  async #transactedParts(): Promise<[SessionParts, Coordinator]> {
+    const parts = this.#parts("transacted");
+    const coordinator = new Coordinator(this.#line);
+    await coordinator.open();
+    parts.state.coordinator = coordinator;
+    return [parts, coordinator];
+  }
+
+  async #temporary(kind: "queue" | "topic"): Promise<TemporaryDestination> {
+    const temporary = new Temporary(this.#line, kind, (error) => this.#line.report(error));
+    await temporary.open();
+    return temporary;
+  }
 }

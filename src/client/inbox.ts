@@ -1,100 +1,195 @@
-// Receives a given number of messages from one address, asking for no more than that.
+// A receiving link and the messages that it has fetched ahead, bounded in number and in bytes.
 
-import { ProtocolError } from "../amqp/conditions.ts";
-import type { Ending } from "../amqp/link.ts";
-import { ACCEPTED } from "../amqp/performatives.ts";
 import type { Receiver, ReceiverHandler } from "../amqp/receiver.ts";
-import { ByteBuffer } from "../base/byte-buffer.ts";
-import { MIB } from "../base/bytes.ts";
-import type { Task } from "../base/clock.ts";
-import { WaybillError } from "../base/errors.ts";
+import type { WaybillError } from "../base/errors.ts";
 import { Fifo } from "../base/fifo.ts";
-import { decodeMessage, type IncomingMessage } from "./message.ts";
+import { Assembly } from "./assembly.ts";
+import { Delivery, type DeliveryOwner, RELEASED } from "./delivery.ts";
+import type { Destination } from "./destination.ts";
+import { KeptLink } from "./kept-link.ts";
+import type { Line } from "./line.ts";
+import { MessageView } from "./message-view.ts";
+import { linkNameOf, linkOptionsOf, type SourceOptions, shortfallOf } from "./source.ts";
+import { Temporary } from "./temporary.ts";
+import { Deferred, ignore, within } from "./waiting.ts";
+import type { Wire } from "./wire.ts";
 
-const MOST_PREFETCHED = 500;
-const PREFETCHED_BYTES = 8 * MIB;
-
-export interface ReceivedMessage extends IncomingMessage {
-  accept(): void;
+export interface InboxOwner extends DeliveryOwner {
+  /** Whether the program is waiting for a message. */
+  readonly isWaiting: boolean;
+  onArrival(): void;
+  /** It has ended for good. */
+  onEnded(error: WaybillError): void;
 }
 
-export class Inbox implements ReceiverHandler {
-  readonly #link: Receiver;
-  readonly #explain: (ending: Ending) => Error;
-  readonly #arriving = new ByteBuffer();
-  readonly #arrived = new Fifo<{ bytes: Buffer; deliveryId: number }>();
-  /** Messages that are still to arrive. */
-  #wanted: number;
-  /** Unknown until the first message has come, so that only one is asked for. */
-  #largestBytes = 0;
-  #failure: Error | undefined;
-  #onChange: Task = () => {};
+/** The credit until a first message shows how large they are. */
+const FIRST_CREDIT = 16;
 
-  constructor(link: Receiver, address: string, count: number, explain: (ending: Ending) => Error) {
-    this.#link = link;
-    this.#wanted = count;
-    this.#explain = explain;
-    link.attach({ source: { kind: "source", address }, target: { kind: "target" } }, this);
+let linksMade = 0;
+
+export class Inbox extends KeptLink<Receiver> implements ReceiverHandler {
+  /** How many more messages may be taken. */
+  left: number;
+  readonly #destination: Destination;
+  readonly #options: SourceOptions;
+  readonly #owner: InboxOwner;
+  readonly #prefetch: number;
+  readonly #prefetchBytes: number;
+  readonly #arriving = new Assembly();
+  readonly #arrived = new Fifo<Delivery>();
+  #arrivedBytes = 0;
+  /** Rises at once to the size of a larger message, and falls slowly. */
+  #usualBytes = 0;
+  #pauses = 0;
+  #drained: Deferred | undefined;
+
+  constructor(line: Line, destination: Destination, options: SourceOptions, owner: InboxOwner) {
+    super(line);
+    this.#destination = destination;
+    this.#options = options;
+    this.#owner = owner;
+    this.#prefetch = options.prefetch ?? line.settings.prefetch;
+    this.#prefetchBytes = options.prefetchBytes ?? line.settings.prefetchBytes;
+    this.left = options.limit ?? Number.POSITIVE_INFINITY;
   }
 
-  async *messages(signal: AbortSignal | undefined): AsyncGenerator<ReceivedMessage> {
-    const onAbort = (): void => this.#onChange();
-    signal?.addEventListener("abort", onAbort);
-    try {
-      while (!signal?.aborted && this.#wanted + this.#arrived.size > 0) {
-        if (this.#failure !== undefined) throw this.#failure;
-        const next = this.#arrived.shift();
-        this.#topUp();
-        if (next !== undefined) yield this.#open(next.bytes, next.deliveryId);
-        else await new Promise<void>((resolve) => (this.#onChange = resolve));
-      }
-    } finally {
-      signal?.removeEventListener("abort", onAbort);
+  get hasMessage(): boolean {
+    return this.#arrived.size > 0 && this.#pauses === 0;
+  }
+
+  take(): Delivery | undefined {
+    while (this.hasMessage) {
+      const delivery = this.#shift();
+      const ttl = MessageView.ttlOf(delivery);
+      // One that expired while it waited here goes back, for the broker to count and drop.
+      const expired = ttl > 0 && Date.now() - delivery.arrivedAt > ttl;
+      if (expired) delivery.settle(RELEASED);
+      else this.left--;
+      this.topUp();
+      if (!expired) return delivery;
+    }
+    return undefined;
+  }
+
+  topUp(): void {
+    const { link } = this;
+    if (!link?.active || this.#pauses > 0 || this.#drained !== undefined) return;
+    const target = Math.min(this.left, Math.max(this.#ahead, this.#owner.isWaiting ? 1 : 0));
+    const held = this.#arrived.size + (this.#arriving.length > 0 ? 1 : 0);
+    if (this.#arrivedBytes >= this.#prefetchBytes || target === 0) {
+      // Messages may be far larger than those that the credit was reckoned by.
+      if (link.credit > 0) link.grant(0);
+    } else if (link.credit + held <= target / 2) {
+      link.grant(target - held);
     }
   }
 
-  onAttached(): void {
-    this.#topUp();
+  /** Resolves once the broker has sent what it has now, as far as there is room for it. */
+  async fetch(): Promise<void> {
+    await this.attached();
+    if (this.#arrived.size === 0) await this.#drain(Math.min(this.left, Math.max(1, this.#ahead)));
+    this.topUp();
+  }
+
+  /** Stops the flow and gives back what was fetched ahead, so that returning messages can come before it. */
+  async pause(): Promise<void> {
+    this.#pauses++;
+    await this.#drain(this.link?.credit ?? 0).catch(ignore);
+    while (this.#arrived.size > 0) this.#shift().settle(RELEASED);
+  }
+
+  resume(): void {
+    this.#pauses--;
+    this.topUp();
+    if (this.hasMessage) this.#owner.onArrival();
+  }
+
+  protected attach(wire: Wire): Receiver | undefined {
+    if (!Temporary.isReady(this.#destination, this.line)) return undefined;
+    const options = linkOptionsOf(this.#destination, this.#options, this.line);
+    const link = wire.session.newReceiver(linkNameOf(this.#options, this.line, ++linksMade));
+    link.attach(options, this);
+    return link;
+  }
+
+  override onAttached(): void {
+    const shortfall = shortfallOf(this.link!.remote!.source!, this.#options);
+    if (shortfall !== undefined) {
+      this.end(shortfall, true).catch(ignore);
+      return;
+    }
+    super.onAttached();
+    this.topUp();
   }
 
   onPayload(bytes: Buffer, start: number, end: number, more: boolean): void {
-    this.#arriving.append(bytes, start, end);
-    if (more) return;
-    this.#wanted--;
-    this.#largestBytes = Math.max(this.#largestBytes, this.#arriving.length, 1);
-    this.#arrived.push({ bytes: this.#arriving.take(), deliveryId: this.#link.deliveryId });
-    this.#onChange();
+    const message = this.#arriving.add(bytes, start, end, more);
+    if (message === undefined) return;
+    const size = message.length;
+    this.#arrived.push(new Delivery(message, this.link!, this.#owner));
+    this.#arrivedBytes += size;
+    this.#usualBytes = Math.max(size, 1, this.#usualBytes - (this.#usualBytes >>> 3));
+    if (this.#drained !== undefined) {
+      if (this.#arrivedBytes >= this.#prefetchBytes && this.link!.credit > 0) this.link!.grant(0);
+      this.onDrained();
+    }
+    this.#owner.onArrival();
+    this.topUp();
   }
 
   onAborted(): void {
-    this.#arriving.release();
-    this.#topUp();
+    this.#arriving.clear();
+    this.onDrained();
+    this.topUp();
   }
 
-  onDetached(ending: Ending): void {
-    this.#failure = this.#explain(ending);
-    this.#onChange();
+  onDrained(): void {
+    if (this.link?.active && this.link.credit > 0) return;
+    this.#drained?.resolve();
+    this.#drained = undefined;
   }
 
-  #topUp(): void {
-    const link = this.#link;
-    const prefetch =
-      this.#largestBytes === 0 ? 1 : Math.min(MOST_PREFETCHED, Math.ceil(PREFETCHED_BYTES / this.#largestBytes));
-    const begun = this.#arriving.length > 0 ? 1 : 0;
-    const credit = Math.min(this.#wanted, prefetch - this.#arrived.size) - begun;
-    if (link.active && credit > link.credit && link.credit + this.#arrived.size <= prefetch / 2) link.grant(credit);
+  override onLost(error: WaybillError): void {
+    super.onLost(error);
+    this.#forgetArrivals();
+    // A browser would start again from the head of its queue.
+    if (this.#options.browse) this.onFailed(error);
   }
 
-  #open(bytes: Buffer, deliveryId: number): ReceivedMessage {
-    try {
-      return { ...decodeMessage(bytes), accept: () => this.#link.settle(deliveryId, ACCEPTED) };
-    } catch (error) {
-      if (!(error instanceof ProtocolError)) throw error;
-      this.#link.settle(deliveryId, {
-        kind: "rejected",
-        error: { condition: error.condition, description: error.message },
-      });
-      throw new WaybillError("MESSAGE_INVALID", `A message could not be read, and was rejected. ${error.message}`);
+  override onRefused(error: WaybillError): void {
+    super.onRefused(error);
+    this.#forgetArrivals();
+    if (this.failure === undefined) this.onFailed(error);
+    else this.#owner.onEnded(error);
+  }
+
+  get #ahead(): number {
+    const fitting = this.#usualBytes === 0 ? FIRST_CREDIT : Math.ceil(this.#prefetchBytes / this.#usualBytes);
+    return Math.min(this.#prefetch, fitting);
+  }
+
+  async #drain(credit: number): Promise<void> {
+    if (this.#drained === undefined) {
+      if (credit === 0 || !this.link?.active) return;
+      this.#drained = new Deferred();
+      this.link.grant(credit, true);
     }
+    await within(this.line.settings.timeoutMs, this.#drained.promise).catch((error) => {
+      this.#drained = undefined;
+      throw error;
+    });
+  }
+
+  #shift(): Delivery {
+    const delivery = this.#arrived.shift()!;
+    this.#arrivedBytes -= delivery.size;
+    return delivery;
+  }
+
+  /** The broker has taken them back, and will deliver them again. */
+  #forgetArrivals(): void {
+    this.#arriving.clear();
+    while (this.#arrived.size > 0) this.#shift();
+    this.onDrained();
   }
 }

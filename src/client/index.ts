@@ -1,0 +1,15 @@
+// `waybill/client`: everything that a program may import. docs/client.md is the guide.
+
+export { type ErrorCode, WaybillError } from "../base/errors.ts";
+export type { BrowseOptions } from "./browser.ts";
+export { type Connection, connect } from "./connection.ts";
+export type { Consumer, ConsumerOptions, Listener, ReceiveOptions } from "./consumer-types.ts";
+export type { Destination, NamedDestination, TemporaryDestination } from "./destination.ts";
+export type { Body, BodyType, Message, MessageContent, MessageFields, OutgoingMessage } from "./message-types.ts";
+export type { Messenger } from "./messenger.ts";
+export { type ConnectOptions, type ConnectSettings, checkConnectOptions, type DeliveryOptions } from "./options.ts";
+export type { Producer, SendOptions } from "./producer.ts";
+export type { RequestOptions } from "./requests.ts";
+export type { AcknowledgeMode, Session, TransactedSession, XASession } from "./session.ts";
+export type { Primitive, TypedValue } from "./typed-values.ts";
+export type { XAResource } from "./xa-resource.ts";

@@ -1,0 +1,128 @@
+// One AMQP connection to one broker, with the one session that carries all its links. It is never reopened.
+
+import { Condition } from "../amqp/conditions.ts";
+import { Connection, type ConnectionHandler } from "../amqp/connection.ts";
+import { ClientHandshake } from "../amqp/handshake.ts";
+import type { Ending } from "../amqp/link.ts";
+import type { AmqpError, Open } from "../amqp/performatives.ts";
+import type { Receiver } from "../amqp/receiver.ts";
+import type { Sender } from "../amqp/sender.ts";
+import type { Session } from "../amqp/session.ts";
+import { WaybillError } from "../base/errors.ts";
+import { printable } from "../base/text.ts";
+import type { BrokerUrl } from "./broker-url.ts";
+import { dial, type Stream } from "./dial.ts";
+import { refusal } from "./failures.ts";
+import type { Settings } from "./options.ts";
+import { clock, Deferred, within } from "./waiting.ts";
+
+export type Greeting = Pick<Open, "containerId" | "desiredCapabilities" | "properties">;
+
+export interface WireOwner {
+  /** The broker ends the session, which is how some refuse a link. `onWireEnded` follows. */
+  onSessionRefused(wire: Wire, error: WaybillError): void;
+  onWireEnded(wire: Wire, error: WaybillError): void;
+}
+
+export class Wire implements ConnectionHandler {
+  readonly url: BrokerUrl;
+  readonly user: string | undefined;
+  session!: Session;
+  isOpen = false;
+  readonly #stream: Stream;
+  readonly #connection: Connection;
+  readonly #owner: WireOwner;
+  readonly #opened = new Deferred();
+  readonly #ended = new Deferred();
+  #capabilities: readonly string[] = [];
+
+  static async open(url: BrokerUrl, settings: Settings, greeting: Greeting, owner: WireOwner, signal: AbortSignal) {
+    const wire = new Wire(url, (await dial(url, settings))(), settings, greeting, owner);
+    await within(settings.connectTimeoutMs, wire.#opened.promise, signal).catch((error: WaybillError) => {
+      const reason = `nothing answered within ${settings.connectTimeoutMs} ms. Check that a broker runs there.`;
+      wire.abort(reason);
+      throw error.code === "TIMEOUT" ? wire.#failure(reason) : error;
+    });
+    return wire;
+  }
+
+  private constructor(url: BrokerUrl, stream: Stream, settings: Settings, greeting: Greeting, owner: WireOwner) {
+    this.url = url;
+    this.user = settings.user ?? url.user;
+    this.#stream = stream;
+    this.#owner = owner;
+    const handshake = new ClientHandshake({ user: this.user, password: settings.password ?? url.password });
+    const options = { handshake, open: { ...greeting, hostname: url.host }, idleTimeoutMs: settings.idleTimeoutMs };
+    this.#connection = new Connection(stream.transport, clock, options, this);
+    stream.transport.start(this.#connection);
+  }
+
+  offers(capability: string): boolean {
+    return this.#capabilities.includes(capability);
+  }
+
+  async close(timeoutMs: number): Promise<void> {
+    this.#connection.close();
+    await within(timeoutMs, this.#ended.promise).catch((error: Error) => this.abort(error.message));
+  }
+
+  abort(description: string): void {
+    this.#connection.abort({ condition: Condition.connectionForced, description });
+  }
+
+  onHandshakeDone(): void {
+    this.#connection.open();
+  }
+
+  onOpen({ offeredCapabilities = [], properties }: Open): void {
+    // Such an open is only there to carry the close that follows it.
+    if (properties?.has("amqp:connection-establishment-failed")) return;
+    this.#capabilities = offeredCapabilities;
+    this.session = this.#connection.beginSession();
+    this.isOpen = true;
+    this.#opened.resolve();
+  }
+
+  onLink(link: Sender | Receiver): void {
+    link.close({ condition: Condition.notAllowed, description: "A client takes no links that it did not ask for." });
+  }
+
+  onSessionEnding(error: AmqpError | undefined): void {
+    const refused = refusal(error);
+    this.#owner.onSessionRefused(this, refused);
+    this.abort(`the broker ended its session. ${refused.message}`);
+  }
+
+  onClosed({ error }: Ending): void {
+    const failure = this.#explain(error);
+    this.isOpen = false;
+    this.#stream.destroy();
+    this.#opened.reject(failure);
+    this.#ended.resolve();
+    this.#owner.onWireEnded(this, failure);
+  }
+
+  #explain(error: AmqpError | undefined): WaybillError {
+    const cause = this.#stream.transport.error;
+    if (error === undefined) {
+      // A host with several addresses fails once for each.
+      const first: Error | undefined = cause instanceof AggregateError ? cause.errors[0] : cause;
+      return this.#failure(`${printable(first?.message ?? "it was closed")}. Check that a broker runs there.`, cause);
+    }
+    const refused = refusal(error);
+    if (refused.code === "CLIENT_ID_IN_USE") return refused;
+    if (error.condition === Condition.unauthorizedAccess) return new WaybillError("LOGIN_REFUSED", refused.message);
+    return this.#failure(refused.message);
+  }
+
+  #failure(reason: string, cause?: Error): WaybillError {
+    const [code, verb] = this.isOpen
+      ? (["CONNECTION_LOST", "was lost"] as const)
+      : (["CONNECTION_FAILED", "failed"] as const);
+    return new WaybillError(
+      code,
+      `The connection to ${printable(this.url.href)} ${verb}: ${reason}`,
+      cause && { cause },
+    );
+  }
+}
