@@ -1,7 +1,8 @@
-// Gathers a connection's outgoing frames, and writes them once per turn of the event loop.
+// Encodes a connection's outgoing frames into its buffer.
 
-import { copyBytes, KIB, MIB, writeU32 } from "../base/bytes.ts";
-import { type Clock, coalesce, type Task } from "../base/clock.ts";
+import { BatchedOutput } from "../base/batched-output.ts";
+import { copyBytes, writeU32 } from "../base/bytes.ts";
+import type { Clock } from "../base/clock.ts";
 import type { Transport } from "../base/transport.ts";
 import type { Composite } from "./composite.ts";
 import { Descriptor } from "./descriptors.ts";
@@ -10,26 +11,17 @@ import { FrameType, HEADER_SIZE } from "./frame-input.ts";
 import { ACCEPTED, type DeliveryState, deliveryState } from "./performatives.ts";
 import { Writer } from "./writer.ts";
 
-/** A full buffer goes out at once, which also finds out early whether the peer is reading. */
-const FLUSH_BYTES = 192 * KIB;
-/** Transfers stop when the peer stops reading, so only answers to its own frames can pile up this far. */
-export const MAX_UNREAD_BYTES = 8 * MIB;
+export { MAX_UNREAD_BYTES } from "../base/batched-output.ts";
+
+/** The most that some clients take in one WebSocket frame. */
+const LONGEST_MESSAGE = 65_535;
 /** The bytes of a transfer frame that are not payload. */
 export const TRANSFER_OVERHEAD = 33;
 const DISPOSITION_BEFORE_STATE = 26;
 const ACCEPTED_ENCODING = Buffer.of(DESCRIBED, SMALL_ULONG, Descriptor.accepted, LIST0);
 
-export class FrameOutput {
-  /** True while the transport has not taken the last write. */
-  blocked = false;
-  /** Set by every write; whoever sends heartbeats clears it. */
-  active = false;
+export class FrameOutput extends BatchedOutput<Writer> {
   maxFrameSize = 512;
-  readonly #transport: Transport;
-  readonly #flushSoon: Task;
-  #buffer = new Writer();
-  #inFlight = new Writer();
-  #ended = false;
   // When the buffer ends with a run of deliveries settled alike, the next one just extends it.
   #rangeEnd = -1;
   #rangeKey = 0;
@@ -38,27 +30,25 @@ export class FrameOutput {
   #rangeState: DeliveryState | undefined;
 
   constructor(transport: Transport, clock: Clock) {
-    this.#transport = transport;
-    this.#flushSoon = coalesce(clock, () => this.#flush());
+    super(transport, clock, Writer);
   }
 
-  get isOverfull(): boolean {
-    return this.#buffer.length > MAX_UNREAD_BYTES;
-  }
-
+  /** On a WebSocket a protocol header is a message by itself. */
   raw(bytes: Uint8Array): void {
-    this.#buffer.append(bytes);
-    this.#wrote();
+    this.endMessage();
+    this.buffer.append(bytes);
+    this.endMessage();
+    this.wrote();
   }
 
   heartbeat(): void {
-    this.#buffer.length = frameHeader(this.#buffer.reserve(HEADER_SIZE), this.#buffer.length, HEADER_SIZE, 0);
-    this.#wrote();
+    this.buffer.length = frameHeader(this.buffer.reserve(HEADER_SIZE), this.buffer.length, HEADER_SIZE, 0);
+    this.wrote();
   }
 
   /** Returns false, having written nothing, if the frame is larger than the peer accepts. */
   frame<T>(channel: number, body: Composite<T>, fields: Omit<T, "kind">, type: number = FrameType.amqp): boolean {
-    const buffer = this.#buffer;
+    const buffer = this.buffer;
     const start = buffer.length;
     buffer.reserve(HEADER_SIZE);
     buffer.length += HEADER_SIZE;
@@ -69,7 +59,7 @@ export class FrameOutput {
     }
     frameHeader(buffer.bytes, start, buffer.length - start, channel);
     buffer.bytes[start + 5] = type;
-    this.#wrote();
+    this.wrote();
     return true;
   }
 
@@ -85,7 +75,7 @@ export class FrameOutput {
     start: number,
     end: number,
   ): void {
-    const buffer = this.#buffer;
+    const buffer = this.buffer;
     const overhead = TRANSFER_OVERHEAD + state.length;
     const size = overhead + end - start;
     const bytes = buffer.reserve(size);
@@ -103,12 +93,12 @@ export class FrameOutput {
     bytes[at + 2] = more ? TRUE : FALSE;
     at = state.length === 0 ? at + 3 : copyBytes(state, 0, state.length, bytes, at + 3);
     buffer.length = copyBytes(payload, start, end, bytes, at);
-    this.#wrote();
+    this.wrote();
   }
 
   /** Settles one delivery, in a state that is short when encoded. */
   settled(channel: number, isReceiver: boolean, deliveryId: number, state: DeliveryState): void {
-    const buffer = this.#buffer;
+    const buffer = this.buffer;
     const key = isReceiver ? channel : ~channel;
     const continues = key === this.#rangeKey && deliveryId === this.#rangeNextId && state === this.#rangeState;
     // A range stops at the wrap, because not every client counts across it.
@@ -134,43 +124,18 @@ export class FrameOutput {
     this.#rangeEnd = end;
     this.#rangeKey = key;
     this.#rangeState = state;
-    this.#wrote();
+    this.wrote();
   }
 
-  drained(): void {
-    this.#inFlight.release();
-    this.blocked = false;
-    this.#flush();
-  }
-
-  /** Writes what is left and ends the stream. Later frames are dropped. */
-  end(): void {
-    if (this.#ended) return;
-    this.#ended = true;
-    // The pool must not lend out memory that the transport may still be sending.
-    if (this.#buffer.length > 0) this.#transport.write(this.#buffer.take());
-    this.#inFlight = new Writer();
-    this.#transport.end();
-  }
-
-  #wrote(): void {
-    if (this.#buffer.length >= FLUSH_BYTES) this.#flush();
-    else this.#flushSoon();
-  }
-
-  #flush(): void {
-    const buffer = this.#buffer;
-    if (this.#ended) buffer.release();
-    if (this.blocked || buffer.length === 0) return;
-    this.active = true;
+  protected override send(bytes: Buffer): boolean {
+    const { ends } = this;
     this.#rangeEnd = -1;
-    if (this.#transport.write(buffer.view())) {
-      buffer.release();
-    } else {
-      this.blocked = true;
-      this.#buffer = this.#inFlight;
-      this.#inFlight = buffer;
+    if (ends !== undefined) {
+      // Some clients also hold WebSocket frames to their max-frame-size.
+      const step = Math.min(this.maxFrameSize, LONGEST_MESSAGE);
+      for (let at = ends.at(-1) ?? 0; at < bytes.length; at += step) ends.push(Math.min(at + step, bytes.length));
     }
+    return super.send(bytes);
   }
 }
 

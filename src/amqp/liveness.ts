@@ -1,10 +1,15 @@
 // Heartbeats in both directions. Traffic only sets flags; timers look at them a few times per time-out.
 
 import type { Clock, Task, Timer } from "../base/clock.ts";
-import type { FrameOutput } from "./frame-output.ts";
 
 const CHECKS_PER_TIMEOUT = 4;
 const SHORTEST_CHECK_MS = 10;
+
+interface BeatingOutput {
+  active: boolean;
+  readonly blocked: boolean;
+  heartbeat(): void;
+}
 
 export class Liveness {
   /** Set whenever bytes arrive. */
@@ -28,7 +33,7 @@ export class Liveness {
   }
 
   /** No gap in the output is longer than two checks, which is half of the peer's time-out. */
-  beat(peerTimeoutMs: number, output: FrameOutput): void {
+  beat(peerTimeoutMs: number, output: BeatingOutput): void {
     this.#repeat(peerTimeoutMs, () => {
       if (!output.active && !output.blocked) output.heartbeat();
       output.active = false;
