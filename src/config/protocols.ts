@@ -1,14 +1,26 @@
 // The protocols that a service can speak. Each entry yields two standard services, such as `amqp` and `amqps`.
 
 import { AmqpService } from "../protocols/amqp/service.ts";
+import { StompService } from "../protocols/stomp/service.ts";
 import { protocol } from "./protocol.ts";
-import { duration, setting } from "./value-types.ts";
+import { duration, integer, list, setting, type ValueType } from "./value-types.ts";
 
 const idleTimeout = setting(
   duration({ zero: true }),
   "60s",
   "A connection that is silent for this long ends. 0 is never.",
 );
+
+const origin: ValueType<string> = {
+  form: "an origin such as https://shop.example.com, with no path and no wildcard",
+  jsonSchema: { type: "string" },
+  fromText(text) {
+    const url = URL.canParse(text) ? new URL(text) : undefined;
+    // As a browser writes it: in lower case, and without a default port.
+    return url !== undefined && url.pathname.length <= 1 ? `${url.protocol}//${url.host}` : undefined;
+  },
+  accepts: (value): value is string => typeof value === "string" && /^[^*]+:\/\/[^*]+$/.test(value),
+};
 
 export const protocols = {
   amqp: protocol({
@@ -18,5 +30,28 @@ export const protocols = {
     tlsPort: 5671,
     keys: { idleTimeout },
     create: (context, settings) => new AmqpService({ ...context, idleTimeoutMs: settings.idleTimeout }),
+  }),
+  stomp: protocol({
+    title: "STOMP",
+    scheme: "stomp",
+    port: 61613,
+    tlsPort: 61614,
+    keys: {},
+    create: (context) => new StompService(context),
+  }),
+  web: protocol({
+    title: "HTTP and WebSocket",
+    scheme: "http",
+    port: 7675,
+    tlsPort: 7674,
+    keys: {
+      idleTimeout,
+      allowedOrigins: list(origin, "The sites whose pages may connect from a browser.").orEmpty(),
+      maxLeases: setting(integer(1), 10_000, "The most messages that one user may hold or wait for over HTTP."),
+    },
+    async create(context, settings) {
+      const { WebService } = await import("../network/web-service.ts");
+      return new WebService(context, settings);
+    },
   }),
 };

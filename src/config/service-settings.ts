@@ -81,7 +81,7 @@ const basics = (defaultPort: number, enabled: true | typeof AUTO) => ({
 });
 
 type Basics = ReturnType<typeof basics>;
-type Section<Keys extends z.ZodRawShape> = z.ZodPrefault<z.ZodObject<Basics & Keys, z.core.$strict>>;
+type Section<Keys> = Keys extends z.ZodRawShape ? z.ZodPrefault<z.ZodObject<Basics & Keys, z.core.$strict>> : never;
 type StandardServices = { [Name in ProtocolName]: Section<typeof plainOnly & Protocols[Name]["keys"]> } & {
   [Name in ProtocolName as `${Name}s`]: Section<typeof tlsOnly & Protocols[Name]["keys"]>;
 };

@@ -1,0 +1,183 @@
+// The `web` service: one HTTP server for plain messaging and for WebSockets, open only to the pages that are listed.
+
+import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from "node:http";
+import type { Duplex } from "node:stream";
+import { KIB } from "../base/bytes.ts";
+import type { Task } from "../base/clock.ts";
+import { systemCode, type WaybillError } from "../base/errors.ts";
+import { answerEmpty, answerError, badRequest, errorJson, statusOf } from "../protocols/http/answers.ts";
+import { HEADERS_HEADER } from "../protocols/http/headers-json.ts";
+import { LEASE_HEADER } from "../protocols/http/lease.ts";
+import { HttpConnection, HttpMessaging } from "../protocols/http/messaging.ts";
+import { type OriginRules, refusalOfOrigin } from "../protocols/http/origins.ts";
+import type { ServiceContext, SocketService } from "../protocols/service.ts";
+import type { Peer } from "../security/authenticator.ts";
+import { HttpExchange } from "./http-exchange.ts";
+import { WebSocketUpgrades } from "./websocket-upgrades.ts";
+
+const MAX_HEADER_BYTES = 64 * KIB;
+const MOST_PIPELINED = 2000;
+const LINGER_MS = 2000;
+const PREFLIGHT = [
+  ...["Access-Control-Allow-Methods", "POST"],
+  ...[
+    "Access-Control-Allow-Headers",
+    `Authorization, Content-Type, Content-Encoding, Idempotency-Key, ${HEADERS_HEADER}`,
+  ],
+  ...["Access-Control-Max-Age", "600"],
+];
+
+export interface WebSettings extends OriginRules {
+  readonly idleTimeout: number;
+  readonly maxLeases: number;
+}
+
+interface Visitor {
+  readonly connection: HttpConnection;
+  readonly exchanges: Set<HttpExchange>;
+}
+
+export class WebService implements SocketService {
+  readonly #context: ServiceContext;
+  readonly #settings: WebSettings;
+  readonly #messaging: HttpMessaging;
+  readonly #upgrades: WebSocketUpgrades;
+  readonly #server: Server;
+  /** Those that speak HTTP. One that becomes a WebSocket belongs to its protocol. */
+  readonly #visitors = new Map<Duplex, Visitor>();
+  #isStopping = false;
+
+  constructor(context: ServiceContext, settings: WebSettings) {
+    const { idleTimeout, maxLeases } = settings;
+    this.#context = context;
+    this.#settings = settings;
+    this.#messaging = new HttpMessaging({ ...context, maxLeases });
+    this.#upgrades = new WebSocketUpgrades(context, idleTimeout);
+    this.#server = createServer({ maxHeaderSize: MAX_HEADER_BYTES, keepAliveTimeout: idleTimeout }, this.#onRequest)
+      .on("checkContinue", this.#onRequest)
+      .on("upgrade", this.#onUpgrade)
+      .on("clientError", this.#onClientError)
+      .setTimeout(idleTimeout, this.#onSilence);
+  }
+
+  acceptSocket(socket: Duplex, peer: Peer): void {
+    const exchanges = new Set<HttpExchange>();
+    this.#visitors.set(socket, { connection: new HttpConnection(peer), exchanges });
+    // No message may be given to a caller that has hung up, even before its socket has closed.
+    const onGone = (): void => {
+      for (const exchange of exchanges) exchange.end(false);
+    };
+    socket.on("end", onGone).on("close", () => {
+      this.#visitors.delete(socket);
+      onGone();
+    });
+    this.#server.emit("connection", socket);
+  }
+
+  shutDown(done: Task): void {
+    this.#isStopping = true;
+    this.#messaging.stop();
+    const gone = this.#upgrades.services.map((service) => new Promise<void>((resolve) => service.shutDown(resolve)));
+    this.#context.shard.flush(() => {
+      for (const socket of this.#visitors.keys()) hangUp(socket);
+      void Promise.all(gone).then(done);
+    });
+  }
+
+  cutOff(): void {
+    this.#isStopping = true;
+    this.#messaging.stop();
+    for (const service of this.#upgrades.services) service.cutOff();
+    for (const socket of this.#visitors.keys()) hangUp(socket);
+  }
+
+  readonly #onRequest = (request: IncomingMessage, response: ServerResponse): void => {
+    const visitor = this.#visitors.get(request.socket);
+    if (visitor === undefined || visitor.exchanges.size >= MOST_PIPELINED) {
+      request.socket.destroy();
+      return;
+    }
+    const exchange = new HttpExchange(request, response);
+    visitor.exchanges.add(exchange);
+    response.on("finish", () => {
+      visitor.exchanges.delete(exchange);
+      // A write that fails also finishes.
+      exchange.end(!request.socket.destroyed);
+    });
+    const { origin } = request.headers;
+    const refusal = this.#refusalOf(request, visitor.connection.peer);
+    if (refusal !== undefined) {
+      answerError(exchange, refusal);
+      return;
+    }
+    if (origin !== undefined) {
+      exchange.extraHeaders.push("Access-Control-Allow-Origin", origin);
+      exchange.extraHeaders.push("Access-Control-Expose-Headers", `${LEASE_HEADER}, ${HEADERS_HEADER}`);
+    }
+    if (origin !== undefined && exchange.method === "OPTIONS") answerEmpty(exchange, PREFLIGHT);
+    else this.#messaging.handle(visitor.connection, exchange);
+  };
+
+  readonly #onUpgrade = (request: IncomingMessage, socket: Duplex, head: Buffer): void => {
+    const visitor = this.#visitors.get(socket);
+    socket.on("error", () => socket.destroy());
+    if (visitor === undefined || visitor.exchanges.size > 0 || this.#isStopping) {
+      socket.destroy();
+    } else if (request.headers.upgrade?.toLowerCase() !== "websocket") {
+      this.#ignoreUpgrade(request, socket, head);
+    } else {
+      const { peer } = visitor.connection;
+      const refusal = this.#refusalOf(request, peer) ?? this.#upgrades.upgrade(request, socket, head, peer);
+      if (refusal === undefined) this.#visitors.delete(socket);
+      else refuse(socket, refusal);
+    }
+  };
+
+  /** Java's client and `curl --http2` offer HTTP/2 on an ordinary request, at which Node stops parsing. */
+  #ignoreUpgrade({ method, url, httpVersion, rawHeaders }: IncomingMessage, socket: Duplex, head: Buffer): void {
+    let text = `${method} ${url} HTTP/${httpVersion}\r\n`;
+    for (let i = 0; i < rawHeaders.length; i += 2) {
+      if (rawHeaders[i]!.toLowerCase() !== "upgrade") text += `${rawHeaders[i]}: ${rawHeaders[i + 1]}\r\n`;
+    }
+    socket.unshift(Buffer.concat([Buffer.from(`${text}\r\n`, "latin1"), head]));
+    this.#server.emit("connection", socket);
+  }
+
+  readonly #onClientError = (error: Error, socket: Duplex): void => {
+    const visitor = this.#visitors.get(socket);
+    const code = systemCode(error) ?? "";
+    if (socket.writableEnded) return;
+    if (!code.startsWith("HPE_") || visitor?.exchanges.size !== 0) socket.destroy();
+    else if (code === "HPE_HEADER_OVERFLOW") {
+      const message = `The request's target and headers are over ${MAX_HEADER_BYTES} bytes. Put large data in the body.`;
+      refuse(socket, badRequest(message), 431);
+    } else refuse(socket, badRequest(`The request is not valid HTTP (${code}). Check the client's protocol and port.`));
+  };
+
+  readonly #onSilence = (socket: Duplex): void => {
+    const [first] = this.#visitors.get(socket)?.exchanges ?? [];
+    if (!first?.isAwaitingAnswer) socket.destroy();
+  };
+
+  #refusalOf({ headers }: IncomingMessage, peer: Peer): WaybillError | undefined {
+    const refusal = refusalOfOrigin(this.#settings, headers.origin, headers.host);
+    if (refusal !== undefined)
+      this.#context.logger.warn({ peer: peer.address, reason: refusal.message }, "A page was turned away.");
+    return refusal;
+  }
+}
+
+/** For a socket that the HTTP server has given up. */
+function refuse(socket: Duplex, error: WaybillError, status = statusOf(error)): void {
+  const body = errorJson(error);
+  const headers = `Connection: close\r\nContent-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}`;
+  socket.write(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${body}`);
+  hangUp(socket.resume());
+}
+
+/** An idle client may not notice the end for a long time, so only what is being written is waited for. */
+function hangUp(socket: Duplex): void {
+  if (socket.destroyed || socket.writableEnded) return;
+  const timer = setTimeout(() => socket.destroy(), LINGER_MS);
+  socket.once("close", () => clearTimeout(timer)).end(() => socket.destroy());
+}

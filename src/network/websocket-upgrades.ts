@@ -1,0 +1,72 @@
+// Turns HTTP requests into WebSockets that carry AMQP or STOMP.
+
+import type { IncomingMessage } from "node:http";
+import type { Duplex } from "node:stream";
+import { WebSocketServer } from "ws";
+import { KIB } from "../base/bytes.ts";
+import { WaybillError } from "../base/errors.ts";
+import { WebSocketTransport } from "../base/websocket-transport.ts";
+import { MAX_HEAD_BYTES } from "../message/assembler.ts";
+import { AmqpService } from "../protocols/amqp/service.ts";
+import type { ServiceContext, StreamService } from "../protocols/service.ts";
+import { StompService } from "../protocols/stomp/service.ts";
+import type { Peer } from "../security/authenticator.ts";
+
+const AMQP_PROTOCOLS = ["amqp", "AMQPWSB10"];
+const STOMP_PROTOCOLS = ["v12.stomp", "v11.stomp", "v10.stomp"];
+/** `ws` gathers each message whole, so a stranger may send only this much. A few reads may come before a pause. */
+const MOST_BYTES_BEFORE_LOGIN = 256 * KIB;
+
+export class WebSocketUpgrades {
+  readonly services: readonly [amqp: StreamService, stomp: StreamService];
+  readonly #server: WebSocketServer;
+
+  constructor(context: ServiceContext, idleTimeoutMs: number) {
+    this.services = [new AmqpService({ ...context, idleTimeoutMs }), new StompService(context)];
+    this.#server = new WebSocketServer({
+      noServer: true,
+      clientTracking: false,
+      perMessageDeflate: false,
+      maxPayload: context.maxBodyBytes + MAX_HEAD_BYTES,
+      handleProtocols: (offered) => chooseProtocol([...offered]) ?? false,
+    });
+  }
+
+  /** Returns why not, if the request is for neither protocol. */
+  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer, peer: Peer): WaybillError | undefined {
+    const offered = request.headers["sec-websocket-protocol"]?.split(",").map((name) => name.trim());
+    const protocol = chooseProtocol(offered ?? []);
+    if (offered !== undefined && protocol === undefined) {
+      const known = [AMQP_PROTOCOLS[0], ...STOMP_PROTOCOLS].join(", ");
+      return new WaybillError(
+        "USAGE",
+        `The WebSocket asks for no subprotocol that is spoken here. Offer one of ${known}.`,
+      );
+    }
+    // Many STOMP clients name no subprotocol, whereas AMQP requires its own.
+    const isStomp = !AMQP_PROTOCOLS.includes(protocol ?? "");
+    this.#server.handleUpgrade(request, socket, head, (webSocket) => {
+      const transport = new WebSocketTransport(webSocket, socket, isStomp);
+      transport.start(this.services[isStomp ? 1 : 0].accept(transport, limitedUntilLogin(peer, socket)));
+    });
+    return undefined;
+  }
+}
+
+function chooseProtocol(offered: readonly string[]): string | undefined {
+  return [...AMQP_PROTOCOLS, ...STOMP_PROTOCOLS].find((name) => offered.includes(name));
+}
+
+function limitedUntilLogin(peer: Peer, socket: Duplex): Peer {
+  let received = 0;
+  const count = (bytes: Buffer): void => {
+    received += bytes.length;
+    if (received > MOST_BYTES_BEFORE_LOGIN) socket.destroy();
+  };
+  socket.on("data", count);
+  const onLoggedIn = (): void => {
+    socket.off("data", count);
+    peer.onLoggedIn();
+  };
+  return { ...peer, onLoggedIn };
+}

@@ -1,0 +1,54 @@
+// One user of the HTTP interface. All that user's requests and leases share one session, on whichever connection.
+
+import type { Clock, Task, Timer } from "../../base/clock.ts";
+import type { WaybillError } from "../../base/errors.ts";
+import type { Session } from "../../session/session.ts";
+import type { ServiceContext } from "../service.ts";
+import { MessageIds } from "../text/message-ids.ts";
+
+const IDLE_MS = 60_000;
+
+/** Work in progress, which keeps the session open. */
+export interface Work {
+  /** The session is ending. */
+  cancel(error: WaybillError): void;
+}
+
+export class Caller {
+  readonly session: Session;
+  readonly clock: Clock;
+  readonly ids: MessageIds;
+  readonly work = new Set<Work>();
+  isClosed = false;
+  /** Set by each request. */
+  wasUsed = true;
+  readonly #onClosed: Task;
+  #timer: Timer;
+
+  constructor(context: ServiceContext, session: Session, onClosed: Task) {
+    this.session = session;
+    this.clock = context.clock;
+    this.ids = new MessageIds(context.uniqueName());
+    this.#onClosed = onClosed;
+    this.#timer = this.clock.after(IDLE_MS, this.#closeIfIdle);
+  }
+
+  cancel(error: WaybillError): void {
+    for (const work of this.work) work.cancel(error);
+    this.#close();
+  }
+
+  #close(): void {
+    if (this.isClosed) return;
+    this.isClosed = true;
+    this.#timer.cancel();
+    this.session.close();
+    this.#onClosed();
+  }
+
+  readonly #closeIfIdle = (): void => {
+    if (this.wasUsed || this.work.size > 0) this.#timer = this.clock.after(IDLE_MS, this.#closeIfIdle);
+    else this.#close();
+    this.wasUsed = false;
+  };
+}

@@ -1,0 +1,65 @@
+// Answers the frames that ask for a receipt: in order, and only when all the work up to each is on disk.
+// The receipts of one read share one wait, so a message costs no callback.
+
+import { ByteBuffer } from "../../base/byte-buffer.ts";
+import { Fifo } from "../../base/fifo.ts";
+import type { Session } from "../../session/session.ts";
+import { ABSENT, type HeaderList } from "../text/header-list.ts";
+import { Header } from "../text/standard-headers.ts";
+import type { FrameWriter } from "./frame-writer.ts";
+import { writeEscaped } from "./syntax.ts";
+
+const BEFORE_ID = Buffer.from("RECEIPT\nreceipt-id:");
+const AFTER_ID = Buffer.from("\n\n\0");
+
+export class Receipts {
+  /** Whether the frame that is being read asks for one. */
+  isAsked = false;
+  readonly #writer: FrameWriter;
+  readonly #askedId = new ByteBuffer();
+  readonly #earned = new ByteBuffer();
+  readonly #waiting = new Fifo<Buffer>();
+
+  constructor(writer: FrameWriter) {
+    this.#writer = writer;
+  }
+
+  get askedId(): string | undefined {
+    return this.isAsked ? this.#askedId.view().toString() : undefined;
+  }
+
+  onHead(headers: HeaderList): void {
+    const index = headers.find(Header.receipt);
+    this.isAsked = index !== ABSENT;
+    this.#askedId.length = 0;
+    if (this.isAsked) this.#askedId.append(headers.bytes, headers.valueStart(index), headers.valueEnd(index));
+  }
+
+  onFrameDone(): void {
+    if (!this.isAsked) return;
+    const earned = this.#earned;
+    this.isAsked = false;
+    earned.append(BEFORE_ID);
+    writeEscaped(earned, this.#writer.dialect.inValues, this.#askedId.bytes, 0, this.#askedId.length);
+    earned.append(AFTER_ID);
+  }
+
+  sendWhenDurable(session: Session): void {
+    if (!this.isAsked) this.#askedId.release();
+    if (this.#earned.length === 0) return;
+    this.#waiting.push(this.#earned.take());
+    session.flush(this.#sendOldest);
+  }
+
+  /** Some earlier frame has failed after all, so none of those that wait can be given. */
+  withdraw(): void {
+    this.isAsked = false;
+    this.#earned.release();
+    while (this.#waiting.size > 0) this.#waiting.shift();
+  }
+
+  readonly #sendOldest = (): void => {
+    const frames = this.#waiting.shift();
+    if (frames !== undefined) this.#writer.addBodiless(frames);
+  };
+}

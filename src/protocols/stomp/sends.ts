@@ -1,0 +1,162 @@
+// The SEND frames of one connection. STOMP has no credit, so a sender that must wait is not read.
+
+import type { Task } from "../../base/clock.ts";
+import type { WaybillError } from "../../base/errors.ts";
+import { type DestinationKind, type ProducerListener, UNCONFIRMED } from "../../session/session.ts";
+import type { SessionProducer } from "../../session/session-producer.ts";
+import { ABSENT, type HeaderList } from "../text/header-list.ts";
+import { type JmsAddress, toJmsAddress } from "../text/jms-address.ts";
+import { Header, SortedHeaders } from "../text/standard-headers.ts";
+import { TextSender, UNKNOWN_LENGTH } from "../text/text-sender.ts";
+import { awaiting, kindAt, requiredIndex, type StompContext } from "./context.ts";
+import type { Subscriptions } from "./subscriptions.ts";
+import type { Temporaries } from "./temporaries.ts";
+import type { Transactions } from "./transactions.ts";
+
+const MOST_PRODUCERS = 64;
+/** How far a client may overshoot a full queue that its own acknowledgements, which come behind, would empty. */
+const MOST_OVERSHOOT = 2000;
+
+export interface SendsParts {
+  readonly subscriptions: Subscriptions;
+  readonly temporaries: Temporaries;
+  readonly transactions: Transactions;
+}
+
+/** A destination that the client has lately sent to. */
+interface Route {
+  readonly key: string;
+  readonly written: Buffer;
+  readonly kind: DestinationKind | undefined;
+  readonly to: JmsAddress;
+  readonly producer: SessionProducer;
+  overshoot: number;
+}
+
+const sorted = new SortedHeaders();
+
+export class Sends {
+  readonly #context: StompContext;
+  readonly #parts: SendsParts;
+  readonly #sender: TextSender;
+  /** Oldest first. */
+  readonly #routes = new Map<string, Route>();
+  #route: Route | undefined;
+  #isMidFrame = false;
+  #refusal: WaybillError | undefined;
+  #readOn: Task | undefined;
+
+  constructor(context: StompContext, parts: SendsParts) {
+    this.#context = context;
+    this.#parts = parts;
+    this.#sender = new TextSender(context.session.maxBodyBytes);
+  }
+
+  /** False if the frame is to be read again. */
+  onHead(headers: HeaderList, length: number): boolean {
+    const { clock, ids } = this.#context;
+    const { subscriptions, temporaries, transactions } = this.#parts;
+    sorted.sort(headers);
+    const route = this.#routeFor(headers);
+    if (route === undefined || !this.#hasRoom(route)) return false;
+
+    let replyTo: JmsAddress | undefined;
+    if (sorted.indexOf(Header.replyTo) !== ABSENT) {
+      const written = headers.value(sorted.indexOf(Header.replyTo));
+      const address = temporaries.resolve(written);
+      if (address === undefined || subscriptions.awaitReplies(written, address)) return false;
+      if (address !== "") replyTo = toJmsAddress(address);
+    }
+    const transaction = transactions.at(headers, sorted.indexOf(Header.transaction));
+    const posting = { headers, sorted, to: route.to, replyTo, ids, now: clock.now() };
+    this.#isMidFrame = true;
+    this.#sender.begin(route.producer, posting, length, length === UNKNOWN_LENGTH, UNCONFIRMED, transaction);
+    return true;
+  }
+
+  onBody(bytes: Buffer, start: number, end: number): void {
+    this.#sender.add(bytes, start, end);
+    if (this.#refusal !== undefined) throw this.#refusal;
+    if (!this.#route!.producer.mayContinue()) this.#wait();
+  }
+
+  onBodyEnd(): void {
+    this.#sender.finish();
+    this.#isMidFrame = false;
+    if (this.#refusal !== undefined) throw this.#refusal;
+  }
+
+  close(): void {
+    this.#sender.abort();
+    for (const route of this.#routes.values()) this.#drop(route);
+  }
+
+  #routeFor(headers: HeaderList): Route | undefined {
+    const found = sorted.indexOf(Header.destination);
+    const index = found === ABSENT ? requiredIndex("SEND", headers, Header.destination) : found;
+    const kind = kindAt(headers, sorted.indexOf(Header.destinationType));
+    const last = this.#route;
+    if (last !== undefined && last.kind === kind && headers.valueIs(index, last.written)) return last;
+
+    const written = headers.value(index);
+    const key = `${kind} ${written}`;
+    this.#route = this.#routes.get(key);
+    if (this.#route !== undefined) return this.#route;
+    const address = this.#parts.temporaries.resolve(written);
+    if (address === undefined) return undefined;
+    if (this.#routes.size === MOST_PRODUCERS) this.#drop(this.#routes.values().next().value!);
+    const context = this.#context;
+    const opened = awaiting<SessionProducer>(context, (producer) => {
+      const to = toJmsAddress(address, kind);
+      if (context.isClosed) producer.close();
+      else this.#routes.set(key, { key, written: Buffer.from(written), kind, to, producer, overshoot: 0 });
+    });
+    context.session.openProducer({ address, kind }, context, this.#listenerFor(key), opened);
+    return undefined;
+  }
+
+  #listenerFor(key: string): ProducerListener {
+    return {
+      onOutcome: (_, error) => {
+        if (this.#isMidFrame) this.#refusal ??= error;
+        else if (error !== undefined) this.#context.failEarlier(error);
+      },
+      onRelief: () => this.#stopWaiting(),
+      // The client knows nothing of producers, and hears of this only if it sends there again.
+      onClosed: (error) => {
+        const route = this.#routes.get(key);
+        if (route === this.#route && this.#isMidFrame) this.#context.fail(error);
+        else if (route !== undefined) this.#drop(route);
+        this.#stopWaiting();
+      },
+    };
+  }
+
+  #hasRoom(route: Route): boolean {
+    const { producer } = route;
+    if (producer.mayContinue()) {
+      if (producer.creditLimit() > 0) {
+        route.overshoot = 0;
+        return true;
+      }
+      if (route.overshoot++ < MOST_OVERSHOOT && this.#parts.subscriptions.awaitAcksFor(route.to)) return true;
+    }
+    this.#wait();
+    return false;
+  }
+
+  #wait(): void {
+    this.#readOn ??= this.#context.hold();
+  }
+
+  #stopWaiting(): void {
+    this.#readOn?.();
+    this.#readOn = undefined;
+  }
+
+  #drop(route: Route): void {
+    if (route === this.#route) this.#route = undefined;
+    this.#routes.delete(route.key);
+    route.producer.close();
+  }
+}
