@@ -2,12 +2,13 @@
 
 import type { Clock } from "./base/clock.ts";
 import type { Logger } from "./base/logger.ts";
+import { StoppableClock } from "./base/stoppable-clock.ts";
 import { protocolOf, type ServiceSettings } from "./config/service-settings.ts";
 import type { Settings } from "./config/settings.ts";
 import type { ProtocolService } from "./protocols/service.ts";
 import { Router } from "./router/router.ts";
-import type { Authenticator } from "./security/authenticator.ts";
-import { Gate } from "./security/gate.ts";
+import { Gate, type ServiceSecurity } from "./security/gate.ts";
+import { GuessBrake } from "./security/guess-brake.ts";
 import type { Log } from "./store/log.ts";
 import { Store } from "./store/store.ts";
 
@@ -32,7 +33,9 @@ export interface BrokerCore {
   readonly store: Store;
   readonly router: Router;
   /** Makes what a listener hands the clients of this service to. */
-  serve(service: ServiceSettings, security: { readonly authenticator: Authenticator }): Promise<ProtocolService>;
+  serve(service: ServiceSettings, security: ServiceSecurity): Promise<ProtocolService>;
+  /** Ends the links and connections that the users and rules no longer allow. */
+  reviewRights(): void;
   /** Answers what clients have sent, sends them away and closes the store. */
   stop(): Promise<void>;
 }
@@ -73,8 +76,15 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
     containerId: `waybill-${uniqueName()}`,
   };
 
+  const gates: Gate[] = [];
+  const brakeClock = new StoppableClock(clock);
+  const brake = new GuessBrake(brakeClock);
+  const reviewRights = (): void => {
+    for (const gate of gates) gate.review();
+  };
   const serve: BrokerCore["serve"] = async (wanted, security) => {
-    const gate = new Gate({ ...wanted, ...security });
+    const gate = new Gate({ ...wanted, ...security, brake });
+    gates.push(gate);
     const context = { ...shared, gate, handshakeTimeoutMs: wanted.handshakeTimeout };
     const service = await protocolOf(wanted).create(context, { ...wanted });
     services.push(service);
@@ -88,8 +98,9 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
     await answered;
     timer.cancel();
     cutOff();
+    brakeClock.stop();
     router.stop();
     await store.close();
   }
-  return { store, router, serve, stop };
+  return { store, router, serve, reviewRights, stop };
 }

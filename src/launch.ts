@@ -5,38 +5,29 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { about } from "./base/about.ts";
 import { SystemClock } from "./base/clock.ts";
-import { WaybillError } from "./base/errors.ts";
-import { hostAndPort } from "./base/host-and-port.ts";
 import type { Logger } from "./base/logger.ts";
 import { removeConnectionFile, writeConnectionFile } from "./config/connection-file.ts";
-import { AUTO, listServices, protocolOf, type ServiceSettings } from "./config/service-settings.ts";
+import { locateLdap } from "./config/security-settings.ts";
 import type { Settings } from "./config/settings.ts";
 import { assemble, type BrokerCore, type World } from "./core.ts";
 import { memoryLimitBytes, memoryShare } from "./monitoring/memory.ts";
-import { Listener } from "./network/listener.ts";
-import { createAuthenticator } from "./security/create-authenticator.ts";
+import type { Listener } from "./network/listener.ts";
+import { openServices, type RunningService } from "./open-services.ts";
+import { FileWatcher } from "./security/file-watcher.ts";
 import type { LocalLogin } from "./security/local-login.ts";
+import { Security } from "./security/security.ts";
 import { openDataDirectory } from "./store/data-directory.ts";
 import { systemDisk } from "./store/disk.ts";
 import { FileLog } from "./store/file-log.ts";
 import { MemoryLog } from "./store/memory-log.ts";
+
+export type { RunningService };
 
 export interface LaunchOptions {
   readonly data: string | undefined;
   readonly settings: Settings;
   readonly logger: Logger;
   readonly login: LocalLogin;
-}
-
-export interface RunningService {
-  readonly name: string;
-  /** Its protocol, in words. */
-  readonly title: string;
-  /** The address that was bound, which may stand for all. */
-  readonly address: string;
-  readonly port: number;
-  /** Where clients are told to find it. */
-  readonly url: string;
 }
 
 export interface Run {
@@ -67,7 +58,6 @@ export async function launch({ data, settings, logger, login }: LaunchOptions): 
   try {
     const directory = data === undefined ? undefined : await openDataDirectory(data);
     if (directory !== undefined) stopSteps.push(() => directory.close());
-    const authenticator = createAuthenticator({ localLogin: login, directory: directory?.path, logger });
 
     const core = await assemble(settings, {
       ...storage(directory?.path),
@@ -86,21 +76,13 @@ export async function launch({ data, settings, logger, login }: LaunchOptions): 
     // The listeners are closed first, and are done when the clients that the core sends away have gone.
     stopSteps.push(() => Promise.all([...listeners.map((listener) => listener.close()), core.stop()]));
 
-    const services: RunningService[] = [];
-    for (const wanted of listServices(settings)) {
-      if (wanted.enabled === false || wanted.tls) continue;
-      const service = await core.serve(wanted, { authenticator });
-      try {
-        listeners.push(await Listener.open({ ...wanted, logger, service }));
-        services.push(describe(wanted, listeners.at(-1)!));
-      } catch (error) {
-        if (wanted.enabled !== AUTO || !(error instanceof WaybillError)) throw error;
-        logger.warn({}, `The ${wanted.name} service is off. ${error.message}`);
-      }
-    }
-    if (services.length === 0) {
-      throw new WaybillError("SETTING_INVALID", "No service is running. Switch on one, such as services.amqp.enabled.");
-    }
+    const watcher = new FileWatcher();
+    stopSteps.push(async () => watcher.stop());
+    const surroundings = { directory: directory?.path, watcher, logger };
+    const ldap = locateLdap(settings.ldap, directory?.path);
+    const security = new Security({ ...surroundings, localLogin: login, ldap, onChange: core.reviewRights });
+    stopSteps.push(async () => security.stop());
+    const services = await openServices({ ...surroundings, settings, core, security, listeners });
 
     const ports = Object.fromEntries(services.map(({ name, port }) => [name, port]));
     if (directory !== undefined) {
@@ -112,18 +94,6 @@ export async function launch({ data, settings, logger, login }: LaunchOptions): 
     await stop();
     throw error;
   }
-}
-
-function describe(settings: ServiceSettings, { bound: { address, port } }: Listener): RunningService {
-  const { name, tls, advertisedHost = settings.host, advertisedPort = port } = settings;
-  const { title, scheme } = protocolOf(settings);
-  return {
-    name,
-    title,
-    address,
-    port,
-    url: `${scheme}${tls ? "s" : ""}://${hostAndPort(advertisedHost, advertisedPort)}`,
-  };
 }
 
 function storage(directory: string | undefined): Pick<World, "log" | "spillLog"> {

@@ -39,7 +39,7 @@ export type SaslStep = { challenge: Uint8Array } | { code: number; reason?: stri
 export type SaslExchange = (response: Uint8Array | undefined) => Promise<SaslStep>;
 
 export interface SaslServer {
-  readonly mechanisms: ReadonlyMap<string, SaslExchange>;
+  mechanisms(): ReadonlyMap<string, SaslExchange>;
   /** Whether a client that skips SASL may go on. */
   admitWithoutSasl(): boolean;
 }
@@ -47,6 +47,7 @@ export interface SaslServer {
 export class ServerHandshake implements Handshake {
   readonly #sasl: SaslServer;
   #wire!: HandshakeWire;
+  #offered: ReadonlyMap<string, SaslExchange> | undefined;
   #exchange: SaslExchange | undefined;
   #loggedIn = false;
 
@@ -67,7 +68,8 @@ export class ServerHandshake implements Handshake {
     this.#wire.sendHeader(this.#loggedIn ? AMQP_HEADER : SASL_HEADER);
     if (header.equals(AMQP_HEADER)) throw refusal("The client did not log in. Give it a user name and password.");
     if (this.#loggedIn || !header.equals(SASL_HEADER)) throw wrongProtocol(header);
-    this.#wire.sendSasl(saslMechanisms, { mechanisms: [...this.#sasl.mechanisms.keys()] });
+    this.#offered = this.#sasl.mechanisms();
+    this.#wire.sendSasl(saslMechanisms, { mechanisms: [...this.#offered.keys()] });
   }
 
   onFrame(reader: Reader): void {
@@ -77,7 +79,8 @@ export class ServerHandshake implements Handshake {
     }
     const { mechanism, response } = saslInit.read(reader);
     const reason = `The SASL mechanism ${quote(mechanism)} is not on offer. Use one that the broker lists.`;
-    this.#exchange = this.#sasl.mechanisms.get(mechanism) ?? (async () => ({ code: SaslCode.auth, reason }));
+    this.#exchange = this.#offered?.get(mechanism) ?? (async () => ({ code: SaslCode.auth, reason }));
+    this.#offered = undefined;
     this.#step(this.#exchange, response);
   }
 

@@ -67,3 +67,9 @@ export function systemCode(error: unknown): string | undefined {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+const MQRC_NOT_AUTHORIZED = 2035;
+
+export function notAllowed(message: string): WaybillError {
+  return new WaybillError("NOT_ALLOWED", message, { reason: MQRC_NOT_AUTHORIZED });
+}

@@ -29,3 +29,16 @@ export function matchesPattern(pattern: string, name: string): boolean {
   if (wanted.at(-1) === ">" ? levels.length < wanted.length : levels.length !== wanted.length) return false;
   return wanted.every((level, i) => level === "*" || level === ">" || level === levels[i]);
 }
+
+/** The name or pattern that matches just what both of these do, or undefined if they have nothing in common. */
+export function patternOverlap(a: string, b: string): string | undefined {
+  const [left, right] = [a.split("."), b.split(".")];
+  const shared: string[] = [];
+  for (let i = 0; i < Math.min(left.length, right.length); i++) {
+    const [x, y] = [left[i]!, right[i]!];
+    if (x === ">" || y === ">") return [...shared, ...(x === ">" ? right : left).slice(i)].join(".");
+    if (x !== y && x !== "*" && y !== "*") return undefined;
+    shared.push(x === "*" ? y : x);
+  }
+  return left.length === right.length ? shared.join(".") : undefined;
+}

@@ -19,7 +19,7 @@ export function commandHint(words: string, directory = DEFAULT_DATA_DIRECTORY): 
   return `${commandName()} ${words}${data}`;
 }
 
-function shellWord(text: string): string {
+export function shellWord(text: string): string {
   if (/^[\w./:@%+=,-]+$/.test(text)) return text;
   return printable(process.platform === "win32" ? `"${text}"` : `'${text.replaceAll("'", "'\\''")}'`);
 }

@@ -1,9 +1,11 @@
-// `waybill user`: edits the users file of a data directory. A running broker sees an edit at the next login.
+// `waybill user`: edits the users file of a data directory. A running broker sees an edit at once.
 
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
+import type { UserChange } from "../security/user-edits.ts";
+import type { User } from "../security/users-file.ts";
 import { commandHint } from "./command-hints.ts";
 import { addCommonOptions, type CommonOptions, dataDirectoryOf, urlOf, urlOption } from "./common-options.ts";
 import { readNewPassword } from "./input.ts";
@@ -12,6 +14,8 @@ import { answer } from "./output.ts";
 interface UserOptions extends CommonOptions {
   readonly passwordStdin?: boolean;
   readonly admin?: boolean;
+  readonly group?: string[];
+  readonly certificate?: string;
 }
 
 const PASSWORD_STDIN = ["--password-stdin", "read the password from standard input, instead of asking"] as const;
@@ -26,33 +30,61 @@ export function addUserCommands(program: Command): void {
   verb("add <name>", "add a user")
     .option(...PASSWORD_STDIN)
     .option("--admin", "let the user manage the broker and use its mq. destinations")
+    .option("--group <group>", "put the user in a group; may be repeated", (next, all: string[] = []) => [...all, next])
+    .option("--certificate <common-name>", "log in by this client certificate; no password is asked for")
     .action(add);
   verb("list", "list the users").action(list);
   verb("remove <name>", "remove a user").action(remove);
   verb("passwd <name>", "change a user's password")
     .option(...PASSWORD_STDIN)
     .action(passwd);
+  verb("join <name> <groups...>", "put a user in groups").action((name, join, options) =>
+    change(name, { join }, options),
+  );
+  verb("leave <name> <groups...>", "take a user out of groups").action((name, leave, options) =>
+    change(name, { leave }, options),
+  );
+  verb("deactivate <name>", "disconnect a user and keep them out").action((name, options) =>
+    change(name, { active: false }, options),
+  );
+  verb("activate <name>", "let a user in again").action((name, options) => change(name, { active: true }, options));
+  verb("certificate <name> [common-name]", "set the client certificate that stands for a user, or remove it").action(
+    (name, certificate, options) => change(name, { certificate: certificate ?? "" }, options),
+  );
 }
 
 async function add(name: string, options: UserOptions): Promise<void> {
   const directory = usersDirectory(options);
-  const [{ ADMIN_GROUP, readUsers }, { addUser, checkNewName }] = await Promise.all([loadUsersFile(), loadEdits()]);
+  const [{ readUsers }, { addUser, checkNewName }, { ADMIN_GROUP }] = await Promise.all([
+    loadUsersFile(),
+    loadEdits(),
+    import("../security/authenticator.ts"),
+  ]);
   // A bad name is refused before anyone types a password for it.
-  checkNewName(await readUsers(directory), name);
-  const groups = options.admin ? [ADMIN_GROUP] : [];
-  await addUser(directory, name, await readNewPassword(options), groups);
-  const role = options.admin ? "administrator" : "user";
-  await answer(options, { name, groups }, [`Added the ${role} ${quote(name)} to ${quote(resolve(directory))}.`]);
+  checkNewName(readUsers(directory), name);
+  const { admin, group = [], certificate, passwordStdin } = options;
+  const password = certificate && !passwordStdin ? undefined : await readNewPassword(options);
+  const user = await addUser(directory, name, { password, certificate, join: admin ? [ADMIN_GROUP, ...group] : group });
+  const added = `Added the ${admin ? "administrator" : "user"} ${quote(name)} to ${quote(resolve(directory))}.`;
+  await answer(options, factsOf(user), [added, ...noteOnScram(user)]);
+}
+
+async function change(name: string, wanted: UserChange, options: UserOptions): Promise<void> {
+  const directory = usersDirectory(options);
+  const user = await (await loadEdits()).changeUser(directory, name, wanted);
+  await answer(options, factsOf(user), [`Changed the user: ${rowOf(user, 0)}`]);
 }
 
 async function list(options: UserOptions): Promise<void> {
   const directory = usersDirectory(options);
   const { readUsers } = await loadUsersFile();
-  const users = [...(await readUsers(directory)).values()].map(({ name, groups }) => ({ name, groups }));
-  users.sort((a, b) => a.name.localeCompare(b.name, "en"));
+  const users = [...readUsers(directory).values()].sort((a, b) => a.name.localeCompare(b.name, "en"));
   const width = users.reduce((widest, { name }) => Math.max(widest, name.length), 0);
-  const rows = users.map(({ name, groups }) => `${name.padEnd(width)}  ${groups.join(",")}`.trimEnd());
-  await answer(options, { users }, rows);
+  await answer(
+    options,
+    { users: users.map(factsOf) },
+    users.map((user) => rowOf(user, width)),
+  );
   if (users.length === 0 && !options.json) {
     const remedy = `Add one with \`${commandHint("user add NAME", directory)}\`.`;
     process.stderr.write(`There are no users in ${quote(resolve(directory))}. ${remedy}\n`);
@@ -68,10 +100,27 @@ async function remove(name: string, options: UserOptions): Promise<void> {
 
 async function passwd(name: string, options: UserOptions): Promise<void> {
   const directory = usersDirectory(options);
-  const [{ readUsers }, { changePassword, existingUser }] = await Promise.all([loadUsersFile(), loadEdits()]);
-  existingUser(await readUsers(directory), name);
-  await changePassword(directory, name, await readNewPassword(options));
-  await answer(options, { name }, [`Changed the password of ${quote(name)}.`]);
+  const [{ readUsers }, { changeUser, existingUser }] = await Promise.all([loadUsersFile(), loadEdits()]);
+  existingUser(readUsers(directory), name);
+  const user = await changeUser(directory, name, { password: await readNewPassword(options) });
+  await answer(options, { name }, [`Changed the password of ${quote(name)}.`, ...noteOnScram(user)]);
+}
+
+function factsOf({ name, groups, active, certificate }: User): object {
+  return { name, groups, active, certificate };
+}
+
+function rowOf({ name, groups, active, certificate }: User, width: number): string {
+  const notes = [groups.join(","), certificate && `certificate ${quote(certificate)}`, !active && "(inactive)"];
+  return [name.padEnd(width), ...notes.filter(Boolean)].join("  ").trimEnd();
+}
+
+function noteOnScram({ needsPlain }: User): string[] {
+  if (!needsPlain) return [];
+  return [
+    "Qpid JMS cannot use SCRAM with this name or password, as it is not plain ASCII.",
+    "While this user is active, SCRAM is not offered where PLAIN is. To offer it anyway, set offerScram.",
+  ];
 }
 
 /** With a URL in force, editing the local file would change some other broker than the one meant. */

@@ -9,6 +9,7 @@ import {
   distinct,
   duration,
   entryList,
+  filePath,
   host,
   integer,
   name,
@@ -55,6 +56,13 @@ const common = {
   ),
   handshakeTimeout: setting(duration({ zero: false }), "10s", "How long a client has to finish TLS and log in."),
   adminOnly: setting(boolean, false, "Whether only administrators may connect."),
+  users: setting(oneOf("all", "file", "ldap"), "all", "Whose logins it takes: the users file's, LDAP's, or both."),
+  accessFile: optional(filePath, { whenUnset: "`accessFile`" }, "Its own rules of who may do what."),
+  offerScram: setting(
+    switchOrAuto,
+    AUTO,
+    "Whether AMQP clients are offered SCRAM. Auto is unless it would keep a user out.",
+  ),
   allowAnonymous: setting(boolean, false, "Whether a client may connect without logging in."),
 };
 
@@ -63,10 +71,10 @@ const plainOnly = {
 };
 
 const tlsOnly = {
-  requireClientCertificate: setting(
-    boolean,
-    false,
-    "Whether every client needs a certificate from `tls.clientAuthority`.",
+  clientCertificates: setting(
+    oneOf("accept", "require", "ignore"),
+    "accept",
+    "What a TLS service does about certificates from `tls.clientAuthority`.",
   ),
 };
 

@@ -4,9 +4,22 @@ import { z } from "zod";
 import { KIB, MIB } from "../base/bytes.ts";
 import { destinations } from "./destination-settings.ts";
 import { profiles } from "./profile-settings.ts";
+import { ldap, tls } from "./security-settings.ts";
 import { extraServices, services } from "./service-settings.ts";
 import { entryLabel, findKey, listKeys, nearestKey, settingError, unknownKeyError } from "./setting-keys.ts";
-import { attempts, boolean, duration, integer, NO_LIMIT, name, oneOf, optional, setting, size } from "./value-types.ts";
+import {
+  attempts,
+  boolean,
+  duration,
+  filePath,
+  integer,
+  NO_LIMIT,
+  name,
+  oneOf,
+  optional,
+  setting,
+  size,
+} from "./value-types.ts";
 
 const GIB = 1024 * MIB;
 
@@ -57,6 +70,13 @@ const log = z.strictObject({
 const settingsSchema = z.strictObject({
   name: optional(name, { whenUnset: "the host's name" }, "What the broker calls itself in reports and dead messages."),
   services,
+  tls: tls.prefault({}),
+  ldap: ldap.prefault({}),
+  accessFile: optional(
+    filePath,
+    { whenUnset: "`accesscontrol.properties`, if it is there" },
+    "The rules of who may do what.",
+  ),
   autoCreate: autoCreate.prefault({}),
   limits: limits.prefault({}),
   delivery: delivery.prefault({}),

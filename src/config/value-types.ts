@@ -187,6 +187,8 @@ export const name: ValueType<string> = {
   accepts: (value): value is string => typeof value === "string" && /^[^\p{Cc}\ufffd]+$/u.test(value),
 };
 
+export const filePath: ValueType<string> = { ...name, form: "the path of a file" };
+
 const hostSchema = z.union([z.ipv6(), z.hostname()]);
 
 export const host: ValueType<string> = {

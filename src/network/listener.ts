@@ -9,6 +9,7 @@ import { SocketTransport } from "../base/socket-transport.ts";
 import { printable } from "../base/text.ts";
 import type { ProtocolService } from "../protocols/service.ts";
 import type { Peer } from "../security/authenticator.ts";
+import type { TlsAcceptor } from "./tls-acceptor.ts";
 import { type Visitor, WaitingRoom, type WaitingRoomOptions } from "./waiting-room.ts";
 
 const BACKLOG = 4096;
@@ -23,6 +24,7 @@ export interface ListenerOptions extends WaitingRoomOptions {
   readonly maxConnections: number;
   readonly logger: Logger;
   readonly service: ProtocolService;
+  readonly acceptor: TlsAcceptor | undefined;
 }
 
 const loopback = new BlockList();
@@ -59,6 +61,8 @@ export class Listener {
   readonly #options: ListenerOptions;
   readonly #server: Server;
   readonly #waiting: WaitingRoom;
+  /** Those in the TLS handshake, which no protocol knows of yet. */
+  readonly #shaking = new Set<Socket>();
   #connections = 0;
   #onAllClosed = (): void => {};
   #warnings = { second: 0, count: 0 };
@@ -81,7 +85,7 @@ export class Listener {
   private constructor(options: ListenerOptions) {
     this.#options = options;
     this.#waiting = new WaitingRoom(options, this.#warn);
-    const socketOptions = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
+    const socketOptions = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
     this.#server = createServer({ ...socketOptions, pauseOnConnect: true }, (socket) => this.#onConnection(socket));
   }
 
@@ -92,6 +96,7 @@ export class Listener {
 
   /** Stops accepting at once, and resolves when the last connection has closed. */
   async close(): Promise<void> {
+    for (const socket of this.#shaking) socket.destroy();
     await once(this.#server.close(), "close");
     if (this.#connections === 0) return;
     await new Promise<void>((resolve) => {
@@ -100,7 +105,7 @@ export class Listener {
   }
 
   #onConnection(socket: Socket): void {
-    const { service, maxConnections, key } = this.#options;
+    const { acceptor, maxConnections, key } = this.#options;
     if (socket.remoteAddress === undefined || this.#connections >= maxConnections) {
       const advice = `Raise ${key}.maxConnections.`;
       if (socket.remoteAddress !== undefined) this.#warn({ maxConnections }, `A client was turned away. ${advice}`);
@@ -109,20 +114,43 @@ export class Listener {
     }
     const visit = new Visit(socket, this.#waiting);
     this.#waiting.enter(visit);
+    if (acceptor === undefined) this.#handOver(visit);
+    else this.#secure(visit, acceptor);
+    this.#count(visit, visit.socket);
+  }
+
+  #secure(visit: Visit, acceptor: TlsAcceptor): void {
+    const plain = visit.socket;
+    this.#shaking.add(plain);
+    acceptor.accept(plain, {
+      onSecure: (socket, certificateName) => {
+        this.#shaking.delete(plain);
+        visit.socket = socket;
+        visit.tls = true;
+        visit.certificateName = certificateName;
+        this.#handOver(visit);
+      },
+      onFailure: (reason) => this.#warn({ peer: visit.address, reason }, "A client was turned away."),
+    });
+  }
+
+  #handOver(visit: Visit): void {
+    const { service } = this.#options;
+    visit.socket.allowHalfOpen = true;
     if ("accept" in service) {
-      const transport = SocketTransport.adopt(socket);
+      const transport = visit.tls ? new SocketTransport(visit.socket) : SocketTransport.adopt(visit.socket);
       visit.socket = transport.socket;
       transport.start(service.accept(transport, visit));
     } else {
-      service.acceptSocket(socket, visit);
-      socket.resume();
+      service.acceptSocket(visit.socket, visit);
+      visit.socket.resume();
     }
-    this.#count(visit);
   }
 
-  #count(visit: Visit): void {
+  #count(visit: Visit, socket: Socket): void {
     this.#connections++;
-    visit.socket.on("close", () => {
+    socket.on("close", () => {
+      this.#shaking.delete(socket);
       this.#waiting.leave(visit);
       if (--this.#connections === 0) this.#onAllClosed();
     });

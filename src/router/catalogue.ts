@@ -1,6 +1,6 @@
 // The destinations of one shard: finds them by name, creates them on first use, and reaps those that fall idle.
 
-import { WaybillError } from "../base/errors.ts";
+import { notAllowed, WaybillError } from "../base/errors.ts";
 import { matchesPattern, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
 import { Slice } from "../base/slice.ts";
 import { quote } from "../base/text.ts";
@@ -58,11 +58,23 @@ export class Catalogue {
     return this.#byKind[kind].get(name) ?? this.#create(kind, name);
   }
 
-  /** Creates it if need be and the settings allow. */
+  /** Creates it if need be, and if the settings and the client's rights allow. */
   resolve(address: Address): Destination | WaybillError {
-    const destination = this.find(address) ?? this.#autoCreate(address);
+    const destination = this.refusalOf(address) ?? this.find(address) ?? this.#autoCreate(address);
     if (destination instanceof Destination) destination.used = true;
     return destination;
+  }
+
+  /** Using a destination that was created automatically takes the same right as causing that. */
+  refusalOf(address: Address): WaybillError | undefined {
+    if (address.barred === undefined) return undefined;
+    const found = this.find(address);
+    const kind = found?.kind ?? this.#kindOfNew(address);
+    const bar = address.barred[kind];
+    if (bar === undefined) return undefined;
+    const isAutomatic =
+      this.#createsAutomatically(kind, address.name) && (found === undefined || this.#mortal.has(found));
+    return bar.unlessDeclared && !isAutomatic ? undefined : notAllowed(bar.explanation);
   }
 
   createTemporary(kind: DestinationKind, tenancy: Tenancy): Destination | WaybillError {
@@ -128,16 +140,24 @@ export class Catalogue {
     }
   }
 
-  #autoCreate({ name, kind: asked }: Address): Destination | WaybillError {
+  #kindOfNew({ name, kind }: Address): DestinationKind {
+    return kind ?? (this.policies.covers("topic", name) && !this.policies.covers("queue", name) ? "topic" : "queue");
+  }
+
+  #createsAutomatically(kind: DestinationKind, name: string): boolean {
+    return this.#options.autoCreate[`${kind}s`] || this.policies.covers(kind, name);
+  }
+
+  #autoCreate(address: Address): Destination | WaybillError {
+    const { name, kind: asked } = address;
     const notFound = (why: string) =>
       new WaybillError("NOT_FOUND", `There is no ${asked ?? "destination"} ${quote(name)}. ${why}.`);
     if (name.startsWith(RESERVED_PREFIX))
       return notFound(`Names that begin with "${RESERVED_PREFIX}" are the broker's`);
     if (name.startsWith(TEMPORARY_PREFIX))
       return notFound("A temporary destination ends with the connection that made it");
-    const { policies } = this;
-    const kind = asked ?? (policies.covers("topic", name) && !policies.covers("queue", name) ? "topic" : "queue");
-    if (!this.#options.autoCreate[`${kind}s`] && !policies.covers(kind, name)) {
+    const kind = this.#kindOfNew(address);
+    if (!this.#createsAutomatically(kind, name)) {
       return notFound(`Check the name, declare it under destinations, or switch on autoCreate.${kind}s`);
     }
     return this.#refusalOfOneMore(name) ?? this.#create(kind, name);

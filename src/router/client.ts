@@ -1,6 +1,6 @@
 // One connection, as the router knows it: the owner of a client id and of temporary destinations.
 
-import { WaybillError } from "../base/errors.ts";
+import { notAllowed, WaybillError } from "../base/errors.ts";
 import { isPattern } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import { compileSelector, type Selector } from "../selector/selector.ts";
@@ -10,6 +10,7 @@ import type { Ledger } from "./ledger.ts";
 import { Producer, type ProducerHost } from "./producer.ts";
 import { Series } from "./series.ts";
 import type {
+  Address,
   ClientDetails,
   ConsumerRequest,
   ConsumerSink,
@@ -86,6 +87,10 @@ export class Client implements ShardClient {
     else reply(result);
   }
 
+  checkBars(address: Address, reply: Reply<undefined>): void {
+    reply(this.#host.catalogue.refusalOf(address));
+  }
+
   createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>): void {
     const { catalogue } = this.#host;
     const destination = catalogue.createTemporary(kind, {
@@ -121,11 +126,11 @@ export class Client implements ShardClient {
   #attach(request: ConsumerRequest, sink: ConsumerSink, selector: Selector | undefined): Consumer | WaybillError {
     const { catalogue, subscriptions } = this.#host;
     const { name, kind = catalogue.find(request.address)?.kind ?? request.newKind } = request.address;
-    const destination = isPattern(name) ? undefined : catalogue.resolve({ name, kind });
+    const destination = isPattern(name) ? undefined : catalogue.resolve({ ...request.address, kind });
     if (destination instanceof WaybillError) return destination;
     if (destination?.tenancy !== undefined && destination.tenancy.owner !== this) {
       const message = `${quote(destination.name)} is temporary. Only the connection that made it may consume from it.`;
-      return new WaybillError("NOT_ALLOWED", message);
+      return notAllowed(message);
     }
     if (destination?.kind === "queue") {
       return destination.queues[0]!.attach(

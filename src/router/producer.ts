@@ -21,7 +21,14 @@ import { Splitter } from "./groups/splitter.ts";
 import { Pieces } from "./pieces.ts";
 import type { Queue } from "./queue.ts";
 import type { Series } from "./series.ts";
-import { type ClientDetails, type ProducerListener, type Routing, type ShardProducer, UNCONFIRMED } from "./shard.ts";
+import {
+  type ClientDetails,
+  type DestinationKind,
+  type ProducerListener,
+  type Routing,
+  type ShardProducer,
+  UNCONFIRMED,
+} from "./shard.ts";
 import type { Transaction } from "./transactions.ts";
 
 export interface ProducerHost extends RouterContext {
@@ -64,6 +71,10 @@ export class Producer implements ShardProducer, SyncWaiter {
     this.#series = series;
     this.#listener = listener;
     destination?.producers.add(listener);
+  }
+
+  get kind(): DestinationKind | undefined {
+    return this.#own?.kind;
   }
 
   addFirstPiece(sent: Envelope, routing: Routing | undefined): void {
@@ -153,6 +164,13 @@ export class Producer implements ShardProducer, SyncWaiter {
     this.#pieceRefusal = refusal;
   }
 
+  /** Whether reports may go to a reply-to can depend on what that name stands for now. */
+  #checked(routing: Routing | undefined): Routing | undefined {
+    const replyTo = routing?.replyTo;
+    const refusal = replyTo && !(replyTo instanceof WaybillError) ? this.#host.catalogue.refusalOf(replyTo) : undefined;
+    return refusal === undefined ? routing : { ...routing!, replyTo: refusal };
+  }
+
   /** Begins to split the message, if it allows that and may need it. */
   #split(
     message: Envelope,
@@ -163,7 +181,7 @@ export class Producer implements ShardProducer, SyncWaiter {
   ): boolean {
     if (!descriptor?.has(MessageFlag.maySplit) || descriptor.isReport) return false;
     if (destination.kind !== "queue" || bodyBytes <= destination.policy.maxMessageSize) return false;
-    this.#intake = new Splitter(this.#host, destination, message, descriptor, routing);
+    this.#intake = new Splitter(this.#host, destination, message, descriptor, this.#checked(routing));
     this.#intake.add(message.bytes, message.bodyStart, message.end);
     return true;
   }
@@ -204,7 +222,7 @@ export class Producer implements ShardProducer, SyncWaiter {
     const size = intake?.table.bytes ?? message.end - message.start;
     summarise(message, policy, clock, row);
     if (descriptor !== undefined || intake !== undefined || row.key !== undefined) {
-      noteFacts(message, descriptor, intake?.measure, routing, clock, row);
+      noteFacts(message, descriptor, intake?.measure, this.#checked(routing), clock, row);
     }
     const refusal =
       destination.refusalOf(size - (message.bodyStart - message.start)) ??

@@ -11,6 +11,14 @@ export interface Address {
   readonly name: string;
   /** Without it, the destination that exists is meant, and otherwise a new queue. */
   readonly kind: DestinationKind | undefined;
+  /** The kinds of destination by this name that the client may not use. */
+  readonly barred?: { readonly [Kind in DestinationKind]?: Bar | undefined };
+}
+
+export interface Bar {
+  readonly explanation: string;
+  /** All that the client lacks is the right to have the destination created automatically. */
+  readonly unlessDeclared: boolean;
 }
 
 export interface User {
@@ -72,6 +80,8 @@ export interface Routing {
 
 /** The bytes are only borrowed. */
 export interface ShardProducer {
+  /** Of its own destination, if it has one. */
+  readonly kind: DestinationKind | undefined;
   /** A large message is given piece by piece, and then sent by its head. */
   addFirstPiece(message: Envelope, routing: Routing | undefined): void;
   addPiece(bytes: Buffer, start: number, end: number): void;
@@ -203,6 +213,8 @@ export interface ShardClient {
   openSeries(request: SeriesRequest, reply: Reply<ShardSeries>): void;
   openProducer(request: ProducerRequest, listener: ProducerListener, reply: Reply<ShardProducer>): void;
   openConsumer(request: ConsumerRequest, sink: ConsumerSink, reply: Reply<ShardConsumer>): void;
+  /** Says whether the address is barred, without creating anything. */
+  checkBars(address: Address, reply: Reply<undefined>): void;
   createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>): void;
   findSubscription(name: SubscriptionName, reply: Reply<SubscriptionDetails>): void;
   unsubscribe(name: SubscriptionName, reply: Reply<undefined>): void;

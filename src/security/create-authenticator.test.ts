@@ -4,8 +4,9 @@ import { expect, test, vi } from "vitest";
 import { testDirectory } from "../../test/support/test-directory.ts";
 import { silentLogger } from "../base/logger.ts";
 import { createAuthenticator } from "./create-authenticator.ts";
+import { FileUsers } from "./file-users.ts";
 import { createLocalLogin } from "./local-login.ts";
-import { addUser, changePassword, removeUser } from "./user-edits.ts";
+import { addUser, changeUser, removeUser } from "./user-edits.ts";
 import { usersFilePath } from "./users-file.ts";
 
 vi.mock(import("node:crypto"), async (original) => {
@@ -15,14 +16,18 @@ vi.mock(import("node:crypto"), async (original) => {
 
 async function setUp() {
   const directory = testDirectory();
-  await addUser(directory, "billing", "secret");
+  await addUser(directory, "billing", { password: "secret" });
   const localLogin = createLocalLogin();
   const errors: string[] = [];
   const logger = { ...silentLogger, error: (_: object, message: string) => errors.push(message) };
-  const authenticator = createAuthenticator({ localLogin, directory, logger });
+  const authenticator = createAuthenticator({
+    localLogin,
+    fileUsers: new FileUsers(usersFilePath(directory), logger),
+    admitsFileUsers: true,
+  });
   const logIn = (name: string, password: string, loopback = true) =>
     authenticator.verifyPassword(name, password, { address: "peer", loopback });
-  return { directory, localLogin, errors, logIn };
+  return { directory, localLogin, errors, logIn, authenticator };
 }
 
 /** The iteration count of each slow hash that the action causes. */
@@ -35,7 +40,7 @@ async function hashesOf(action: () => Promise<unknown>): Promise<number[]> {
 test("the local login is an administrator, from loopback only, and is new each time", async () => {
   const { localLogin, logIn } = await setUp();
   const { user, password } = localLogin;
-  expect(await logIn(user, password)).toEqual({ name: user, admin: true });
+  expect(await logIn(user, password)).toMatchObject({ name: user, admin: true });
   expect(await logIn(user, password, false)).toBeUndefined();
   expect(await logIn(user, createLocalLogin().password)).toBeUndefined();
   expect(await hashesOf(() => logIn(user, password))).toEqual([]);
@@ -43,20 +48,24 @@ test("the local login is an administrator, from loopback only, and is new each t
 });
 
 test("without a directory nobody else gets in", async () => {
-  const authenticator = createAuthenticator({ localLogin: createLocalLogin(), logger: silentLogger });
+  const authenticator = createAuthenticator({
+    localLogin: createLocalLogin(),
+    fileUsers: new FileUsers(undefined, silentLogger),
+    admitsFileUsers: true,
+  });
   expect(await authenticator.verifyPassword("guest", "guest", { address: "peer", loopback: true })).toBeUndefined();
 });
 
 test("an edit applies to the next login, even when the old password was remembered", async () => {
   const { directory, logIn } = await setUp();
-  expect(await logIn("billing", "secret", false)).toEqual({ name: "billing", admin: false });
-  await changePassword(directory, "billing", "changed");
+  expect(await logIn("billing", "secret", false)).toMatchObject({ name: "billing", admin: false });
+  await changeUser(directory, "billing", { password: "changed" });
   expect(await logIn("billing", "secret")).toBeUndefined();
   expect(await logIn("billing", "changed")).toBeDefined();
   await removeUser(directory, "billing");
   expect(await logIn("billing", "changed")).toBeUndefined();
-  await addUser(directory, "__proto__", "secret", ["admin"]);
-  expect(await logIn("__proto__", "secret")).toEqual({ name: "__proto__", admin: true });
+  await addUser(directory, "__proto__", { password: "secret", join: ["admin"] });
+  expect(await logIn("__proto__", "secret")).toMatchObject({ name: "__proto__", admin: true });
 });
 
 test("a thousand logins with the right password cost one hash, and later ones none", async () => {
@@ -107,4 +116,41 @@ test.each<[string, string | RegExp, string]>([
 
   writeFileSync(path, text);
   expect(await logIn("billing", "secret")).toBeDefined();
+});
+
+test("an inactive user is refused like a stranger, even with a remembered password, until activated", async () => {
+  const { directory, logIn } = await setUp();
+  await logIn("billing", "secret");
+  await changeUser(directory, "billing", { active: false });
+  expect(await hashesOf(async () => expect(await logIn("billing", "secret")).toBeUndefined())).toHaveLength(1);
+  await changeUser(directory, "billing", { active: true });
+  expect(await logIn("billing", "secret")).toBeDefined();
+});
+
+test("under SCRAM an unknown name has a salt of its own, which outlasts edits and restarts", async () => {
+  const { directory, authenticator } = await setUp();
+  const shown = async (name) => (await authenticator.findVerifier(name, { loopback: false })).verifier;
+  const [real, unknown] = [await shown("billing"), await shown("nobody")];
+  expect([unknown.iterations, unknown.salt.length]).toEqual([real.iterations, real.salt.length]);
+  expect((await shown("other")).salt).not.toBe(unknown.salt);
+  expect((await shown("mq.local")).iterations).toBe(real.iterations);
+  await addUser(directory, "shop", {});
+  expect(new FileUsers(usersFilePath(directory), silentLogger).findVerifier("nobody").verifier).toEqual(unknown);
+});
+
+test("a guesser holds only a few places in the queue of hashes, so others get their turn", async () => {
+  const { authenticator } = await setUp();
+  const from = (host, password) => authenticator.verifyPassword("billing", password, { host });
+  const guesses = Promise.allSettled(Array.from({ length: 1000 }, (_, i) => from("guesser", `guess ${i}`)));
+  expect(await from("elsewhere", "secret")).toBeDefined();
+  expect((await guesses).filter(({ status }) => status === "fulfilled")).toHaveLength(8);
+});
+
+test("A3: SCRAM is not for all while an active user has a password that is not ASCII", async () => {
+  const { directory, authenticator } = await setUp();
+  expect(authenticator.allPassScram()).toBe(true);
+  await changeUser(directory, "billing", { password: "s\u00e9cret" });
+  expect(authenticator.allPassScram()).toBe(false);
+  await changeUser(directory, "billing", { active: false });
+  expect(authenticator.allPassScram()).toBe(true);
 });

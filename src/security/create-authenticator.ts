@@ -1,34 +1,52 @@
-// Decides who a client is, from the broker's local login and its users file.
+// Decides who a client of one service is, from the broker's local login, its users file and LDAP.
 
-import type { Logger } from "../base/logger.ts";
+import { FEWEST_ITERATIONS } from "../base/scram.ts";
 import type { Authenticator } from "./authenticator.ts";
-import { LiveUsers } from "./live-users.ts";
-import { isLocalPassword, type LocalLogin } from "./local-login.ts";
-import { PasswordChecker } from "./password-checker.ts";
-import { ADMIN_GROUP } from "./users-file.ts";
+import type { FileUsers } from "./file-users.ts";
+import type { LdapUsers } from "./ldap-users.ts";
+import { isLocalPassword, LOCAL_IDENTITY, type LocalLogin } from "./local-login.ts";
+import { createVerifier, type ScramVerifier } from "./verifier.ts";
 
 export interface AuthenticatorOptions {
   readonly localLogin: LocalLogin;
-  /** Where the users file is. Without one, only the local login works. */
-  readonly directory?: string;
-  readonly logger: Logger;
+  readonly fileUsers: FileUsers;
+  /** If not, their names are still kept from LDAP, since a name owns subscriptions and is what rules mean. */
+  readonly admitsFileUsers: boolean;
+  readonly ldapUsers?: LdapUsers | undefined;
 }
 
-export function createAuthenticator({ localLogin, directory, logger }: AuthenticatorOptions): Authenticator {
-  const users = directory === undefined ? undefined : new LiveUsers(directory, logger);
-  const passwords = new PasswordChecker();
-  // A broken file is logged at start, before any login fails on it.
-  users?.current().catch(() => {});
+export function createAuthenticator(options: AuthenticatorOptions): Authenticator {
+  const { localLogin, fileUsers, admitsFileUsers, ldapUsers } = options;
+  let localVerifier: Promise<ScramVerifier> | undefined;
 
   return {
-    async verifyPassword(name, password, peer) {
-      if (name === localLogin.user) {
-        return peer.loopback && isLocalPassword(localLogin, password) ? { name, admin: true } : undefined;
+    async verifyPassword(name, password, { loopback, host }) {
+      if (name === localLogin.user)
+        return loopback && isLocalPassword(localLogin, password) ? LOCAL_IDENTITY : undefined;
+      if (ldapUsers && !fileUsers.reserves(name)) {
+        const identity = await ldapUsers.verifyPassword(name, password, host);
+        if (identity && !fileUsers.reserves(identity.name)) return identity;
       }
-      if (!users) return undefined;
-      const user = (await users.current()).get(name);
-      const matches = await passwords.check(name, password, user?.scramSha256);
-      return user && matches ? { name, admin: user.groups.includes(ADMIN_GROUP) } : undefined;
+      // After a no from LDAP this only takes the time that a no from the file does.
+      const identity = await fileUsers.verifyPassword(name, password, host);
+      return admitsFileUsers ? identity : undefined;
+    },
+
+    async findVerifier(name, { loopback }) {
+      if (name === localLogin.user && loopback) {
+        localVerifier ??= createVerifier(localLogin.password, FEWEST_ITERATIONS);
+        return { verifier: await localVerifier, identity: LOCAL_IDENTITY };
+      }
+      return admitsFileUsers ? fileUsers.findVerifier(name) : { verifier: fileUsers.decoy(name), identity: undefined };
+    },
+
+    findByCertificate: (commonName) => (admitsFileUsers ? fileUsers.findByCertificate(commonName) : undefined),
+
+    allPassScram: () => ldapUsers === undefined && fileUsers.allPassScram(),
+
+    current(identity) {
+      if (identity.origin === "file") return fileUsers.find(identity.name);
+      return identity.origin === "ldap" ? ldapUsers?.current(identity.name) : identity;
     },
   };
 }

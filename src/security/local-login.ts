@@ -1,6 +1,8 @@
 // The administrator's login that a broker makes for itself at each start, for programs on the same host.
 
-import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import { randomBytes, timingSafeEqual } from "node:crypto";
+import { digest } from "../base/scram.ts";
+import { ADMIN_GROUP, identityOf } from "./authenticator.ts";
 
 export interface LocalLogin {
   readonly user: string;
@@ -9,6 +11,7 @@ export interface LocalLogin {
 
 /** No user may take this name. */
 export const LOCAL_USER = "mq.local";
+export const LOCAL_IDENTITY = identityOf(LOCAL_USER, [ADMIN_GROUP], "local");
 
 export function createLocalLogin(): LocalLogin {
   // Hexadecimal is safe in a URL, and never starts with a dash that a command would take for an option.
@@ -17,6 +20,5 @@ export function createLocalLogin(): LocalLogin {
 
 /** The password is random and too long to guess, so it needs no slow hash. */
 export function isLocalPassword(login: LocalLogin, password: string): boolean {
-  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
   return timingSafeEqual(digest(password), digest(login.password));
 }

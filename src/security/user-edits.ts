@@ -2,43 +2,48 @@
 
 import { join } from "node:path";
 import { WaybillError } from "../base/errors.ts";
+import { saslPrep } from "../base/scram.ts";
 import { quote } from "../base/text.ts";
 import { brokerUserId, dataDirectoryError, prepareDataDirectory } from "../store/data-directory.ts";
 import { lockFile } from "../store/file-lock.ts";
-import { createVerifier, normalize, type ScramVerifier } from "./scram.ts";
-import { readUsers, type User, type Users, userNameProblem, writeUsers } from "./users-file.ts";
+import { folded } from "./authenticator.ts";
+import { groupNameProblem, readUsers, type User, type Users, userNameProblem, writeUsers } from "./users-file.ts";
+import { createVerifier } from "./verifier.ts";
 
 const LOCK_WAIT_MS = 30_000;
 const LONGEST_PASSWORD_BYTES = 255;
 
-export async function addUser(
-  directory: string,
-  name: string,
-  password: string,
-  groups: readonly string[] = [],
-): Promise<void> {
-  const scramSha256 = await verifierFor(password);
-  await editUsers(directory, (users) => {
+export interface UserChange {
+  readonly password?: string | undefined;
+  /** Empty for none. */
+  readonly certificate?: string | undefined;
+  readonly active?: boolean | undefined;
+  readonly join?: readonly string[] | undefined;
+  readonly leave?: readonly string[] | undefined;
+}
+
+export function addUser(directory: string, name: string, details: UserChange): Promise<User> {
+  return saveUser(directory, name, details, (users) => {
     checkNewName(users, name);
-    users.set(name, { name, groups, scramSha256 });
+    return { name, groups: [], active: true };
   });
 }
 
-export async function changePassword(directory: string, name: string, password: string): Promise<void> {
-  const scramSha256 = await verifierFor(password);
-  await editUsers(directory, (users) => users.set(name, { ...existingUser(users, name), scramSha256 }));
+export function changeUser(directory: string, name: string, change: UserChange): Promise<User> {
+  return saveUser(directory, name, change, (users) => existingUser(users, name));
 }
 
 export function removeUser(directory: string, name: string): Promise<void> {
-  return editUsers(directory, (users) => users.delete(existingUser(users, name).name));
+  return editUsers(directory, (users) => void users.delete(existingUser(users, name).name));
 }
 
 export function checkNewName(users: Users, name: string): void {
   const problem = userNameProblem(name);
   if (problem) throw new WaybillError("USER_INVALID", `The user name ${quote(name)} ${problem}. Choose another.`);
-  if (users.has(name)) {
+  const alike = users.alike(name);
+  if (alike) {
     const remedy = "Choose another name, or change its password with `user passwd`.";
-    throw new WaybillError("USER_INVALID", `There is already a user ${quote(name)}. ${remedy}`);
+    throw new WaybillError("USER_INVALID", `There is already a user ${quote(alike.name)}. ${remedy}`);
   }
 }
 
@@ -48,18 +53,55 @@ export function existingUser(users: Users, name: string): User {
   return user;
 }
 
-function verifierFor(password: string): Promise<ScramVerifier> {
+async function saveUser(
+  directory: string,
+  name: string,
+  change: UserChange,
+  find: (users: Users) => User,
+): Promise<User> {
+  const login = change.password === undefined ? {} : await passwordFields(name, change.password);
+  return editUsers(directory, (users) => {
+    const before = find(users);
+    const { active = before.active, certificate: given = before.certificate } = change;
+    const certificate = given?.trim() || undefined;
+    const rival =
+      certificate && [...users.values()].find((other) => other !== before && other.certificate === certificate);
+    if (rival) {
+      throw new WaybillError("USER_INVALID", `That certificate already stands for ${quote(rival.name)}. Use another.`);
+    }
+    const user = { ...before, groups: changedGroups(before, change), active, certificate, ...login };
+    users.set(name, user);
+    return user;
+  });
+}
+
+function changedGroups({ name, groups }: User, { join = [], leave = [] }: UserChange): string[] {
+  const byFolded = new Map(groups.map((group) => [folded(group), group]));
+  for (const group of join) {
+    const problem = groupNameProblem(group);
+    if (problem) throw new WaybillError("USER_INVALID", `The group name ${quote(group)} ${problem}. Choose another.`);
+    byFolded.set(folded(group), group);
+  }
+  for (const group of leave) {
+    if (byFolded.delete(folded(group))) continue;
+    throw new WaybillError("NOT_FOUND", `${quote(name)} is not in the group ${quote(group)}. See \`user list\`.`);
+  }
+  return [...byFolded.values()];
+}
+
+async function passwordFields(name: string, password: string): Promise<Pick<User, "scramSha256" | "needsPlain">> {
   // The limit is what SASL PLAIN (RFC 4616) promises to carry.
-  if (normalize(password) === "" || Buffer.byteLength(password) > LONGEST_PASSWORD_BYTES || /\p{Cc}/u.test(password)) {
+  if (saslPrep(password) === "" || Buffer.byteLength(password) > LONGEST_PASSWORD_BYTES || /\p{Cc}/u.test(password)) {
     throw new WaybillError(
       "USER_INVALID",
       `A password must be one line of 1 to ${LONGEST_PASSWORD_BYTES} bytes, with no control characters. Choose another.`,
     );
   }
-  return createVerifier(password);
+  const needsPlain = /[^ -~]/.test(name + password) || undefined;
+  return { scramSha256: await createVerifier(password), needsPlain };
 }
 
-async function editUsers(directory: string, edit: (users: Users) => void): Promise<void> {
+async function editUsers<Result>(directory: string, edit: (users: Users) => Result): Promise<Result> {
   try {
     await prepareDataDirectory(directory);
     await checkSameUserAsBroker(directory);
@@ -68,9 +110,10 @@ async function editUsers(directory: string, edit: (users: Users) => void): Promi
       throw new WaybillError("DATA_DIRECTORY_LOCKED", "Another command is changing the users. Try again once it ends.");
     }
     try {
-      const users = await readUsers(directory);
-      edit(users);
+      const users = readUsers(directory);
+      const result = edit(users);
       await writeUsers(directory, users);
+      return result;
     } finally {
       await lock.close();
     }
@@ -80,13 +123,13 @@ async function editUsers(directory: string, edit: (users: Users) => void): Promi
 }
 
 /** The file is owner-only, so one that root wrote under `sudo` would lock every user out of the broker. */
-async function checkSameUserAsBroker(directory: string): Promise<void> {
+export async function checkSameUserAsBroker(directory: string): Promise<void> {
   const broker = await brokerUserId(directory);
   const own = process.geteuid?.();
   if (broker === undefined || own === undefined || broker === own || broker === 0) return;
   throw new WaybillError(
     "DATA_DIRECTORY_UNUSABLE",
-    `The broker of ${quote(directory)} runs as user id ${broker}, and could not read a users file written by ` +
+    `The broker of ${quote(directory)} runs as user id ${broker}, and could not read a file written by ` +
       `user id ${own}. Run this command as that user, for example with sudo -u '#${broker}'.`,
   );
 }

@@ -1,53 +1,88 @@
 // The format of `users.json`. A file with any fault is refused whole, so that damage never changes who gets in.
 
-import { readFile } from "node:fs/promises";
+import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { systemCode, WaybillError } from "../base/errors.ts";
 import { describeFileFailure, writeFileAtomically } from "../base/files.ts";
+import { FEWEST_ITERATIONS, KEY_BYTES, MOST_ITERATIONS } from "../base/scram.ts";
 import { printable, quote } from "../base/text.ts";
-import { KEY_BYTES, type ScramVerifier } from "./scram.ts";
+import { folded } from "./authenticator.ts";
+import type { ScramVerifier } from "./verifier.ts";
 
 export interface User {
   readonly name: string;
   readonly groups: readonly string[];
-  readonly scramSha256: ScramVerifier;
+  readonly active: boolean;
+  /** The common name of the client certificate that stands for this user. */
+  readonly certificate?: string | undefined;
+  readonly scramSha256?: ScramVerifier | undefined;
+  /** The name or the password is one that Qpid JMS cannot put through SCRAM. */
+  readonly needsPlain?: boolean | undefined;
 }
 
-export type Users = Map<string, User>;
+/** By name, in its own letter case. */
+export class Users extends Map<string, User> {
+  /** Gives unknown names their salts. It is stored, since salts that changed at a restart would give those away. */
+  secret = randomBytes(KEY_BYTES).toString("base64");
+  readonly #names = new Map<string, string>();
 
-/** Membership makes a user an administrator. */
-export const ADMIN_GROUP = "admin";
+  override set(name: string, user: User): this {
+    this.#names.set(folded(name), name);
+    return super.set(name, user);
+  }
+
+  alike(name: string): User | undefined {
+    return this.get(this.#names.get(folded(name)) ?? name);
+  }
+}
+
 const FORMAT_VERSION = 1;
-const MOST_ITERATIONS = 10_000_000;
 const LONGEST_NAME = 128;
+
+export function isReservedName(name: string): boolean {
+  return /^(mq\.|anonymous$|\*$)/i.test(name);
+}
 
 /** Why no user may have this name, or undefined when one may. */
 export function userNameProblem(name: string): string | undefined {
+  return groupNameProblem(name) ?? (isReservedName(name) ? "is kept for the broker's own use" : undefined);
+}
+
+export function groupNameProblem(name: string): string | undefined {
   if (name.length === 0 || name.length > LONGEST_NAME) return `must have 1 to ${LONGEST_NAME} characters`;
   if (!/^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.@+-]*$/u.test(name)) {
     return "may hold only letters, digits and _ . @ + -, and must start with a letter, a digit or _";
   }
-  if (/^(mq\.|anonymous$)/i.test(name)) return "is kept for the broker's own use";
   return undefined;
 }
 
 const key = z.base64().refine((text) => Buffer.byteLength(text, "base64") === KEY_BYTES, `must be ${KEY_BYTES} bytes`);
 
+const nameCheckedBy = (problemOf: typeof userNameProblem) =>
+  z.string().refine((name) => !problemOf(name), {
+    error: ({ input }) => `${quote(String(input))} ${problemOf(String(input))}`,
+  });
+
 const fileSchema = z.strictObject({
   version: z.literal(FORMAT_VERSION, `this Waybill reads only format ${FORMAT_VERSION}`),
+  secret: key.optional(),
   users: z.array(
     z.strictObject({
-      name: z.string().refine((name) => !userNameProblem(name), {
-        error: ({ input }) => `${quote(String(input))} ${userNameProblem(String(input))}`,
-      }),
-      groups: z.array(z.string()),
-      scramSha256: z.strictObject({
-        iterations: z.int().min(4096).max(MOST_ITERATIONS),
-        salt: z.base64().min(1),
-        storedKey: key,
-        serverKey: key,
-      }),
+      name: nameCheckedBy(userNameProblem),
+      groups: z.array(nameCheckedBy(groupNameProblem)),
+      active: z.boolean().default(true),
+      certificate: z.string().trim().min(1).optional(),
+      scramSha256: z
+        .strictObject({
+          iterations: z.int().min(FEWEST_ITERATIONS).max(MOST_ITERATIONS),
+          salt: z.base64().min(1),
+          storedKey: key,
+          serverKey: key,
+        })
+        .optional(),
+      needsPlain: z.boolean().optional(),
     }),
   ),
 });
@@ -57,9 +92,9 @@ export function usersFilePath(directory: string): string {
 }
 
 /** Undefined when there is no file, which means that there are no users. */
-export async function readUsersText(path: string): Promise<string | undefined> {
+export function readUsersText(path: string): string | undefined {
   try {
-    return new TextDecoder("utf-8").decode(await readFile(path));
+    return new TextDecoder("utf-8").decode(readFileSync(path));
   } catch (cause) {
     if (systemCode(cause) === "ENOENT") return undefined;
     const message = `Cannot read the users file ${quote(path)}: ${describeFileFailure(cause)}.`;
@@ -68,7 +103,7 @@ export async function readUsersText(path: string): Promise<string | undefined> {
 }
 
 export function parseUsers(text: string | undefined, path: string): Users {
-  const users: Users = new Map();
+  const users = new Users();
   if (text === undefined) return users;
   let json: unknown;
   try {
@@ -84,20 +119,30 @@ export function parseUsers(text: string | undefined, path: string): Users {
     const issue = result.error.issues[0]!;
     throw brokenFile(path, printable(`${z.core.toDotPath(issue.path) || "top level"}: ${issue.message}`));
   }
+  users.secret = result.data.secret ?? users.secret;
+  const certificates = new Set<string>();
   for (const user of result.data.users) {
-    if (users.has(user.name)) throw brokenFile(path, `the user ${quote(user.name)} appears twice`);
+    const { name, certificate } = user;
+    if (users.alike(name)) throw brokenFile(path, `the user ${quote(name)} appears twice`);
+    if (certificate && certificates.has(certificate))
+      throw brokenFile(path, `the certificate ${quote(certificate)} appears twice`);
+    if (certificate) certificates.add(certificate);
     users.set(user.name, user);
   }
   return users;
 }
 
-export async function readUsers(directory: string): Promise<Users> {
+export function readUsers(directory: string): Users {
   const path = usersFilePath(directory);
-  return parseUsers(await readUsersText(path), path);
+  return parseUsers(readUsersText(path), path);
 }
 
 export function writeUsers(directory: string, users: Users): Promise<void> {
-  const text = JSON.stringify({ version: FORMAT_VERSION, users: [...users.values()] }, undefined, 2);
+  const text = JSON.stringify(
+    { version: FORMAT_VERSION, secret: users.secret, users: [...users.values()] },
+    undefined,
+    2,
+  );
   return writeFileAtomically(usersFilePath(directory), `${text}\n`);
 }
 

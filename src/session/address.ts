@@ -1,10 +1,9 @@
-// Reads the addresses that clients give, and decides who may use them.
+// Reads the addresses that clients give.
 
 import { WaybillError } from "../base/errors.ts";
-import { isPattern, nameProblem, RESERVED_PREFIX } from "../base/name-pattern.ts";
+import { isPattern, nameProblem } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import type { Address, DestinationKind } from "../router/shard.ts";
-import type { Identity } from "../security/authenticator.ts";
 import { getOptionsOf } from "./get-options.ts";
 
 /** A prefix in the address outranks the kind that the protocol gave beside it. Only a topic may be a pattern. */
@@ -23,12 +22,4 @@ export function parseAddress(
   if (problem !== undefined)
     return new WaybillError("ADDRESS_INVALID", `${quote(text)} is not a valid address. ${problem}.`);
   return { name, kind: isPattern(name) ? "topic" : kind };
-}
-
-export function admitAddress(address: Address | WaybillError, user: Identity): Address | WaybillError {
-  if (address instanceof WaybillError || user.admin || !address.name.startsWith(RESERVED_PREFIX)) return address;
-  return new WaybillError(
-    "NOT_ALLOWED",
-    `${quote(user.name)} may not use ${quote(address.name)}: names that begin with "${RESERVED_PREFIX}" are for administrators.`,
-  );
 }

@@ -1,7 +1,8 @@
 // A client's sends: each message is gathered, checked against what its user may do, and passed to the shard.
 
 import { numberOf, textOf } from "../amqp/values.ts";
-import { WaybillError } from "../base/errors.ts";
+import type { Task } from "../base/clock.ts";
+import { notAllowed, WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { Assembler, type AssemblyLimits, type PieceSink } from "../message/assembler.ts";
 import { type Envelope, Property } from "../message/envelope.ts";
@@ -14,7 +15,6 @@ import type {
   ShardTransaction,
 } from "../router/shard.ts";
 import type { Identity } from "../security/authenticator.ts";
-import { admitAddress, parseAddress } from "./address.ts";
 
 const JMS_DESTINATION = Buffer.from("x-opt-jms-dest");
 const JMS_REPLY_TO = Buffer.from("x-opt-jms-reply-to");
@@ -22,23 +22,34 @@ const JMS_KINDS: readonly DestinationKind[] = ["queue", "topic", "queue", "topic
 
 export interface SenderContext extends AssemblyLimits {
   readonly user: Identity;
+  /** Reads an address that a message names, if the user may send there. */
+  admitTarget(text: string, kind: DestinationKind | undefined): Address | WaybillError;
+  /** Reads a reply-to, if the user may have reports sent there. */
+  admitReplyTo(text: string, kind: DestinationKind | undefined): Address | WaybillError;
 }
 
 export class SessionProducer implements PieceSink {
   readonly #shardProducer: ShardProducer;
-  readonly #user: Identity;
+  readonly #context: SenderContext;
+  readonly #onClose: Task | undefined;
   readonly #isAnonymous: boolean;
   readonly #listener: ProducerListener;
   readonly #assembler: Assembler;
-  #lastReplyTo: { text: string; kind: DestinationKind | undefined; address: Address | WaybillError } | undefined;
   #token = 0;
   #transaction: ShardTransaction | undefined;
   /** Why the message that is still arriving will be refused. */
   #refusal: WaybillError | undefined;
 
-  constructor(shardProducer: ShardProducer, context: SenderContext, isAnonymous: boolean, listener: ProducerListener) {
+  constructor(
+    shardProducer: ShardProducer,
+    context: SenderContext,
+    isAnonymous: boolean,
+    listener: ProducerListener,
+    onClose?: Task,
+  ) {
     this.#shardProducer = shardProducer;
-    this.#user = context.user;
+    this.#context = context;
+    this.#onClose = onClose;
     this.#isAnonymous = isAnonymous;
     this.#listener = listener;
     this.#assembler = new Assembler(this, context);
@@ -89,6 +100,7 @@ export class SessionProducer implements PieceSink {
 
   close(): void {
     this.abort();
+    this.#onClose?.();
     this.#shardProducer.close();
   }
 
@@ -115,15 +127,10 @@ export class SessionProducer implements PieceSink {
     };
   }
 
-  /** Reports go out with the sender's rights, as they are now. Not even an administrator's reach the broker's own. */
   #admitReplyTo(message: Envelope): Address | WaybillError {
     const text = textOf(message.property(Property.replyTo)) ?? "";
     const kind = JMS_KINDS[numberOf(message.annotation(JMS_REPLY_TO)) ?? -1];
-    const last = this.#lastReplyTo;
-    if (last?.text === text && last.kind === kind) return last.address;
-    const address = admitAddress(parseAddress(text, kind, false), { ...this.#user, admin: false });
-    this.#lastReplyTo = { text, kind, address };
-    return address;
+    return this.#context.admitReplyTo(text, kind);
   }
 
   #admitTo(message: Envelope): Address {
@@ -135,7 +142,7 @@ export class SessionProducer implements PieceSink {
       );
     }
     const kind = JMS_KINDS[numberOf(message.annotation(JMS_DESTINATION)) ?? -1];
-    const address = admitAddress(parseAddress(to, kind, false), this.#user);
+    const address = this.#context.admitTarget(to, kind);
     if (address instanceof WaybillError) throw address;
     return address;
   }
@@ -143,10 +150,9 @@ export class SessionProducer implements PieceSink {
   #checkUserId(message: Envelope): void {
     const value = message.property(Property.userId);
     const claimed = value instanceof Uint8Array ? Buffer.from(value).toString() : textOf(value);
-    if (claimed === "" || claimed === this.#user.name) return;
-    throw new WaybillError(
-      "NOT_ALLOWED",
-      `The message's user-id is ${quote(claimed ?? "")}, but its sender is ${quote(this.#user.name)}. Leave it out, or make it match.`,
+    if (claimed === "" || claimed === this.#context.user.name) return;
+    throw notAllowed(
+      `The message's user-id is ${quote(claimed ?? "")}, but its sender is ${quote(this.#context.user.name)}. Leave it out, or make it match.`,
     );
   }
 }

@@ -2,7 +2,9 @@
 
 import type { Task } from "../base/clock.ts";
 import { WaybillError } from "../base/errors.ts";
+import type { Logger } from "../base/logger.ts";
 import type {
+  Address,
   ClientDetails,
   ConsumerRequest,
   ConsumerSink,
@@ -21,9 +23,13 @@ import type {
   Temporary,
 } from "../router/shard.ts";
 import type { Identity } from "../security/authenticator.ts";
-import { admitAddress, parseAddress } from "./address.ts";
+import type { Gate } from "../security/gate.ts";
+import type { Rights } from "../security/rights.ts";
+import { parseAddress } from "./address.ts";
 import { getOptionsOf } from "./get-options.ts";
+import { type OpenLink, Permissions } from "./permissions.ts";
 import { chooseProfile, type Profile, UNIT_PER_SESSION } from "./profiles.ts";
+import { SessionConsumer } from "./session-consumer.ts";
 import { type SenderContext, SessionProducer } from "./session-producer.ts";
 
 export type {
@@ -44,12 +50,15 @@ export { UNCONFIRMED } from "../router/shard.ts";
 
 export interface SessionOptions {
   readonly shard: Shard;
+  readonly gate: Gate;
+  readonly logger: Logger;
   readonly maxBodyBytes: number;
   readonly profiles: readonly Profile[];
   /** Text that nobody can guess, different each time. */
   uniqueName(): string;
 }
 
+/** `onReplaced` is also how a client learns that its user may no longer be connected. */
 export interface SessionRequest extends Pick<ClientDetails, "clientId" | "rivals" | "onReplaced"> {
   readonly user: Identity;
   /** The host name that the client asked for. */
@@ -68,23 +77,39 @@ export class Session implements SenderContext {
   arrivingBytes = 0;
   readonly #options: SessionOptions;
   readonly #client: ShardClient;
+  readonly #permissions: Permissions;
   readonly #defaultUnit: string | undefined;
   readonly #unitsByScope = new WeakMap<object, string>();
 
   static open(options: SessionOptions, request: SessionRequest, reply: Reply<Session>): void {
+    const rights = options.gate.rightsOf(request.user);
+    if (rights instanceof WaybillError) {
+      reply(rights);
+      return;
+    }
     const profile = chooseProfile(options.profiles, request.user.name, request.host);
     const unrestricted = profile?.clientIdPolicy === "unrestricted";
     const sharable = profile?.subscriptionSharing === "sharable";
-    options.shard.connect({ ...request, unrestricted, sharable }, (client) =>
-      reply(client instanceof WaybillError ? client : new Session(options, request.user, client, profile?.unitOfOrder)),
+    options.shard.connect({ ...request, user: rights.user, unrestricted, sharable }, (client) =>
+      reply(
+        client instanceof WaybillError ? client : new Session(options, request, rights, client, profile?.unitOfOrder),
+      ),
     );
   }
 
-  private constructor(options: SessionOptions, user: Identity, client: ShardClient, defaultUnit: string | undefined) {
+  private constructor(
+    options: SessionOptions,
+    { onReplaced }: SessionRequest,
+    rights: Rights,
+    client: ShardClient,
+    defaultUnit: string | undefined,
+  ) {
     this.#options = options;
     this.maxBodyBytes = options.maxBodyBytes;
-    this.user = user;
+    this.user = rights.user;
     this.#client = client;
+    this.#permissions = new Permissions(rights, client, options.logger, onReplaced);
+    options.gate.guests.add(this.#permissions);
     this.#defaultUnit = defaultUnit;
   }
 
@@ -99,22 +124,32 @@ export class Session implements SenderContext {
     listener: ProducerListener,
     reply: Reply<SessionProducer>,
   ): void {
+    const permissions = this.#permissions;
+    const { rights } = permissions;
     const address =
       wanted.address === undefined
         ? undefined
-        : admitAddress(parseAddress(wanted.address, wanted.kind, false), this.user);
+        : permissions.admit(parseAddress(wanted.address, wanted.kind, false), "produce");
     if (address instanceof WaybillError) {
       reply(address);
       return;
     }
-    this.#client.openProducer(
-      { address, defaultUnit: this.#unitFor(scope), series: wanted.series },
-      listener,
-      (result) =>
-        reply(
-          result instanceof WaybillError ? result : new SessionProducer(result, this, address === undefined, listener),
-        ),
-    );
+    const request = { address, defaultUnit: this.#unitFor(scope), series: wanted.series };
+    this.#client.openProducer(request, listener, (result) => {
+      if (result instanceof WaybillError) return reply(result);
+      if (address === undefined) return reply(new SessionProducer(result, this, true, listener));
+      const link: OpenLink = { use: "produce", name: address.name, kind: result.kind!, owner: listener };
+      const producer = new SessionProducer(result, this, false, listener, () => permissions.forget(link));
+      permissions.follow(link, rights, () => reply(producer));
+    });
+  }
+
+  admitTarget(text: string, kind: DestinationKind | undefined): Address | WaybillError {
+    return this.#permissions.admitTarget(text, kind);
+  }
+
+  admitReplyTo(text: string, kind: DestinationKind | undefined): Address | WaybillError {
+    return this.#permissions.admitReplyTo(text, kind);
   }
 
   openConsumer(
@@ -122,11 +157,20 @@ export class Session implements SenderContext {
     sink: ConsumerSink,
     reply: Reply<ShardConsumer>,
   ): void {
-    const address = admitAddress(parseAddress(wanted.address, wanted.kind, true), this.user);
+    const permissions = this.#permissions;
+    const { rights } = permissions;
+    const use = wanted.browse ? "browse" : "consume";
+    const address = permissions.admit(parseAddress(wanted.address, wanted.kind, true), use);
     const get = getOptionsOf(wanted.address);
-    if (address instanceof WaybillError) reply(address);
-    else if (get instanceof WaybillError) reply(get);
-    else this.#client.openConsumer({ ...wanted, address, get }, sink, reply);
+    if (address instanceof WaybillError || get instanceof WaybillError) {
+      reply(address instanceof WaybillError ? address : (get as WaybillError));
+      return;
+    }
+    this.#client.openConsumer({ ...wanted, address, get }, sink, (result) => {
+      if (result instanceof WaybillError) return reply(result);
+      const link: OpenLink = { use, name: address.name, kind: result.kind, owner: sink };
+      permissions.follow(link, rights, () => reply(new SessionConsumer(result, () => permissions.forget(link))));
+    });
   }
 
   createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>): void {
@@ -161,6 +205,7 @@ export class Session implements SenderContext {
 
   /** Its producers, consumers and transactions have ended before this. */
   close(): void {
+    this.#options.gate.guests.delete(this.#permissions);
     this.#client.close();
   }
 

@@ -37,9 +37,9 @@ test("users added by several processes at once are all listed", async () => {
   await Promise.all([add("shop"), add("ops", "--admin"), add("billing")]);
   expect(await outputOf(["user", "list"], { env })).toBe("billing\nops      admin\nshop\n");
   expect(JSON.parse(await outputOf(["user", "list", "--json"], { env })).users).toEqual([
-    { name: "billing", groups: [] },
-    { name: "ops", groups: ["admin"] },
-    { name: "shop", groups: [] },
+    { name: "billing", groups: [], active: true },
+    { name: "ops", groups: ["admin"], active: true },
+    { name: "shop", groups: [], active: true },
   ]);
 });
 

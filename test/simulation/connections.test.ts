@@ -47,12 +47,14 @@ test("A1, F44: a pipelined conversation has the same result wherever it is split
 test("F43: a damaged or truncated conversation ends at most its own connection", async () => {
   const broker = await SimulatedBroker.start();
   const bystander = broker.session().receiver("bystander", 1);
+  let hosts = 0;
   const changes = fc.array(fc.tuple(fc.nat(CONVERSATION.length - 1), fc.nat(255)), { maxLength: 3 });
   await fc.assert(
     fc.asyncProperty(changes, fc.nat(4 * CONVERSATION.length), async (damage, length) => {
       const bytes = Buffer.from(CONVERSATION);
       for (const [at, byte] of damage) bytes[at] = byte;
-      const peer = broker.dial();
+      // A damaged password counts as a guess, which would slow the next login from that host.
+      const peer = broker.dial(true, `host-${hosts++}`);
       peer.write = () => true;
       peer.sendBytes(bytes.subarray(0, length));
       await broker.run(2);

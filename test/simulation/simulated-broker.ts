@@ -4,7 +4,9 @@ import { listServices } from "../../src/config/service-settings.ts";
 import { resolveSettings, type SettingsInput } from "../../src/config/settings.ts";
 import { assemble, type BrokerCore } from "../../src/core.ts";
 import type { StreamService } from "../../src/protocols/service.ts";
-import type { Peer } from "../../src/security/authenticator.ts";
+import { type AccessRules, parseAccessFile } from "../../src/security/access-file.ts";
+import { type Authenticator, identityOf, type Peer } from "../../src/security/authenticator.ts";
+import { decoyVerifier } from "../../src/security/verifier.ts";
 import { FileLog } from "../../src/store/file-log.ts";
 import { Random } from "./random.ts";
 import { loginBytes, ScriptedPeer, type ScriptedSession } from "./scripted-peer.ts";
@@ -14,9 +16,7 @@ import { SimulatedDisk } from "./simulated-disk.ts";
 /** Long enough for a few trips to the disk. */
 const SETTLING_MS = 50;
 
-const authenticator = {
-  verifyPassword: async (name, password) => (password === "secret" ? { name, admin: name === "admin" } : undefined),
-};
+const userNamed = (name) => identityOf(name, name === "admin" ? ["admin"] : [], "file");
 
 export function simulatedPeer(loopback = true): Peer {
   return { address: "peer", host: "peer", loopback, tls: false, onLoggedIn() {} };
@@ -42,6 +42,16 @@ export class SimulatedBroker {
   memoryShare = 0;
   failure: Error | undefined;
   core!: BrokerCore;
+  /** Users who are no longer let in. */
+  readonly removedUsers = new Set<string>();
+  #rules: AccessRules | undefined;
+  readonly #authenticator: Authenticator = {
+    verifyPassword: async (name, password) => (password === "secret" ? userNamed(name) : undefined),
+    findVerifier: async (name) => ({ verifier: decoyVerifier(name, ""), identity: undefined }),
+    findByCertificate: () => undefined,
+    allPassScram: () => false,
+    current: (identity) => (this.removedUsers.has(identity.name) ? undefined : identity),
+  };
   #amqp!: StreamService;
   #connections = 0;
 
@@ -78,7 +88,16 @@ export class SimulatedBroker {
   /** One more service, with the settings that the broker has for it. */
   async serve(name: string): Promise<StreamService> {
     const wanted = listServices(resolveSettings(this.options.settings)).find((service) => service.name === name)!;
-    return (await this.core.serve(wanted, { authenticator })) as StreamService;
+    return (await this.core.serve(wanted, {
+      authenticator: this.#authenticator,
+      accessRules: () => this.#rules,
+    })) as StreamService;
+  }
+
+  /** As an edit of the access file does. The version line is added. */
+  setRules(...lines: string[]): void {
+    this.#rules = parseAccessFile(["version=JMQFileAccessControlModel/100", ...lines].join("\n"), "rules");
+    this.core.reviewRights();
   }
 
   run(ms = SETTLING_MS): Promise<void> {
@@ -86,9 +105,9 @@ export class SimulatedBroker {
   }
 
   /** A connection on which nothing has been said. */
-  dial(loopback = true): ScriptedPeer {
+  dial(loopback = true, host = "peer"): ScriptedPeer {
     const peer = new ScriptedPeer();
-    peer.endpoint = this.#amqp.accept(peer, simulatedPeer(loopback));
+    peer.endpoint = this.#amqp.accept(peer, { ...simulatedPeer(loopback), host });
     return peer;
   }
 

@@ -1,0 +1,87 @@
+// Opens the services that the settings ask for, each with its users, access rules and certificate.
+
+import { WaybillError } from "./base/errors.ts";
+import { hostAndPort } from "./base/host-and-port.ts";
+import type { Logger } from "./base/logger.ts";
+import { locateAccessFile, locateTls } from "./config/security-settings.ts";
+import { AUTO, listServices, protocolOf, type ServiceSettings } from "./config/service-settings.ts";
+import type { Settings } from "./config/settings.ts";
+import type { BrokerCore } from "./core.ts";
+import { Listener } from "./network/listener.ts";
+import type { TlsAcceptor } from "./network/tls-acceptor.ts";
+import type { FileWatcher } from "./security/file-watcher.ts";
+import type { Security } from "./security/security.ts";
+
+export interface RunningService {
+  readonly name: string;
+  /** Its protocol, in words. */
+  readonly title: string;
+  /** The address that was bound, which may stand for all. */
+  readonly address: string;
+  readonly port: number;
+  /** Where clients are told to find it. */
+  readonly url: string;
+}
+
+export interface ServicesOptions {
+  readonly settings: Settings;
+  readonly directory: string | undefined;
+  readonly core: BrokerCore;
+  readonly security: Security;
+  readonly watcher: FileWatcher;
+  readonly logger: Logger;
+  /** Each is added as it opens, so that the caller can close them after a failure too. */
+  readonly listeners: Listener[];
+}
+
+export async function openServices(options: ServicesOptions): Promise<RunningService[]> {
+  const { settings, directory, core, security, logger, listeners } = options;
+  const newAcceptor = await loadTls(options);
+  const running: RunningService[] = [];
+  for (const wanted of listServices(settings)) {
+    if (wanted.enabled === false || (wanted.enabled === AUTO && wanted.tls && !newAcceptor)) continue;
+    const problem = problemOf(wanted, settings, newAcceptor !== undefined);
+    if (problem) throw new WaybillError("SETTING_INVALID", `The ${wanted.name} service ${problem}.`);
+    const accessFile = locateAccessFile(wanted.accessFile ?? settings.accessFile, directory);
+    const service = await core.serve(wanted, security.forService({ users: wanted.users, accessFile }));
+    const acceptor = wanted.tls ? newAcceptor!(wanted) : undefined;
+    try {
+      listeners.push(await Listener.open({ ...wanted, logger, service, acceptor }));
+      running.push(describe(wanted, listeners.at(-1)!));
+    } catch (error) {
+      if (wanted.enabled !== AUTO || !(error instanceof WaybillError)) throw error;
+      logger.warn({}, `The ${wanted.name} service is off. ${error.message}`);
+    }
+  }
+  if (running.length > 0) return running;
+  throw new WaybillError("SETTING_INVALID", "No service is running. Switch on one, such as services.amqp.enabled.");
+}
+
+/** Undefined if the broker has no certificate. */
+async function loadTls(options: ServicesOptions): Promise<((service: ServiceSettings) => TlsAcceptor) | undefined> {
+  const files = locateTls(options.settings.tls, options.directory);
+  if (files === undefined) return undefined;
+  const [{ Certificates }, { TlsAcceptor }] = await Promise.all([
+    import("./network/certificates.ts"),
+    import("./network/tls-acceptor.ts"),
+  ]);
+  const certificates = new Certificates(files, options.watcher, options.logger);
+  return (service) => new TlsAcceptor(certificates, service);
+}
+
+function problemOf(service: ServiceSettings, { tls, ldap }: Settings, hasCertificate: boolean): string | undefined {
+  if (service.tls && !hasCertificate) {
+    return "needs a certificate. Set tls.certificate and tls.key, or make one with `waybill cert create --host NAME`";
+  }
+  if (service.clientCertificates === "require" && !tls.clientAuthority) {
+    return "requires client certificates, but trusts none. Set tls.clientAuthority";
+  }
+  return service.users === "ldap" && ldap.urls.length === 0 ? "takes its users from LDAP. Set ldap.urls" : undefined;
+}
+
+function describe(settings: ServiceSettings, { bound: { address, port } }: Listener): RunningService {
+  const { name, tls, advertisedHost = settings.host, advertisedPort = port } = settings;
+  const { title, scheme } = protocolOf(settings);
+  const url = `${scheme}${tls ? "s" : ""}://${hostAndPort(advertisedHost, advertisedPort)}`;
+  return { name, title, address, port, url };
+}
