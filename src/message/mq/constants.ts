@@ -30,6 +30,11 @@ export const Feedback = { expiry: 258, arrival: 259, delivery: 260, positive: 27
 
 export const MessageFlag = { maySplit: 1, segment: 2, lastSegment: 4, inGroup: 8, lastInGroup: 16 } as const;
 
+/** The last segment is a segment, and the last of a group is in a group. */
+export function impliedFlags(stated: number): number {
+  return (stated & (MessageFlag.lastSegment | MessageFlag.lastInGroup)) >> 1;
+}
+
 export const Reason = {
   missingReplyTo: 2027,
   tooBigForQueue: 2030,
@@ -42,6 +47,7 @@ export const Reason = {
   truncatedAndLeft: 2080,
   unknownQueue: 2085,
   header: 2142,
+  mixedPersistence: 2185,
   incompleteGroup: 2241,
   incompleteMessage: 2242,
   mixedCharacterSets: 2243,
@@ -85,9 +91,18 @@ export function dataWanted(options: number, kind: ReportKind): number | undefine
 
 /** The options for a segment that holds none of the first 100 bytes. */
 export function withoutExcerpts(options: number): number {
-  let lowered = options;
-  for (const [none, excerpt, all] of Object.values(ReportLevels)) {
-    if ((options & all) === excerpt) lowered = (lowered & ~all) | none;
+  return changeLevel(options, 1, 0);
+}
+
+/** The options with 100 bytes wherever they ask for no data. */
+export function withExcerpts(options: number): number {
+  return changeLevel(options, 0, 1);
+}
+
+function changeLevel(options: number, from: 0 | 1, to: 0 | 1): number {
+  let changed = options;
+  for (const levels of Object.values(ReportLevels)) {
+    if ((options & levels[2]) === levels[from]) changed = (changed & ~levels[2]) | levels[to];
   }
-  return lowered;
+  return changed;
 }

@@ -6,11 +6,19 @@ import { numberOf, scalar, textOf, type Value } from "../../amqp/values.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { type Envelope, enterMap, Property } from "../envelope.ts";
 import { groupOf } from "../jms-fields.ts";
-import { MessageFlag, MqProperty, REPORT_MESSAGE_TYPE, Reason, ReportLevels, ReportOption } from "./constants.ts";
+import {
+  impliedFlags,
+  MessageFlag,
+  MqProperty,
+  REPORT_MESSAGE_TYPE,
+  Reason,
+  ReportLevels,
+  ReportOption,
+} from "./constants.ts";
 
 export const GROUP_ID_BYTES = 24;
-const LARGEST_SEQUENCE_NUMBER = 999_999_999;
-const LARGEST_INT = 2 ** 31 - 1;
+export const LARGEST_SEQUENCE_NUMBER = 999_999_999;
+export const LARGEST_INT = 2 ** 31 - 1;
 /** So that an offset and a length can be added exactly. */
 const LARGEST_LENGTH = 2 ** 52 - 1;
 const ENDS_GROUP = MessageFlag.lastInGroup | MessageFlag.inGroup;
@@ -49,6 +57,15 @@ export class MqDescriptor {
   has(flag: number): boolean {
     return (this.flags & flag) !== 0;
   }
+}
+
+/** The fields that version 2 of the descriptor added. */
+export interface GroupFields {
+  readonly groupId: Buffer | undefined;
+  readonly sequenceNumber: number;
+  readonly offset: number;
+  readonly flags: number;
+  readonly originalLength: number;
 }
 
 type FieldReader = (into: MqDescriptor, value: Value, name: string) => unknown;
@@ -118,6 +135,23 @@ export function isInGroup(message: Envelope, descriptor: MqDescriptor): boolean 
   return descriptor.flags === 0 || descriptor.sequenceNumber === 1;
 }
 
+/** With all that the message's plain group-id implies. */
+export function groupFieldsOf(message: Envelope, descriptor: MqDescriptor, originalLength: number): GroupFields {
+  const group = groupOf(message);
+  return {
+    groupId: descriptor.groupId ?? (group === undefined ? undefined : groupIdBytes(group)),
+    sequenceNumber: descriptor.sequenceNumber || 1,
+    offset: descriptor.offset,
+    flags: descriptor.flags | (isInGroup(message, descriptor) ? MessageFlag.inGroup : 0),
+    originalLength,
+  };
+}
+
+/** As `readDescriptor`, but a message with none of the properties has the defaults. */
+export function descriptorOf(message: Envelope): MqDescriptor {
+  return readDescriptor(message) ?? Object.assign(new MqDescriptor(), { sequenceNumber: groupSequenceOf(message) });
+}
+
 export function groupIdText(id: Buffer): string {
   return `ID:${id.toString("hex")}`;
 }
@@ -173,7 +207,7 @@ function reportReader(allowed: readonly number[]): FieldReader {
 }
 
 function addFlags(into: MqDescriptor, stated: number): void {
-  const implied = (stated & (MessageFlag.lastSegment | MessageFlag.lastInGroup)) >> 1;
+  const implied = impliedFlags(stated);
   into.flags |= stated | implied;
   into.flagsAreStated = (stated | implied) === stated;
 }

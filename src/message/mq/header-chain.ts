@@ -1,21 +1,16 @@
 // Walks the IBM MQ headers at the front of a message's data, in either byte order and in ASCII or EBCDIC.
 
+import { KIB } from "../../base/bytes.ts";
+import { type Coding, codingOf, FORMAT_BYTES, integerAt, nameAt, statesByteOrder } from "./coding.ts";
 import { Reason } from "./constants.ts";
 import { invalidMessage } from "./descriptor.ts";
-
-/** What describes the bytes that come next: the message's descriptor, or the header before them. */
-export interface Coding {
-  readonly format: string | undefined;
-  readonly encoding: number | undefined;
-  readonly characterSet: string | undefined;
-}
 
 /** The coding is that of the application data, which starts at `headerBytes`. */
 export interface HeaderChain extends Coding {
   readonly headerBytes: number;
 }
 
-interface Layout {
+interface Structure {
   /** Unless the header states its own. */
   readonly length?: number;
   readonly shortest?: number;
@@ -26,74 +21,71 @@ interface Layout {
 
 export const EXTENSION_FORMAT = "MQHMDE";
 export const EXTENSION_BYTES = 72;
-const FORMAT_BYTES = 8;
+/** A broker looks for the headers in a large message's first piece, so they must fit well inside one. */
+export const MOST_HEADER_BYTES = 128 * KIB;
+export const MOST_HEADERS = 100;
 const LENGTH_AT = 8;
 const SHORTEST_HEADER = 28;
 
-const STANDARD: Layout = { encodingAt: 12, formatAt: 20 };
-const LAYOUTS = new Map<string, Layout>([
+const STANDARD: Structure = { encodingAt: 12, formatAt: 20 };
+const STRUCTURES = new Map<string, Structure>([
   ["MQDEAD", { length: 172, encodingAt: 108, formatAt: 116 }],
   ["MQXMIT", { length: 428, encodingAt: 128, formatAt: 136 }],
   ["MQIMS", { shortest: 84, formatAt: 20 }],
-  [EXTENSION_FORMAT, { ...STANDARD, shortest: EXTENSION_BYTES }],
+  ...Object.entries({
+    [EXTENSION_FORMAT]: EXTENSION_BYTES,
+    MQHRF: 32,
+    MQHRF2: 36,
+    MQHDIST: 48,
+    MQHREF: 108,
+    MQHWIH: 120,
+    MQHEPCF: 68,
+  }).map(([name, shortest]) => [name, { ...STANDARD, shortest }] as const),
 ]);
 
-/** The characters of format names, which are the same in every EBCDIC code page: each run with its first code. */
-const EBCDIC_RUNS = [
-  [" ", 0x40],
-  ["_", 0x6d],
-  ["abcdefghi", 0x81],
-  ["jklmnopqr", 0x91],
-  ["stuvwxyz", 0xa2],
-  ["ABCDEFGHI", 0xc1],
-  ["JKLMNOPQR", 0xd1],
-  ["STUVWXYZ", 0xe2],
-  ["0123456789", 0xf0],
-] as const;
-
-export const EBCDIC: ReadonlyMap<number, string> = new Map(
-  EBCDIC_RUNS.flatMap(([run, first]) => Array.from(run, (character, i) => [first + i, character] as const)),
-);
-
 export function namesHeader(format: string | undefined): boolean {
-  return layoutOf(format) !== undefined;
+  return structureOf(format) !== undefined;
 }
 
-export function isLittleEndian(encoding: number | undefined): boolean {
-  return ((encoding ?? 0) & 15) === 2;
-}
-
-/** Throws MESSAGE_INVALID if a header is cut short or states an impossible length. */
+/** Throws MESSAGE_INVALID if a header is cut short or states an impossible length, or the chain is too long. */
 export function walkHeaders(data: Buffer, first: Coding): HeaderChain {
-  let { format, encoding, characterSet } = first;
-  let at = 0;
-  for (let layout = layoutOf(format); layout !== undefined; layout = layoutOf(format)) {
-    const readInt = (isLittleEndian(encoding) ? data.readInt32LE : data.readInt32BE).bind(data);
-    const length = layout.length ?? (data.length - at >= SHORTEST_HEADER ? readInt(at + LENGTH_AT) : 0);
-    if (length < (layout.shortest ?? SHORTEST_HEADER) || length > data.length - at) {
-      const problem = `The IBM MQ header at byte ${at} is cut short, or its length is wrong. Check the format and the encoding.`;
-      throw invalidMessage(problem, format === EXTENSION_FORMAT ? Reason.descriptorExtension : Reason.header);
-    }
-    if (layout.encodingAt !== undefined) {
-      const statedSet = readInt(at + layout.encodingAt + 4);
-      encoding = readInt(at + layout.encodingAt);
-      // Zero and below mean "as before".
-      if (statedSet > 0) characterSet = String(statedSet);
-    }
-    format = formatIn(data.subarray(at, at + length), layout.formatAt);
-    at += length;
+  let chain: HeaderChain = { ...codingOf(first), headerBytes: 0 };
+  for (let count = 1; namesHeader(chain.format); count++) {
+    if (count > MOST_HEADERS) throw tooLong();
+    chain = stepOverHeader(data, chain);
   }
-  return { headerBytes: at, format, encoding, characterSet };
+  return chain;
 }
 
-function layoutOf(format = ""): Layout | undefined {
-  return LAYOUTS.get(format.trimEnd()) ?? (format.startsWith("MQH") ? STANDARD : undefined);
+/** Goes past the one header that starts at `headerBytes`. */
+export function stepOverHeader(data: Buffer, { headerBytes: at, ...coding }: HeaderChain): HeaderChain {
+  let { encoding, characterSet } = coding;
+  const structure = structureOf(coding.format)!;
+  const integer = (offset: number): number => integerAt(data, at + offset, coding.encoding);
+  const length = structure.length ?? (data.length - at >= SHORTEST_HEADER ? integer(LENGTH_AT) : 0);
+  if (length < (structure.shortest ?? SHORTEST_HEADER) || length > data.length - at) {
+    const problem = `The IBM MQ header at byte ${at} is cut short, or its length is wrong. Check the format and the encoding.`;
+    throw invalidMessage(
+      problem,
+      coding.format?.trimEnd() === EXTENSION_FORMAT ? Reason.descriptorExtension : Reason.header,
+    );
+  }
+  if (at + length > MOST_HEADER_BYTES) throw tooLong();
+  if (structure.encodingAt !== undefined) {
+    const [statedEncoding, statedSet] = [integer(structure.encodingAt), integer(structure.encodingAt + 4)];
+    // A field that states nothing means "as before".
+    if (statesByteOrder(statedEncoding)) encoding = statedEncoding;
+    if (statedSet > 0) characterSet = String(statedSet);
+  }
+  const header = data.subarray(at, at + length);
+  return { headerBytes: at + length, format: nameAt(header, structure.formatAt, FORMAT_BYTES), encoding, characterSet };
 }
 
-/** A header begins with a capital letter, whose code tells the two families of character sets apart. */
-function formatIn(header: Buffer, at: number): string {
-  const name = header.subarray(at, at + FORMAT_BYTES);
-  const text =
-    header[0]! < 0x80 ? name.toString("latin1") : Array.from(name, (code) => EBCDIC.get(code) ?? "?").join("");
-  return text.trimEnd();
+function structureOf(format = ""): Structure | undefined {
+  return STRUCTURES.get(format.trimEnd()) ?? (format.startsWith("MQH") ? STANDARD : undefined);
+}
+
+function tooLong(): Error {
+  const problem = `The message has over ${MOST_HEADERS} IBM MQ headers, or over ${MOST_HEADER_BYTES} bytes of them. Put large data after the headers.`;
+  return invalidMessage(problem, Reason.header);
 }

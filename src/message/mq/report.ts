@@ -1,4 +1,4 @@
-// Writes the head of a report about a message, whether the broker or an application is reporting.
+// What a report takes from its original, and the head of one that the broker makes.
 
 import { Descriptor } from "../../amqp/descriptors.ts";
 import { FULL_CODES, NULL } from "../../amqp/format-codes.ts";
@@ -6,9 +6,9 @@ import { map, scalar, symbol, type Value } from "../../amqp/values.ts";
 import { Writer } from "../../amqp/writer.ts";
 import { writeHeader } from "../edit.ts";
 import { type Envelope, Property } from "../envelope.ts";
-import { groupOf, JMS_TYPE, jmsTypeOf } from "../jms-fields.ts";
-import { MessageFlag, MqProperty, REPORT_MESSAGE_TYPE, ReportOption } from "./constants.ts";
-import { groupIdBytes, integerValue, isInGroup, type MqDescriptor } from "./descriptor.ts";
+import { JMS_TYPE, jmsTypeOf } from "../jms-fields.ts";
+import { MqProperty, REPORT_MESSAGE_TYPE, ReportOption } from "./constants.ts";
+import { groupFieldsOf, integerValue, type MqDescriptor } from "./descriptor.ts";
 
 const BROKER_APPLICATION_TYPE = 7;
 
@@ -23,6 +23,11 @@ export interface Report {
   /** Whether the original's body follows as it is. */
   readonly hasWholeBody: boolean;
   readonly comment?: string | undefined;
+}
+
+/** A report asks for no reports of its own. */
+export function optionsOfReport(originalOptions: number): number {
+  return originalOptions & ReportOption.passDiscardAndExpiry ? originalOptions & ReportOption.discard : 0;
 }
 
 function encoded(...values: Value[]): Buffer {
@@ -40,17 +45,15 @@ export class ReportWriter {
   readonly #constant: Buffer;
   readonly #constantCount: number;
 
-  /** Without a broker's name, the reports are an application's. */
-  constructor(brokerName?: string) {
-    const entries: Value[] = [MqProperty.messageType, scalar("int", REPORT_MESSAGE_TYPE)];
-    if (brokerName !== undefined) {
-      entries.push(
-        "JMS_IBM_PutApplType",
-        scalar("int", BROKER_APPLICATION_TYPE),
-        "JMS_IBM_MQMD_PutApplName",
-        brokerName,
-      );
-    }
+  constructor(brokerName: string) {
+    const entries: Value[] = [
+      MqProperty.messageType,
+      scalar("int", REPORT_MESSAGE_TYPE),
+      "JMS_IBM_PutApplType",
+      scalar("int", BROKER_APPLICATION_TYPE),
+      "JMS_IBM_MQMD_PutApplName",
+      brokerName,
+    ];
     this.#constant = encoded(...entries);
     this.#constantCount = entries.length;
   }
@@ -108,15 +111,14 @@ function writeDescriptor(out: Writer, original: Envelope, descriptor: MqDescript
     out.value(value);
     count += 2;
   };
-  const group = groupOf(original);
-  const passes = (descriptor.report & ReportOption.passDiscardAndExpiry) !== 0;
+  const place = groupFieldsOf(original, descriptor, report.originalLength);
   number(FEEDBACK, report.feedback);
-  number(OPTIONS, passes ? descriptor.report & ReportOption.discard : 0);
-  number(FLAGS, descriptor.flags | (isInGroup(original, descriptor) ? MessageFlag.inGroup : 0));
-  number(SEQUENCE_NUMBER, descriptor.sequenceNumber || 1);
-  number(OFFSET, descriptor.offset);
-  number(ORIGINAL_LENGTH, report.originalLength);
-  optional(MqProperty.groupId, descriptor.groupId ?? (group === undefined ? undefined : groupIdBytes(group)));
+  number(OPTIONS, optionsOfReport(descriptor.report));
+  number(FLAGS, place.flags);
+  number(SEQUENCE_NUMBER, place.sequenceNumber);
+  number(OFFSET, place.offset);
+  number(ORIGINAL_LENGTH, place.originalLength);
+  optional(MqProperty.groupId, place.groupId);
   optional(MqProperty.format, descriptor.format);
   optional(MqProperty.encoding, descriptor.encoding === undefined ? undefined : integerValue(descriptor.encoding));
   optional(MqProperty.characterSet, descriptor.characterSet);

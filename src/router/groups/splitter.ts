@@ -18,10 +18,10 @@ import {
   integerValue,
   isInGroup,
   type MqDescriptor,
-  REPORT_PROPERTIES,
   readDescriptor,
 } from "../../message/mq/descriptor.ts";
 import type { HeaderChain } from "../../message/mq/header-chain.ts";
+import { reportEdits } from "../../message/mq/properties.ts";
 import { Row } from "../../store/row.ts";
 import type { Table } from "../../store/table.ts";
 import { noteFacts, summarise } from "../arrival.ts";
@@ -196,11 +196,7 @@ export class Splitter {
     properties.set(MqProperty.groupId, id);
 
     const options = this.#offset < EXCERPT_BYTES ? descriptor.report : withoutExcerpts(descriptor.report);
-    if (options !== 0) properties.set(MqProperty.report, scalar("int", options));
-    for (const [name, levels] of REPORT_PROPERTIES) {
-      const mask = levels.at(-1)!;
-      if ((options & mask) !== (descriptor.report & mask)) properties.set(name, scalar("int", options & mask));
-    }
+    for (const [name, value] of reportEdits(descriptor.report, options)) properties.set(name, value);
     if (this.#segments.count > 0 && this.#chain.headerBytes > 0) {
       const { format, encoding, characterSet } = this.#chain;
       properties.set(MqProperty.format, format).set(MqProperty.characterSet, characterSet);
