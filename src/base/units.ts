@@ -1,4 +1,4 @@
-// Sizes and durations as people write them.
+// Sizes, durations and switches as people write them.
 
 const BYTES_PER_UNIT: Record<string, number> = { "": 1, k: 2 ** 10, m: 2 ** 20, g: 2 ** 30, t: 2 ** 40 };
 const SIZE = /^(\d+(?:\.\d{1,2})?)\s*(?:([kmgt])(?:i?b|i)?|b|bytes?)?$/i;
@@ -40,4 +40,8 @@ export function parseDuration(text: string): number | undefined {
   const unit = DURATION_UNITS.find(([spelling]) => spelling.test(match[2]!));
   // A fraction of a millisecond must not round to 0, which means "never".
   return unit && Math.max(Math.round(amount * unit[1]), Math.sign(amount));
+}
+
+export function parseBoolean(text: string): boolean | undefined {
+  return /^(true|yes|on|1)$/i.test(text) ? true : /^(false|no|off|0)$/i.test(text) ? false : undefined;
 }

@@ -31,7 +31,12 @@ export function urlOf(options: CommonOptions): string | undefined {
 }
 
 /** An unset shell variable leaves an empty argument, which must not come to mean the current directory. */
-function notEmpty(value: string): string {
+export function notEmpty(value: string): string {
   if (value === "") throw new InvalidArgumentError("It cannot be empty.");
   return value;
+}
+
+/** Collects the values of an option that may be given several times. */
+export function repeated(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
 }

@@ -14,7 +14,7 @@ import { addUserCommands } from "./user.ts";
 
 const FAILED = 1;
 const BAD_USAGE = 2;
-const USAGE_CODES: readonly ErrorCode[] = ["USAGE", "SETTING_INVALID"];
+const USAGE_CODES: readonly ErrorCode[] = ["USAGE", "SETTING_INVALID", "SELECTOR_INVALID"];
 
 let json = false;
 

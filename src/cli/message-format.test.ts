@@ -1,7 +1,16 @@
 import { expect, test } from "vitest";
-import { exactBody, messageAsJson, printableBody } from "./message-format.ts";
+import { Descriptor } from "../amqp/descriptors.ts";
+import { map, scalar } from "../amqp/values.ts";
+import { Writer } from "../amqp/writer.ts";
+import { MessageView } from "../client/message-view.ts";
+import { exactBody, printableBody } from "./message-format.ts";
 
-const message = (body: unknown) => ({ body, persistent: true, deliveryCount: 0, messageId: "id", properties: {} });
+function message(body) {
+  const out = new Writer();
+  out.descriptor(Descriptor["amqp-value"]);
+  out.value(body);
+  return new MessageView(Buffer.from(out.take()));
+}
 
 test("a terminal is shown line breaks and tabs, and has other controls spelled out", () => {
   expect(printableBody(message("a\tb\r\nc\rd\u001b[2J"))).toBe("a\tb\nc\\u000dd\\u001b[2J\n");
@@ -9,17 +18,9 @@ test("a terminal is shown line breaks and tabs, and has other controls spelled o
 });
 
 test("a structured body becomes JSON that rounds and drops nothing", () => {
-  const body = new Map<string, unknown>([
-    ["numbers", [1n, 2n ** 63n - 1n, Number.NaN]],
+  const body = map([
+    ["numbers", [scalar("long", 1n), scalar("long", 2n ** 63n - 1n), scalar("double", Number.NaN)]],
     ["__proto__", Buffer.from("hi")],
   ]);
   expect(exactBody(message(body))).toBe('{"numbers":[1,"9223372036854775807","NaN"],"__proto__":"aGk="}');
-});
-
-test.each([
-  ["aGk=", { body: "aGk=", bodyType: "text" }],
-  [Buffer.from("hi"), { body: "aGk=", bodyType: "bytes" }],
-  [undefined, { body: null, bodyType: "value" }],
-])("JSON says what kind of body %j is", (body, fields) => {
-  expect(JSON.parse(messageAsJson(message(body)))).toMatchObject({ ...fields, messageId: "id", persistent: true });
 });

@@ -1,23 +1,25 @@
 // `waybill receive`: takes messages and writes them out.
-// Invariant: a message is acknowledged only after all of it has been written.
 
 import { type Command, InvalidArgumentError } from "commander";
-import { SystemClock, type Timer } from "../base/clock.ts";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { DURATION_FORM, parseDuration } from "../base/units.ts";
-import type { Connection } from "../client/index.ts";
-import { addCommonOptions, type CommonOptions, urlOption } from "./common-options.ts";
+import type { Connection, Consumer } from "../client/index.ts";
+import { addCommonOptions, type CommonOptions, notEmpty, urlOption } from "./common-options.ts";
 import { findBroker } from "./find-broker.ts";
-import { bodyAndLineBreak, exactBody, type MessageFormat, messageAsJson, printableBody } from "./message-format.ts";
-import { writeOutput } from "./output.ts";
+import { bodyAndLineBreak, exactBody, type MessageFormat, printableBody } from "./message-format.ts";
+import { isOutputAFile } from "./output.ts";
+import { withProgress } from "./progress.ts";
 import { onStopSignal } from "./stop-signals.ts";
+import { Transcript } from "./transcript.ts";
 import { withConnection } from "./with-connection.ts";
 
 interface ReceiveOptions extends CommonOptions {
   readonly count: number;
   /** In milliseconds. */
   readonly timeout?: number;
+  readonly selector?: string;
+  readonly subscription?: string;
 }
 
 export function addReceiveCommand(program: Command): void {
@@ -26,7 +28,9 @@ export function addReceiveCommand(program: Command): void {
     .description("take messages and write their bodies to standard output")
     .argument("<address>", "a queue or topic, such as orders or /topic/prices")
     .option("--count <n>", 'how many messages to take, or "all"', parseCount, 1)
-    .option("--timeout <duration>", "stop once no message has come for this long, such as 5s", parseTimeout);
+    .option("--timeout <duration>", "stop once no message has come for this long, such as 5s", parseTimeout)
+    .option("--selector <condition>", `take only what matches, such as "region = 'EU'"`, notBlank)
+    .option("--subscription <name>", "take from this shared durable subscription, which is made if need be", notEmpty);
   addCommonOptions(command).addOption(urlOption()).action(receive);
 }
 
@@ -40,35 +44,62 @@ async function receive(address: string, options: ReceiveOptions): Promise<void> 
 }
 
 async function writeMessages(connection: Connection, address: string, options: ReceiveOptions): Promise<number> {
-  const format = chooseFormat(options);
-  const clock = new SystemClock();
-  const waiting = new AbortController();
-  const stop = (): void => waiting.abort();
-  const startTimer = (): Timer | undefined => (options.timeout ? clock.after(options.timeout, stop) : undefined);
+  const { count, selector, subscription } = options;
+  const stopping = new AbortController();
+  const stop = (): void => stopping.abort();
+  const transcript = new Transcript(await chooseFormat(options), stop);
   onStopSignal(stop);
-
-  let received = 0;
-  let timer = startTimer();
-  try {
-    for await (const message of connection.messages(address, { limit: options.count, signal: waiting.signal })) {
-      // Time spent on a slow reader is not time spent waiting for a message.
-      timer?.cancel();
-      const { messageId, persistent, deliveryCount, properties } = message;
-      const body = message.bodyType === "json" ? message.bytes().toString() : message.body;
-      await writeOutput(format({ body, messageId, persistent, deliveryCount, properties }));
-      received++;
-      timer = startTimer();
-    }
-  } finally {
-    timer?.cancel();
-  }
-  return received;
+  const session = await connection.session({ acknowledge: "individual" });
+  const consumer = await session.consumer(address, {
+    limit: count,
+    selector,
+    subscription,
+    shared: Boolean(subscription),
+  });
+  const work = () => copy(consumer, transcript, options, stopping.signal).finally(() => transcript.flush());
+  const measure = () => ({
+    messages: transcript.written,
+    share: Number.isFinite(count) ? transcript.written / count : undefined,
+  });
+  // A bar would garble messages that go to the same terminal, perhaps by way of a pipe.
+  await (isOutputAFile() ? withProgress("Received", measure, work) : work());
+  return transcript.written;
 }
 
-function chooseFormat({ json, count }: ReceiveOptions): MessageFormat {
-  if (json) return messageAsJson;
+async function copy(
+  consumer: Consumer,
+  transcript: Transcript,
+  options: ReceiveOptions,
+  signal: AbortSignal,
+): Promise<void> {
+  const wait = { timeoutMs: options.timeout, signal };
+  for (let left = options.count; left > 0; ) {
+    const message = await consumer.receive(wait).catch((error) => {
+      if (!signal.aborted) throw error;
+    });
+    if (message) {
+      transcript.add(message);
+      left--;
+      wait.timeoutMs = options.timeout;
+      if (transcript.isFull) await transcript.flush();
+      continue;
+    }
+    // The broker may have been waiting for acknowledgements, which a slow reader holds up.
+    await transcript.flush();
+    wait.timeoutMs = Math.floor(transcript.writtenAt + (options.timeout ?? 0) - performance.now());
+    if (signal.aborted || wait.timeoutMs <= 0) return;
+  }
+}
+
+async function chooseFormat({ json, count }: ReceiveOptions): Promise<MessageFormat> {
+  if (json) return (await import("./message-json.ts")).messageToJson;
   if (process.stdout.isTTY) return printableBody;
   return count === 1 ? exactBody : bodyAndLineBreak;
+}
+
+/** An unset shell variable must not come to mean every message. */
+function notBlank(text: string): string {
+  return notEmpty(text.trim());
 }
 
 function parseCount(text: string): number {

@@ -45,6 +45,11 @@ export class MessageView implements MessageContent {
     return message.#head.property(Property.correlationId) ?? message.#head.property(Property.messageId);
   }
 
+  /** Valid until another message is read. */
+  static envelopeOf(message: MessageView): Envelope {
+    return message.#head;
+  }
+
   /** How long the broker said that the message had left; 0 for ever, or if it is malformed. */
   static ttlOf(message: MessageView): number {
     try {
@@ -239,7 +244,7 @@ export class MessageView implements MessageContent {
 }
 
 /** Joins the sections of a body. A lone data section is not copied. */
-function readSections(bytes: Buffer, start: number): { section: number; value: Value } {
+export function readSections(bytes: Buffer, start: number): { section: number; value: Value } {
   const parts: Value[] = [];
   let section: number = Descriptor["amqp-value"];
   try {

@@ -16,6 +16,7 @@ import { JmsType, JSON_TYPE, MESSAGE_TYPE, REPLY_TO_KIND } from "./jms-annotatio
 import type { Line } from "./line.ts";
 import type { Body, MessageFields, OutgoingMessage } from "./message-types.ts";
 import { DELIVERY_RULES, type DeliveryOptions, withoutUndefined } from "./options.ts";
+import { Prewritten } from "./prewritten.ts";
 import { type Primitive, toAmqp } from "./typed-values.ts";
 
 export type Fields = Body & MessageFields;
@@ -75,6 +76,10 @@ export class MessageWriter {
 
   /** Returns the message's id. `correlation` is an id of any AMQP type, which a reply must repeat exactly. */
   write(out: Writer, message: OutgoingMessage, correlation?: Value): string {
+    if (message instanceof Prewritten) {
+      message.write(out);
+      return message.messageId;
+    }
     const fields = fieldsOf(message);
     const defaults = this.#defaults;
     const overrides = this.#overrides;

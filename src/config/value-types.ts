@@ -3,7 +3,7 @@
 
 import { z } from "zod";
 import { bare, quote } from "../base/text.ts";
-import { DURATION_FORM, formatSize, parseDuration, parseSize } from "../base/units.ts";
+import { DURATION_FORM, formatSize, parseBoolean, parseDuration, parseSize } from "../base/units.ts";
 
 /** What the reference page and the JSON Schema say of a setting. */
 export interface SettingFacts {
@@ -175,7 +175,7 @@ export function oneOf<const Choice extends string>(...choices: Choice[]): ValueT
 export const boolean: ValueType<boolean> = {
   form: "true or false",
   jsonSchema: { type: "boolean" },
-  fromText: (text) => (/^(true|yes|on|1)$/i.test(text) ? true : /^(false|no|off|0)$/i.test(text) ? false : undefined),
+  fromText: parseBoolean,
   accepts: (value) => typeof value === "boolean",
 };
 

@@ -42,7 +42,7 @@ test("receive takes no more than it was asked for, and leaves the rest untouched
 test("a confirmed message survives a kill unless it is non-persistent; a received one does not return", async () => {
   const { broker, env } = await brokerHolding("taken", "kept");
   const sent = await outputOf(["send", "orders", "lost", "--non-persistent", "--json"], { env });
-  expect(JSON.parse(sent)).toEqual({ address: "orders", bytes: 4, persistent: false });
+  expect(JSON.parse(sent)).toEqual({ address: "orders", messages: 1, bytes: 4, persistent: false });
   await outputOf(["receive", "orders"], { env });
   await broker.kill();
 
