@@ -35,6 +35,13 @@ export const JDK: SystemTool = {
 };
 export const MAVEN: SystemTool = { name: "Maven", check: ["mvn", "--version"], packages: ["maven"] };
 export const SLAPD: SystemTool = { name: "OpenLDAP", check: ["/usr/sbin/slapd", "-VV"], packages: ["slapd"] };
+export const CHROMIUM: SystemTool = { name: "Chromium", check: ["chromium", "--version"], packages: ["chromium"] };
+export const CURL: SystemTool = { name: "curl", check: ["curl", "--version"], packages: ["curl"] };
+export const STOMP_PYTHON: SystemTool = {
+  name: "stomp.py",
+  check: [SYSTEM_PYTHON, "-c", "import stomp"],
+  packages: ["python3-stomp"],
+};
 export const LIBAIO: SystemTool = {
   name: "libaio",
   check: ["sh", "-c", "/sbin/ldconfig -p | grep -q libaio.so"],
