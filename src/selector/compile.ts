@@ -14,6 +14,7 @@ import {
   type Truth,
   UNKNOWN,
 } from "./operand.ts";
+import { converted } from "./string-conversion.ts";
 import type { Subject } from "./subject.ts";
 import type { Chain, Expression } from "./syntax.ts";
 
@@ -57,7 +58,9 @@ function compileValue(expression: Expression): Evaluator {
     }
     case "name": {
       const field = fieldNamed(expression.name);
-      return (subject) => subject.read(field);
+      if (!expression.converts) return (subject) => subject.read(field);
+      const result = new Operand();
+      return (subject) => converted(subject.read(field), result);
     }
     case "arithmetic":
       return arithmetic(expression);
@@ -100,7 +103,7 @@ function textTest(name: string, accepts: (text: string) => boolean): Condition {
 
 function comparison({ first, steps }: Chain<ComparisonOperator>): Condition {
   const { operator, operand } = steps[0]!;
-  if (steps.length === 1 && first.type === "name" && operand.type === "literal") {
+  if (steps.length === 1 && first.type === "name" && !first.converts && operand.type === "literal") {
     return comparisonWithLiteral(first.name, COMPARISONS[operator], operand.value);
   }
   const start = compileValue(first);

@@ -4,7 +4,7 @@ import { Descriptor } from "../amqp/descriptors.ts";
 import { map, scalar, symbol, type Value } from "../amqp/values.ts";
 import { Writer } from "../amqp/writer.ts";
 import { Envelope, Property } from "../message/envelope.ts";
-import { compileSelector } from "./selector.ts";
+import { compileSelector, convertingStrings } from "./selector.ts";
 import { Subject } from "./subject.ts";
 
 type Properties = Record<string, Value>;
@@ -394,4 +394,26 @@ describe("against a plain evaluator", () => {
       { numRuns: 5000 },
     );
   });
+});
+
+test.each<[string, Properties, boolean]>([
+  ["a > 5", { a: "30" }, true],
+  ["a > 5", { a: int(30) }, true],
+  ["a = 10", { a: "010" }, true],
+  ["a = '10'", { a: "010" }, false],
+  ["a = b", { a: "1", b: "1.0" }, false],
+  ["a >= b AND NOT -a * 2 < -2", { a: "1", b: "1.0" }, true],
+  ["a BETWEEN -1 AND 0", { a: "-2.5e-1" }, true],
+  ["a = 9007199254740993", { a: "9007199254740992" }, false],
+  ["a AND b = FALSE", { a: "True", b: "false" }, true],
+  ["a < 5 OR a >= 5", { a: "" }, false],
+  ["a < 5 OR a >= 5", { a: "0x1" }, false],
+  ["a > 0 AND a LIKE '1%'", { a: "12" }, true],
+])("with strings converted, %s of %j is %s", (text, properties, selected) => {
+  expect(selects(convertingStrings(text)!, withProperties(properties))).toBe(selected);
+});
+
+test("a selector that converts nothing is the same selector with or without the prefix", () => {
+  const textOf = (text: string) => compileSelector(convertingStrings(text)!)?.text;
+  expect(["a = 'x'", " ", "a = 1"].map(textOf)).toEqual(["a = 'x'", undefined, "convert_string_expressions:a = 1"]);
 });

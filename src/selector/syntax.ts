@@ -11,7 +11,7 @@ export interface Chain<Operator> {
 
 export type Expression =
   | { readonly type: "literal"; readonly value: Operand }
-  | { readonly type: "name"; readonly name: string }
+  | { readonly type: "name"; readonly name: string; converts?: boolean }
   | ({ readonly type: "arithmetic" } & Chain<ArithmeticOperator>)
   | ({ readonly type: "comparison" } & Chain<ComparisonOperator>)
   | { readonly type: "AND" | "OR"; readonly terms: readonly Expression[] }

@@ -2,6 +2,7 @@
 
 import { MIB } from "../../base/bytes.ts";
 import { WaybillError } from "../../base/errors.ts";
+import { convertingStrings } from "../../selector/selector.ts";
 import type { Settlement } from "../../session/session.ts";
 import { answerEmpty, answerError, answerJson, badRequest } from "./answers.ts";
 import type { Caller } from "./caller.ts";
@@ -72,7 +73,7 @@ export class Leases implements LeaseHost {
       address,
       kind: undefined,
       newKind,
-      selector,
+      selector: convertingStrings(selector),
       browse: false,
       noLocal: false,
       subscription,

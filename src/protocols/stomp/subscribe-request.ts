@@ -1,5 +1,6 @@
 // Reads a SUBSCRIBE frame, in the spellings of ActiveMQ, Artemis, Open MQ and RabbitMQ.
 
+import { convertingStrings } from "../../selector/selector.ts";
 import type { DestinationKind, SubscriptionName } from "../../session/session.ts";
 import { ABSENT, type HeaderList, Word } from "../text/header-list.ts";
 import { badValue, booleanAt, wholeNumberAt } from "../text/header-values.ts";
@@ -56,7 +57,7 @@ export function readSubscribe(context: StompContext, headers: HeaderList): Subsc
     destination,
     kind: kindAt(headers, findAny(headers, ROUTING)),
     ack,
-    selector: headers.get(SELECTOR),
+    selector: convertingStrings(headers.get(SELECTOR)),
     noLocal: flag(headers, NO_LOCAL),
     browse: flag(headers, BROWSER),
     subscription: subscriptionOf(context, headers, id, destination),
