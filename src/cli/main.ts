@@ -4,6 +4,8 @@ import { Command, CommanderError } from "commander";
 import { about } from "../base/about.ts";
 import { type ErrorCode, WaybillError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
+import { addAccessCommands } from "./access.ts";
+import { addCertCommands } from "./cert.ts";
 import { commandName } from "./command-hints.ts";
 import type { CommonOptions } from "./common-options.ts";
 import { jsonLine } from "./output.ts";
@@ -30,6 +32,8 @@ addStartCommand(program);
 addSendCommand(program);
 addReceiveCommand(program);
 addUserCommands(program);
+addAccessCommands(program);
+addCertCommands(program);
 
 // Whoever writes learns of a failure from the write itself. Unheard, this event would end the process.
 process.stdout.on("error", () => {});
