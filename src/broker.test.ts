@@ -64,13 +64,23 @@ test("F44: sockets that never speak do not keep a real client out, and the conne
   expect(oneTooMany.bytesRead).toBe(0);
 });
 
-test("F42: a program that stops its brokers exits by itself", async () => {
+test("F42: a program that stops or crashes 500 brokers keeps a flat heap, and exits by itself", async () => {
   const program = `
     import { startBroker } from "waybill";
-    for (let i = 0; i < 50; i++) await (await startBroker(i % 10 ? {} : { data: process.argv[1] })).stop();
+    const heaps = [];
+    for (let i = 0; i < 500; i++) {
+      const broker = await startBroker(i % 99 ? {} : { data: process.argv[1] });
+      if (i % 7 === 0) await broker.clock.advance(1500);
+      if (i % 3 === 0) await broker.crash();
+      if (i % 5 === 0) await broker.restart();
+      await broker.stop();
+      if (i === 99 || i === 499) heaps.push((gc(), process.memoryUsage().heapUsed));
+    }
+    if (heaps[1] - heaps[0] > 2e6) throw new Error("The heap grew: " + heaps);
     setImmediate(() => console.log(process.getActiveResourcesInfo().filter((name) => !/Pipe|TTY|Immediate/.test(name))));
   `;
   const { stdout } = await promisify(execFile)(process.execPath, [
+    "--expose-gc",
     "--input-type=module",
     "-e",
     program,

@@ -3,9 +3,12 @@
 import { WaybillError } from "./base/errors.ts";
 import { hostAndPort } from "./base/host-and-port.ts";
 import { type Logger, silentLogger } from "./base/logger.ts";
+import { quote } from "./base/text.ts";
+import { DURATION_FORM, parseDuration } from "./base/units.ts";
 import { resolveSettings, type Settings, type SettingsInput } from "./config/settings.ts";
-import { launch, type RunningService } from "./launch.ts";
+import type { RunningService } from "./launch.ts";
 import type { DestinationControl, DestinationCounts } from "./router/control.ts";
+import { Runs } from "./runs.ts";
 import { createLocalLogin } from "./security/local-login.ts";
 import { parseAddress } from "./session/address.ts";
 
@@ -18,6 +21,8 @@ export {
   type SettingsInput,
   WaybillError,
 };
+
+const LONGEST_ADVANCE_MS = 100 * 366 * 86_400_000;
 
 export interface BrokerOptions {
   /** The data directory. Without one the broker keeps everything in memory. */
@@ -39,27 +44,74 @@ export interface Broker extends AsyncDisposable {
   readonly password: string;
   /** An `amqp://` address with that login in it. */
   readonly url: string;
-  /** Resolves once the broker has stopped, with the cause if it stopped by itself. */
+  /** Resolves once the present run has ended, with the cause if it ended by itself. */
   readonly stopped: Promise<Error | undefined>;
+  /** The time of expiry, delays, retries and deadlines. Heartbeats keep to real time. */
+  readonly clock: BrokerClock;
   /** Counts, pauses or purges a queue or topic. Throws NOT_FOUND if it does not exist. */
   destination(address: string): DestinationControl;
   /** Answers what clients have sent, disconnects them and closes the store. */
   stop(): Promise<void>;
+  /** Ends as a killed process does: connections break, and only what was stored is kept. */
+  crash(): Promise<void>;
+  /** Stops it if it runs, and starts it again with the same ports, login, clock and stored messages. */
+  restart(): Promise<void>;
+}
+
+export interface BrokerClock {
+  /** Milliseconds since the epoch. */
+  now(): number;
+  /** Takes milliseconds, or a duration such as "90s" or "2h". Resolves once all that fell due has happened. */
+  advance(by: number | string): Promise<void>;
 }
 
 export async function startBroker({ data, settings, logger = silentLogger }: BrokerOptions = {}): Promise<Broker> {
   const login = createLocalLogin();
-  const { core, services, stopped, stop, ...run } = await launch({ data, settings: embedded(settings), logger, login });
-  const ports = run.ports as Broker["ports"];
+  const runs = await Runs.start({ data, settings: embedded(settings), logger, login });
+  const { services, ports } = runs.latest;
   const { address, port } = services[0]!;
   const host = { "0.0.0.0": "127.0.0.1", "::": "::1" }[address] ?? address;
   const url = `${new URL(services[0]!.url).protocol}//${login.user}:${login.password}@${hostAndPort(host, port)}`;
-  const destination = (text: string): DestinationControl => {
-    const address = parseAddress(text, undefined, true);
-    if (address instanceof WaybillError) throw address;
-    return core.router.control(address);
+  return {
+    host,
+    ports: ports as Broker["ports"],
+    services,
+    ...login,
+    url,
+    get stopped() {
+      return runs.latest.stopped;
+    },
+    clock: { now: () => runs.latest.routerClock.now(), advance: async (by) => runs.advance(millisecondsOf(by)) },
+    destination: (text) => controlOf(runs, text),
+    stop: () => runs.stop(),
+    crash: () => runs.crash(),
+    restart: () => runs.restart(),
+    [Symbol.asyncDispose]: () => runs.stop(),
   };
-  return { host, ports, services, ...login, url, destination, stopped, stop, [Symbol.asyncDispose]: stop };
+}
+
+/** Finds the destination anew for each call, so that the control outlasts a restart. */
+function controlOf(runs: Runs, text: string): DestinationControl {
+  const address = parseAddress(text, undefined, true);
+  if (address instanceof WaybillError) throw address;
+  const find = (): DestinationControl => runs.running.core.router.control(address);
+  find();
+  return {
+    counts: () => find().counts(),
+    orphans: (limit) => find().orphans(limit),
+    pause: (what) => find().pause(what),
+    resume: (what) => find().resume(what),
+    purge: async () => find().purge(),
+    retryParked: (unit) => find().retryParked(unit),
+    skipParked: (unit) => find().skipParked(unit),
+  };
+}
+
+function millisecondsOf(by: number | string): number {
+  const ms = typeof by === "string" ? parseDuration(by) : by;
+  if (ms !== undefined && ms >= 0 && ms <= LONGEST_ADVANCE_MS) return Math.round(ms);
+  const remedy = `Give milliseconds or ${DURATION_FORM}, up to 100 years.`;
+  throw new WaybillError("USAGE", `The clock cannot advance by ${quote(String(by))}. ${remedy}`);
 }
 
 function embedded(input: SettingsInput | undefined): Settings {

@@ -17,6 +17,8 @@ const STOP_PATIENCE_MS = 10_000;
 
 export interface World {
   readonly clock: Clock;
+  /** Times messages and transactions, where that is not to move heartbeats and other time-outs too. */
+  readonly routerClock?: Clock;
   readonly logger: Logger;
   readonly log: Log;
   readonly spillLog: Log;
@@ -38,10 +40,12 @@ export interface BrokerCore {
   reviewRights(): void;
   /** Answers what clients have sent, sends them away and closes the store. */
   stop(): Promise<void>;
+  /** From now on it stores nothing and answers nobody. Call `stop`. */
+  crash(): void;
 }
 
 export async function assemble(settings: Settings, world: World): Promise<BrokerCore> {
-  const { clock, randomBytes } = world;
+  const { clock, routerClock = clock, randomBytes } = world;
   const uniqueName = (): string => randomBytes(16).toString("hex");
   const services: ProtocolService[] = [];
   const cutOff = (): void => {
@@ -64,7 +68,7 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
     },
   });
   const name = settings.name ?? world.hostName;
-  const router = new Router({ ...settings, name, store, clock, logger: world.logger, uniqueName });
+  const router = new Router({ ...settings, name, store, clock: routerClock, logger: world.logger, uniqueName });
   const shared = {
     clock,
     logger: world.logger,
@@ -102,5 +106,11 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
     router.stop();
     await store.close();
   }
-  return { store, router, serve, reviewRights, stop };
+
+  function crash(): void {
+    store.abandon();
+    router.stop();
+    stopWaiting();
+  }
+  return { store, router, serve, reviewRights, stop, crash };
 }

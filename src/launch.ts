@@ -4,6 +4,7 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { about } from "./base/about.ts";
+import { AdvanceableClock } from "./base/advanceable-clock.ts";
 import { SystemClock } from "./base/clock.ts";
 import type { Logger } from "./base/logger.ts";
 import { removeConnectionFile, writeConnectionFile } from "./config/connection-file.ts";
@@ -28,18 +29,26 @@ export interface LaunchOptions {
   readonly settings: Settings;
   readonly logger: Logger;
   readonly login: LocalLogin;
+  /** A run that has stopped, whose ports, time and store in memory this one takes over. */
+  readonly previous?: Run;
 }
+
+type Logs = Pick<World, "log" | "spillLog">;
 
 export interface Run {
   readonly core: BrokerCore;
+  readonly logs: Logs;
+  readonly routerClock: AdvanceableClock;
   readonly services: readonly RunningService[];
   readonly ports: Readonly<Record<string, number>>;
   /** Resolves once the broker has stopped, with the cause if it stopped by itself. */
   readonly stopped: Promise<Error | undefined>;
   stop(): Promise<void>;
+  /** Stops as a killed process would. */
+  crash(): Promise<void>;
 }
 
-export async function launch({ data, settings, logger, login }: LaunchOptions): Promise<Run> {
+export async function launch({ data, settings, logger, login, previous }: LaunchOptions): Promise<Run> {
   // Each part that starts adds the step that stops it, and the steps run in reverse.
   const stopSteps: (() => Promise<unknown>)[] = [];
   let failure: Error | undefined;
@@ -59,9 +68,13 @@ export async function launch({ data, settings, logger, login }: LaunchOptions): 
     const directory = data === undefined ? undefined : await openDataDirectory(data);
     if (directory !== undefined) stopSteps.push(() => directory.close());
 
+    const logs = directory === undefined && previous !== undefined ? previous.logs : storage(directory?.path);
+    const clock = new SystemClock();
+    const routerClock = new AdvanceableClock(clock, previous?.routerClock.aheadMs);
     const core = await assemble(settings, {
-      ...storage(directory?.path),
-      clock: new SystemClock(),
+      ...logs,
+      clock,
+      routerClock,
       logger,
       memoryShare,
       randomBytes,
@@ -82,21 +95,33 @@ export async function launch({ data, settings, logger, login }: LaunchOptions): 
     const ldap = locateLdap(settings.ldap, directory?.path);
     const security = new Security({ ...surroundings, localLogin: login, ldap, onChange: core.reviewRights });
     stopSteps.push(async () => security.stop());
-    const services = await openServices({ ...surroundings, settings, core, security, listeners });
+    const services = await openServices({
+      ...surroundings,
+      settings,
+      core,
+      security,
+      listeners,
+      ports: previous?.ports,
+    });
 
     const ports = Object.fromEntries(services.map(({ name, port }) => [name, port]));
     if (directory !== undefined) {
       await writeConnectionFile(directory.path, { pid: process.pid, ...login, ports });
       stopSteps.push(() => removeConnectionFile(directory.path));
     }
-    return { core, services, ports, stopped, stop };
+    const crash = (): Promise<void> => {
+      core.crash();
+      for (const listener of listeners) listener.dropAll();
+      return stop();
+    };
+    return { core, logs, routerClock, services, ports, stopped, stop, crash };
   } catch (error) {
     await stop();
     throw error;
   }
 }
 
-function storage(directory: string | undefined): Pick<World, "log" | "spillLog"> {
+function storage(directory: string | undefined): Logs {
   const budget = { usedBytes: 0, capacityBytes: memoryLimitBytes() / 4 };
   const logNamed = (name: string, durable: boolean) =>
     directory === undefined

@@ -30,6 +30,8 @@ export interface ServicesOptions {
   readonly security: Security;
   readonly watcher: FileWatcher;
   readonly logger: Logger;
+  /** By service name, in place of those in the settings. */
+  readonly ports: Readonly<Record<string, number>> | undefined;
   /** Each is added as it opens, so that the caller can close them after a failure too. */
   readonly listeners: Listener[];
 }
@@ -46,7 +48,8 @@ export async function openServices(options: ServicesOptions): Promise<RunningSer
     const service = await core.serve(wanted, security.forService({ users: wanted.users, accessFile }));
     const acceptor = wanted.tls ? newAcceptor!(wanted) : undefined;
     try {
-      listeners.push(await Listener.open({ ...wanted, logger, service, acceptor }));
+      const port = options.ports?.[wanted.name] ?? wanted.port;
+      listeners.push(await Listener.open({ ...wanted, port, logger, service, acceptor }));
       running.push(describe(wanted, listeners.at(-1)!));
     } catch (error) {
       if (wanted.enabled !== AUTO || !(error instanceof WaybillError)) throw error;

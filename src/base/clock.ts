@@ -7,6 +7,8 @@ export interface Timer {
 }
 
 export interface Clock {
+  /** How far a test has moved it ahead of the clocks of clients. */
+  readonly aheadMs?: number | undefined;
   /** Milliseconds since the epoch. May jump. */
   now(): number;
   /** Milliseconds from an arbitrary start. Never jumps, so time-outs use it. */

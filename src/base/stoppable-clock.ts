@@ -11,6 +11,10 @@ export class StoppableClock implements Clock {
     this.#clock = clock;
   }
 
+  get aheadMs(): number | undefined {
+    return this.#clock.aheadMs;
+  }
+
   now(): number {
     return this.#clock.now();
   }

@@ -63,7 +63,7 @@ export class Listener {
   readonly #waiting: WaitingRoom;
   /** Those in the TLS handshake, which no protocol knows of yet. */
   readonly #shaking = new Set<Socket>();
-  #connections = 0;
+  readonly #visits = new Set<Visit>();
   #onAllClosed = (): void => {};
   #warnings = { second: 0, count: 0 };
 
@@ -98,15 +98,20 @@ export class Listener {
   async close(): Promise<void> {
     for (const socket of this.#shaking) socket.destroy();
     await once(this.#server.close(), "close");
-    if (this.#connections === 0) return;
+    if (this.#visits.size === 0) return;
     await new Promise<void>((resolve) => {
       this.#onAllClosed = resolve;
     });
   }
 
+  /** Ends every connection without a word. */
+  dropAll(): void {
+    for (const visit of this.#visits) visit.turnAway();
+  }
+
   #onConnection(socket: Socket): void {
     const { acceptor, maxConnections, key } = this.#options;
-    if (socket.remoteAddress === undefined || this.#connections >= maxConnections) {
+    if (socket.remoteAddress === undefined || this.#visits.size >= maxConnections) {
       const advice = `Raise ${key}.maxConnections.`;
       if (socket.remoteAddress !== undefined) this.#warn({ maxConnections }, `A client was turned away. ${advice}`);
       socket.destroy();
@@ -148,11 +153,12 @@ export class Listener {
   }
 
   #count(visit: Visit, socket: Socket): void {
-    this.#connections++;
+    this.#visits.add(visit);
     socket.on("close", () => {
       this.#shaking.delete(socket);
       this.#waiting.leave(visit);
-      if (--this.#connections === 0) this.#onAllClosed();
+      this.#visits.delete(visit);
+      if (this.#visits.size === 0) this.#onAllClosed();
     });
   }
 

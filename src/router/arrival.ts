@@ -72,9 +72,10 @@ export function summarise(message: Envelope, policy: Policy, clock: Clock, row: 
   const { overrideDelay, overrideTimeToLive } = policy;
   if (overrideTimeToLive) row.expiresAt = storable(clock.now() + overrideTimeToLive);
   else if (message.ttl > 0 || message.has(Property.absoluteExpiryTime))
-    row.expiresAt = storable(message.expiresAt(clock.now()));
+    row.expiresAt = ownTime(message.expiresAt(sendersNow(clock)), clock);
   if (overrideDelay) row.dueAt = storable(clock.now() + overrideDelay);
-  else if (overrideDelay === undefined && message.mayBeDelayed) row.dueAt = storable(dueAtOf(message, clock.now()));
+  else if (overrideDelay === undefined && message.mayBeDelayed)
+    row.dueAt = ownTime(dueAtOf(message, sendersNow(clock)), clock);
 }
 
 /** Adds its facts to the row that `summarise` has filled. Throws if the message asks for what makes no sense. */
@@ -127,6 +128,14 @@ function noteOfWish(wish: Wish): JsonNote<Facts> {
 function nameTooLong(): WaybillError {
   const message = `The name of a unit of order or group may have ${LONGEST_NAME} characters. Shorten it.`;
   return new WaybillError("LIMIT_EXCEEDED", message);
+}
+
+function sendersNow(clock: Clock): number {
+  return clock.now() - (clock.aheadMs ?? 0);
+}
+
+function ownTime(sendersTime: number, clock: Clock): number {
+  return sendersTime === 0 ? 0 : storable(sendersTime + (clock.aheadMs ?? 0));
 }
 
 function storable(time: number): number {

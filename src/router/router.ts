@@ -150,14 +150,19 @@ export class Router implements Shard, ClientHost {
     return [...this.catalogue.queues, ...this.subscriptions.durableQueues];
   }
 
-  readonly #tick = (): void => {
-    this.clock.after(TICK_MS, this.#tick);
+  /** Ends whatever has run out of time. */
+  sweep(): void {
     for (const queue of this.expiring) queue.sweep();
     this.transactions.expire();
     this.duplicates.sweep();
     this.senders.sweep();
     this.groupProgress.sweep();
     this.catalogue.reap();
+  }
+
+  readonly #tick = (): void => {
+    this.clock.after(TICK_MS, this.#tick);
+    this.sweep();
   };
 
   #tellProducers(): void {

@@ -119,6 +119,13 @@ export class Store {
     this.#journal.beforeSealing(task);
   }
 
+  /** Writes nothing more, as if the process had been killed. It must still be closed. */
+  abandon(): void {
+    this.#failed = true;
+    this.#journal.stop();
+    this.#stopJobs();
+  }
+
   async close(): Promise<void> {
     this.#stopJobs();
     await this.#upkeepRun;
@@ -232,9 +239,7 @@ export class Store {
 
   readonly #fail = (error: unknown): void => {
     if (this.#failed) return;
-    this.#failed = true;
-    this.#journal.stop();
-    this.#stopJobs();
+    this.abandon();
     this.#options.onFailure(asError(error));
   };
 }
