@@ -35,6 +35,7 @@ async function startWaybill({ cpu, nodeFlags, settings }: PeerOptions & WaybillO
     version: `${version} (Node ${process.versions.node})`,
     pid: broker.pid,
     port: broker.ports.amqp,
+    otherPorts: broker.ports,
     user: broker.user,
     password: broker.password,
     addressesOf: ({ name }) => ({ address: name, source: name }),

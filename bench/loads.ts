@@ -10,6 +10,8 @@ export interface Load {
   id: string;
   title: string;
   options: Partial<LoadOptions>;
+  /** The service whose port it uses, if not `amqp`. */
+  service?: "amqps" | "stomp" | "web";
   /**
    * How many times better than RabbitMQ Waybill aims to be. The first metric is the one that the chart shows.
    * Without it RabbitMQ does not run the load, and the metric is the rate.

@@ -12,6 +12,7 @@ import { type DiskFloors, probeDisk } from "./disk-probe.ts";
 import { LOADS, runsOn } from "./loads.ts";
 import { choosePinning, describeMachine, onBrokerCpu } from "./machine.ts";
 import { measure } from "./measure.ts";
+import { measureProtocols, PROTOCOL_LOADS } from "./protocols.ts";
 import { faultsIn, formatReport } from "./report.ts";
 import { type Results, summariseDisk } from "./results.ts";
 import { formatScale, measureScale, type ScalePlan } from "./scale.ts";
@@ -20,6 +21,7 @@ import { SCENARIOS } from "./scale-scenarios.ts";
 const PUBLISHED_RESULTS = join(projectRoot, "docs", "benchmark.json");
 const PUBLISHED_CHART = join(projectRoot, "docs", "benchmark.svg");
 const LOAD_IDS = LOADS.map(({ id }) => id);
+const PROTOCOL_LOAD_IDS = PROTOCOL_LOADS.map(({ id }) => id);
 const SCENARIO_IDS = Object.keys(SCENARIOS);
 
 interface WaybillFlags {
@@ -71,6 +73,14 @@ async function scale(flags: WaybillFlags & Pick<ScalePlan, "counts" | "size" | "
   const results = await measureScale({ ...flags, ...choosePinning(), ...waybillOptions(flags) });
   console.log(`\n${formatScale(results, flags.size)}`);
   if (results.some(({ faults }) => faults.length > 0)) process.exitCode = 1;
+}
+
+async function protocols(flags: Omit<CompareFlags, "brokers"> & { rabbitmq: boolean }): Promise<void> {
+  const loads = PROTOCOL_LOADS.filter(({ id }) => flags.loads.includes(id));
+  const plan = { ...flags, ...choosePinning(), ...waybillOptions(flags), loads, warmupSeconds: flags.warmup };
+  const { table, ok } = await measureProtocols(plan, flags.rabbitmq);
+  console.log(`\n${describeMachine()}\n\n${table}`);
+  if (!ok) process.exitCode = 1;
 }
 
 function show(): void {
@@ -142,6 +152,14 @@ withWaybillFlags(program.command("scale"))
   .option("--size <bytes>", "size of each body", wholeNumberFrom(20), 100)
   .option("--scenarios <list>", "comma-separated scenarios", someOf(SCENARIO_IDS), SCENARIO_IDS)
   .action(scale);
+withWaybillFlags(program.command("protocols"))
+  .description("time Waybill through TLS, STOMP, WebSocket and HTTP, and RabbitMQ through STOMP")
+  .option("--loads <list>", "comma-separated loads", someOf(PROTOCOL_LOAD_IDS), PROTOCOL_LOAD_IDS)
+  .option("--seconds <n>", "measured time of each run", wholeNumberFrom(1), 2)
+  .option("--repeats <n>", "runs of each load", wholeNumberFrom(1), 3)
+  .option("--warmup <seconds>", "unmeasured load on each broker (default: what that broker needs)", wholeNumberFrom(0))
+  .option("--no-rabbitmq", "measure Waybill alone")
+  .action(protocols);
 program.command("show").description("print the last full run's tables and redraw its chart").action(show);
 
 // Exiting kills the brokers and clients that we started and removes their data; dying of a signal would not.

@@ -35,10 +35,11 @@ export async function measure(broker: Broker, plan: Plan): Promise<BrokerResult>
   await using peer = await broker.start({ cpu, nodeFlags, settings, destinations: steps.map((s) => s.destination) });
   console.error(`${broker.name} ${peer.version}`);
 
-  const { port, user, password, pid } = peer;
+  const { user, password, pid } = peer;
   const done: (Step & { run: Run })[] = [];
   for (const step of steps) {
     const { load, measured, seconds, destination } = step;
+    const port = load.service === undefined ? peer.port : peer.otherPorts![load.service]!;
     const timing = { seconds, warmup: measured ? LEAD_IN_SECONDS : 0 };
     const run = await client
       .run({ ...load.options, ...peer.addressesOf(destination), ...timing, port, user, password, pid }, plan.clientCpu)
@@ -65,7 +66,7 @@ function stepsOf({ loads, seconds, repeats }: Plan, warmupSeconds: number): Step
       const { topic = false, durable = false, consumers = 1 } = load.options;
       // A destination of its own: the last acknowledgements of a run may be cut off when the client exits.
       const name = `${load.id}-run${number}${load.queuePerProducer ? "-%d" : ""}`;
-      return { ...round, load, destination: { name, topic, durable, consumers } };
+      return { ...round, load, destination: { name, topic, durable, consumers, service: load.service } };
     }),
   );
 }

@@ -9,6 +9,8 @@ export interface Destination {
   /** Whether a confirm must mean that the message is on the disk. */
   durable: boolean;
   consumers: number;
+  /** Through which service it is used, if not plain AMQP. */
+  service?: string;
 }
 
 export interface PeerOptions {
@@ -23,6 +25,8 @@ export interface Peer extends AsyncDisposable {
   readonly version: string;
   readonly pid: number;
   readonly port: number;
+  /** By the name that Waybill gives the service. */
+  readonly otherPorts?: Readonly<Record<string, number>>;
   readonly user: string;
   readonly password: string;
   /** Where producers send and consumers receive. A `%d` stands for the number of each. */

@@ -18,7 +18,8 @@ export function installRabbitMq(): Promise<string> {
 
 export async function startRabbitMq({ cpu, destinations }: PeerOptions): Promise<Peer> {
   const prefix = await installRabbitMq();
-  const [port, epmdPort, distributionPort] = (await freePorts(3)) as [number, number, number];
+  const [port, epmdPort, distributionPort, stomp] = (await freePorts(4)) as [number, number, number, number];
+  const hasStomp = destinations.some(({ service }) => service === "stomp");
   const login = { user: "peer", password: randomBytes(12).toString("hex") };
   const home = scratchDirectory("rabbitmq");
   const file = (name: string, content: string) => {
@@ -27,6 +28,7 @@ export async function startRabbitMq({ cpu, destinations }: PeerOptions): Promise
   };
   const settings = [
     `listeners.tcp.1 = ${LOOPBACK}:${port}`,
+    ...(hasStomp ? [`stomp.listeners.tcp.1 = ${LOOPBACK}:${stomp}`] : []),
     "definitions.import_backend = local_filesystem",
     `definitions.local.path = ${file("definitions.json", JSON.stringify(definitions(login, destinations)))}`,
   ];
@@ -42,7 +44,7 @@ export async function startRabbitMq({ cpu, destinations }: PeerOptions): Promise
     RABBITMQ_CONF_ENV_FILE: file("rabbitmq-env.conf", ""),
     RABBITMQ_CONFIG_FILE: file("rabbitmq.conf", `${settings.join("\n")}\n`),
     RABBITMQ_ADVANCED_CONFIG_FILE: file("advanced.config", "[]."),
-    RABBITMQ_ENABLED_PLUGINS_FILE: file("enabled_plugins", "[]."),
+    RABBITMQ_ENABLED_PLUGINS_FILE: file("enabled_plugins", hasStomp ? "[rabbitmq_stomp]." : "[]."),
     RABBITMQ_MNESIA_BASE: join(home.path, "data"),
     RABBITMQ_LOG_BASE: home.path,
     RABBITMQ_LOGS: "-",
@@ -76,16 +78,20 @@ export async function startRabbitMq({ cpu, destinations }: PeerOptions): Promise
       pid: started.pid,
       port,
       ...login,
-      addressesOf: ({ name, topic }) =>
-        topic
-          ? { address: `/exchanges/${name}`, source: `/queues/${name}-%d` }
-          : { address: `/queues/${name}`, source: `/queues/${name}` },
+      otherPorts: { stomp },
+      addressesOf,
       [Symbol.asyncDispose]: dispose,
     };
   } catch (error) {
     await dispose();
     throw error;
   }
+}
+
+function addressesOf({ name, topic, service }: Destination) {
+  if (topic) return { address: `/exchanges/${name}`, source: `/queues/${name}-%d` };
+  const address = service === "stomp" ? `/amq/queue/${name}` : `/queues/${name}`;
+  return { address, source: address };
 }
 
 // A topic is a fanout exchange, the cheapest kind, with a queue for each subscriber.

@@ -30,6 +30,9 @@ export interface LoadOptions {
   units?: number;
   dueAt?: number;
   expiresAt?: number;
+  protocol?: "amqp" | "stomp" | "http";
+  websocket?: boolean;
+  tls?: boolean;
   /** The broker's process, whose CPU time and memory are then reported. */
   pid?: number;
 }
