@@ -73,7 +73,7 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
     clock,
     logger: world.logger,
     version: world.version,
-    maxBodyBytes: settings.limits.maxMessageSize,
+    limits: settings.limits,
     profiles: settings.profiles,
     uniqueName,
     shard: router,
@@ -89,7 +89,7 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
   const serve: BrokerCore["serve"] = async (wanted, security) => {
     const gate = new Gate({ ...wanted, ...security, brake });
     gates.push(gate);
-    const context = { ...shared, gate, handshakeTimeoutMs: wanted.handshakeTimeout };
+    const context = { ...shared, service: wanted.name, gate, handshakeTimeoutMs: wanted.handshakeTimeout };
     const service = await protocolOf(wanted).create(context, { ...wanted });
     services.push(service);
     return service;

@@ -27,7 +27,9 @@ export function parseSize(text: string): number | undefined {
 }
 
 export function formatSize(bytes: number): string {
-  const [prefix, unit] = Object.entries(BYTES_PER_UNIT).findLast(([, unit]) => bytes % unit === 0)!;
+  const [prefix, unit] = Object.entries(BYTES_PER_UNIT).findLast(
+    ([, unit]) => bytes % unit === 0 && unit <= Math.max(1, bytes),
+  )!;
   return prefix === "" ? String(bytes) : `${bytes / unit}${prefix.toUpperCase()}iB`;
 }
 

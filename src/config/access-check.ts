@@ -50,7 +50,7 @@ function destinationSteps(rights: Rights, { action, destination }: Question, set
   const address = parseAddress(destination!, undefined, action === "consume");
   if (address instanceof WaybillError) throw address;
   const { name } = address;
-  const policies = new Policies(settings.destinations, settings.delivery.maxAttempts);
+  const policies = new Policies(settings.destinations, settings.delivery);
   const kind = address.kind ?? (policies.covers("topic", name) && !policies.covers("queue", name) ? "topic" : "queue");
   const isDeclared = policies.declared.some((entry) => entry.name === name && entry.kind === kind);
   const isAutomatic =

@@ -62,6 +62,10 @@ const store = z.strictObject({
   cacheSize: setting(size(8 * MIB), "32MiB", "Memory for message bodies. The rest are read back from the journal."),
 });
 
+const trace = z.strictObject({
+  size: setting(size(0, GIB), "16MiB", "Memory for `waybill trace`, about 100 bytes to a message. 0 switches it off."),
+});
+
 const log = z.strictObject({
   level: setting(oneOf("debug", "info", "warn", "error"), "info", "The least severe entries that are written."),
   format: setting(oneOf("text", "json"), "text", "One readable line, or one JSON object, for each entry."),
@@ -84,6 +88,7 @@ const settingsSchema = z.strictObject({
   duplicates: duplicates.prefault({}),
   transactions: transactions.prefault({}),
   store: store.prefault({}),
+  trace: trace.prefault({}),
   log: log.prefault({}),
   destinations,
   profiles,

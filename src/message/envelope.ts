@@ -103,6 +103,11 @@ export class Envelope {
     return this.has(property) ? decodeValue(reader.reset(this.bytes, this.#propertyAt[property], this.end)) : null;
   }
 
+  /** Where a property that it has is encoded. */
+  startOf(property: number): number {
+    return this.#propertyAt[property]!;
+  }
+
   /** Writes a field of the properties section as it was encoded, or a null. */
   copyProperty(property: number, out: Writer): void {
     if (this.has(property)) {

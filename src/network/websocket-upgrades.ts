@@ -27,7 +27,7 @@ export class WebSocketUpgrades {
       noServer: true,
       clientTracking: false,
       perMessageDeflate: false,
-      maxPayload: context.maxBodyBytes + MAX_HEAD_BYTES,
+      maxPayload: context.limits.maxMessageSize + MAX_HEAD_BYTES,
       handleProtocols: (offered) => chooseProtocol([...offered]) ?? false,
     });
   }

@@ -1,15 +1,16 @@
 // The destinations of one shard: finds them by name, creates them on first use, and reaps those that fall idle.
 
 import { notAllowed, WaybillError } from "../base/errors.ts";
-import { matchesPattern, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
+import { isPattern, matchesPattern, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
 import { Slice } from "../base/slice.ts";
 import { quote } from "../base/text.ts";
 import type { Table } from "../store/table.ts";
+import { type Amendment, Amendments } from "./amendments.ts";
 import type { RouterContext } from "./context.ts";
 import { DEAD_MESSAGE_QUEUE } from "./death.ts";
 import { define, type FoundTables } from "./definitions.ts";
 import { Destination, type Feed, type Tenancy } from "./destination.ts";
-import { LAST_RESORT, type Policies } from "./policy.ts";
+import { addressOf, LAST_RESORT, type Policies, type Policy } from "./policy.ts";
 import { Queue } from "./queue.ts";
 import type { Address, DestinationKind } from "./shard.ts";
 
@@ -17,13 +18,14 @@ const LOOKS_PER_TICK = 5000;
 
 export interface CatalogueOptions {
   readonly autoCreate: { readonly queues: boolean; readonly topics: boolean; readonly reapAfter: number };
-  readonly maxDestinations: number;
+  readonly limits: { readonly maxDestinations: number };
   /** Text that nobody can guess, different each time. */
   uniqueName(): string;
 }
 
 export class Catalogue {
-  readonly policies: Policies;
+  policies: Policies;
+  readonly amendments: Amendments;
   readonly deadMessages: Queue;
   readonly #context: RouterContext;
   readonly #options: CatalogueOptions;
@@ -37,15 +39,53 @@ export class Catalogue {
     this.#context = context;
     this.#options = options;
     this.policies = policies;
+    this.amendments = new Amendments(context.store.tables, found);
     for (const [table, { name }] of found.ofType("queue")) this.#create("queue", name, table);
-    for (const { kind, name } of [...policies.declared, { kind: "queue", name: DEAD_MESSAGE_QUEUE } as const]) {
-      this.#mortal.delete(this.ensure(kind, name));
+    for (const { kind, name } of [...policies.declared, ...this.amendments.all]) {
+      if (!isPattern(name)) this.ensure(kind, name);
     }
     this.deadMessages = this.ensure("queue", DEAD_MESSAGE_QUEUE).queues[0]!;
   }
 
   get queues(): Queue[] {
     return [...this.#byKind.queue.values()].flatMap(({ queues }) => queues);
+  }
+
+  /** With the patterns that have subscriptions. */
+  *destinations(kind?: DestinationKind): Generator<Destination> {
+    if (kind !== "topic") yield* this.#byKind.queue.values();
+    if (kind === "queue") return;
+    yield* this.#byKind.topic.values();
+    yield* this.#patterns.values();
+  }
+
+  policyOf(kind: DestinationKind, name: string): Policy {
+    const policy = name === DEAD_MESSAGE_QUEUE ? { ...LAST_RESORT } : this.policies.of(kind, name);
+    return Object.assign(policy, this.amendments.find(addressOf(kind, name))?.settings);
+  }
+
+  /** Stores an operator's settings for a destination, in place of any earlier ones, and puts them into effect. */
+  amend(destination: Destination, { created, settings }: Pick<Amendment, "created" | "settings">): void {
+    this.amendments.save({ kind: destination.kind, name: destination.name, created, settings });
+    this.review(destination);
+  }
+
+  /** Follows a change of the settings that apply to it. */
+  review(destination: Destination): void {
+    destination.changePolicy(this.policyOf(destination.kind, destination.name));
+    if (destination.tenancy !== undefined || this.find(destination) !== destination) return;
+    if (this.isKept(destination)) this.#mortal.delete(destination);
+    else this.#mortal.add(destination);
+  }
+
+  /** Whether it stays even when it is not used. */
+  isKept({ kind, name, address }: Destination): boolean {
+    return name === DEAD_MESSAGE_QUEUE || this.policies.declares(kind, name) || !!this.amendments.find(address);
+  }
+
+  /** For an operator, whom only the limit on their number stops. */
+  create(kind: DestinationKind, name: string): Destination | WaybillError {
+    return this.#refusalOfOneMore(name) ?? this.#create(kind, name);
   }
 
   find({ name, kind }: Address): Destination | undefined {
@@ -93,6 +133,7 @@ export class Catalogue {
     if (this.find(destination) !== destination) return;
     this.#byKind[destination.kind].delete(destination.name);
     this.#mortal.delete(destination);
+    this.amendments.erase(destination.address);
     destination.tenancy?.onDeleted(destination);
     const isInUse = destination.producers.size > 0 || destination.queues.some(({ consumerCount }) => consumerCount > 0);
     const message = `${quote(destination.name)} has been deleted. Use a destination that exists.`;
@@ -106,7 +147,7 @@ export class Catalogue {
   }
 
   addWildcard(feed: Feed, pattern: string): void {
-    const own = this.#patterns.get(pattern) ?? new Destination("topic", pattern, feed.queue.policy);
+    const own = this.#patterns.get(pattern) ?? new Destination("topic", pattern, this.policyOf("topic", pattern));
     this.#patterns.set(pattern, own);
     own.addFeed(feed);
     for (const topic of this.#byKind.topic.values()) if (matchesPattern(pattern, topic.name)) topic.addFeed(feed);
@@ -164,7 +205,7 @@ export class Catalogue {
   }
 
   #refusalOfOneMore(name: string): WaybillError | undefined {
-    const { maxDestinations } = this.#options;
+    const { maxDestinations } = this.#options.limits;
     // The dead message queue is not counted.
     if (this.#byKind.queue.size - 1 + this.#byKind.topic.size < maxDestinations) return undefined;
     const message = `${quote(name)} was not created: there are ${maxDestinations} destinations. Raise limits.maxDestinations.`;
@@ -172,10 +213,10 @@ export class Catalogue {
   }
 
   #create(kind: DestinationKind, name: string, found?: Table, tenancy?: Tenancy): Destination {
-    const policy = name === DEAD_MESSAGE_QUEUE ? LAST_RESORT : this.policies.of(kind, name);
+    const policy = this.policyOf(kind, name);
     const destination = new Destination(kind, name, policy, tenancy);
     this.#byKind[kind].set(name, destination);
-    if (tenancy === undefined) this.#mortal.add(destination);
+    if (tenancy === undefined && !this.isKept(destination)) this.#mortal.add(destination);
     if (kind === "queue") {
       const table = found ?? this.#context.store.tables.create(define({ type: "queue", name }), tenancy === undefined);
       destination.addFeed({ queue: new Queue(this.#context, table, destination.address, policy) });

@@ -4,7 +4,7 @@ import { notAllowed, WaybillError } from "../base/errors.ts";
 import { isPattern } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import { compileSelector, type Selector } from "../selector/selector.ts";
-import type { Consumer } from "./consumer.ts";
+import { type Consumer, type Party, Restraint } from "./consumer.ts";
 import type { Destination } from "./destination.ts";
 import type { Ledger } from "./ledger.ts";
 import { Producer, type ProducerHost } from "./producer.ts";
@@ -37,21 +37,40 @@ export interface ClientHost extends ProducerHost {
   readonly subscriptions: Subscriptions;
   readonly transactions: Transactions;
   flush(done: () => void): void;
-  onClientClosed(details: ClientDetails): void;
+  onClientClosed(client: Client): void;
 }
 
-export class Client implements ShardClient {
+export class Client implements ShardClient, Party {
+  readonly number: number;
+  readonly details: ClientDetails;
+  readonly since: number;
+  readonly consumers = new Set<Consumer>();
+  isPaused = false;
   readonly #host: ClientHost;
-  readonly #details: ClientDetails;
   readonly #temporaries = new Set<Destination>();
 
-  constructor(host: ClientHost, details: ClientDetails) {
+  constructor(host: ClientHost, details: ClientDetails, number: number) {
     this.#host = host;
-    this.#details = details;
+    this.details = details;
+    this.number = number;
+    this.since = host.clock.now();
+  }
+
+  /** For people. */
+  get title(): string {
+    const { user, peer } = this.details;
+    return `connection ${this.number} (user ${quote(user.name)}${peer === undefined ? "" : ` at ${peer}`})`;
+  }
+
+  /** While it is paused its consumers get no messages, and its producers no more credit. */
+  setPaused(paused: boolean): void {
+    this.isPaused = paused;
+    for (const consumer of this.consumers) consumer.restrain(Restraint.paused, paused);
+    if (!paused) this.#host.relieve();
   }
 
   openSeries(request: SeriesRequest, reply: Reply<ShardSeries>): void {
-    const series = Series.open(this.#host.senders, this.#details.user.name, request);
+    const series = Series.open(this.#host.senders, this.details.user.name, request);
     this.#host.flush(() => reply(series));
   }
 
@@ -68,7 +87,7 @@ export class Client implements ShardClient {
       const message = `${quote(destination.address)} has all the producers that it allows. Close one, or raise maxProducers.`;
       reply(new WaybillError("LIMIT_EXCEEDED", message));
     } else {
-      reply(new Producer(this.#host, { client: this.#details, destination, defaultUnit, series, listener }));
+      reply(new Producer(this.#host, { client: this, destination, defaultUnit, series, listener }));
     }
   }
 
@@ -107,20 +126,20 @@ export class Client implements ShardClient {
   }
 
   findSubscription(name: SubscriptionName, reply: Reply<SubscriptionDetails>): void {
-    reply(this.#host.subscriptions.find(this.#details, name));
+    reply(this.#host.subscriptions.find(this.details, name));
   }
 
   unsubscribe(name: SubscriptionName, reply: Reply<undefined>): void {
-    reply(this.#host.subscriptions.unsubscribe(this.#details, name));
+    reply(this.#host.subscriptions.unsubscribe(this.details, name));
   }
 
   begin(): ShardTransaction {
-    return new Transaction(this.#host.transactions, this.#details.user.name);
+    return new Transaction(this.#host.transactions, this);
   }
 
   close(): void {
     for (const destination of this.#temporaries) this.#host.catalogue.delete(destination);
-    this.#host.onClientClosed(this.#details);
+    this.#host.onClientClosed(this);
   }
 
   #attach(request: ConsumerRequest, sink: ConsumerSink, selector: Selector | undefined): Consumer | WaybillError {
@@ -139,7 +158,7 @@ export class Client implements ShardClient {
         request.get,
       );
     }
-    const queue = subscriptions.subscribe(this.#details, request, selector);
+    const queue = subscriptions.subscribe(this.details, request, selector);
     return queue instanceof WaybillError
       ? queue
       : queue.attach({ kind: "topic", sink, client: this, isBrowser: false }, undefined, request.get);

@@ -6,7 +6,16 @@ import { SlidingMap } from "../base/sliding-map.ts";
 import type { Row } from "../store/row.ts";
 import type { RouterContext } from "./context.ts";
 import { Outflow, type Reshaping } from "./outflow.ts";
-import type { Abandon, ConsumerSink, DestinationKind, Settlement, ShardConsumer, ShardTransaction } from "./shard.ts";
+import type {
+  Abandon,
+  ClientDetails,
+  ConsumerSink,
+  DestinationKind,
+  Settlement,
+  ShardConsumer,
+  ShardTransaction,
+} from "./shard.ts";
+import { Timeline } from "./timeline.ts";
 import type { Unit } from "./units.ts";
 
 /** A consumer may release the same messages this often before it is slowed. */
@@ -14,7 +23,7 @@ const FREE_RELEASE_ROUNDS = 10;
 const LONGEST_REST_MS = 1000;
 
 /** Why the queue keeps a consumer waiting, one bit each. */
-export const Restraint = { backup: 1, overdue: 2, isolated: 4 } as const;
+export const Restraint = { backup: 1, overdue: 2, isolated: 4, paused: 8 } as const;
 
 /** The queue, as its consumers see it. */
 export interface ConsumerHost {
@@ -36,11 +45,18 @@ export interface Claim {
   readonly keptAs: number | undefined;
 }
 
+/** A connection, as its producers and consumers see it. */
+export interface Party {
+  readonly number: number;
+  readonly details: ClientDetails;
+  readonly consumers: Set<Consumer>;
+  readonly isPaused: boolean;
+}
+
 export interface ConsumerOptions {
   readonly kind: DestinationKind;
   readonly sink: ConsumerSink;
-  /** The same for all the consumers of one connection. */
-  readonly client: object;
+  readonly client: Party;
   readonly isBrowser: boolean;
   readonly maxUnsettled: number;
 }
@@ -48,8 +64,9 @@ export interface ConsumerOptions {
 export class Consumer implements ShardConsumer {
   readonly kind: DestinationKind;
   readonly sink: ConsumerSink;
-  readonly client: object;
+  readonly client: Party;
   readonly isBrowser: boolean;
+  maxUnsettled: number;
   /** Whether it stands in line for a message. */
   inLine = false;
   closed = false;
@@ -60,9 +77,9 @@ export class Consumer implements ShardConsumer {
   settlements = 0;
   readonly #context: RouterContext;
   readonly #host: ConsumerHost;
-  readonly #maxUnsettled: number;
   readonly #outflow: Outflow;
   readonly #held = new SlidingMap<ConsumerHost>();
+  readonly #deliveries = new Timeline();
   #nextTag = 0;
   #restraints = 0;
   #lastReleased = -1;
@@ -76,8 +93,28 @@ export class Consumer implements ShardConsumer {
     this.sink = options.sink;
     this.client = options.client;
     this.isBrowser = options.isBrowser;
-    this.#maxUnsettled = options.maxUnsettled;
+    this.maxUnsettled = options.maxUnsettled;
     this.#outflow = new Outflow(context, options.sink, () => this.resume());
+    this.client.consumers.add(this);
+    if (this.client.isPaused) this.#restraints = Restraint.paused;
+  }
+
+  get unsettled(): number {
+    return this.#held.size;
+  }
+
+  get restraints(): number {
+    return this.#restraints;
+  }
+
+  /** It has released the same messages so often that it is being slowed. */
+  get isResting(): boolean {
+    return this.#rest !== undefined;
+  }
+
+  /** When it was given a message that it holds. */
+  heldSince(tag: number): number | undefined {
+    return this.#deliveries.timeOf(tag);
   }
 
   get isStreaming(): boolean {
@@ -86,7 +123,7 @@ export class Consumer implements ShardConsumer {
 
   /** True while waiting would not bring it a message, so that a drain is answered at once. */
   get isHeldBack(): boolean {
-    return this.#restraints !== 0 || this.#held.size >= this.#maxUnsettled;
+    return this.#restraints !== 0 || this.#held.size >= this.maxUnsettled;
   }
 
   get holdsNothing(): boolean {
@@ -108,6 +145,7 @@ export class Consumer implements ShardConsumer {
     const tag = this.#nextTag;
     this.#nextTag = (tag + 1) >>> 0;
     if (!this.isBrowser) this.#held.add(tag, this.#host, row.sequence);
+    this.#deliveries.note(tag, this.#context.turnClock.now(), this.isBrowser);
     if (reshaping === undefined) this.#outflow.send(tag, row);
     else this.#outflow.sendReshaped(tag, row, reshaping);
   }
@@ -158,13 +196,14 @@ export class Consumer implements ShardConsumer {
 
   /** Takes a message away from it, and returns its sequence. */
   giveUp(tag: number): number | undefined {
-    if (this.#held.size === this.#maxUnsettled) this.resume();
+    if (this.#held.size === this.maxUnsettled) this.resume();
     return this.#held.take(tag) === undefined ? undefined : this.#held.value;
   }
 
   close(unsettled: Abandon): void {
     if (this.closed) return;
     this.closed = true;
+    this.client.consumers.delete(this);
     this.#rest?.cancel();
     this.#outflow.stop();
     this.#host.detach(

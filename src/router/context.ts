@@ -2,12 +2,15 @@
 
 import type { Clock, Task } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
+import type { TurnClock } from "../base/turn-clock.ts";
 import type { ReportKind } from "../message/mq/constants.ts";
 import type { Row } from "../store/row.ts";
 import type { Store } from "../store/store.ts";
 import type { Table } from "../store/table.ts";
 import type { Chores } from "./chores.ts";
 import type { Ledger } from "./ledger.ts";
+import type { History } from "./trace/history.ts";
+import type { Traffic } from "./traffic.ts";
 
 export type DiscardReason =
   | "expired"
@@ -18,6 +21,7 @@ export type DiscardReason =
   | "undeliverable-report"
   | "duplicate"
   | "purged"
+  | "deleted"
   | "destination-deleted";
 
 export interface ReportDesk {
@@ -31,6 +35,9 @@ export interface RouterContext {
   readonly brokerName: string;
   readonly store: Store;
   readonly clock: Clock;
+  readonly turnClock: TurnClock;
+  readonly history: History;
+  readonly traffic: Traffic;
   readonly logger: Logger;
   readonly chores: Chores;
   readonly reports: ReportDesk;

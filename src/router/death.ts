@@ -48,18 +48,19 @@ export function deathEdits(
   context: RouterContext,
   message: Envelope,
   death: Death,
-  address: string,
+  { address, subscription }: { readonly address: string; readonly subscription?: string | undefined },
   failures: number,
 ): Edits {
   const withoutBody = deathWishOf(message, "truncate") ?? context.deadMessages.truncateBody;
-  const applicationProperties = new Map<string, Value>()
+  const applicationProperties = new Map<string, Value | undefined>()
     .set("JMS_SUN_DMQ_UNDELIVERED_REASON", death.reason)
     .set("JMS_SUN_DMQ_UNDELIVERED_TIMESTAMP", scalar("long", BigInt(Math.floor(context.clock.now()))))
     .set("JMS_SUN_DMQ_UNDELIVERED_COMMENT", death.comment)
     .set("JMS_SUN_DMQ_BODY_TRUNCATED", withoutBody)
     .set("JMS_SUN_DMQ_PRODUCING_BROKER", context.brokerName)
     .set("JMS_SUN_DMQ_DEAD_BROKER", context.brokerName)
-    .set("JMS_WAYBILL_DMQ_DESTINATION", address);
+    .set("JMS_WAYBILL_DMQ_DESTINATION", address)
+    .set("JMS_WAYBILL_DMQ_SUBSCRIPTION", subscription);
   if (death.reason === "UNDELIVERABLE")
     applicationProperties.set("JMS_SUN_DMQ_DELIVERY_COUNT", scalar("int", failures));
   if (death.exception !== undefined) {

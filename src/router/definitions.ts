@@ -4,6 +4,8 @@ import type { Table } from "../store/table.ts";
 import type { Tables } from "../store/tables.ts";
 import type { Settlement } from "./shard.ts";
 
+const SUBSCRIPTION_ID_LENGTH = 12;
+
 export interface SubscriptionDefinition {
   readonly type: "subscription";
   /** Unique among the subscriptions that exist; empty for one that nobody can join. */
@@ -34,7 +36,7 @@ export interface PreparedDefinition {
 }
 
 /** A shard has one of each. */
-export type SoleTable = "duplicate-ids" | "senders" | "group-progress" | "reports-due";
+export type SoleTable = "duplicate-ids" | "senders" | "group-progress" | "reports-due" | "amendments";
 
 export type Definition =
   | { readonly type: "queue"; readonly name: string }
@@ -48,6 +50,15 @@ export function define(definition: Definition): string {
   return JSON.stringify(definition);
 }
 
+/** What operators, and its dead messages, call a subscription. */
+export function subscriptionIdOf({ serial }: SubscriptionDefinition): string {
+  return serial.slice(0, SUBSCRIPTION_ID_LENGTH);
+}
+
+export function definitionOf({ definition }: Table): Definition {
+  return JSON.parse(definition);
+}
+
 /** The tables that a start found, with what each is. */
 export class FoundTables {
   readonly #found: (readonly [Table, Definition])[];
@@ -55,7 +66,7 @@ export class FoundTables {
   constructor(tables: Iterable<Table>) {
     this.#found = [...tables]
       .filter(({ definition }) => definition !== "")
-      .map((table) => [table, JSON.parse(table.definition)]);
+      .map((table) => [table, definitionOf(table)]);
   }
 
   /** Creates it if it was not found. */

@@ -9,6 +9,7 @@ import { Subject } from "../selector/subject.ts";
 import { addressOf, type Pause, type Policy } from "./policy.ts";
 import type { Queue } from "./queue.ts";
 import type { DestinationKind, Lifetime } from "./shard.ts";
+import { Traffic } from "./traffic.ts";
 
 export interface Feed {
   readonly queue: Queue;
@@ -38,7 +39,8 @@ export class Destination {
   readonly producers = new Set<{ onClosed(error: WaybillError): void }>();
   readonly paused: Set<Pause>;
   /** Whether its settings change the messages that are sent to it. */
-  readonly overrides: boolean;
+  overrides: boolean;
+  readonly traffic = new Traffic();
   /** Set by each use, and cleared by the reaper. */
   used = true;
   idleSince = 0;
@@ -54,9 +56,7 @@ export class Destination {
     this.policy = policy;
     this.tenancy = tenancy;
     this.paused = new Set(policy.paused);
-    this.overrides = [policy.overridePriority, policy.overrideTimeToLive, policy.overridePersistent].some(
-      (value) => value !== undefined,
-    );
+    this.overrides = overridesMessages(policy);
   }
 
   /** Its own queue, or those of the subscriptions that name it. */
@@ -67,7 +67,18 @@ export class Destination {
   addFeed(feed: Feed): void {
     this.feeds.add(feed);
     this.#routes = undefined;
-    if (this.#owns(feed)) feed.queue.setPaused(this.paused);
+    if (!this.#owns(feed)) return;
+    feed.queue.traffic = this.traffic;
+    feed.queue.setPaused(this.paused);
+  }
+
+  changePolicy(policy: Policy): void {
+    const before = this.policy.paused;
+    Object.assign(this.policy, policy);
+    this.overrides = overridesMessages(policy);
+    for (const queue of this.queues) queue.changePolicy(policy);
+    for (const what of before) if (!policy.paused.includes(what)) this.setPaused(what, false);
+    for (const what of policy.paused) if (!before.includes(what)) this.setPaused(what, true);
   }
 
   removeFeed(feed: Feed): void {
@@ -126,4 +137,8 @@ export class Destination {
     this.#routes = { feeds, queues: filtered ? undefined : feeds.map(({ queue }) => queue) };
     return this.#routes;
   }
+}
+
+function overridesMessages({ overridePriority, overrideTimeToLive, overridePersistent }: Policy): boolean {
+  return (overridePriority ?? overrideTimeToLive ?? overridePersistent) !== undefined;
 }

@@ -17,6 +17,7 @@ import type { Parcel } from "./groups/parcel.ts";
 import { type Line, Lines } from "./lines.ts";
 import { deliveryCount } from "./outflow.ts";
 import type { Policy } from "./policy.ts";
+import { Step } from "./trace/history.ts";
 import type { Unit } from "./units.ts";
 
 // What looking at a message for one line comes to.
@@ -271,10 +272,10 @@ export class Dispatcher {
     this.#slice.step();
     gatherer?.onTaking(joined?.sequences ?? [row.sequence]);
     if (!consumer.isBrowser) {
-      this.#backlog.hold(row, consumer);
+      this.#handTo(consumer, row);
       if (joined !== undefined) {
         for (const sequence of joined.sequences.slice(1))
-          if (table.find(sequence, segment)) this.#backlog.hold(segment, consumer);
+          if (table.find(sequence, segment)) this.#handTo(consumer, segment);
       }
       if (row.has(RowFlag.suspect) && row.failures >= this.#policy.maxAttempts - 1) {
         this.#events.onLastAttempt(consumer, row.sequence);
@@ -286,6 +287,12 @@ export class Dispatcher {
     }
     const warning = consumer.isBrowser ? Reason.truncatedAndLeft : Reason.truncatedAndTaken;
     consumer.deliver(row, { table, joined, warning, limit: get.truncate ?? Number.POSITIVE_INFINITY });
+  }
+
+  #handTo(consumer: Consumer, given: Row): void {
+    const backlog = this.#backlog;
+    this.#context.history.note(Step.delivered, backlog.table, given.sequence, consumer.client.number, given.failures);
+    backlog.hold(given, consumer);
   }
 
   #answerDrains(): void {

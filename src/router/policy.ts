@@ -42,7 +42,9 @@ const DEFAULTS = {
 /** Sizes are in bytes and times in milliseconds. */
 export type Policy = Readonly<typeof DEFAULTS>;
 
-export type DestinationEntry = { readonly [K in keyof Policy]?: Policy[K] | undefined } & {
+export type PolicyChanges = { readonly [K in keyof Policy]?: Policy[K] | undefined };
+
+export type DestinationEntry = PolicyChanges & {
   readonly name: string;
   readonly kind?: DestinationKind | undefined;
 };
@@ -53,12 +55,12 @@ export const LAST_RESORT: Policy = { ...DEFAULTS, keepDead: false };
 export class Policies {
   /** The destinations that are declared by their exact names. */
   readonly declared: readonly { readonly name: string; readonly kind: DestinationKind }[];
-  readonly #defaults: Policy;
+  readonly #delivery: { readonly maxAttempts: number };
   readonly #patterns: readonly DestinationEntry[];
   readonly #exact = new Map<string, DestinationEntry>();
 
-  constructor(entries: readonly DestinationEntry[], maxAttempts: number) {
-    this.#defaults = { ...DEFAULTS, maxAttempts };
+  constructor(entries: readonly DestinationEntry[], delivery: { readonly maxAttempts: number }) {
+    this.#delivery = delivery;
     this.#patterns = entries.filter(({ name }) => isPattern(name));
     const exact = entries
       .filter(({ name }) => !isPattern(name))
@@ -71,11 +73,19 @@ export class Policies {
     return this.#entriesFor(kind, name).length > 0;
   }
 
+  declares(kind: DestinationKind, name: string): boolean {
+    return this.#exact.has(addressOf(kind, name));
+  }
+
+  /** A copy for its owner alone, since a change is made in place. */
   of(kind: DestinationKind, name: string): Policy {
-    const entries = this.#entriesFor(kind, name);
-    if (entries.length === 0) return this.#defaults;
-    const stated = entries.flatMap(Object.entries).filter(([key, value]) => value !== undefined && key in DEFAULTS);
-    return { ...this.#defaults, ...Object.fromEntries(stated) };
+    return { ...DEFAULTS, maxAttempts: this.#delivery.maxAttempts, ...this.statedFor(kind, name) };
+  }
+
+  /** Without the defaults. */
+  statedFor(kind: DestinationKind, name: string): Partial<Policy> {
+    const entries = this.#entriesFor(kind, name).flatMap(Object.entries);
+    return Object.fromEntries(entries.filter(([key, value]) => value !== undefined && key in DEFAULTS));
   }
 
   #entriesFor(kind: DestinationKind, name: string): DestinationEntry[] {

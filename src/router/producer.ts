@@ -13,6 +13,7 @@ import { Row, RowFlag } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
 import { noteFacts, summarise, withOverrides } from "./arrival.ts";
 import type { Catalogue } from "./catalogue.ts";
+import type { Party } from "./consumer.ts";
 import type { RouterContext } from "./context.ts";
 import type { Destination } from "./destination.ts";
 import { type Duplicates, duplicateKey } from "./duplicates.ts";
@@ -21,14 +22,8 @@ import { Splitter } from "./groups/splitter.ts";
 import { Pieces } from "./pieces.ts";
 import type { Queue } from "./queue.ts";
 import type { Series } from "./series.ts";
-import {
-  type ClientDetails,
-  type DestinationKind,
-  type ProducerListener,
-  type Routing,
-  type ShardProducer,
-  UNCONFIRMED,
-} from "./shard.ts";
+import { type DestinationKind, type ProducerListener, type Routing, type ShardProducer, UNCONFIRMED } from "./shard.ts";
+import { Step } from "./trace/history.ts";
 import type { Transaction } from "./transactions.ts";
 
 export interface ProducerHost extends RouterContext {
@@ -38,7 +33,9 @@ export interface ProducerHost extends RouterContext {
 }
 
 export interface ProducerOptions {
-  readonly client: ClientDetails;
+  readonly client: Party;
+  /** For messages that are only being moved, and so are no duplicates whatever their ids. */
+  readonly isMoving?: boolean;
   readonly destination: Destination | undefined;
   readonly defaultUnit: string | undefined;
   readonly series: Series | undefined;
@@ -49,7 +46,8 @@ const row = new Row();
 
 export class Producer implements ShardProducer, SyncWaiter {
   readonly #host: ProducerHost;
-  readonly #client: ClientDetails;
+  readonly #client: Party;
+  readonly #isMoving: boolean;
   readonly #own: Destination | undefined;
   readonly #defaultUnit: string | undefined;
   readonly #series: Series | undefined;
@@ -63,9 +61,13 @@ export class Producer implements ShardProducer, SyncWaiter {
   /** Why a piece of the present message was not stored. */
   #pieceRefusal: WaybillError | undefined;
 
-  constructor(host: ProducerHost, { client, destination, defaultUnit, series, listener }: ProducerOptions) {
+  constructor(
+    host: ProducerHost,
+    { client, isMoving = false, destination, defaultUnit, series, listener }: ProducerOptions,
+  ) {
     this.#host = host;
     this.#client = client;
+    this.#isMoving = isMoving;
     this.#own = destination;
     this.#defaultUnit = defaultUnit;
     this.#series = series;
@@ -101,7 +103,8 @@ export class Producer implements ShardProducer, SyncWaiter {
   }
 
   send(message: Envelope, token: number, routing: Routing | undefined, transaction: Transaction | undefined): void {
-    const { store, catalogue } = this.#host;
+    const { store, catalogue, history } = this.#host;
+    history.identify(message, this.#client.number);
     const destination = this.#pieceRefusal ?? store.pressure.refusal ?? this.#own ?? catalogue.resolve(routing!.to!);
     let result: boolean | WaybillError;
     try {
@@ -113,6 +116,7 @@ export class Producer implements ShardProducer, SyncWaiter {
     if (this.#intake !== undefined || this.#pieceRefusal !== undefined) this.discardPieces();
 
     if (result instanceof WaybillError) {
+      history.noteLoss(Step.refused, result.message);
       transaction?.fail(result);
       this.#listener.onOutcome(token, result);
       return;
@@ -128,7 +132,7 @@ export class Producer implements ShardProducer, SyncWaiter {
   }
 
   creditLimit(): number {
-    let limit = this.#host.store.pressure.credit;
+    let limit = this.#client.isPaused ? 0 : this.#host.store.pressure.credit;
     for (const destination of this.#own === undefined ? this.#recent : [this.#own]) {
       limit = Math.min(limit, destination.roomFor(this.#lastSize));
     }
@@ -202,15 +206,16 @@ export class Producer implements ShardProducer, SyncWaiter {
       this.#defaultUnit,
       this.#intake === undefined ? descriptor : undefined,
     );
-    const id = duplicateIdOf(message, policy.detectDuplicatesById);
-    const key = id === undefined ? undefined : duplicateKey(this.#client.user.name, address, id);
+    const id = this.#isMoving ? undefined : duplicateIdOf(message, policy.detectDuplicatesById);
+    const key = id === undefined ? undefined : duplicateKey(this.#client.details.user.name, address, id);
     if (key !== undefined && (duplicates.has(key) || transaction?.hasId(key))) {
       this.#host.countDiscards("duplicate", 1);
+      this.#host.history.noteLoss(Step.dropped, "It was a duplicate.");
       if (transaction !== undefined) transaction.mustFlush = true;
       return true;
     }
     if (this.#own === undefined) this.#recent.add(destination);
-    const queues = destination.route(message, this.#client.clientId);
+    const queues = destination.route(message, this.#client.details.clientId);
     if (descriptor !== undefined) {
       if (destination.kind === "topic" && descriptor.has(PLACING_FLAGS)) return notOnTopics(address);
       if (this.#intake === undefined)
@@ -228,10 +233,18 @@ export class Producer implements ShardProducer, SyncWaiter {
       destination.refusalOf(size - (message.bodyStart - message.start)) ??
       this.#lackOfRoom(queues, 1, size, transaction);
     if (refusal !== undefined) return refusal;
-    if (queues.length === 0) this.#host.countDiscards("no-subscriber", 1);
-    else this.#storeBody(message, queues, intake);
+    if (destination.kind === "topic") this.#countPublication(destination, size, queues.length);
+    if (queues.length > 0) this.#storeBody(message, queues, intake);
     this.#add(queues, key, transaction);
     return row.has(RowFlag.persistent);
+  }
+
+  #countPublication({ traffic }: Destination, size: number, copies: number): void {
+    traffic.countIn(size);
+    this.#host.traffic.countIn(size);
+    if (copies > 0) return;
+    this.#host.countDiscards("no-subscriber", 1);
+    this.#host.history.noteLoss(Step.dropped, "No subscription of its topic wanted it.");
   }
 
   #putSegments(
@@ -252,8 +265,10 @@ export class Producer implements ShardProducer, SyncWaiter {
       transaction.send(queues, row, key);
       return;
     }
-    const { duplicates } = this.#host;
+    const { duplicates, history } = this.#host;
     if (key !== undefined && !duplicates.has(key)) duplicates.remember(key, row.has(RowFlag.persistent));
+    // Noted first, since adding it may push out another message, whose id then takes its place.
+    for (let i = 0; i < queues.length; i++) history.noteArrival(Step.arrived, queues[i]!.table);
     for (let i = 0; i < queues.length; i++) queues[i]!.add(row);
   }
 

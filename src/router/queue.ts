@@ -14,11 +14,14 @@ import { BY_EXPIRY } from "./death.ts";
 import { type DispatchEvents, Dispatcher } from "./dispatcher.ts";
 import { wants } from "./facts.ts";
 import { Orphans } from "./groups/orphans.ts";
-import type { Pause, Policy } from "./policy.ts";
+import { addressOf, type Pause, type Policy } from "./policy.ts";
 import { Removals } from "./removals.ts";
 import { Returns } from "./returns.ts";
 import { Roster } from "./roster.ts";
 import type { Abandon, GetOptions, Settlement, ShardTransaction } from "./shard.ts";
+import { Timeline } from "./timeline.ts";
+import { NO_CLIENT, Step } from "./trace/history.ts";
+import type { Traffic } from "./traffic.ts";
 import type { Unit } from "./units.ts";
 
 /** A transaction, as a queue sees it. */
@@ -36,15 +39,21 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   readonly removals: Removals;
   readonly returns: Returns;
   readonly orphans: Orphans;
+  readonly backlog: Backlog<Consumer>;
+  readonly dispatcher: Dispatcher;
+  readonly roster: Roster;
+  /** Its destination's. */
+  traffic!: Traffic;
   onConsumerLeft: Task | undefined;
   readonly #context: RouterContext;
-  readonly #backlog: Backlog<Consumer>;
-  readonly #dispatcher: Dispatcher;
-  readonly #roster: Roster;
+  /** A topic counts what comes to its subscriptions. */
+  readonly #countsArrivals: boolean;
+  readonly #arrivals = new Timeline();
+  readonly #openedAt: number;
   /** Sent in transactions that have not committed. */
   readonly #reserved = { messages: 0, bytes: 0 };
-  readonly #isLimited: boolean;
-  readonly #evicts: boolean;
+  #isLimited = false;
+  #evicts = false;
   #consumerCount = 0;
   #hasNotes = false;
   #roomIsAwaited = false;
@@ -52,7 +61,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   constructor(context: RouterContext, table: Table, address: string, policy: Policy) {
     const backlog = new Backlog<Consumer>(context, table, this);
     const dispatcher = new Dispatcher(context, backlog, policy, this);
-    const removals = new Removals(context, backlog, policy, address, () => this.#onRoom());
+    const removals = new Removals(context, backlog, policy, address, () => this.onRoom());
     this.#context = context;
     this.table = table;
     this.address = address;
@@ -60,11 +69,12 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     this.removals = removals;
     this.returns = new Returns(context, { backlog, dispatcher, removals, policy, address });
     this.orphans = new Orphans(context, backlog, policy, removals);
-    this.#backlog = backlog;
-    this.#dispatcher = dispatcher;
-    this.#roster = new Roster(context.clock, policy, (sequences) => this.#takeBackOverdue(sequences));
-    this.#isLimited = Number.isFinite(Math.min(policy.maxMessages, policy.maxSize));
-    this.#evicts = policy.whenFull === "remove-oldest" || policy.whenFull === "remove-low-priority";
+    this.backlog = backlog;
+    this.dispatcher = dispatcher;
+    this.roster = new Roster(context.clock, policy, (sequences) => this.#takeBackOverdue(sequences));
+    this.#countsArrivals = address.startsWith(addressOf("queue", ""));
+    this.#openedAt = context.clock.now();
+    this.#readPolicy();
     for (let next = 0; table.seek(next, row); next = row.sequence + 1) {
       const { sequence } = row;
       const isCondemned = row.failures === CONDEMNED;
@@ -77,7 +87,6 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
       context.clock.defer(() => removals.finish(sequence));
     }
     if (table.mayExpire) context.expiring.add(removals);
-    if (policy.orphanTimeout > 0) context.expiring.add(this.orphans);
   }
 
   /** What counts against its limits. */
@@ -99,7 +108,20 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   }
 
   get parkedCount(): number {
-    return this.#backlog.parked.size;
+    return this.backlog.parked.size;
+  }
+
+  /** For one that was there when the broker started, that time. */
+  arrivalOf(sequence: number): number {
+    return this.#arrivals.timeOf(sequence) ?? this.#openedAt;
+  }
+
+  /** What is there already stays, even if it is over a new limit. */
+  changePolicy(policy: Policy): void {
+    Object.assign(this.policy, policy);
+    this.#readPolicy();
+    this.roster.onPolicyChanged();
+    this.onRoom();
   }
 
   /** For `count` messages, of this size in all. */
@@ -129,8 +151,13 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   }
 
   add(message: Row, withStoredWork = false): void {
-    this.#backlog.add(message);
-    this.#dispatcher.onAdded(message, withStoredWork, this.#consumerCount > 0);
+    this.backlog.add(message);
+    this.#arrivals.note(message.sequence, this.#context.turnClock.now(), this.table.count === 1);
+    if (this.#countsArrivals) {
+      this.traffic.countIn(message.size);
+      this.#context.traffic.countIn(message.size);
+    }
+    this.dispatcher.onAdded(message, withStoredWork, this.#consumerCount > 0);
     if (message.expiresAt !== 0) this.#context.expiring.add(this.removals);
     if (message.note !== undefined) {
       this.#hasNotes = true;
@@ -144,7 +171,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
       count.messages += messages;
       count.bytes += bytes;
     }
-    if (messages < 0) this.#onRoom();
+    if (messages < 0) this.onRoom();
   }
 
   attach(
@@ -153,24 +180,24 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     get: GetOptions | undefined,
   ): Consumer | WaybillError {
     const { maxActiveConsumers, maxBackupConsumers, consumerFlowLimit } = this.policy;
-    if (!options.isBrowser && this.#roster.consumers.size >= maxActiveConsumers + maxBackupConsumers) {
+    if (!options.isBrowser && this.roster.consumers.size >= maxActiveConsumers + maxBackupConsumers) {
       const message = `${quote(this.address)} has all the consumers that it allows. Close one, or raise maxBackupConsumers.`;
       return new WaybillError("LIMIT_EXCEEDED", message);
     }
     const consumer = new Consumer(this.#context, this, { ...options, maxUnsettled: consumerFlowLimit });
     this.#consumerCount++;
-    this.#dispatcher.lines.join(
+    this.dispatcher.lines.join(
       consumer,
       selector,
       get ?? { options: this.policy.get ?? [], truncate: this.policy.truncate },
     );
-    if (!consumer.isBrowser) this.#roster.add(consumer);
+    if (!consumer.isBrowser) this.roster.add(consumer);
     return consumer;
   }
 
   setPaused(paused: ReadonlySet<Pause>): void {
-    this.#backlog.setInsertionPaused(paused.has("insertion"));
-    this.#dispatcher.paused = paused.has("consumption");
+    this.backlog.setInsertionPaused(paused.has("insertion"));
+    this.dispatcher.paused = paused.has("consumption");
     this.onOffer();
   }
 
@@ -182,32 +209,34 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
       totals.messages -= this.table.count;
       totals.bytes -= this.table.bytes;
       this.#context.countDiscards(reason, this.table.count);
+      this.#context.history.onTableGone(this.table, this.address);
       store.tables.drop(this.table);
-      this.#onRoom();
+      this.onRoom();
     };
     // Its dead messages are moved out first. A durable one cannot wait for that, as its successor may be stored now.
     if (this.removals.leaving.messages > 0 && !this.table.durable) chores.whenDone(drop);
     else drop();
-    if (error !== undefined) for (const consumer of this.#dispatcher.lines.consumers) consumer.sink.onClosed(error);
+    if (error !== undefined) for (const consumer of this.dispatcher.lines.consumers) consumer.sink.onClosed(error);
   }
 
   /** For a clean stop, once every consumer has gone. */
   prepareToStop(): void {
-    if (this.#consumerCount === 0) this.#dispatcher.gate.retract();
+    if (this.#consumerCount === 0) this.dispatcher.gate.retract();
   }
 
   settle(consumer: Consumer | undefined, sequence: number, how: Settlement): void {
-    this.#roster.onResolved(sequence);
+    this.roster.onResolved(sequence);
     if (this.table.dropped || !this.table.find(sequence, row)) return;
     if (how.kind === "accept") {
-      if (row.note === undefined && this.#backlog.groups === undefined) this.#backlog.remove(row);
-      else this.#acceptWithReports(sequence);
-      this.#onRoom();
+      const client = consumer === undefined ? NO_CLIENT : consumer.client.number;
+      if (row.note === undefined && this.backlog.groups === undefined) this.#accept(client);
+      else this.#acceptWithReports(sequence, client);
+      this.onRoom();
     } else if (how.kind === "reject") {
       this.returns.reject(sequence, how.reason);
     } else {
       const cause = how.failed ? "fail" : "release";
-      if (how.notHere && consumer?.closed === false) this.#dispatcher.lines.refuse(consumer, sequence);
+      if (how.notHere && consumer?.closed === false) this.dispatcher.lines.refuse(consumer, sequence);
       if (how.annotations?.size) this.returns.annotated(sequence, cause, how.annotations);
       else this.returns.one(sequence, cause);
     }
@@ -215,7 +244,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
 
   /** Takes back the messages that one consumer had together. */
   takeBack(sequences: readonly number[], how: Abandon): void {
-    for (const sequence of sequences) this.#roster.onResolved(sequence);
+    for (const sequence of sequences) this.roster.onResolved(sequence);
     this.returns.all(sequences, how);
   }
 
@@ -225,14 +254,14 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   }
 
   countEnlisted(sequence: number, change: 1 | -1): void {
-    const { units } = this.#backlog;
+    const { units } = this.backlog;
     if (!units.any || this.table.dropped) return;
     for (const part of this.rowsOf(sequence))
       if (this.table.find(part, row) && row.key !== undefined) units.onEnlisted(row, change);
   }
 
   rowsOf(delivered: number): readonly number[] {
-    return this.#backlog.bundleOf(delivered);
+    return this.backlog.bundleOf(delivered);
   }
 
   /** What settling a delivery counts for in a transaction: its rows, and their reports. */
@@ -246,40 +275,40 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     if (!this.table.find(sequence, row)) return false;
     // It has been with a consumer, whatever it was waiting for before that.
     row.flags &= ~(RowFlag.delayed | RowFlag.parked);
-    this.#backlog.parked.delete(sequence);
-    this.#backlog.hold(row, undefined);
+    this.backlog.parked.delete(sequence);
+    this.backlog.hold(row, undefined);
     this.countEnlisted(sequence, 1);
     return true;
   }
 
   detach(consumer: Consumer, unsettled: readonly number[], how: Abandon): void {
     this.#consumerCount--;
-    this.#dispatcher.onDrainEnded(consumer);
-    this.#dispatcher.lines.leave(consumer);
-    this.#roster.remove(consumer);
+    this.dispatcher.onDrainEnded(consumer);
+    this.dispatcher.lines.leave(consumer);
+    this.roster.remove(consumer);
     this.onConsumerLeft?.();
     this.takeBack(unsettled, how);
   }
 
   onReady(consumer: Consumer): void {
-    this.#dispatcher.onReady(consumer);
+    this.dispatcher.onReady(consumer);
   }
 
   onDraining(consumer: Consumer, draining: boolean): void {
-    if (draining) this.#dispatcher.onDraining(consumer);
-    else this.#dispatcher.onDrainEnded(consumer);
+    if (draining) this.dispatcher.onDraining(consumer);
+    else this.dispatcher.onDrainEnded(consumer);
   }
 
   onRecovered(consumer: Consumer): void {
-    this.#roster.onRecovered(consumer);
+    this.roster.onRecovered(consumer);
   }
 
   onOffer(): void {
-    if (this.#consumerCount > 0) this.#dispatcher.wake();
+    if (this.#consumerCount > 0) this.dispatcher.wake();
   }
 
   mayFollowUp(unit: Unit<Consumer>): boolean {
-    return this.#dispatcher.mayFollowUp(unit);
+    return this.dispatcher.mayFollowUp(unit);
   }
 
   onExpired(expired: Row): void {
@@ -287,12 +316,28 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   }
 
   onLastAttempt(consumer: Consumer, sequence: number): void {
-    this.#roster.isolate(consumer, sequence);
+    this.roster.isolate(consumer, sequence);
   }
 
-  #acceptWithReports(delivered: number): void {
+  #readPolicy(): void {
+    const { maxMessages, maxSize, whenFull, orphanTimeout } = this.policy;
+    this.#isLimited = Number.isFinite(Math.min(maxMessages, maxSize));
+    this.#evicts = whenFull === "remove-oldest" || whenFull === "remove-low-priority";
+    if (orphanTimeout > 0) this.#context.expiring.add(this.orphans);
+    else this.#context.expiring.delete(this.orphans);
+  }
+
+  #accept(client: number): void {
+    const { history, traffic } = this.#context;
+    history.note(Step.acknowledged, this.table, row.sequence, client, 0);
+    traffic.countOut(row.size);
+    this.traffic.countOut(row.size);
+    this.backlog.remove(row);
+  }
+
+  #acceptWithReports(delivered: number, client: number): void {
     const { reports } = this.#context;
-    const backlog = this.#backlog;
+    const backlog = this.backlog;
     const sequences = backlog.bundleOf(delivered);
     const isWhole = backlog.groups?.parcels.get(delivered)?.isWhole;
     backlog.groups?.onAccepting(sequences, row.has(RowFlag.persistent));
@@ -300,7 +345,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     for (const sequence of backlog.unbundle(delivered)) {
       if (!this.table.find(sequence, row)) continue;
       if (!isReported) reports.raise(row, "delivery", Feedback.delivery);
-      backlog.remove(row);
+      this.#accept(client);
     }
     if (backlog.groups !== undefined) this.onOffer();
   }
@@ -319,7 +364,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     }
   }
 
-  #onRoom(): void {
+  onRoom(): void {
     if (!this.#roomIsAwaited) return;
     this.#roomIsAwaited = false;
     this.#context.relieve();

@@ -10,12 +10,24 @@ import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
 import type { DiscardReason, RouterContext } from "./context.ts";
 import type { Cursor } from "./cursor.ts";
-import { asDeadMessage, BY_EXPIRY, type Death, deathEdits, isKept, isLogged, undeliverable } from "./death.ts";
+import {
+  asDeadMessage,
+  BY_EXPIRY,
+  DEAD_MESSAGE_QUEUE,
+  type Death,
+  deathEdits,
+  isKept,
+  isLogged,
+  undeliverable,
+} from "./death.ts";
+import { definitionOf, subscriptionIdOf } from "./definitions.ts";
 import { wants } from "./facts.ts";
-import { LAST_RESORT, type Policy } from "./policy.ts";
+import { addressOf, type Policy } from "./policy.ts";
 import { rewrite } from "./rewrite.ts";
+import { NO_CLIENT, Step } from "./trace/history.ts";
 
 const LONGEST_COMMENT = 1024;
+const LAST_RESORT = addressOf("queue", DEAD_MESSAGE_QUEUE);
 
 const row = new Row();
 const original = new Row();
@@ -41,8 +53,9 @@ export class Removals {
 
   die(dying: Row, death: Death): void {
     const context = this.#context;
-    const isLastResort = this.#policy === LAST_RESORT;
+    const isLastResort = this.#address === LAST_RESORT;
     const kept = !isLastResort && isKept(dying, death, this.#policy);
+    context.history.remark(kept ? Step.died : Step.discarded, this.#backlog.table, dying.sequence, death.comment);
     if (isLogged(dying, context)) {
       context.logger.info(
         { destination: this.#address, reason: death.reason, kept },
@@ -96,6 +109,7 @@ export class Removals {
         this.#discard(row, "purged");
         count++;
       }
+      this.#context.history.note(Step.purged, table, next, NO_CLIENT, 0);
       this.#onRoom();
       if (slice.isSpent) this.#context.clock.nextTurn(run);
       else done(count);
@@ -147,7 +161,12 @@ export class Removals {
       this.#report(original, death, true);
       this.#backlog.remove(original);
     };
-    const editsFor = (message: Envelope) => deathEdits(context, message, death, this.#address, failures);
+    const editsFor = (message: Envelope): Edits => {
+      const definition = definitionOf(table);
+      const subscription = definition.type === "subscription" ? subscriptionIdOf(definition) : undefined;
+      context.history.identify(message, NO_CLIENT);
+      return deathEdits(context, message, death, { address: this.#address, subscription }, failures);
+    };
     if (context.chores.attempt(rewrite(context.store, table, sequence, editsFor, moved))) return;
     // The verdict may be part of a commit, so it is stored now even though the move comes later.
     if (death.reason !== "UNDELIVERABLE" || !table.find(sequence, original)) return;

@@ -13,6 +13,7 @@ import type { Policy } from "./policy.ts";
 import type { Removals } from "./removals.ts";
 import { rewrite } from "./rewrite.ts";
 import type { Abandon } from "./shard.ts";
+import { NO_CLIENT, Step } from "./trace/history.ts";
 
 /** The last two are failures of the consumer, whose cause may lie elsewhere. It had just this message, or several. */
 type Cause = Abandon | "lost-alone" | "lost-together";
@@ -72,8 +73,10 @@ export class Returns {
       (cause === "lost-together" && row.failures < policy.maxAttempts - 1);
     if (counts) this.#countFailure();
     else if (cause !== "release") row.flags |= RowFlag.redelivered;
+    this.#note(counts ? Step.failed : Step.returned);
 
     if (counts && this.mustPark(row)) {
+      this.#note(Step.parked);
       row.flags |= RowFlag.parked;
       const fields = { destination: this.#parts.address, unit: row.key!.name, failures: row.failures };
       this.#context.logger.warn(fields, "A message is parked, and holds up its unit until it is retried or skipped.");
@@ -141,9 +144,14 @@ export class Returns {
       row.failures = 0;
       row.dueAt = 0;
       row.flags = (row.flags | RowFlag.redelivered) & ~RowFlag.suspect;
+      this.#note(Step.retried);
       backlog.unpark(row);
     }
     return count;
+  }
+
+  #note(step: number): void {
+    this.#context.history.note(step, this.#parts.backlog.table, row.sequence, NO_CLIENT, row.failures);
   }
 
   #countFailure(): void {

@@ -58,6 +58,20 @@ export class Roster {
     this.#review();
   }
 
+  onPolicyChanged(): void {
+    const { ackDeadline, consumerFlowLimit } = this.#policy;
+    this.#timer?.cancel();
+    this.#timer = undefined;
+    this.#watches.clear();
+    if (ackDeadline > 0 && this.consumers.size > 0) this.#checkLater();
+    for (const consumer of this.consumers) {
+      consumer.overdue &&= ackDeadline > 0;
+      consumer.maxUnsettled = consumerFlowLimit;
+      consumer.resume();
+    }
+    this.#review(true);
+  }
+
   #review(always = false): void {
     const { maxActiveConsumers, ackDeadline } = this.#policy;
     if (!always && this.#suspects.size === 0 && ackDeadline === 0 && maxActiveConsumers === Number.POSITIVE_INFINITY)

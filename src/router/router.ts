@@ -5,6 +5,7 @@ import { WaybillError } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
 import { StoppableClock } from "../base/stoppable-clock.ts";
 import { quote } from "../base/text.ts";
+import { TurnClock } from "../base/turn-clock.ts";
 import type { Row } from "../store/row.ts";
 import type { Store } from "../store/store.ts";
 import { Catalogue, type CatalogueOptions } from "./catalogue.ts";
@@ -21,6 +22,8 @@ import type { Queue } from "./queue.ts";
 import { Reports } from "./reports/reports.ts";
 import type { Address, ClientDetails, ProducerListener, Reply, Shard, ShardClient, User } from "./shard.ts";
 import { Subscriptions } from "./subscriptions.ts";
+import { History, MOST_CLIENTS, Step } from "./trace/history.ts";
+import { Traffic } from "./traffic.ts";
 import { Transactions, type TransactionsOptions } from "./transactions.ts";
 
 const TICK_MS = 1000;
@@ -37,6 +40,7 @@ export interface RouterOptions {
   readonly deadMessages: RouterContext["deadMessages"];
   readonly duplicates: DuplicatesOptions;
   readonly transactions: TransactionsOptions;
+  readonly trace: { readonly size: number };
   /** Text that nobody can guess, different each time. */
   uniqueName(): string;
 }
@@ -45,6 +49,9 @@ export class Router implements Shard, ClientHost {
   readonly brokerName: string;
   readonly store: Store;
   readonly clock: StoppableClock;
+  readonly turnClock: TurnClock;
+  readonly history: History;
+  readonly traffic = new Traffic();
   readonly logger: Logger;
   readonly chores: Chores;
   readonly limits: RouterContext["limits"];
@@ -62,13 +69,20 @@ export class Router implements Shard, ClientHost {
   readonly reports: Reports;
   readonly uniqueName: () => string;
   readonly transactions: Transactions;
+  /** By number, oldest first. */
+  readonly clients = new Map<number, Client>();
+  /** The services whose clients are paused. */
+  readonly pausedServices = new Set<string | undefined>();
   readonly #clientIds = new ClientIds();
+  #lastClient = 0;
 
   constructor(options: RouterOptions) {
     const { store, limits, autoCreate, uniqueName } = options;
     this.brokerName = options.name;
     this.store = store;
     this.clock = new StoppableClock(options.clock);
+    this.turnClock = new TurnClock(this.clock);
+    this.history = new History(this.turnClock, options.trace.size);
     this.logger = options.logger;
     this.limits = limits;
     this.deadMessages = options.deadMessages;
@@ -80,13 +94,8 @@ export class Router implements Shard, ClientHost {
     this.uniqueName = uniqueName;
     this.groupProgress = new Ledger(this, "group-progress", found);
     this.reports = new Reports(this, found);
-    const naming = { autoCreate, uniqueName, maxDestinations: limits.maxDestinations };
-    this.catalogue = new Catalogue(
-      this,
-      naming,
-      new Policies(options.destinations, options.delivery.maxAttempts),
-      found,
-    );
+    const naming = { autoCreate, uniqueName, limits };
+    this.catalogue = new Catalogue(this, naming, new Policies(options.destinations, options.delivery), found);
     this.subscriptions = new Subscriptions(this, naming, this.catalogue, found);
     this.duplicates = new Duplicates(this, options.duplicates, found);
     this.senders = new Ledger(this, "senders", found);
@@ -96,11 +105,23 @@ export class Router implements Shard, ClientHost {
   }
 
   connect(details: ClientDetails, reply: Reply<ShardClient>): void {
-    reply(this.#clientIds.claim(details) ?? new Client(this, details));
+    reply(this.#clientIds.claim(details) ?? this.admit(details));
   }
 
-  onClientClosed(details: ClientDetails): void {
+  /** Without a claim to its client id. */
+  admit(details: ClientDetails): Client {
+    do this.#lastClient = (this.#lastClient % (MOST_CLIENTS - 1)) + 1;
+    while (this.clients.has(this.#lastClient));
+    const client = new Client(this, details, this.#lastClient);
+    client.isPaused = this.pausedServices.has(details.service);
+    this.clients.set(client.number, client);
+    return client;
+  }
+
+  onClientClosed({ details, number, title }: Client): void {
     this.#clientIds.release(details);
+    this.clients.delete(number);
+    this.history.onClientGone(number, title);
   }
 
   flush(done: Task): void {
@@ -139,6 +160,7 @@ export class Router implements Shard, ClientHost {
   }
 
   addDeadMessage(row: Row): void {
+    this.history.noteArrival(Step.arrived, this.catalogue.deadMessages.table);
     this.catalogue.deadMessages.add(row);
   }
 

@@ -199,6 +199,9 @@ export interface SubscriptionDetails {
 export interface ClientDetails {
   readonly user: User;
   readonly clientId: string;
+  /** For operators: the service that it came in by, and its address. */
+  readonly service?: string | undefined;
+  readonly peer?: string | undefined;
   /** What to do about another connection with the same id. */
   readonly rivals: "allow" | "refuse-this" | "replace-them";
   /** Stands outside that contest, and has subscriptions of its own. */

@@ -7,24 +7,25 @@ import { compileSelector, type Selector } from "../selector/selector.ts";
 import type { Table } from "../store/table.ts";
 import type { Catalogue } from "./catalogue.ts";
 import type { RouterContext } from "./context.ts";
-import { define, type FoundTables, type SubscriptionDefinition } from "./definitions.ts";
+import { define, type FoundTables, type SubscriptionDefinition, subscriptionIdOf } from "./definitions.ts";
 import type { Feed } from "./destination.ts";
 import { addressOf } from "./policy.ts";
 import { Queue } from "./queue.ts";
 import type { ClientDetails, ConsumerRequest, SubscriptionDetails, SubscriptionName } from "./shard.ts";
 
 export interface SubscriptionsOptions {
-  readonly maxDestinations: number;
+  readonly limits: { readonly maxDestinations: number };
   uniqueName(): string;
 }
 
-interface Subscription extends Feed {
+export interface Subscription extends Feed {
   readonly definition: SubscriptionDefinition;
   /** Whether its present consumers let others in. */
   open: boolean;
 }
 
 export class Subscriptions {
+  readonly byId = new Map<string, Subscription>();
   readonly #context: RouterContext;
   readonly #options: SubscriptionsOptions;
   readonly #catalogue: Catalogue;
@@ -88,8 +89,8 @@ export class Subscriptions {
         return new WaybillError("IN_USE", `The subscription ${quote(name)} is in use. ${remedy}.`);
       }
       if (isSame) return existing.queue;
-      this.#end(existing);
-    } else if (durable && this.#byKey.size >= this.#options.maxDestinations) {
+      this.end(existing);
+    } else if (durable && this.#byKey.size >= this.#options.limits.maxDestinations) {
       return new WaybillError(
         "LIMIT_EXCEEDED",
         `There are ${this.#byKey.size} subscriptions. Raise limits.maxDestinations.`,
@@ -97,7 +98,7 @@ export class Subscriptions {
     }
 
     const { tables } = this.#context.store;
-    const serial = durable ? this.#options.uniqueName() : "";
+    const serial = this.#options.uniqueName();
     const definition = { type: "subscription", key, user: client.user.name, ...wanted, serial } as const;
     const table = tables.create(define(definition), false);
     if (durable) tables.declare(table);
@@ -120,7 +121,7 @@ export class Subscriptions {
         `The subscription ${quote(name.name)} is in use, and was kept. Close its consumers first.`,
       );
     }
-    this.#end(subscription);
+    this.end(subscription);
     return undefined;
   }
 
@@ -136,21 +137,24 @@ export class Subscriptions {
   #start(definition: SubscriptionDefinition, table: Table, selector: Selector | undefined): Subscription {
     const { key, topic, exceptFrom } = definition;
     const catalogue = this.#catalogue;
-    const queue = new Queue(this.#context, table, addressOf("topic", topic), catalogue.policies.of("topic", topic));
+    const queue = new Queue(this.#context, table, addressOf("topic", topic), catalogue.policyOf("topic", topic));
     const subscription = { definition, queue, selector, exceptFrom, open: false };
+    this.byId.set(subscriptionIdOf(definition), subscription);
     if (key !== "") this.#byKey.set(key, subscription);
-    if (!table.durable) queue.onConsumerLeft = () => queue.consumerCount === 0 && this.#end(subscription);
+    if (!table.durable) queue.onConsumerLeft = () => queue.consumerCount === 0 && this.end(subscription);
     if (isPattern(topic)) catalogue.addWildcard(subscription, topic);
     else catalogue.ensure("topic", topic).addFeed(subscription);
     return subscription;
   }
 
-  #end(subscription: Subscription): void {
+  /** Its consumers, if it has any, are sent away with the error. */
+  end(subscription: Subscription, error?: WaybillError): void {
     const { key, topic } = subscription.definition;
+    if (!this.byId.delete(subscriptionIdOf(subscription.definition))) return;
     this.#byKey.delete(key);
     if (isPattern(topic)) this.#catalogue.removeWildcard(subscription, topic);
     else this.#catalogue.find({ kind: "topic", name: topic })?.removeFeed(subscription);
-    subscription.queue.destroy("subscriber-left");
+    subscription.queue.destroy("subscriber-left", error);
   }
 }
 

@@ -10,6 +10,7 @@ import type { Duplicates } from "./duplicates.ts";
 import { wants } from "./facts.ts";
 import type { Queue } from "./queue.ts";
 import type { Abandon, Settlement } from "./shard.ts";
+import { NO_CLIENT, Step } from "./trace/history.ts";
 
 const STAGED = define({ type: "staged" });
 
@@ -33,6 +34,13 @@ export class TransactionWork {
     this.#duplicates = duplicates;
   }
 
+  /** How many messages it has sent to each queue, and how many of each it has settled. */
+  *parts(): Generator<{ readonly queue: Queue; readonly sent: number; readonly settled: number }> {
+    for (const queue of new Set([...this.#sends.keys(), ...this.#claims.keys()])) {
+      yield { queue, sent: this.#sends.get(queue)?.count ?? 0, settled: this.#claims.get(queue)?.length ?? 0 };
+    }
+  }
+
   hasId(key: string): boolean {
     return this.#ids.has(key);
   }
@@ -48,6 +56,7 @@ export class TransactionWork {
         table = tables.create(STAGED, false);
         this.#sends.set(queue, table);
       }
+      this.#context.history.noteArrival(Step.staged, table);
       tables.add(table, message);
       queue.reserve(1, message.size);
     }
@@ -81,6 +90,7 @@ export class TransactionWork {
       else
         for (let next = 0; table.seek(next, row); ) {
           next = row.sequence + 1;
+          this.#context.history.noteCommit(table, row.sequence, queue.table);
           queue.add(row, this.mayBeStored);
         }
       tables.drop(table);
@@ -91,6 +101,7 @@ export class TransactionWork {
   undo(mayKeep: boolean, how: Abandon = "fail"): void {
     for (const [queue, table] of this.#sends) {
       queue.reserve(-table.count, -table.bytes);
+      this.#context.history.note(Step.rolledBack, table, table.nextSequence, NO_CLIENT, 0);
       this.#context.store.tables.drop(table);
     }
     for (const [queue, claims] of this.#claims) {

@@ -5,7 +5,7 @@ import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { Row } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
-import type { Claim } from "./consumer.ts";
+import type { Claim, Party } from "./consumer.ts";
 import type { RouterContext } from "./context.ts";
 import { define, type FoundTables } from "./definitions.ts";
 import type { Duplicates } from "./duplicates.ts";
@@ -23,6 +23,8 @@ export interface TransactionsOptions {
 
 interface Prepared {
   readonly user: string;
+  /** For one from before the broker started, that time. */
+  readonly since: number;
   readonly work: TransactionWork;
   /** Its definition is the record of the transaction. */
   readonly record: Table;
@@ -35,7 +37,9 @@ export class Transactions {
   readonly context: RouterContext;
   readonly flush: (done: Task) => void;
   readonly #duplicates: Duplicates;
-  readonly #prepared = new Map<string, Prepared>();
+  readonly prepared = new Map<string, Prepared>();
+  /** Numbers them, for operators. */
+  begun = 0;
 
   constructor(
     context: RouterContext,
@@ -58,17 +62,17 @@ export class Transactions {
     for (const [record, definition] of found.ofType("prepared")) {
       const work = this.newWork();
       work.restore(definition, byDefinition);
-      this.#prepared.set(definition.xid, { user: definition.user, work, record });
+      this.prepared.set(definition.xid, { user: definition.user, since: this.context.clock.now(), work, record });
     }
     for (const [table] of found.ofType("staged")) if (table.references === 0) this.context.store.tables.drop(table);
-    const count = this.#prepared.size;
+    const count = this.prepared.size;
     if (count === 0) return;
     const rollsBack = this.options.rollBackPreparedAtStart;
     this.context.logger.warn(
       { count },
       `Prepared transactions ${rollsBack ? "were rolled back" : "are waiting for a decision"}.`,
     );
-    if (rollsBack) for (const [xid, prepared] of this.#prepared) this.#finish(xid, prepared, false);
+    if (rollsBack) for (const [xid, prepared] of this.prepared) this.#finish(xid, prepared, false);
   }
 
   /** Called about once a second. */
@@ -83,22 +87,22 @@ export class Transactions {
   }
 
   isPrepared(xid: string): boolean {
-    return this.#prepared.has(xid);
+    return this.prepared.has(xid);
   }
 
   addPrepared(xid: string, user: string, work: TransactionWork): void {
     const { tables } = this.context.store;
     const record = tables.create(define({ type: "prepared", xid, user, ...work.store() }), true);
     tables.declare(record);
-    this.#prepared.set(xid, { user, work, record });
+    this.prepared.set(xid, { user, since: this.context.clock.now(), work, record });
   }
 
   recover(user: User): string[] {
-    return [...this.#prepared].filter(([, prepared]) => mayDecide(user, prepared)).map(([xid]) => xid);
+    return [...this.prepared].filter(([, prepared]) => mayDecide(user, prepared)).map(([xid]) => xid);
   }
 
   decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void {
-    const prepared = this.#prepared.get(xid);
+    const prepared = this.prepared.get(xid);
     const isKnown = prepared !== undefined && mayDecide(user, prepared);
     if (isKnown) this.#finish(xid, prepared, commit);
     const message = `No transaction ${quote(xid)} is waiting for this user's decision. It may have been decided already.`;
@@ -107,7 +111,7 @@ export class Transactions {
   }
 
   #finish(xid: string, { work, record }: Prepared, commit: boolean): void {
-    this.#prepared.delete(xid);
+    this.prepared.delete(xid);
     this.context.store.tables.drop(record);
     if (commit) work.apply();
     else work.undo(false);
@@ -120,6 +124,8 @@ function mayDecide(user: User, prepared: Prepared): boolean {
 
 export class Transaction implements Claimant {
   readonly user: string;
+  readonly client: Party;
+  number = 0;
   startedAt = 0;
   /** Why it cannot commit. */
   failure: WaybillError | undefined;
@@ -128,9 +134,14 @@ export class Transaction implements Claimant {
   readonly #all: Transactions;
   #work: TransactionWork | undefined;
 
-  constructor(all: Transactions, user: string) {
+  constructor(all: Transactions, client: Party) {
     this.#all = all;
-    this.user = user;
+    this.client = client;
+    this.user = client.details.user.name;
+  }
+
+  get work(): TransactionWork | undefined {
+    return this.#work;
   }
 
   hasId(duplicateKey: string): boolean {
@@ -197,6 +208,7 @@ export class Transaction implements Claimant {
     if (this.#work === undefined) {
       this.#work = this.#all.newWork();
       this.startedAt = this.#all.context.clock.elapsed();
+      this.number = ++this.#all.begun;
       this.#all.open.add(this);
     }
     return this.#work;

@@ -52,14 +52,17 @@ export interface SessionOptions {
   readonly shard: Shard;
   readonly gate: Gate;
   readonly logger: Logger;
-  readonly maxBodyBytes: number;
+  /** The name of the service. */
+  readonly service: string;
+  /** Read as each session opens. */
+  readonly limits: { readonly maxMessageSize: number };
   readonly profiles: readonly Profile[];
   /** Text that nobody can guess, different each time. */
   uniqueName(): string;
 }
 
 /** `onReplaced` is also how a client learns that its user may no longer be connected. */
-export interface SessionRequest extends Pick<ClientDetails, "clientId" | "rivals" | "onReplaced"> {
+export interface SessionRequest extends Pick<ClientDetails, "clientId" | "peer" | "rivals" | "onReplaced"> {
   readonly user: Identity;
   /** The host name that the client asked for. */
   readonly host: string | undefined;
@@ -90,10 +93,12 @@ export class Session implements SenderContext {
     const profile = chooseProfile(options.profiles, request.user.name, request.host);
     const unrestricted = profile?.clientIdPolicy === "unrestricted";
     const sharable = profile?.subscriptionSharing === "sharable";
-    options.shard.connect({ ...request, user: rights.user, unrestricted, sharable }, (client) =>
-      reply(
-        client instanceof WaybillError ? client : new Session(options, request, rights, client, profile?.unitOfOrder),
-      ),
+    options.shard.connect(
+      { ...request, service: options.service, user: rights.user, unrestricted, sharable },
+      (client) =>
+        reply(
+          client instanceof WaybillError ? client : new Session(options, request, rights, client, profile?.unitOfOrder),
+        ),
     );
   }
 
@@ -105,7 +110,7 @@ export class Session implements SenderContext {
     defaultUnit: string | undefined,
   ) {
     this.#options = options;
-    this.maxBodyBytes = options.maxBodyBytes;
+    this.maxBodyBytes = options.limits.maxMessageSize;
     this.user = rights.user;
     this.#client = client;
     this.#permissions = new Permissions(rights, client, options.logger, onReplaced);

@@ -96,6 +96,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
     const request: SessionRequest = {
       user: this.#login.identity!,
       host: hostname,
+      peer: this.#peer.address,
       clientId: containerId,
       rivals: desiredCapabilities?.includes(SOLE_CONNECTION) ? (replaces ? "replace-them" : "refuse-this") : "allow",
       onReplaced: (error) => connection.abort(toAmqpError(error)),

@@ -173,6 +173,7 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
       user,
       host,
       clientId: clientId ?? name,
+      peer: this.#peer.address,
       rivals: clientId === undefined ? "allow" : "refuse-this",
       onReplaced: (error) => this.#close("mark", error),
     };

@@ -32,16 +32,17 @@ export class Orphans {
   readonly #backlog: Backlog<Consumer>;
   readonly #policy: Policy;
   readonly #removals: Removals;
-  /** Whether a plain group-id is enough to make a group that can be incomplete. */
-  readonly #countsPlainGroups: boolean;
 
   constructor(context: RouterContext, backlog: Backlog<Consumer>, policy: Policy, removals: Removals) {
     this.#context = context;
     this.#backlog = backlog;
     this.#policy = policy;
     this.#removals = removals;
-    this.#countsPlainGroups =
-      policy.get?.some((option) => option === "all-messages" || option === "logical-order") ?? false;
+  }
+
+  /** Whether a plain group-id is enough to make a group that can be incomplete. */
+  get #countsPlainGroups(): boolean {
+    return this.#policy.get?.some((option) => option === "all-messages" || option === "logical-order") ?? false;
   }
 
   /** Those that have been waiting longest come first. */

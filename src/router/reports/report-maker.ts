@@ -200,7 +200,10 @@ export class ReportMaker {
     } else {
       const death = undeliverable("The report could not be put.", refusal.message);
       dead.release();
-      writeEdited(dead, message, { ...deathEdits(host, message, death, replyTo.name, 0), withoutBody: false });
+      writeEdited(dead, message, {
+        ...deathEdits(host, message, death, { address: replyTo.name }, 0),
+        withoutBody: false,
+      });
       message = made.read(dead.bytes, 0, dead.length);
       queues = [host.catalogue.deadMessages];
       summarise(message, queues[0]!.policy, host.clock, reportRow);

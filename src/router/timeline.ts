@@ -1,0 +1,49 @@
+// When each of a rising series of numbers was issued, such as a queue's sequences, in a few hundred marks at most.
+// Invariant: an answer is early by no more than RESOLUTION_MS or a tenth of its age, whichever is more.
+
+import { lastAtOrBefore } from "../base/search.ts";
+
+const RESOLUTION_MS = 250;
+const PARTS_OF_AGE = 10;
+const FEWEST_BEFORE_THINNING = 32;
+
+interface Mark {
+  readonly number: number;
+  readonly time: number;
+}
+
+const numberOf = (mark: Mark): number => mark.number;
+
+export class Timeline {
+  #marks: Mark[] = [];
+  #lastTime = 0;
+  #thinAt = FEWEST_BEFORE_THINNING;
+
+  /** `isOnly` says that nobody will ask about any earlier number. */
+  note(number: number, now: number, isOnly: boolean): void {
+    if (Math.abs(now - this.#lastTime) >= RESOLUTION_MS) this.#mark(number, now, isOnly);
+  }
+
+  /** Undefined for a number from before the first that was noted. */
+  timeOf(number: number): number | undefined {
+    return this.#marks[lastAtOrBefore(this.#marks, number, numberOf)]?.time;
+  }
+
+  #mark(number: number, time: number, isOnly: boolean): void {
+    this.#lastTime = time;
+    // A number that has wrapped around starts the series again.
+    if (isOnly || number < (this.#marks.at(-1)?.number ?? 0)) this.#marks = [];
+    if (this.#marks.push({ number, time }) >= this.#thinAt) this.#thin(time);
+  }
+
+  #thin(now: number): void {
+    const kept: Mark[] = [];
+    for (const [i, mark] of this.#marks.entries()) {
+      const [before, after] = [kept.at(-1), this.#marks[i + 1]];
+      const isSpare = before && after && after.time - before.time <= (now - after.time) / PARTS_OF_AGE;
+      if (!isSpare) kept.push(mark);
+    }
+    this.#marks = kept;
+    this.#thinAt = kept.length + FEWEST_BEFORE_THINNING;
+  }
+}
