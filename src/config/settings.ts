@@ -103,7 +103,8 @@ export const knownKeys = listKeys(settingsSchema);
 
 /** Checks the settings and fills in the defaults. `origins` says, for errors, where each key was written. */
 export function resolveSettings(input: SettingsInput = {}, origins?: ReadonlyMap<string, string>): Settings {
-  const result = settingsSchema.safeParse(input);
+  // Compiling a parser costs more than the one parse that it would speed up.
+  const result = settingsSchema.safeParse(input, { jitless: true });
   if (result.success) {
     // Whoever sets something for a service means it to run, and must hear of it if it cannot.
     for (const [name, given] of Object.entries(input.services ?? {})) {
