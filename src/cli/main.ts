@@ -8,6 +8,7 @@ import { addAccessCommands } from "./access.ts";
 import { addCertCommands } from "./cert.ts";
 import { commandName } from "./command-hints.ts";
 import type { CommonOptions } from "./common-options.ts";
+import { addObjectCommands } from "./object.ts";
 import { jsonLine } from "./output.ts";
 import { addReceiveCommand } from "./receive.ts";
 import { addSendCommand } from "./send.ts";
@@ -16,7 +17,7 @@ import { addUserCommands } from "./user.ts";
 
 const FAILED = 1;
 const BAD_USAGE = 2;
-const USAGE_CODES: readonly ErrorCode[] = ["USAGE", "SETTING_INVALID", "SELECTOR_INVALID"];
+const USAGE_CODES: readonly ErrorCode[] = ["USAGE", "SETTING_INVALID", "SELECTOR_INVALID", "OBJECT_INVALID"];
 
 let json = false;
 
@@ -31,6 +32,7 @@ const program = new Command("waybill")
 addStartCommand(program);
 addSendCommand(program);
 addReceiveCommand(program);
+addObjectCommands(program);
 addUserCommands(program);
 addAccessCommands(program);
 addCertCommands(program);

@@ -1,0 +1,102 @@
+// Objects in one YAML file, which is read afresh for each look-up. Writers take turns and replace it as a whole.
+
+import type { Stats } from "node:fs";
+import { chmod, chown, readFile, realpath, stat } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { systemCode, WaybillError } from "../base/errors.ts";
+import { describeFileFailure, makeDirectory, writeFileAtomically } from "../base/files.ts";
+import { bare, quote } from "../base/text.ts";
+import { lockFile } from "../store/file-lock.ts";
+import type { ObjectsFile } from "./objects-file.ts";
+import { type Edit, type Entry, invalidObject, type Place } from "./place.ts";
+
+const LOCK_WAIT_MS = 30_000;
+const LARGEST_FILE_MIB = 4;
+const [OWNER, GROUP, OTHERS] = [0o700, 0o070, 0o007];
+
+export class FilePlace implements Place {
+  readonly label: string;
+  readonly #path: string;
+
+  constructor(path: string) {
+    this.#path = resolve(path);
+    this.label = quote(this.#path);
+  }
+
+  async read(name: string): Promise<Entry | undefined> {
+    const file = await this.#using("read", () => this.#load());
+    if (file) return file.entry(name);
+    throw new WaybillError("NOT_FOUND", `There is no file ${this.label}. Check its path, or add an object to make it.`);
+  }
+
+  async list(): Promise<Entry[]> {
+    return (await this.#using("read", () => this.#load()))?.entries() ?? [];
+  }
+
+  change(name: string, edit: Edit): Promise<void> {
+    return this.#using("change", async () => {
+      // Replacing a link would leave the file that it points to, and others read, as it was.
+      const path = (await unlessMissing(realpath(this.#path))) ?? this.#path;
+      const before = await unlessMissing(stat(path));
+      // An edit that is refused leaves no new directory or lock file.
+      if (!before) edit(undefined);
+      await makeDirectory(dirname(path));
+      const lock = await lockFile(`${path}.lock`, LOCK_WAIT_MS);
+      if (!lock) throw new Error("another command is changing it");
+      try {
+        const file = (await this.#load()) ?? (await this.#parse(""));
+        const attributes = edit(file.entry(name));
+        const hasPassword = [...(attributes?.keys() ?? [])].some((key) => bare(key) === "password");
+        await writeFileAtomically(path, file.textWith(name, attributes));
+        if (before) await restoreAccess(path, before, hasPassword);
+        if (before && process.geteuid?.() === 0) await lock.chown(before.uid, before.gid);
+      } finally {
+        await lock.close();
+      }
+    });
+  }
+
+  async #load(): Promise<ObjectsFile | undefined> {
+    const found = await unlessMissing(stat(this.#path));
+    if (!found) return undefined;
+    if (found.size > LARGEST_FILE_MIB * 2 ** 20) {
+      throw invalidObject(this.label, `this is over ${LARGEST_FILE_MIB} MiB. Check that it is the file of objects.`);
+    }
+    const text = new TextDecoder().decode(await readFile(this.#path));
+    if (/[\0\ufffd]/.test(text)) throw invalidObject(this.label, "this is not UTF-8 text. Save the file as UTF-8.");
+    return this.#parse(text);
+  }
+
+  async #parse(text: string): Promise<ObjectsFile> {
+    const { ObjectsFile } = await import("./objects-file.ts");
+    return new ObjectsFile(text, this.#path);
+  }
+
+  async #using<Result>(verb: string, work: () => Promise<Result>): Promise<Result> {
+    try {
+      return await work();
+    } catch (cause) {
+      if (cause instanceof WaybillError) throw cause;
+      const message = `Cannot ${verb} ${this.label}: ${describeFileFailure(cause)}. Check its path and permissions.`;
+      throw new WaybillError("DIRECTORY_UNAVAILABLE", message, { cause });
+    }
+  }
+}
+
+/** A change, even under `sudo`, must not take the file from the programs that read it, nor show everyone a password. */
+async function restoreAccess(path: string, { uid, gid, mode }: Stats, hasPassword: boolean): Promise<void> {
+  const sameGroup = await chown(path, process.geteuid?.() === 0 ? uid : -1, gid).then(
+    () => true,
+    () => false,
+  );
+  await chmod(path, mode & (OWNER | (sameGroup ? GROUP : 0) | (hasPassword ? 0 : OTHERS)));
+}
+
+async function unlessMissing<Result>(operation: Promise<Result>): Promise<Result | undefined> {
+  try {
+    return await operation;
+  } catch (error) {
+    if (systemCode(error) === "ENOENT") return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,42 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { testDirectory } from "../support/test-directory.ts";
+import { expectOneLineFailure, outputOf, waybill } from "./waybill-command.ts";
+
+test("objects are added, shown, changed, exported and removed, and no password is shown unasked", async () => {
+  const cwd = testDirectory();
+  const object = (line: string, input?: string) => outputOf(["object", ...line.split(" ")], { cwd, input });
+  await object("add factory broker url=amqp://a,wss://b/x user=app defaults.priority=7 --password-stdin", "s&cret\n");
+  await object("add queue jms/Orders name=orders --read-only");
+  expect(statSync(join(cwd, "data", "objects.yaml")).mode & 0o777).toBe(0o600);
+  expect(await object("list")).toBe(
+    "broker      factory           amqp://a,wss://b/x\njms/Orders  queue, read-only  orders\n",
+  );
+  expect((await object("show broker")) + (await object("list --json"))).not.toContain("cret");
+  expect(JSON.parse(await object("show broker --show-passwords --json")).attributes.password).toBe("s&cret");
+
+  expect(await waybill(["object", "export"], { cwd })).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(
+      /^(?!.*cret).*failover:\(amqp:\/\/a:5672,amqpwss:\/\/b:443\/x\).*\nqueue.jms\/Orders = orders\n$/s,
+    ),
+    stderr: expect.stringMatching(/no option for defaults.priority.*\n.*password is left out/),
+  });
+  await object("update broker prefetch=5 --unset defaults.priority");
+  expect(await object("export broker --show-passwords")).toMatch("jms.password=s%26cret&jms.prefetchPolicy.all=5\n");
+
+  expectOneLineFailure(await waybill(["object", "remove", "jms/Orders"], { cwd }), 1, /read-only.*--force/);
+  await object("remove jms/Orders --force");
+  expectOneLineFailure(await waybill(["object", "show", "jms/Orders"], { cwd }), 1, /no object "jms\/Orders"/);
+});
+
+test.each([
+  ["add queue q nmae=x", /Did you mean name/],
+  ["add factory f url=amqp://a prefetch=many", /whole number/],
+  ["add factory f url", /key=value/],
+  ["update f", /nothing to change/],
+  ["list --objects ldap://127.0.0.1", /base entry/],
+])("`object %s` is bad usage", async (line, message) => {
+  expectOneLineFailure(await waybill(["object", ...line.split(" ")]), 2, message);
+});
