@@ -8,6 +8,7 @@ import { projectRoot } from "../test/support/tools/paths.ts";
 import { measureBacklog, STANDARD_BACKLOG } from "./backlog.ts";
 import { BROKER_IDS, BROKERS, type Broker, type BrokerId, type WaybillOptions } from "./brokers.ts";
 import { drawChart } from "./chart.ts";
+import { measureClients } from "./client.ts";
 import { type DiskFloors, probeDisk } from "./disk-probe.ts";
 import { LOADS, runsOn } from "./loads.ts";
 import { choosePinning, describeMachine, onBrokerCpu } from "./machine.ts";
@@ -160,6 +161,13 @@ withWaybillFlags(program.command("protocols"))
   .option("--warmup <seconds>", "unmeasured load on each broker (default: what that broker needs)", wholeNumberFrom(0))
   .option("--no-rabbitmq", "measure Waybill alone")
   .action(protocols);
+withWaybillFlags(program.command("client"))
+  .description("compare waybill/client with rhea, sending to and receiving from Waybill")
+  .option("--seconds <n>", "measured time of each run", wholeNumberFrom(1), 3)
+  .option("--repeats <n>", "runs of each client at each size", wholeNumberFrom(1), 3)
+  .action(async (flags: WaybillFlags & { seconds: number; repeats: number }) => {
+    console.log(await measureClients({ ...flags, ...choosePinning(), ...waybillOptions(flags) }));
+  });
 program.command("show").description("print the last full run's tables and redraw its chart").action(show);
 
 // Exiting kills the brokers and clients that we started and removes their data; dying of a signal would not.

@@ -56,7 +56,7 @@ export function summariseDisk(probes: DiskFloors[]): DiskFloors {
   return { p50_us: of("p50_us"), p99_us: of("p99_us"), bytes_per_second: of("bytes_per_second") };
 }
 
-function median(values: number[]): number {
+export function median(values: number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   const middle = (sorted.length - 1) / 2;
   return (sorted[Math.floor(middle)]! + sorted[Math.ceil(middle)]!) / 2;

@@ -158,6 +158,7 @@ const OTHER_PROTOCOLS: readonly (readonly [prefix: string, explanation: string])
   ["AMQP\x01\x01", "speaks AMQP 0-8, 0-9 or 0-10, not AMQP 1.0. Use an AMQP 1.0 client"],
   ["\x16\x03", "began TLS on a port without it. Connect with amqp://, not amqps://"],
   ["GET ", "speaks HTTP, but this port is for AMQP 1.0. Use an AMQP 1.0 client"],
+  ["HTTP/", "answered in HTTP. Connect with ws://, or to the port for AMQP"],
 ];
 
 function wrongProtocol(header: Buffer): ProtocolError {

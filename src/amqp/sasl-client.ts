@@ -16,6 +16,8 @@ import { Condition, ProtocolError } from "./conditions.ts";
 export interface Credentials {
   readonly user?: string | undefined;
   readonly password?: string | undefined;
+  /** Whether the password itself may be sent, and not just a proof of it. */
+  readonly mayRevealPassword: boolean;
 }
 
 export interface ClientMechanism {
@@ -27,15 +29,19 @@ export interface ClientMechanism {
 }
 
 /** A broker offers SCRAM beside PLAIN only where all its users can pass it, and EXTERNAL only for a known certificate. */
-export function chooseMechanism({ user, password = "" }: Credentials, offered: readonly string[]): ClientMechanism {
+export function chooseMechanism(credentials: Credentials, offered: readonly string[]): ClientMechanism {
+  const { user, password = "", mayRevealPassword } = credentials;
   if (user === undefined) {
     const name = ["EXTERNAL", "ANONYMOUS"].find((mechanism) => offered.includes(mechanism));
     if (name !== undefined) return { name, firstResponse: EMPTY };
     throw refusal("The broker does not allow anonymous clients. Give a user name and password.");
   }
   if (offered.includes(SCRAM_SHA_256)) return new ScramClient(user, password);
-  if (offered.includes("PLAIN")) return { name: "PLAIN", firstResponse: Buffer.from(`\0${user}\0${password}`) };
-  throw refusal("The broker does not accept a password over this connection. Connect with TLS.");
+  if (!offered.includes("PLAIN")) {
+    throw refusal("The broker does not accept a password over this connection. Connect with TLS.");
+  }
+  if (mayRevealPassword) return { name: "PLAIN", firstResponse: Buffer.from(`\0${user}\0${password}`) };
+  throw refusal("The password would cross the network in the clear. Connect with TLS, or set allowPlainTextPassword.");
 }
 
 export class ScramClient implements ClientMechanism {

@@ -1,6 +1,7 @@
 // The messages that one consumer has handed over and not settled, and what each mode does with them.
 
 import { ACCEPTED, type DeliveryState } from "../amqp/performatives.ts";
+import type { Task } from "../base/clock.ts";
 import { WaybillError } from "../base/errors.ts";
 import { type Delivery, FAILED } from "./delivery.ts";
 import type { SessionState } from "./session-state.ts";
@@ -13,6 +14,7 @@ const LAZY_MS = 100;
 export class Acknowledgements {
   readonly isAutomatic: boolean;
   hasAcknowledged = false;
+  onAllSettled: Task | undefined;
   readonly #session: SessionState;
   readonly #unsettled = new Set<Delivery>();
   /** In an automatic mode there is only one. */
@@ -24,6 +26,11 @@ export class Acknowledgements {
   constructor(session: SessionState) {
     this.#session = session;
     this.isAutomatic = session.mode === "auto" || session.mode === "duplicates-ok";
+  }
+
+  /** Whether the program has messages that it must settle itself. */
+  get isOwed(): boolean {
+    return this.#unsettled.size > 0;
   }
 
   onHandedOver(delivery: Delivery, transaction: Transaction | undefined): void {
@@ -79,6 +86,8 @@ export class Acknowledgements {
   #settle(delivery: Delivery, outcome: DeliveryState): boolean {
     if (!this.isAutomatic) this.#unsettled.delete(delivery);
     this.hasAcknowledged ||= outcome === ACCEPTED;
-    return delivery.settle(outcome);
+    const inTime = delivery.settle(outcome);
+    if (this.onAllSettled !== undefined && !this.isOwed) this.onAllSettled();
+    return inTime;
   }
 }

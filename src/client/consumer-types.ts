@@ -14,7 +14,7 @@ export interface ConsumerOptions {
   readonly shared?: boolean | undefined;
   /** Leaves out what this connection itself sends to the topic. */
   readonly noLocal?: boolean | undefined;
-  /** Ends after this many messages, and never fetches more. */
+  /** Ends after this many messages, and never fetches more. They can still be acknowledged afterwards. */
   readonly limit?: number | undefined;
   /** In place of the connection's. */
   readonly prefetch?: number | undefined;
@@ -34,8 +34,9 @@ export interface ReceiveOptions {
 export type Listener = (message: Message) => unknown;
 
 /**
- * With automatic acknowledgement, a message counts as handled when the program asks for the next. Leaving a loop by
- * `break`, `return` or `throw` gives the message in hand back as failed, unless it has been acknowledged.
+ * With automatic acknowledgement, a message counts as handled when the program asks for the next, and one from
+ * `receive` also when the consumer closes. Leaving a loop by `break`, `return` or `throw` gives the message in hand
+ * back as failed, unless it has been acknowledged.
  */
 export interface Consumer extends AsyncIterable<Message>, AsyncDisposable {
   /** Resolves once it has ended, with the cause if that was a failure. Never rejects. */

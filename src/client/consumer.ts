@@ -1,5 +1,5 @@
 // Hands an inbox's messages to the program, by `receive`, a loop or a listener.
-// Invariant: a message is acknowledged only when the program has said so, returned from it or asked for the next.
+// Invariant: a message that a listener or loop has is acknowledged only if the program says so or comes back for more.
 
 import type { DeliveryState } from "../amqp/performatives.ts";
 import { WaybillError } from "../base/errors.ts";
@@ -104,6 +104,7 @@ export class OpenConsumer implements Consumer, InboxOwner {
       return DONE;
     };
     const step = (value: Delivery | undefined): IteratorResult<Message> | Promise<typeof DONE> => {
+      if (value === undefined && !this.#isClosing && closes) return this.#retire().then(() => DONE);
       if (value === undefined) return leave();
       this.#isBusy = true;
       return { done: false, value };
@@ -166,7 +167,7 @@ export class OpenConsumer implements Consumer, InboxOwner {
     this.#isBusy = false;
     if (delivery !== undefined) this.acknowledgements.onFinished(delivery, handled, this.inbox.hasMessage);
     if (this.#isClosing && wasBusy) void this.#end();
-    else if (this.listener !== undefined && this.inbox.left === 0) this.#startClosing();
+    else if (this.listener !== undefined && this.inbox.left === 0) this.#retire().catch(ignore);
   }
 
   decide(delivery: Delivery, outcome: DeliveryState): boolean {
@@ -231,6 +232,12 @@ export class OpenConsumer implements Consumer, InboxOwner {
     this.inbox.topUp();
   };
 
+  /** It has reached its limit. A close would give back what the program has yet to acknowledge, so it waits for that. */
+  async #retire(): Promise<void> {
+    if (this.acknowledgements.isOwed) this.acknowledgements.onAllSettled = () => this.#startClosing();
+    else await this.close();
+  }
+
   #dismissWaiters(): void {
     while (this.#waiters.size > 0) this.#waiters.shift()!.resolve(undefined);
   }
@@ -240,7 +247,10 @@ export class OpenConsumer implements Consumer, InboxOwner {
     this.#isClosing = true;
     this.closing.abort();
     this.#dismissWaiters();
-    if (!this.#isBusy) void this.#end();
+    if (this.#isBusy) return;
+    // What `receive` returned is the program's, as in JMS.
+    this.finish(true);
+    void this.#end();
   }
 
   async #end(): Promise<void> {

@@ -85,7 +85,7 @@ export class MessageView implements MessageContent {
   json<T>(): T {
     const text = this.text();
     try {
-      return JSON.parse(text);
+      return JSON.parse(text.replace(/^\uFEFF/, ""));
     } catch (cause) {
       const message = `The message's body is not JSON: ${printable(messageOf(cause))}. Read it with text().`;
       throw new WaybillError(this.bodyType === "json" ? "MESSAGE_INVALID" : "BODY_TYPE_MISMATCH", message, { cause });

@@ -16,13 +16,32 @@ export class Deferred<T = void> {
   });
 }
 
+/** A signal has one listener for all the calls that share it: Node warns at eleven, and searches them one by one. */
+const watchers = new WeakMap<AbortSignal, Set<Task>>();
+
+function tellWatchers(this: AbortSignal): void {
+  for (const onAbort of watchers.get(this) ?? []) onAbort();
+}
+
+function watchSignal(signal: AbortSignal, onAbort: Task): Task {
+  const tasks = watchers.get(signal) ?? new Set();
+  if (tasks.size === 0) {
+    watchers.set(signal, tasks);
+    signal.addEventListener("abort", tellWatchers);
+  }
+  tasks.add(onAbort);
+  return () => {
+    if (tasks.delete(onAbort) && tasks.size === 0) signal.removeEventListener("abort", tellWatchers);
+  };
+}
+
 /** Calls back if the time runs out or the signal aborts, until the returned function is called. 0 is endless. */
 export function watch(timeoutMs: number, onTimeout: Task, signal?: AbortSignal, onAbort: Task = onTimeout): Task {
   const timer = timeoutMs === 0 ? undefined : clock.after(timeoutMs, onTimeout);
-  signal?.addEventListener("abort", onAbort);
+  const stopWatching = signal && watchSignal(signal, onAbort);
   return () => {
     timer?.cancel();
-    signal?.removeEventListener("abort", onAbort);
+    stopWatching?.();
   };
 }
 

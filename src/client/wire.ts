@@ -11,10 +11,10 @@ import type { Session } from "../amqp/session.ts";
 import { WaybillError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import type { BrokerUrl } from "./broker-url.ts";
-import { dial, type Stream } from "./dial.ts";
+import { type Caller, dial, explain, type Stream } from "./dial.ts";
 import { refusal } from "./failures.ts";
 import type { Settings } from "./options.ts";
-import { clock, Deferred, within } from "./waiting.ts";
+import { clock, Deferred, ignore, within } from "./waiting.ts";
 
 export type Greeting = Pick<Open, "containerId" | "desiredCapabilities" | "properties">;
 
@@ -24,20 +24,25 @@ export interface WireOwner {
   onWireEnded(wire: Wire, error: WaybillError): void;
 }
 
-export class Wire implements ConnectionHandler {
+export class Wire implements Caller, ConnectionHandler {
   readonly url: BrokerUrl;
   readonly user: string | undefined;
   session!: Session;
   isOpen = false;
-  readonly #stream: Stream;
-  readonly #connection: Connection;
+  readonly #settings: Settings;
+  readonly #greeting: Greeting;
   readonly #owner: WireOwner;
   readonly #opened = new Deferred();
   readonly #ended = new Deferred();
+  #hangUp = ignore;
+  /** Why the socket broke, if it did. */
+  #cause: Error | undefined;
+  #connection: Connection | undefined;
   #capabilities: readonly string[] = [];
 
   static async open(url: BrokerUrl, settings: Settings, greeting: Greeting, owner: WireOwner, signal: AbortSignal) {
-    const wire = new Wire(url, (await dial(url, settings))(), settings, greeting, owner);
+    const wire = new Wire(url, settings, greeting, owner);
+    wire.#hangUp = await dial(url, settings, wire);
     await within(settings.connectTimeoutMs, wire.#opened.promise, signal).catch((error: WaybillError) => {
       const reason = `nothing answered within ${settings.connectTimeoutMs} ms. Check that a broker runs there.`;
       wire.abort(reason);
@@ -46,15 +51,26 @@ export class Wire implements ConnectionHandler {
     return wire;
   }
 
-  private constructor(url: BrokerUrl, stream: Stream, settings: Settings, greeting: Greeting, owner: WireOwner) {
+  private constructor(url: BrokerUrl, settings: Settings, greeting: Greeting, owner: WireOwner) {
     this.url = url;
     this.user = settings.user ?? url.user;
-    this.#stream = stream;
+    this.#settings = settings;
+    this.#greeting = greeting;
     this.#owner = owner;
-    const handshake = new ClientHandshake({ user: this.user, password: settings.password ?? url.password });
-    const options = { handshake, open: { ...greeting, hostname: url.host }, idleTimeoutMs: settings.idleTimeoutMs };
-    this.#connection = new Connection(stream.transport, clock, options, this);
-    stream.transport.start(this.#connection);
+  }
+
+  onConnected(stream: Stream, isPrivate: boolean): void {
+    const { password = this.url.password, allowPlainTextPassword = false, idleTimeoutMs } = this.#settings;
+    const mayRevealPassword = isPrivate || allowPlainTextPassword;
+    const handshake = new ClientHandshake({ user: this.user, password, mayRevealPassword });
+    const options = { handshake, open: { ...this.#greeting, hostname: this.url.host }, idleTimeoutMs };
+    this.#connection = new Connection(stream, clock, options, this);
+    stream.start(this.#connection);
+  }
+
+  onBroken(cause: Error): void {
+    this.#cause ??= cause;
+    if (this.#connection === undefined) this.#opened.reject(this.#explain(undefined));
   }
 
   offers(capability: string): boolean {
@@ -62,23 +78,24 @@ export class Wire implements ConnectionHandler {
   }
 
   async close(timeoutMs: number): Promise<void> {
-    this.#connection.close();
+    this.#connection!.close();
     await within(timeoutMs, this.#ended.promise).catch((error: Error) => this.abort(error.message));
   }
 
   abort(description: string): void {
-    this.#connection.abort({ condition: Condition.connectionForced, description });
+    this.#connection?.abort({ condition: Condition.connectionForced, description });
+    this.#hangUp();
   }
 
   onHandshakeDone(): void {
-    this.#connection.open();
+    this.#connection!.open();
   }
 
   onOpen({ offeredCapabilities = [], properties }: Open): void {
     // Such an open is only there to carry the close that follows it.
     if (properties?.has("amqp:connection-establishment-failed")) return;
     this.#capabilities = offeredCapabilities;
-    this.session = this.#connection.beginSession();
+    this.session = this.#connection!.beginSession();
     this.isOpen = true;
     this.#opened.resolve();
   }
@@ -96,18 +113,17 @@ export class Wire implements ConnectionHandler {
   onClosed({ error }: Ending): void {
     const failure = this.#explain(error);
     this.isOpen = false;
-    this.#stream.destroy();
+    this.#hangUp();
     this.#opened.reject(failure);
     this.#ended.resolve();
     this.#owner.onWireEnded(this, failure);
   }
 
   #explain(error: AmqpError | undefined): WaybillError {
-    const cause = this.#stream.transport.error;
     if (error === undefined) {
-      // A host with several addresses fails once for each.
-      const first: Error | undefined = cause instanceof AggregateError ? cause.errors[0] : cause;
-      return this.#failure(`${printable(first?.message ?? "it was closed")}. Check that a broker runs there.`, cause);
+      const mayNeedTls = !this.url.secure && !this.isOpen && this.#connection !== undefined;
+      const hint = mayNeedTls ? " If the port speaks TLS, connect with amqps:// or wss://." : "";
+      return this.#failure(explain(this.#cause) + hint, this.#cause);
     }
     const refused = refusal(error);
     if (refused.code === "CLIENT_ID_IN_USE") return refused;

@@ -1,9 +1,9 @@
 // Listens on one service's port, and hands each connection to its protocol.
 
 import { once } from "node:events";
-import { type AddressInfo, BlockList, createServer, isIPv6, type Server, type Socket } from "node:net";
+import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
 import { messageOf, systemCode, WaybillError } from "../base/errors.ts";
-import { hostAndPort } from "../base/host-and-port.ts";
+import { hostAndPort, isLoopback } from "../base/host-and-port.ts";
 import type { Logger } from "../base/logger.ts";
 import { SocketTransport } from "../base/socket-transport.ts";
 import { printable } from "../base/text.ts";
@@ -27,10 +27,6 @@ export interface ListenerOptions extends WaitingRoomOptions {
   readonly acceptor: TlsAcceptor | undefined;
 }
 
-const loopback = new BlockList();
-loopback.addSubnet("127.0.0.0", 8);
-loopback.addAddress("::1", "ipv6");
-
 class Visit implements Peer, Visitor {
   readonly host: string;
   readonly address: string;
@@ -43,7 +39,7 @@ class Visit implements Peer, Visitor {
   constructor(socket: Socket, waiting: WaitingRoom) {
     this.host = socket.remoteAddress!;
     this.address = hostAndPort(this.host, socket.remotePort!);
-    this.loopback = loopback.check(this.host, isIPv6(this.host) ? "ipv6" : "ipv4");
+    this.loopback = isLoopback(this.host);
     this.socket = socket;
     this.#waiting = waiting;
   }
