@@ -6,7 +6,8 @@ import type { Table } from "../store/table.ts";
 import type { RouterContext } from "./context.ts";
 import { Cursor, type Lanes } from "./cursor.ts";
 import { factsOf, JsonNote } from "./facts.ts";
-import { type GroupEvents, GroupIndex } from "./groups/group-index.ts";
+import { GroupIndex } from "./groups/group-index.ts";
+import type { OfferEvents } from "./groups/offers.ts";
 import { Schedule } from "./schedule.ts";
 import { type Unit, type UnitEvents, Units } from "./units.ts";
 
@@ -17,7 +18,7 @@ export interface BacklogEvents<Holder> {
 
 const due = new Row();
 
-export class Backlog<Holder> implements Lanes, UnitEvents<Holder>, GroupEvents {
+export class Backlog<Holder> implements Lanes, UnitEvents<Holder>, OfferEvents {
   readonly table: Table;
   readonly ends: number[] = new Array(10).fill(0);
   priorities = 0;
@@ -50,14 +51,7 @@ export class Backlog<Holder> implements Lanes, UnitEvents<Holder>, GroupEvents {
 
   /** The rows that were delivered as this one: itself, or all the segments of a whole. */
   bundleOf(sequence: number): readonly number[] {
-    return this.groups?.parcels.get(sequence)?.sequences ?? [sequence];
-  }
-
-  /** As `bundleOf`, once the delivery is over. */
-  unbundle(sequence: number): readonly number[] {
-    const sequences = this.bundleOf(sequence);
-    this.groups?.parcels.delete(sequence);
-    return sequences;
+    return this.groups?.takings.get(sequence)?.sequences ?? [sequence];
   }
 
   /** A cursor that hears of the messages which come on offer behind it. */

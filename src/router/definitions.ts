@@ -2,6 +2,7 @@
 
 import type { Table } from "../store/table.ts";
 import type { Tables } from "../store/tables.ts";
+import type { Taking } from "./groups/get-mode.ts";
 import type { Settlement } from "./shard.ts";
 
 const SUBSCRIPTION_ID_LENGTH = 12;
@@ -29,7 +30,7 @@ export interface PreparedDefinition {
   readonly sends: readonly { readonly queue: string; readonly table: number }[];
   readonly claims: readonly {
     readonly queue: string;
-    readonly settlements: readonly (readonly [number, Settlement])[];
+    readonly settlements: readonly (readonly [number, Settlement, Taking?])[];
   }[];
   /** Each duplicate-detection id, with the table and sequence of the rows that it stands for. */
   readonly ids: readonly (readonly [string, readonly (readonly [number, number])[]])[];

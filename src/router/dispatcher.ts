@@ -117,7 +117,7 @@ export class Dispatcher {
 
   #dispatch(): void {
     if (this.#backlog.table.dropped || this.#waits > 0) return;
-    this.#backlog.groups?.flush();
+    this.#backlog.groups?.offers.flush();
     this.#slice.restart();
     for (let progress = true; progress && !this.#slice.isSpent; ) {
       progress = false;
@@ -146,7 +146,10 @@ export class Dispatcher {
   /** Told only when it has nothing else to do, so that one such message holds up no others and fails none. */
   #refuseTooLarge(gatherer: Gatherer, consumer: Consumer): void {
     const refusal = consumer.holdsNothing ? gatherer.refusal() : undefined;
-    if (refusal !== undefined) consumer.sink.onClosed(refusal);
+    if (refusal === undefined) return;
+    consumer.sink.onClosed(refusal);
+    // The lines have changed under this round.
+    this.wake();
   }
 
   /** A free unit goes back to the consumer that had it, if that one is ready. */
@@ -159,7 +162,7 @@ export class Dispatcher {
     while (!line.waiting && this.#waits === 0) {
       const { gatherer } = line;
       this.#isFollowing = gatherer?.isFollowing ?? false;
-      if (gatherer !== undefined) this.#backlog.groups!.flush();
+      if (gatherer !== undefined) this.#backlog.groups!.offers.flush();
       if (!(this.#isFollowing ? gatherer!.next(row) : line.cursor.peek(row))) return DOES_NOT_FIT;
       const verdict = this.#judge(line, asker);
       if (verdict === FITS || verdict === LATER || (verdict === DOES_NOT_FIT && this.#isFollowing)) return verdict;
@@ -174,7 +177,10 @@ export class Dispatcher {
     const { clock, store } = this.#context;
     if (row.expiresAt !== 0 && row.expiresAt <= clock.now()) return this.#expire(line, row);
     if (row.sequence < this.gate.doubtfulBelow && deliveryCount(row) === 0) row.flags |= RowFlag.redelivered;
-    if (line.refused?.has(row.sequence)) return DOES_NOT_FIT;
+    if (line.refused?.has(row.sequence)) {
+      if (this.#isFollowing) line.gatherer!.letGo();
+      return DOES_NOT_FIT;
+    }
     if (row.key !== undefined && !this.#isNextInUnit(line, asker)) return DOES_NOT_FIT;
     // A selector chooses a group by its first message.
     if (line.selector !== undefined && !this.#isFollowing) {
@@ -270,14 +276,15 @@ export class Dispatcher {
     const { table } = this.#backlog;
     const joined = gatherer?.parcel;
     this.#slice.step();
-    gatherer?.onTaking(joined?.sequences ?? [row.sequence]);
+    gatherer?.onTaking(row);
     if (!consumer.isBrowser) {
       this.#handTo(consumer, row);
       if (joined !== undefined) {
         for (const sequence of joined.sequences.slice(1))
           if (table.find(sequence, segment)) this.#handTo(consumer, segment);
       }
-      if (row.has(RowFlag.suspect) && row.failures >= this.#policy.maxAttempts - 1) {
+      const isLastAttempt = row.has(RowFlag.suspect) && row.failures >= this.#policy.maxAttempts - 1;
+      if (isLastAttempt && !gatherer?.hasMoreOf(row)) {
         this.#events.onLastAttempt(consumer, row.sequence);
       }
     }

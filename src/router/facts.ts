@@ -26,7 +26,7 @@ export interface Segment {
   readonly kind: BodyKind;
   readonly characterSet?: string | undefined;
   readonly encoding?: number | undefined;
-  /** The same for the segments that the broker made of one message. */
+  /** Only those with the same are joined: the message that the broker split, or else the user-id. */
   readonly origin?: string | undefined;
 }
 

@@ -6,7 +6,8 @@ import { NOT_ON_OFFER, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
 import { Cursor } from "./cursor.ts";
-import { Gatherer, modeOf } from "./groups/gatherer.ts";
+import { Gatherer } from "./groups/gatherer.ts";
+import { modeOf } from "./groups/get-mode.ts";
 import type { GetOptions } from "./shard.ts";
 
 /** A client that attaches for each message would otherwise scan a deep queue each time. */
@@ -83,8 +84,10 @@ export class Lines {
   }
 
   join(consumer: Consumer, selector: Selector | undefined, get: GetOptions): void {
-    const isAlone = consumer.isBrowser || get.options.includes("logical-order");
-    const key = isAlone ? undefined : `${get.options.toSorted()} ${get.truncate} ${selector?.text}`;
+    const wish = `${get.options.toSorted()} ${get.truncate} ${selector?.text}`;
+    // In logical order a line follows one group for one consumer, so it can be handed on but not shared.
+    const isTaken = get.options.includes("logical-order") && Boolean(this.#shared.get(wish)?.members);
+    const key = consumer.isBrowser || isTaken ? undefined : wish;
     const line =
       (key !== undefined && this.#shared.get(key)) || new Line(this.#backlog, selector, get, key, consumer.isBrowser);
     this.#idle.delete(line);
@@ -115,7 +118,8 @@ export class Lines {
     if (--line.members > 0) return;
     const last = this.all.pop()!;
     if (last !== line) this.all[line.place] = Object.assign(last, { place: line.place });
-    if (line.key === undefined || line.gatherer !== undefined) this.#close(line);
+    line.gatherer?.letGo();
+    if (line.key === undefined) this.#close(line);
     else this.#idle.add(line);
     const [oldest] = this.#idle;
     if (this.#idle.size > IDLE_LINES_KEPT) this.#close(oldest!);

@@ -13,6 +13,7 @@ import type { DiscardReason, RouterContext } from "./context.ts";
 import { BY_EXPIRY } from "./death.ts";
 import { type DispatchEvents, Dispatcher } from "./dispatcher.ts";
 import { wants } from "./facts.ts";
+import { modeOf, speaksOfGroups, type Taking } from "./groups/get-mode.ts";
 import { Orphans } from "./groups/orphans.ts";
 import { addressOf, type Pause, type Policy } from "./policy.ts";
 import { Removals } from "./removals.ts";
@@ -264,6 +265,10 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     return this.backlog.bundleOf(delivered);
   }
 
+  takingOf(delivered: number): Taking | undefined {
+    return this.backlog.groups?.takings.get(delivered);
+  }
+
   /** What settling a delivery counts for in a transaction: its rows, and their reports. */
   weightOf(delivered: number): number {
     if (!this.#hasNotes) return 1;
@@ -271,12 +276,17 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   }
 
   /** Holds a message for a transaction that was prepared before the broker started. */
-  lock(sequence: number): boolean {
-    if (!this.table.find(sequence, row)) return false;
-    // It has been with a consumer, whatever it was waiting for before that.
-    row.flags &= ~(RowFlag.delayed | RowFlag.parked);
-    this.backlog.parked.delete(sequence);
-    this.backlog.hold(row, undefined);
+  lock(sequence: number, taking: Taking | undefined): boolean {
+    const backlog = this.backlog;
+    for (const part of taking?.sequences ?? [sequence]) {
+      if (!this.table.find(part, row)) return false;
+      if (taking !== undefined) backlog.indexGroups().cover(backlog.units.of(row));
+      // It has been with a consumer, whatever it was waiting for before that.
+      row.flags &= ~(RowFlag.delayed | RowFlag.parked);
+      backlog.parked.delete(part);
+      backlog.hold(row, undefined);
+    }
+    if (taking !== undefined) backlog.indexGroups().takings.set(sequence, taking);
     this.countEnlisted(sequence, 1);
     return true;
   }
@@ -320,7 +330,10 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   }
 
   #readPolicy(): void {
-    const { maxMessages, maxSize, whenFull, orphanTimeout } = this.policy;
+    const { maxMessages, maxSize, whenFull, orphanTimeout, get = [] } = this.policy;
+    const asksForGroups = speaksOfGroups(modeOf(get));
+    if (asksForGroups || this.backlog.groups !== undefined)
+      this.backlog.indexGroups().coversPlainGroups = asksForGroups;
     this.#isLimited = Number.isFinite(Math.min(maxMessages, maxSize));
     this.#evicts = whenFull === "remove-oldest" || whenFull === "remove-low-priority";
     if (orphanTimeout > 0) this.#context.expiring.add(this.orphans);
@@ -339,10 +352,10 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     const { reports } = this.#context;
     const backlog = this.backlog;
     const sequences = backlog.bundleOf(delivered);
-    const isWhole = backlog.groups?.parcels.get(delivered)?.isWhole;
-    backlog.groups?.onAccepting(sequences, row.has(RowFlag.persistent));
+    const isWhole = this.takingOf(delivered)?.joined === "whole";
+    backlog.groups?.onLeaving(row);
     const isReported = isWhole && reports.raiseForWhole(this.table, sequences);
-    for (const sequence of backlog.unbundle(delivered)) {
+    for (const sequence of sequences) {
       if (!this.table.find(sequence, row)) continue;
       if (!isReported) reports.raise(row, "delivery", Feedback.delivery);
       this.#accept(client);

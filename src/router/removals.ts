@@ -62,6 +62,7 @@ export class Removals {
         `A message died. ${death.comment}`,
       );
     }
+    this.#backlog.groups?.onLeaving(dying);
     if (!kept) this.#report(dying, death, false);
     if (kept) this.#move(dying, death);
     else if (death === BY_EXPIRY) this.#discard(dying, "expired");

@@ -48,7 +48,7 @@ export class Returns {
     const { backlog } = this.#parts;
     if (backlog.table.dropped || !backlog.table.find(sequence, row)) return;
     const { failures } = row;
-    for (const part of backlog.unbundle(sequence)) {
+    for (const part of backlog.bundleOf(sequence)) {
       if (!backlog.table.find(part, row)) continue;
       row.failures = failures;
       this.#takeBack(cause);
@@ -57,7 +57,7 @@ export class Returns {
 
   reject(sequence: number, reason: string | undefined): void {
     const { backlog, removals } = this.#parts;
-    for (const part of backlog.unbundle(sequence)) {
+    for (const part of backlog.bundleOf(sequence)) {
       if (!backlog.table.find(part, row)) continue;
       row.failures++;
       removals.die(row, undeliverable("A consumer rejected the message.", reason));
@@ -111,8 +111,9 @@ export class Returns {
 
   /** For the messages that one consumer had together. Nothing overtakes them while they come back. */
   all(sequences: readonly number[], how: Abandon): void {
-    const { dispatcher } = this.#parts;
-    const cause = how !== "fail" ? how : sequences.length > 1 ? "lost-together" : "lost-alone";
+    const { backlog, dispatcher } = this.#parts;
+    const isAlone = sequences.length === 1 || backlog.groups?.areOneWhole(sequences);
+    const cause = how !== "fail" ? how : isAlone ? "lost-alone" : "lost-together";
     let next = 0;
     const run = (): boolean => {
       const slice = new Slice(this.#context.clock);

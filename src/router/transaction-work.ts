@@ -14,6 +14,7 @@ import { NO_CLIENT, Step } from "./trace/history.ts";
 
 const STAGED = define({ type: "staged" });
 
+type StoredClaim = PreparedDefinition["claims"][number]["settlements"][number];
 type StagedRow = readonly [Table, number];
 
 const row = new Row();
@@ -131,9 +132,7 @@ export class TransactionWork {
       sends: sends.map(([queue, table]) => ({ queue: queue.table.definition, table: table.id })),
       claims: [...this.#claims].map(([queue, claims]) => ({
         queue: queue.table.definition,
-        settlements: claims
-          .flatMap(({ sequence, how }) => queue.rowsOf(sequence).map((part) => [part, plain(how)] as const))
-          .filter(([sequence]) => isStored([queue.table, sequence])),
+        settlements: claims.flatMap((claim) => storedForm(queue, claim, (part) => isStored([queue.table, part]))),
       })),
       ids: [...this.#ids]
         .map(
@@ -156,8 +155,8 @@ export class TransactionWork {
     }
     for (const { queue: definition, settlements } of claims) {
       const queue = queues.get(definition);
-      for (const [sequence, how] of settlements) {
-        if (queue?.lock(sequence)) this.claim(queue, { consumer: undefined, sequence, how, keptAs: undefined });
+      for (const [sequence, how, taking] of settlements) {
+        if (queue?.lock(sequence, taking)) this.claim(queue, { consumer: undefined, sequence, how, keptAs: undefined });
       }
     }
     const own = new Map([...this.#sends.values()].map((table) => [table.id, table]));
@@ -181,6 +180,14 @@ export class TransactionWork {
     for (const [table, sequence] of rows) if (table.find(sequence, row)) this.#context.store.tables.remove(table, row);
     this.#context.countDiscards("duplicate", 1);
   }
+}
+
+/** A restart leaves only the persistent segments of a whole, which are then no whole. */
+function storedForm(queue: Queue, { sequence, how }: Claim, isStored: (sequence: number) => boolean): StoredClaim[] {
+  const taking = queue.takingOf(sequence);
+  const rows = queue.rowsOf(sequence);
+  if (taking !== undefined && rows.every(isStored)) return [[sequence, plain(how), taking]];
+  return rows.filter(isStored).map((part) => [part, plain(how)]);
 }
 
 /** Without what means something only to the consumer that said it. */

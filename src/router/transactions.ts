@@ -162,6 +162,8 @@ export class Transaction implements Claimant {
 
   send(queues: readonly Queue[], message: Row, duplicateKey: string | undefined): void {
     this.#begin().send(queues, message, duplicateKey);
+    // Its reports count too, and are known only now.
+    if (message.note !== undefined) this.refusalOf(0, 0);
   }
 
   /** A failed transaction still holds its claims, or its consumer would be fed the same messages again and again. */

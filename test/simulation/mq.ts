@@ -57,6 +57,11 @@ export function messageM(mq: MqFields = {}, parts: MessageParts = {}): Buffer[] 
   return [0, 1000, 2000].map((from) => segment(from, Math.min(2500, from + 1000), 2500, mq, parts));
 }
 
+/** Message `number` of a group that has `count`. Its body is the group's name and that number. */
+export function inGroup(group: string, number: number, count: number, parts: MessageParts = {}): Buffer {
+  return mqMessage(`${group}${number}`, { group, number, flags: number === count ? 24 : 8 }, parts);
+}
+
 /** The named fields of each message; `size` is that of its body. */
 export function fieldsOf(messages, ...names: (keyof typeof NAMES | "size")[]) {
   const read = ({ body, properties }, name) =>

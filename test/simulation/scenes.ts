@@ -52,6 +52,12 @@ export async function consumer(broker: SimulatedBroker, terminus, credit = 100, 
   return receiver;
 }
 
+export const depth = (broker: SimulatedBroker, name: string) => broker.control(name).counts().messages;
+
+export async function browse(broker: SimulatedBroker, address: string) {
+  return (await consumer(broker, { address, distributionMode: "copy" })).messages;
+}
+
 export async function producer(broker: SimulatedBroker, terminus, open = {}): Promise<ScriptedLink> {
   const sender = broker.session(open).sender(terminus);
   await broker.run();
@@ -91,7 +97,17 @@ export async function beginTransaction(
       receiver.settle(received, within(id, ACCEPTED), settled),
     commit: () => discharge(false),
     rollBack: () => discharge(true),
+    async prepare(xid: string) {
+      coordinator.ask("prepare", id, xid);
+      await broker.run();
+    },
   };
+}
+
+/** Decides a prepared transaction, from a new connection. */
+export async function decide(broker: SimulatedBroker, xid: string, commit: boolean): Promise<void> {
+  (await beginTransaction(broker, broker.session())).coordinator.ask("decide", xid, commit);
+  await broker.run();
 }
 
 /** Brokers on what a power cut would have left, several times over, at each change to the disk during `act` and after. */

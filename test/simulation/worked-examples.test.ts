@@ -2,15 +2,9 @@
 
 import { expect, test } from "vitest";
 import { deadLetterData, fieldsOf, messageM, mqMessage, pattern, reasonOf, segment } from "./mq.ts";
-import { beginTransaction, consumer, DMQ, withQueue } from "./scenes.ts";
+import { beginTransaction, browse, consumer, DMQ, depth, withQueue } from "./scenes.ts";
 
-const depth = (broker, name) => broker.control(name).counts().messages;
-const browse = async (broker, address) => (await consumer(broker, { address, distributionMode: "copy" })).messages;
-
-async function split() {
-  const broker = await withQueue({ maxMessageSize: 4100 }, [mqMessage(pattern(10_000), { flags: 1, report: 768 })]);
-  return broker;
-}
+const split = () => withQueue({ maxMessageSize: 4100 }, [mqMessage(pattern(10_000), { flags: 1, report: 768 })]);
 
 test("RX1a: the broker splits a message that allows it, and refuses one that does not", async () => {
   const broker = await split();

@@ -138,11 +138,12 @@ export function isInGroup(message: Envelope, descriptor: MqDescriptor): boolean 
 /** With all that the message's plain group-id implies. */
 export function groupFieldsOf(message: Envelope, descriptor: MqDescriptor, originalLength: number): GroupFields {
   const group = groupOf(message);
+  const groupId = descriptor.groupId ?? (group === undefined ? undefined : groupIdBytes(group));
   return {
-    groupId: descriptor.groupId ?? (group === undefined ? undefined : groupIdBytes(group)),
+    groupId,
     sequenceNumber: descriptor.sequenceNumber || 1,
     offset: descriptor.offset,
-    flags: descriptor.flags | (isInGroup(message, descriptor) ? MessageFlag.inGroup : 0),
+    flags: descriptor.flags | (groupId !== undefined && isInGroup(message, descriptor) ? MessageFlag.inGroup : 0),
     originalLength,
   };
 }

@@ -5,35 +5,22 @@ import { quote } from "../../base/text.ts";
 import { Reason } from "../../message/mq/constants.ts";
 import { Row, RowFlag } from "../../store/row.ts";
 import type { Table } from "../../store/table.ts";
-import type { GetOption } from "../shard.ts";
 import type { Unit } from "../units.ts";
-import { Frontier, type Group, inLogicalOrder, type Member } from "./group.ts";
-import type { GetMode, GroupIndex } from "./group-index.ts";
+import { type GetMode, givesParts, speaksOfGroups } from "./get-mode.ts";
+import { type Group, inLogicalOrder, type Member } from "./group.ts";
+import type { GroupIndex } from "./group-index.ts";
 import { joinSegments, type Parcel } from "./parcel.ts";
 
 const OUT_OF_REACH = RowFlag.held | RowFlag.delayed | RowFlag.parked;
 
-const modes = new Map<string, GetMode>();
 const part = new Row();
-
-/** Undefined if there are no options. */
-export function modeOf(options: readonly GetOption[]): GetMode | undefined {
-  if (options.length === 0) return undefined;
-  const joins = options.includes("complete");
-  const allMessages = options.includes("all-messages");
-  const allSegments = joins || allMessages || options.includes("all-segments");
-  const mode = { joins, allSegments, allMessages, logicalOrder: options.includes("logical-order") };
-  const name = JSON.stringify(mode);
-  if (!modes.has(name)) modes.set(name, mode);
-  return modes.get(name);
-}
 
 export class Gatherer {
   readonly mode: GetMode;
   /** What `gather` last made, if that took joining. */
   parcel: Parcel | undefined;
-  /** The first segment of a whole that was passed over for its size. */
-  #tooLarge: { readonly sequence: number; readonly bytes: number } | undefined;
+  /** The sizes of the wholes that were passed over as too large, by their first segment. */
+  readonly #tooLarge = new Map<number, number>();
   readonly #index: GroupIndex;
   readonly #table: Table;
   readonly #isBrowser: boolean;
@@ -46,13 +33,13 @@ export class Gatherer {
     this.#index = index;
     this.#table = table;
     this.#isBrowser = isBrowser;
-    this.#count(1);
+    index.offers.addLine(mode);
   }
 
   /** While it is, only `next` may go out. */
   get isFollowing(): boolean {
     const group = this.#group;
-    if (group !== undefined && (group.frontier.hasEnded || group.isSealed) && group.next === undefined) this.letGo();
+    if (group !== undefined && (group.delivered.hasEnded || group.isSealed) && group.next === undefined) this.letGo();
     if (this.#group !== undefined && this.#group.follower !== this) this.#group = undefined;
     while (this.#unbrowsed.length > 0 && !this.#isReady(this.#unbrowsed.at(-1)!)) this.#unbrowsed.pop();
     return this.#group !== undefined || this.#unbrowsed.length > 0;
@@ -68,7 +55,7 @@ export class Gatherer {
 
   /** Whether its options have a say in the unit. If not, the unit's own order holds. */
   governs(unit: Unit<unknown>): boolean {
-    if (this.mode.allMessages || this.mode.logicalOrder) this.#index.cover(unit);
+    if (speaksOfGroups(this.mode)) this.#index.cover(unit);
     return this.#index.covers(unit);
   }
 
@@ -76,7 +63,7 @@ export class Gatherer {
   allows(row: Row, inUnitOrder: boolean): boolean {
     const index = this.#index;
     return inUnitOrder
-      ? index.firstOf(row.key as Unit<unknown>, this.mode) === row.sequence
+      ? index.offers.firstOf(row.key as Unit<unknown>, this.mode) === row.sequence
       : index.allows(row.sequence, this.mode);
   }
 
@@ -91,38 +78,44 @@ export class Gatherer {
       if (part.expiresAt !== 0 && part.expiresAt <= now) return part;
     }
     if (parcel.dataBytes <= mostBytes) this.parcel = parcel;
-    else this.#tooLarge ??= { sequence: row.sequence, bytes: parcel.dataBytes };
+    else this.#tooLarge.set(row.sequence, parcel.dataBytes);
     return this.parcel !== undefined;
   }
 
   /** The error for a whole that is still there and can never be given as one. */
   refusal(): WaybillError | undefined {
-    const member = this.#tooLarge && this.#index.memberOf(this.#tooLarge.sequence);
-    if (member === undefined || !member.isFree) {
-      this.#tooLarge = undefined;
-      return undefined;
+    for (const [sequence, bytes] of this.#tooLarge) {
+      const member = this.#index.memberOf(sequence);
+      if (member !== undefined && this.#isReady(member)) return tooLarge(member.place.groupId, bytes);
+      this.#tooLarge.delete(sequence);
     }
-    const problem = `The message ${quote(member.place.groupId)} has ${this.#tooLarge!.bytes} bytes, over limits.maxMessageSize`;
-    const remedy = "It can be read only segment by segment: use get=all-segments,logical-order.";
-    return new WaybillError("MESSAGE_TOO_LARGE", `${problem}, so it cannot be delivered complete. ${remedy}`, {
-      reason: Reason.tooBigForBroker,
-    });
+    return undefined;
   }
 
   /** Comes before the rows are held. */
-  onTaking(sequences: readonly number[]): void {
-    const first = this.#index.memberOf(sequences[0]!);
+  onTaking({ sequence }: Row): void {
+    const first = this.#index.memberOf(sequence);
     if (first === undefined) return;
-    if (!this.#isBrowser) this.#index.taken.set(first.sequence, this.mode);
-    if (!this.#isBrowser && this.parcel !== undefined) this.#index.parcels.set(first.sequence, this.parcel);
-    if (!this.mode.logicalOrder) return;
+    const { mode, parcel } = this;
+    const { group } = first;
+    const sequences = parcel?.sequences ?? [sequence];
+    const joined = parcel && (parcel.isWhole ? "whole" : "run");
+    if (!this.#isBrowser) this.#index.takings.set(sequence, { mode, sequences, joined });
+    if (!mode.logicalOrder) return;
     if (this.#isBrowser) {
       if (this.#unbrowsed.pop() === undefined) this.#unbrowsed = followersOf(first).reverse();
       return;
     }
-    this.#group = first.group;
-    first.group.follower = this;
-    for (const sequence of sequences) first.group.frontier.pass(this.#index.memberOf(sequence)!.place);
+    this.#group = group;
+    group.follower = this;
+    for (const taken of sequences) group.delivered = group.delivered.past(this.#index.memberOf(taken)!.place);
+  }
+
+  /** Whether more of the row's group is to come, without which its consumer may be unable to settle it. */
+  hasMoreOf({ sequence }: Row): boolean {
+    const group = this.#index.memberOf(sequence)?.group;
+    if (group === undefined || !givesParts(this.mode)) return false;
+    return group.hasFreeMembers || (group.follower === this && this.isFollowing);
   }
 
   /** Leaves the rest of its group to whoever asks. */
@@ -135,28 +128,27 @@ export class Gatherer {
   }
 
   close(): void {
-    this.letGo();
-    this.#count(-1);
+    this.#index.offers.removeLine(this.mode);
   }
 
   #isReady(member: Member): boolean {
-    return member.isFree && this.#index.isReady(member, this.mode);
+    return member.isFree && member.isReadyFor(this.mode);
   }
+}
 
-  #count(change: number): void {
-    const { lines } = this.#index;
-    lines.all += change;
-    if (this.mode.allMessages || this.mode.logicalOrder) lines.forGroups += change;
-  }
+function tooLarge(groupId: string, bytes: number): WaybillError {
+  const problem = `The message ${quote(groupId)} has ${bytes} bytes, over limits.maxMessageSize, so it cannot be delivered complete.`;
+  const remedy = "It can be read only segment by segment: use get=all-segments,logical-order.";
+  return new WaybillError("MESSAGE_TOO_LARGE", `${problem} ${remedy}`, { reason: Reason.tooBigForBroker });
 }
 
 /** The free members of its group that come after it without a hole. */
 function followersOf(first: Member): Member[] {
-  const frontier = Object.assign(new Frontier(), first.group.frontier);
+  let frontier = first.group.delivered;
   const reachable: Member[] = [];
   for (const member of [...first.group.members].sort(inLogicalOrder)) {
     if (!first.group.isSealed && !frontier.admits(member.place)) break;
-    frontier.pass(member.place);
+    frontier = frontier.past(member.place);
     if (member.isFree && member !== first) reachable.push(member);
   }
   return reachable;

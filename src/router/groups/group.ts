@@ -1,8 +1,9 @@
 // The messages in a queue that share a group id: which are whole, and which comes next in logical order.
 
 import TinyQueue from "tinyqueue";
-import type { Note } from "../../store/row.ts";
 import { type Place, Released, type Segment } from "../facts.ts";
+import { type Frontier, START } from "./frontier.ts";
+import type { GetMode } from "./get-mode.ts";
 import { type Gap, Parts } from "./parts.ts";
 
 export class Member {
@@ -27,45 +28,30 @@ export class Member {
     return this.place.segment;
   }
 
+  /** What must be complete before it is available by itself. */
+  get message(): Parts<SegmentMember> | undefined {
+    return this.mixed ?? this.parts;
+  }
+
   /** Whether every segment of its message is here, or was when a consumer began to take them. */
   get hasAllSegments(): boolean {
-    return (
-      (this.released & (Released.segments | Released.run)) !== 0 || ((this.mixed ?? this.parts)?.isComplete ?? true)
-    );
+    return (this.released & (Released.segments | Released.run)) !== 0 || (this.message?.isComplete ?? true);
   }
 
   get hasAllMessages(): boolean {
     return !this.place.inGroup || (this.released & Released.group) !== 0 || this.group.isWhole;
   }
+
+  /** Wherever it stands in logical order. */
+  isReadyFor({ joins, allSegments, allMessages }: GetMode): boolean {
+    const { parts } = this;
+    if (allMessages && !this.hasAllMessages) return false;
+    if (!joins) return !allSegments || this.hasAllSegments;
+    return parts === undefined || (parts.isJoinable && parts.leader === this);
+  }
 }
 
 export type SegmentMember = Member & { readonly segment: Segment };
-
-/** How far a group has been delivered in logical order. All that stands at or before this may go out. */
-export class Frontier implements Note {
-  number = 1;
-  offset = 0;
-  isInUse = true;
-  /** Where it stood when a message was last consumed. */
-  text = "";
-
-  get hasEnded(): boolean {
-    return this.number === Number.POSITIVE_INFINITY;
-  }
-
-  admits({ number, segment }: Place): boolean {
-    return number < this.number || (number === this.number && (segment?.offset ?? 0) <= this.offset);
-  }
-
-  pass({ number, segment, inGroup, endsGroup }: Place): void {
-    if (segment !== undefined && !segment.isLast) {
-      if (number === this.number) this.offset = Math.max(this.offset, segment.offset + segment.length);
-    } else if (endsGroup || !inGroup || number >= this.number) {
-      this.number = endsGroup || !inGroup ? Number.POSITIVE_INFINITY : number + 1;
-      this.offset = 0;
-    }
-  }
-}
 
 export function inLogicalOrder(a: Member, b: Member): number {
   return (
@@ -75,7 +61,9 @@ export function inLogicalOrder(a: Member, b: Member): number {
 
 export class Group {
   readonly id: string;
-  readonly frontier: Frontier;
+  /** How far it has got in logical order: for good, and with the messages that are still out. */
+  consumed: Frontier;
+  delivered: Frontier;
   readonly members = new Set<Member>();
   /** The one consumer that is taking it in logical order. */
   follower: object | undefined;
@@ -86,23 +74,29 @@ export class Group {
   /** By sequence number: how many unsegmented messages have it, and the segmented ones that do. */
   readonly #singles = new Map<number, number>();
   readonly #segmented = new Map<number, Parts<SegmentMember>[]>();
+  #held = 0;
   #lastNumber = Number.POSITIVE_INFINITY;
   /** Every number below this has a whole message. */
   #wholeBelow = 1;
   /** Made when logical order is first asked for. It may also list members that are no longer free. */
   #free: TinyQueue<Member> | undefined;
 
-  constructor(id: string, frontier: Frontier) {
+  constructor(id: string, consumed: Frontier) {
     this.id = id;
-    this.frontier = frontier;
+    this.consumed = consumed;
+    this.delivered = consumed;
   }
 
-  /** What has been taken in logical order counts as here. */
+  /** What has been consumed in logical order counts as here. */
   get isWhole(): boolean {
     if (this.#lastNumber === Number.POSITIVE_INFINITY) return false;
-    this.#wholeBelow = Math.max(this.#wholeBelow, this.frontier.number);
+    this.#wholeBelow = Math.max(this.#wholeBelow, this.consumed.number);
     while (this.#wholeBelow <= this.#lastNumber && this.#hasWhole(this.#wholeBelow)) this.#wholeBelow++;
     return this.#wholeBelow > this.#lastNumber;
+  }
+
+  get hasFreeMembers(): boolean {
+    return this.#held < this.members.size;
   }
 
   get isOrdered(): boolean {
@@ -114,7 +108,7 @@ export class Group {
     this.#free ??= new TinyQueue([...this.members], inLogicalOrder);
     while (this.#free.peek()?.isFree === false) this.#free.pop();
     const first = this.#free.peek();
-    return first !== undefined && (first.released & Released.group || this.frontier.admits(first.place))
+    return first !== undefined && (first.released & Released.group || this.delivered.admits(first.place))
       ? first
       : undefined;
   }
@@ -122,7 +116,7 @@ export class Group {
   /** Once it is whole, what comes next begins another group with the same id. */
   accepts({ number, segment, feedback }: Place): boolean {
     if (feedback !== undefined) return true;
-    if (this.isSealed || this.frontier.hasEnded) return false;
+    if (this.isSealed || this.delivered.hasEnded) return false;
     if (!this.isWhole) return true;
     return segment !== undefined && (this.#segmented.get(number)?.some((parts) => parts.repeats(segment)) ?? false);
   }
@@ -141,11 +135,13 @@ export class Group {
       member as SegmentMember,
       `${feedback} ${segment.origin} ${feedback === undefined && released}`,
     );
+    member.parts.isBegun ||= (released & Released.run) !== 0;
     if (feedback !== undefined) member.mixed = this.#join(member as SegmentMember, `reports ${released}`);
   }
 
   remove(member: Member): void {
     const { number } = member.place;
+    if (!member.isFree) this.#held--;
     member.isFree = false;
     this.members.delete(member);
     this.#wholeBelow = Math.min(this.#wholeBelow, number);
@@ -163,20 +159,34 @@ export class Group {
     }
   }
 
+  onHeld(member: Member): void {
+    if (member.isFree) this.#held++;
+    member.isFree = false;
+  }
+
+  /** Once nothing is out, it stands as it would after a restart. */
   onFreed(member: Member): void {
     member.isFree = true;
     this.#free?.push(member);
+    if (--this.#held > 0 || this.isSealed) return;
+    this.delivered = this.consumed;
+    if (this.consumed === START) this.follower = undefined;
+  }
+
+  onConsumed({ place }: Member): void {
+    this.consumed = this.consumed.past(place);
+    this.delivered = this.delivered.past(place);
   }
 
   /** The sequence numbers of which nothing is here. */
   gaps(): Gap[] {
     const gaps: Gap[] = [];
-    let next = this.frontier.number;
+    let next = this.consumed.number;
     for (const number of [...this.#singles.keys(), ...this.#segmented.keys()].sort((a, b) => a - b)) {
       if (number > next) gaps.push({ from: next, to: number });
       next = Math.max(next, number + 1);
     }
-    if (next > this.#lastNumber || this.frontier.hasEnded) return gaps;
+    if (next > this.#lastNumber || this.consumed.hasEnded) return gaps;
     return [...gaps, this.#lastNumber === Infinity ? { from: next } : { from: next, to: this.#lastNumber + 1 }];
   }
 

@@ -60,8 +60,7 @@ export function joinSegments(inOrder: readonly Part[]): Parcel {
     const end = start + segment.carriedBytes;
     const isFirst = sequences.push(sequence) === 1;
     if (isFirst ? end > 0 : segment.carriedBytes > 0 && end > dataBytes) {
-      // Reports leave holes, which are no text.
-      if (segment.kind !== kind || (!isFirst && start > dataBytes)) kind = "data";
+      if (segment.kind !== kind) kind = "data";
       sources.push(isFirst ? { sequence, at: 0, skip: 0 } : { sequence, at: start, skip: segment.headerBytes });
       dataBytes = end;
     }

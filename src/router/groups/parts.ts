@@ -14,7 +14,7 @@ export interface Part {
   readonly segment: Segment;
 }
 
-export const byOffset = (a: Part, b: Part): number => a.segment.offset - b.segment.offset || a.sequence - b.sequence;
+const byOffset = (a: Part, b: Part): number => a.segment.offset - b.segment.offset || a.sequence - b.sequence;
 const shapeOf = ({ offset, length, isLast }: Segment): string => `${offset}+${length}${isLast ? "." : ""}`;
 
 export class Parts<Member extends Part> {
@@ -23,16 +23,20 @@ export class Parts<Member extends Part> {
   readonly members = new Set<Member>();
   /** It takes no more. */
   isSealed = false;
+  /** A consumer has taken its first run, and it was complete then. */
+  isBegun = false;
   /** Its owner has acted on its being complete. */
   isAnnounced = false;
   /** How many members have each offset and length, which all have the same data. */
   readonly #shapes = new Map<string, { readonly checksum: number; count: number }>();
+  #lastShapes = 0;
   #distinctBytes = 0;
   #farthest = 0;
   /** The length of the whole; infinite while no last segment is here. */
   #end = Number.POSITIVE_INFINITY;
-  /** Everything below this is covered; -1 when that must be worked out again. */
+  /** No segment covers this offset. Unless one has left since it was worked out, all below it is covered. */
   #reach = 0;
+  #isStale = false;
   /** The segments that begin beyond the reach. */
   #ahead: TinyQueue<Member> | undefined;
   #leader: Member | undefined;
@@ -42,12 +46,18 @@ export class Parts<Member extends Part> {
   }
 
   get isComplete(): boolean {
-    if (this.#distinctBytes < this.#end) return false;
-    if (this.#reach < 0) {
+    if (this.#distinctBytes < this.#end || this.#reach < this.#end) return false;
+    if (this.#isStale) {
+      this.#isStale = false;
       this.#reach = 0;
+      this.#ahead = undefined;
       for (const member of this.members) this.#extend(member);
     }
     return this.#reach >= this.#end;
+  }
+
+  get isJoinable(): boolean {
+    return this.members.size > 0 && (this.isBegun || this.isComplete);
   }
 
   /** The member with the lowest offset. */
@@ -86,8 +96,9 @@ export class Parts<Member extends Part> {
     this.#shapes.set(shapeOf(member.segment), { checksum, count: 1 });
     this.#distinctBytes += length;
     this.#farthest = Math.max(this.#farthest, offset + length);
+    if (isLast) this.#lastShapes++;
     if (isLast) this.#end = offset + length;
-    if (this.#reach >= 0) this.#extend(member);
+    this.#extend(member);
   }
 
   remove(member: Member): void {
@@ -97,15 +108,19 @@ export class Parts<Member extends Part> {
     if (--this.#shapes.get(name)!.count > 0) return;
     this.#shapes.delete(name);
     this.#distinctBytes -= member.segment.length;
-    if (member.segment.isLast) this.#end = Number.POSITIVE_INFINITY;
+    if (member.segment.isLast && --this.#lastShapes === 0) this.#end = Number.POSITIVE_INFINITY;
     this.isAnnounced = false;
-    this.#reach = -1;
+    this.#isStale = true;
+    if ((this.#ahead?.length ?? 0) <= 2 * this.members.size) return;
+    // Most of those ahead have gone, so it is cheaper to know nothing.
     this.#ahead = undefined;
+    this.#reach = Number.POSITIVE_INFINITY;
   }
 
-  gaps(): Gap[] {
+  /** Leaves out those below `from`. */
+  gaps(from: number): Gap[] {
     const gaps: Gap[] = [];
-    let reach = 0;
+    let reach = Math.max(0, from);
     for (const { segment } of this.inOrder()) {
       if (segment.offset > reach) gaps.push({ from: reach, to: segment.offset });
       reach = Math.max(reach, segment.offset + segment.length);

@@ -1,6 +1,6 @@
 // Where an arriving message stands in its group and in its logical message, if its fields make sense.
 
-import type { Envelope } from "../../message/envelope.ts";
+import { type Envelope, Property } from "../../message/envelope.ts";
 import { groupOf, namedUnitOf } from "../../message/jms-fields.ts";
 import { MessageFlag, MqProperty, Reason } from "../../message/mq/constants.ts";
 import {
@@ -36,7 +36,7 @@ export function flaggedPlace(
   const inGroup = isInGroup(message, descriptor);
   const endsGroup = descriptor.has(MessageFlag.lastInGroup);
   const number = descriptor.sequenceNumber || 1;
-  const segment = descriptor.has(MessageFlag.segment) ? segmentOf(descriptor, measured) : undefined;
+  const segment = descriptor.has(MessageFlag.segment) ? segmentOf(message, descriptor, measured) : undefined;
   const plainId = groupOf(message);
   const ownId = descriptor.groupId;
   // A group-id that differs from the descriptor's own is a unit of order around the message.
@@ -56,7 +56,8 @@ export function flaggedPlace(
   return { groupId, number, inGroup, endsGroup, segment, feedback, arrivedAt: now, isLoose };
 }
 
-function segmentOf(descriptor: MqDescriptor, { chain, dataBytes, checksum, kind, origin }: Measured): Segment {
+function segmentOf(message: Envelope, descriptor: MqDescriptor, measured: Measured): Segment {
+  const { chain, dataBytes, checksum, kind, origin = senderOf(message) } = measured;
   const { offset, isReport, originalLength } = descriptor;
   const { headerBytes, characterSet, encoding } = chain;
   const isLast = descriptor.has(MessageFlag.lastSegment);
@@ -79,9 +80,16 @@ function segmentOf(descriptor: MqDescriptor, { chain, dataBytes, checksum, kind,
     headerBytes,
     carriedBytes,
     checksum: isReport ? 0 : checksum,
-    kind,
+    // Excerpts may end anywhere, and have holes between them.
+    kind: isReport ? "data" : kind,
     characterSet,
     encoding,
-    origin,
+    origin: isReport ? undefined : origin,
   };
+}
+
+/** A whole bears the user-id of its first segment, which must then be true of all of it. */
+function senderOf(message: Envelope): string | undefined {
+  const user = message.property(Property.userId);
+  return user instanceof Uint8Array && user.length > 0 ? `by ${Buffer.from(user).toString()}` : undefined;
 }

@@ -1,8 +1,9 @@
 // Keeps a group's place in logical order while the queue holds nothing of it, and through a restart.
 
 import type { Table } from "../../store/table.ts";
-import type { Ledger } from "../ledger.ts";
-import { Frontier, type Group } from "./group.ts";
+import { JsonNote } from "../facts.ts";
+import type { Entry, Ledger } from "../ledger.ts";
+import { Frontier, START } from "./frontier.ts";
 
 export class Progress {
   readonly #ledger: Ledger;
@@ -15,28 +16,27 @@ export class Progress {
 
   /** The start of the group, unless an earlier part of it has been consumed. */
   restore(groupId: string): Frontier {
-    const frontier = new Frontier();
-    const entry = this.#ledger.isEmpty ? undefined : this.#ledger.find(this.#nameOf(groupId));
-    if (entry === undefined || (entry.note instanceof Frontier && entry.note.isInUse)) return frontier;
-    [frontier.number, frontier.offset] = JSON.parse(entry.note.text);
-    frontier.text = entry.note.text;
-    entry.note = frontier;
-    return frontier;
+    const entry = this.#find(groupId);
+    return entry === undefined ? START : new Frontier(...JsonNote.of<[number, number]>(entry.note).value);
   }
 
-  save({ id, frontier }: Group, isPersistent: boolean): void {
+  save(groupId: string, { number, offset }: Frontier, isPersistent: boolean): void {
     const ledger = this.#ledger;
-    const name = this.#nameOf(id);
-    frontier.text = JSON.stringify([frontier.number, frontier.offset]);
-    const entry = ledger.take(name) ?? ledger.add(name, frontier);
-    entry.note = frontier;
+    const name = this.#nameOf(groupId);
+    const note = new JsonNote([number, offset]);
+    const entry = ledger.take(name) ?? ledger.add(name, note);
+    entry.note = note;
     if (isPersistent && this.#table.durable) ledger.save(entry);
     ledger.letGo(entry);
   }
 
-  erase({ id, frontier }: Group): void {
-    const entry = this.#ledger.isEmpty ? undefined : this.#ledger.find(this.#nameOf(id));
-    if (entry?.note === frontier) this.#ledger.erase(entry);
+  erase(groupId: string): void {
+    const entry = this.#find(groupId);
+    if (entry !== undefined) this.#ledger.erase(entry);
+  }
+
+  #find(groupId: string): Entry | undefined {
+    return this.#ledger.isEmpty ? undefined : this.#ledger.find(this.#nameOf(groupId));
   }
 
   #nameOf(groupId: string): string {

@@ -3,12 +3,13 @@
 import { Writer } from "../../amqp/writer.ts";
 import type { Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
+import { TEMPORARY_PREFIX } from "../../base/name-pattern.ts";
 import { bodyKindOf, dataIn, wholeCharacters, writeBodyStart } from "../../message/body-data.ts";
 import { writeEdited } from "../../message/edit.ts";
 import { Envelope, Property } from "../../message/envelope.ts";
 import { dataWanted, MessageFlag, ReportOption } from "../../message/mq/constants.ts";
 import { type MqDescriptor, readDescriptor } from "../../message/mq/descriptor.ts";
-import { type Report, ReportWriter } from "../../message/mq/report.ts";
+import { optionsOfReport, type Report, ReportWriter } from "../../message/mq/report.ts";
 import { Row, RowFlag } from "../../store/row.ts";
 import type { Table } from "../../store/table.ts";
 import { noteFacts, summarise, withOverrides } from "../arrival.ts";
@@ -101,7 +102,7 @@ export class ReportMaker {
     }
     // An excerpt of a segment is placed by its offset, so it keeps every byte.
     const isText = asked > 0 && place?.segment === undefined && bodyKindOf(message) === "text";
-    const length = isText ? wholeCharacters(data, asked) : Math.min(data.length, headerBytes + asked);
+    const length = isText ? wholeCharacters(data, headerBytes + asked) : Math.min(data.length, headerBytes + asked);
     writeBodyStart(out, isText ? "text" : "data", length);
     out.append(data, 0, length);
     return { dataBytes: length, chain, kind: "data" };
@@ -194,7 +195,11 @@ export class ReportMaker {
     if (refusal === undefined) {
       if (!isPlain)
         noteFacts(message, readDescriptor(message), { ...body, checksum: 0 }, undefined, host.clock, reportRow);
-    } else if (options & ReportOption.passDiscardAndExpiry && options & ReportOption.discard) {
+    } else if (
+      optionsOfReport(options) !== 0 ||
+      (refusal === destination && replyTo.name.startsWith(TEMPORARY_PREFIX))
+    ) {
+      // With a temporary destination, whoever wanted to know has gone.
       host.countDiscards("undeliverable-report", 1);
       return;
     } else {
