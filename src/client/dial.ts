@@ -70,10 +70,15 @@ const REMEDIES: readonly (readonly [codes: RegExp, remedy: string])[] = [
 ];
 
 /** Why a stream ended, and what to do about it. */
-export function explain(cause: Error | undefined): string {
+export function explain(cause: Error | undefined, { secure }: BrokerUrl, wasOpen: boolean): string {
   // A host with several addresses fails once for each.
   const first: (Error & { reason?: string }) | undefined = cause instanceof AggregateError ? cause.errors[0] : cause;
-  const remedy = REMEDIES.find(([codes]) => codes.test(systemCode(first) ?? ""))?.[1];
+  const code = first === undefined ? "ECONNRESET" : (systemCode(first) ?? "");
+  const turnedAway = !wasOpen && (code === "ECONNRESET" || code === "EPIPE");
+  const guess = secure ? "whether it wants a client's cert and key" : "whether that port needs amqps:// or wss://";
+  const remedy = turnedAway
+    ? `See the broker's log, and check ${guess}.`
+    : REMEDIES.find(([codes]) => codes.test(code))?.[1];
   const problem = (first?.reason ?? first?.message ?? "it was closed").trim();
   return `${printable(problem)}. ${remedy ?? "Check that a broker runs there."}`;
 }

@@ -120,11 +120,7 @@ export class Wire implements Caller, ConnectionHandler {
   }
 
   #explain(error: AmqpError | undefined): WaybillError {
-    if (error === undefined) {
-      const mayNeedTls = !this.url.secure && !this.isOpen && this.#connection !== undefined;
-      const hint = mayNeedTls ? " If the port speaks TLS, connect with amqps:// or wss://." : "";
-      return this.#failure(explain(this.#cause) + hint, this.#cause);
-    }
+    if (error === undefined) return this.#failure(explain(this.#cause, this.url, this.isOpen), this.#cause);
     const refused = refusal(error);
     if (refused.code === "CLIENT_ID_IN_USE") return refused;
     if (error.condition === Condition.unauthorizedAccess) return new WaybillError("LOGIN_REFUSED", refused.message);
