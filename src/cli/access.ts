@@ -49,6 +49,7 @@ async function check(user: string, action: Question["action"], destination: stri
   await answer(options, verdict, [
     `${verdict.allowed ? "Allowed" : "Denied"} for ${quote(verdict.user)} (${groups}).`,
     ...lines,
+    ...verdict.replacedLines.map((line) => `Line ${line} does not count, as a later line has the same key.`),
   ]);
   if (!verdict.allowed) process.exitCode = DENIED;
 }

@@ -42,7 +42,15 @@ export async function checkAccess(settings: Settings, directory: string, questio
       ? { right, allowed, reason: by }
       : { right, allowed, rule: { line: by.line, text: by.text } },
   );
-  return { allowed: steps.every(({ allowed }) => allowed), user: user.name, groups: user.groups, file: path, steps };
+  const allowed = steps.every((step) => step.allowed);
+  return {
+    allowed,
+    user: user.name,
+    groups: user.groups,
+    file: path,
+    steps,
+    replacedLines: rules?.replacedLines ?? [],
+  };
 }
 
 function destinationSteps(rights: Rights, { action, destination }: Question, settings: Settings): Step[] {

@@ -11,7 +11,7 @@ const NONE = { whenUnset: "none" };
 /** Accepts anything that could be one, since a refusal would repeat it. */
 const secret: ValueType<string> = {
   form: "text",
-  jsonSchema: { type: "string" },
+  jsonSchema: { type: "string", writeOnly: true },
   fromText: (text) => text,
   accepts: (value): value is string => typeof value === "string",
 };

@@ -20,9 +20,13 @@ export interface TlsFiles {
   readonly clientAuthority?: string | undefined;
 }
 
+const DAY_MS = 86_400_000;
+const WARNING_DAYS = 30;
+
 export class Certificates {
   current: SecureContextOptions;
   readonly onRenewed: Task[] = [];
+  #expiry: Date;
 
   /** Throws if the files are unusable. */
   constructor(files: TlsFiles, watcher: FileWatcher, logger: Logger) {
@@ -33,9 +37,17 @@ export class Certificates {
     );
     const { options, expiry } = load(files);
     this.current = options;
+    this.#expiry = expiry;
     // Refusing to start would also stop the services that do not need it.
-    if (expiry < new Date())
-      logger.error({ expiry }, "The certificate has expired, and clients will refuse it. Replace it.");
+    this.#warnOfExpiry(logger);
+    watcher.every(DAY_MS, () => this.#warnOfExpiry(logger));
+  }
+
+  #warnOfExpiry(logger: Logger): void {
+    const expiry = this.#expiry;
+    const daysLeft = (expiry.getTime() - Date.now()) / DAY_MS;
+    if (daysLeft < 0) logger.error({ expiry }, "The certificate has expired, and clients will refuse it. Replace it.");
+    else if (daysLeft < WARNING_DAYS) logger.warn({ expiry }, "The certificate expires soon. Replace it.");
   }
 
   #reload(files: TlsFiles, logger: Logger): void {
@@ -43,6 +55,7 @@ export class Certificates {
       const { options, expiry } = load(files);
       if (expiry < new Date()) throw new Error(`The new one expired on ${expiry.toISOString()}. Replace it.`);
       this.current = options;
+      this.#expiry = expiry;
       for (const renew of this.onRenewed) renew();
       logger.info({ expiry }, "The new certificate is in use.");
     } catch (error) {

@@ -107,7 +107,7 @@ export class Listener {
 
   #onConnection(socket: Socket): void {
     const { acceptor, maxConnections, key } = this.#options;
-    if (socket.remoteAddress === undefined || this.#visits.size >= maxConnections) {
+    if (socket.remoteAddress === undefined || (this.#visits.size >= maxConnections && !this.#waiting.dropLoiterer())) {
       const advice = `Raise ${key}.maxConnections.`;
       if (socket.remoteAddress !== undefined) this.#warn({ maxConnections }, `A client was turned away. ${advice}`);
       socket.destroy();

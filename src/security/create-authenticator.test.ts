@@ -146,6 +146,14 @@ test("a guesser holds only a few places in the queue of hashes, so others get th
   expect((await guesses).filter(({ status }) => status === "fulfilled")).toHaveLength(8);
 });
 
+test("a guess that is not hashed counts as wrong, if the right password would have been let in at once", async () => {
+  const { logIn } = await setUp();
+  await logIn("billing", "secret");
+  const guesses = Promise.all(Array.from({ length: 100 }, (_, i) => logIn("billing", `guess ${i}`)));
+  expect(await logIn("billing", "secret")).toBeDefined();
+  expect(new Set(await guesses)).toEqual(new Set([undefined]));
+});
+
 test("A3: SCRAM is not for all while an active user has a password that is not ASCII", async () => {
   const { directory, authenticator } = await setUp();
   expect(authenticator.allPassScram()).toBe(true);

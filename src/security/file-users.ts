@@ -2,6 +2,7 @@
 
 import { messageOf, WaybillError } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
+import { saslPrep } from "../base/scram.ts";
 import { type Identity, identityOf } from "./authenticator.ts";
 import { fileState } from "./file-watcher.ts";
 import { fingerprintOf, PasswordChecks } from "./password-checks.ts";
@@ -68,9 +69,12 @@ export class FileUsers {
   /** An unknown name takes the same steps as a wrong password, so timing does not tell which names exist. */
   async verifyPassword(name: string, password: string, host: string): Promise<Identity | undefined> {
     const { verifier, identity } = this.findVerifier(name);
-    const fingerprint = fingerprintOf(name, password, verifier.storedKey);
-    if (identity && this.#proved.get(verifier) === fingerprint) return identity;
-    if (!(await this.#checks.run(host, name, fingerprint, () => matchesVerifier(password, verifier)))) return undefined;
+    const fingerprint = fingerprintOf(name, saslPrep(password), verifier.storedKey);
+    const proved = identity && this.#proved.get(verifier);
+    if (proved === fingerprint) return identity;
+    const checking = this.#checks.run(host, name, fingerprint, () => matchesVerifier(password, verifier));
+    // The right password would have passed above, so "too busy" would answer a guess without counting it.
+    if (!(await (proved === undefined ? checking : checking.catch(() => false)))) return undefined;
     this.#proved.set(verifier, fingerprint);
     return identity;
   }

@@ -6,6 +6,8 @@ import type { Task } from "../base/clock.ts";
 import { systemCode } from "../base/errors.ts";
 
 const POLL_MS = 250;
+/** A file that never stops changing must not keep a removed user connected. */
+const MOST_POLLS_TO_SETTLE = 8;
 
 export function fileState(path: string): { stamp: string; changedAt: number } {
   try {
@@ -25,14 +27,20 @@ export class FileWatcher {
     const look = (): string => paths.map((path) => fileState(path).stamp).join();
     let reported = look();
     let seen = reported;
+    let polls = 0;
     const poll = (): void => {
       const earlier = seen;
       seen = look();
-      if (seen === reported || seen !== earlier) return;
+      if (seen === reported || (seen !== earlier && ++polls < MOST_POLLS_TO_SETTLE)) return;
+      polls = 0;
       reported = seen;
       onChange();
     };
-    this.#timers.push(setInterval(poll, POLL_MS).unref());
+    this.every(POLL_MS, poll);
+  }
+
+  every(intervalMs: number, task: Task): void {
+    this.#timers.push(setInterval(task, intervalMs).unref());
   }
 
   stop(): void {

@@ -11,6 +11,7 @@ const FORGET_AFTER_MS = 10 * 60_000;
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 1000;
 const LONGEST_WAIT_MS = 5000;
+const MOST_FAMILIAR_FAILURES_PER_SECOND = 50;
 const MOST_REMEMBERED = 100_000;
 
 interface Waiter {
@@ -23,12 +24,18 @@ class Lane {
   failures = 0;
   failedAt = 0;
   failedLogin = "";
+  /** Those in the same second as the last. */
+  latestFailures = 0;
   isBusy = false;
   /** The newest comes last. */
   readonly waiters: Waiter[] = [];
 
   get pauseMs(): number {
     return Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** (this.failures - FREE_FAILURES));
+  }
+
+  failuresInSecondOf(time: number): number {
+    return Math.floor(time / 1000) === Math.floor(this.failedAt / 1000) ? this.latestFailures : 0;
   }
 }
 
@@ -51,9 +58,7 @@ export class GuessBrake {
     const key = isFamiliar ? login : network;
     const lane = this.#recentLane(key);
     const isSuspect = lane !== undefined && lane.failures >= FREE_FAILURES;
-    // Nothing tells a real user from a guesser at the same address with the same name, so that pair is only delayed.
-    if (isSuspect && isFamiliar) await new Promise<void>((resolve) => this.#clock.after(lane.pauseMs, resolve));
-    if (isSuspect && !isFamiliar) await this.#takeTurn(lane, login);
+    if (isSuspect) await (isFamiliar ? this.#delay(lane) : this.#takeTurn(lane, login));
 
     let hasFailed = false;
     try {
@@ -75,9 +80,16 @@ export class GuessBrake {
   #countFailure(key: string, login: string): void {
     const lane = this.#recentLane(key) ?? new Lane();
     lane.failures++;
+    lane.latestFailures = lane.failuresInSecondOf(this.#clock.elapsed()) + 1;
     lane.failedAt = this.#clock.elapsed();
     lane.failedLogin = login;
     remember(this.#lanes, key, lane);
+  }
+
+  /** Nothing tells a real user from a guesser at the same address with the same name, so these do not take turns. */
+  async #delay(lane: Lane): Promise<void> {
+    await new Promise<void>((resolve) => this.#clock.after(lane.pauseMs, resolve));
+    if (lane.failuresInSecondOf(this.#clock.elapsed()) >= MOST_FAMILIAR_FAILURES_PER_SECOND) throw tooManyLogins();
   }
 
   async #takeTurn(lane: Lane, login: string): Promise<void> {

@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import type { Client, Entry } from "ldapts";
 import { bindLdap, escapeFilterValue, ldapResultCode } from "../base/ldap.ts";
+import { ALL } from "./access-file.ts";
 import { ADMIN_GROUP, folded, type Identity, identityOf } from "./authenticator.ts";
 import { isReservedName } from "./users-file.ts";
 
@@ -50,7 +51,7 @@ async function findGroups(client: Client, layout: LdapLayout, member: string): P
   const { groupBase, memberAttribute, groupFilter, groupAttribute, adminGroups } = layout;
   if (groupBase === undefined) return [];
   const entries = await search(client, groupBase, memberAttribute, member, groupFilter, groupAttribute);
-  const groups = entries.flatMap(valuesOf);
+  const groups = entries.flatMap(valuesOf).filter((group) => group !== ALL);
   const isAdmin = groups.some((group) => adminGroups.some((mapped) => folded(mapped) === folded(group)));
   // Whoever can name a group in the directory does not thereby run the broker.
   return [...groups.filter((group) => folded(group) !== ADMIN_GROUP), ...(isAdmin ? [ADMIN_GROUP] : [])].sort();

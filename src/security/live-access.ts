@@ -1,6 +1,6 @@
 // An access file as a running broker sees it: the last good rules stay in force until there are better ones.
 
-import { existsSync } from "node:fs";
+import { lstatSync } from "node:fs";
 import { messageOf } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
 import { type AccessRules, readAccessFile } from "./access-file.ts";
@@ -14,7 +14,8 @@ export class LiveAccess {
   constructor(path: string, isRequired: boolean, logger: Logger) {
     this.#path = path;
     this.#logger = logger;
-    if (isRequired || existsSync(path)) this.#read();
+    // A link that leads nowhere stands for rules that were meant, and must not leave the broker open.
+    if (isRequired || lstatSync(path, { throwIfNoEntry: false })) this.#read();
   }
 
   reload(): void {
