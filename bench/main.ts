@@ -10,6 +10,7 @@ import { BROKER_IDS, BROKERS, type Broker, type BrokerId, type WaybillOptions } 
 import { drawChart } from "./chart.ts";
 import { measureClients } from "./client.ts";
 import { type DiskFloors, probeDisk } from "./disk-probe.ts";
+import { IDLE_WAYS, type IdlePlan, measureIdle, STANDARD_IDLE_COUNT } from "./idle.ts";
 import { LOADS, runsOn } from "./loads.ts";
 import { choosePinning, describeMachine, onBrokerCpu } from "./machine.ts";
 import { measure } from "./measure.ts";
@@ -167,6 +168,13 @@ withWaybillFlags(program.command("client"))
   .option("--repeats <n>", "runs of each client at each size", wholeNumberFrom(1), 3)
   .action(async (flags: WaybillFlags & { seconds: number; repeats: number }) => {
     console.log(await measureClients({ ...flags, ...choosePinning(), ...waybillOptions(flags) }));
+  });
+withWaybillFlags(program.command("idle"))
+  .description("open many idle connections to Waybill, and show the memory that each takes")
+  .option("--count <n>", "connections", wholeNumberFrom(1), STANDARD_IDLE_COUNT)
+  .option("--ways <list>", "comma-separated ways to connect", someOf(IDLE_WAYS), IDLE_WAYS)
+  .action(async (flags: WaybillFlags & Pick<IdlePlan, "count" | "ways">) => {
+    console.log(await measureIdle({ ...flags, ...choosePinning(), ...waybillOptions(flags) }));
   });
 program.command("show").description("print the last full run's tables and redraw its chart").action(show);
 
