@@ -71,6 +71,35 @@ test.each([
   expect([sent.body, sent.annotations[TYPE]?.value]).toEqual([expected, type]);
 });
 
+const longText = "é€x".repeat(120_000);
+const asText = { "content-type": "text/plain" };
+
+test("a large body is text or bytes as a small one is", async () => {
+  const bytes = Buffer.alloc(700_000, 0xe9);
+  const [text, other] = [await toAmqp(asText, Buffer.from(longText)), await toAmqp(asText, bytes)];
+  expect([text.body === longText, text.annotations[TYPE].value]).toEqual([true, 5]);
+  expect([bytes.equals(other.body), other.annotations[TYPE].value]).toEqual([true, 3]);
+});
+
+test.each([[[0xe9, 0x20]], [[0xc3]]])(
+  "a large text that ends in %j is refused, for JMS could not read it",
+  async (end) => {
+    const broker = await SimulatedBroker.start();
+    const body = Buffer.concat([Buffer.from(longText), Buffer.from(end)]);
+    const client = await (await StompPeer.connect(broker)).ask("SEND", { destination, ...asText }, body);
+    expect([client.error?.code, client.receipts, await broker.drain("q")]).toEqual(["MESSAGE_INVALID", [], []]);
+  },
+);
+
+test.each([2, 500])("the first of repeated headers counts, among %i (A96)", async (count) => {
+  const broker = await SimulatedBroker.start();
+  const client = await StompPeer.connect(broker);
+  const lines = (value) => Array.from({ length: count - 1 }, (_, i) => `h${i}:${value}\n`).join("");
+  client.sendBytes(`SEND\ndestination:${destination}\n${lines("first")}${lines("second")}\n\0`);
+  await client.ask("DISCONNECT");
+  expect(Object.values((await broker.drain("q"))[0].properties)).toEqual(Array(count - 1).fill("first"));
+});
+
 test("delay, expiry and duplicate ids work by their headers", async () => {
   const broker = await SimulatedBroker.start();
   const client = await StompPeer.connect(broker);

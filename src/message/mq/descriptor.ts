@@ -75,7 +75,7 @@ const FIELD_READERS: readonly (readonly [string, FieldReader])[] = [
   ...Array.from(REPORT_PROPERTIES, ([name, allowed]) => [name, reportReader(allowed)] as const),
   [MqProperty.report, (into, value, name) => (into.report |= whole(value, name, 0, LARGEST_INT, Reason.reportOptions))],
   [flags, (into, value, name) => addFlags(into, whole(value, name, 0, 31, Reason.flags))],
-  [lastInGroup, (into, value) => (into.flags |= value === true || value === "true" ? ENDS_GROUP : 0)],
+  [lastInGroup, (into, value) => (into.flags |= isTrue(value) ? ENDS_GROUP : 0)],
   [MqProperty.groupId, (into, value) => (into.groupId = readGroupId(value))],
   [
     MqProperty.sequenceNumber,
@@ -189,6 +189,11 @@ function nextField(): (typeof fieldsByLength)[number][number] | undefined {
 function integerOf(value: Value): number | undefined {
   const number = typeof value === "string" && /^-?\d+$/.test(value) ? Number(value) : numberOf(value);
   return Number.isInteger(number) ? number : undefined;
+}
+
+/** Python writes "True". */
+function isTrue(value: Value): boolean {
+  return value === true || (typeof value === "string" && value.toLowerCase() === "true");
 }
 
 function whole(value: Value, name: string, least: number, most: number, reason?: number): number {

@@ -6,6 +6,7 @@ import { Reader } from "../../amqp/reader.ts";
 import { numberOf, textOf, type Value } from "../../amqp/values.ts";
 import { readU32 } from "../../base/bytes.ts";
 import { type Envelope, enterMap, Property } from "../../message/envelope.ts";
+import { MqProperty } from "../../message/mq/constants.ts";
 import { idText } from "../../selector/headers.ts";
 import { type HeaderList, matches, type Word } from "./header-list.ts";
 import { FALSE, TRUE } from "./header-values.ts";
@@ -13,6 +14,10 @@ import { KIND_PREFIXES, REPLY_TO_KIND } from "./jms-address.ts";
 import { TYPED_ID_PREFIX } from "./message-ids.ts";
 import { Header, JMS_GROUP_ID, JMS_GROUP_SEQUENCE, needsPrefix, PROPERTY_PREFIX } from "./standard-headers.ts";
 import { headerText } from "./value-text.ts";
+
+const MQ_GROUP_ID = Buffer.from(MqProperty.groupId);
+/** With this before its hexadecimal, a group id means the same bytes when it is sent back. */
+const HEX_ID_PREFIX = Buffer.from("ID:");
 
 const reader = new Reader();
 
@@ -89,6 +94,7 @@ function addApplicationProperties(headers: HeaderList, message: Envelope): void 
     if (needsPrefix(bytes, name, nameEnd)) headers.append(PROPERTY_PREFIX);
     headers.append(bytes, name, nameEnd);
     headers.endName();
+    if (!isAtText() && matches(bytes, name, nameEnd, MQ_GROUP_ID)) headers.append(HEX_ID_PREFIX);
     appendValue(headers);
   }
 }

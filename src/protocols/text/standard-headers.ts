@@ -13,6 +13,7 @@ class StandardHeader extends Word {
 }
 
 const SPACE = 0x20;
+const FEW_HEADERS = 32;
 
 const byHash = new Map<number, StandardHeader>();
 let slots = 0;
@@ -97,10 +98,13 @@ export class SortedHeaders {
     const indexes = this.#indexes;
     for (let slot = 0; slot < indexes.length; slot++) indexes[slot] = ABSENT;
     this.propertyCount = 0;
+    // Comparing each name with all before it is quickest, until there are many.
+    const names = headers.count > FEW_HEADERS ? new Set<string>() : undefined;
     for (let i = 0; i < headers.count; i++) {
       const header = standardHeader(headers.bytes, headers.nameStart(i), headers.valueStart(i), headers.hashAt(i));
       if (header === undefined) {
-        if (!headers.isRepeat(i)) this.properties[this.propertyCount++] = i;
+        const isRepeat = names === undefined ? headers.isRepeat(i) : names.size === names.add(headers.name(i)).size;
+        if (!isRepeat) this.properties[this.propertyCount++] = i;
       } else if (indexes[header.slot] === ABSENT) indexes[header.slot] = i;
     }
   }

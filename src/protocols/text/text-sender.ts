@@ -1,6 +1,7 @@
 // Sends messages that arrive as text headers and a run of bytes. A large body of known length is never whole in memory.
 
 import { isUtf8 } from "node:buffer";
+import { TextDecoder } from "node:util";
 import { Descriptor } from "../../amqp/descriptors.ts";
 import { BINARY8, STRING8 } from "../../amqp/format-codes.ts";
 import { Writer } from "../../amqp/writer.ts";
@@ -15,7 +16,7 @@ import { badValue } from "./header-values.ts";
 import { Header } from "./standard-headers.ts";
 
 export const UNKNOWN_LENGTH = -1;
-/** A body up to this size is checked as a whole, so that text can become an AMQP string. */
+/** A body is gathered up to this size, which also shows whether what claims to be text is. */
 const GATHERED_BYTES = 256 * KIB;
 /** JMS reads only one section of a body, and a section starts with its size, so such a body has to wait in memory. */
 const LONGEST_UNKNOWN = 16 * MIB;
@@ -35,7 +36,10 @@ export class TextSender {
   #token = 0;
   #transaction: Transaction | undefined;
   #isText = false;
+  #length = 0;
   #isStreaming = false;
+  /** Checks the rest of a large text, which has already been passed on as a string. */
+  #decoder: TextDecoder | undefined;
   #typeAt = 0;
   #bodyStart = 0;
 
@@ -45,7 +49,7 @@ export class TextSender {
 
   /**
    * `isPlain` says that the protocol marks the body as text unless its headers say otherwise.
-   * This and `add` throw a WaybillError if the message cannot be sent. Call `abort` then.
+   * This, `add` and `finish` throw a WaybillError if the message cannot be sent. Call `abort` then.
    */
   begin(
     producer: SessionProducer,
@@ -62,23 +66,30 @@ export class TextSender {
     this.#token = token;
     this.#transaction = transaction;
     this.#isText = jmsType === JmsType.text;
-    this.#isStreaming = length > GATHERED_BYTES;
+    this.#length = length;
+    this.#decoder = undefined;
     this.#typeAt = writeHead(out, posting, jmsType);
     out.descriptor(Descriptor.data);
     writeSize(out, BINARY8, Math.max(length, GATHERED_BYTES));
     this.#bodyStart = out.length;
-    if (!this.#isStreaming) return;
-    producer.write(out.bytes, 0, out.length, true, token, transaction);
-    out.release();
+    if (length > GATHERED_BYTES && !this.#isText) this.#beginStreaming();
   }
 
   add(bytes: Buffer, start: number, end: number): void {
     if (this.#isStreaming) {
+      if (!this.#staysText(view(bytes, start, end))) throw notText();
       for (let at = start; at < end && this.#isStreaming; at += GATHERED_BYTES)
         this.#producer.write(bytes, at, Math.min(end, at + GATHERED_BYTES), true, this.#token, this.#transaction);
       return;
     }
     const size = this.#out.length - this.#bodyStart + end - start;
+    if (size > GATHERED_BYTES && this.#length !== UNKNOWN_LENGTH) {
+      const cut = end - (size - GATHERED_BYTES);
+      this.#out.append(bytes, start, cut);
+      this.#beginStreaming();
+      if (this.#isStreaming) this.add(bytes, cut, end);
+      return;
+    }
     if (size > this.#maxBodyBytes) throw bodyTooLarge(this.#maxBodyBytes);
     if (size > LONGEST_UNKNOWN) {
       const message = `A body of over ${LONGEST_UNKNOWN} bytes must say its length. Send a content-length header.`;
@@ -92,7 +103,10 @@ export class TextSender {
     const out = this.#out;
     const producer = this.#producer;
     const { bytes, length } = out;
-    if (!this.#isStreaming) this.#describeBody();
+    if (!this.#isStreaming) {
+      writeU32(bytes, this.#bodyStart - 4, length - this.#bodyStart);
+      if (this.#isText) this.#describeText(isUtf8(view(bytes, this.#bodyStart, length)));
+    } else if (!this.#staysText(undefined)) throw notText();
     this.#isStreaming = false;
     let at = 0;
     // The producer cuts pieces only between writes.
@@ -109,18 +123,43 @@ export class TextSender {
     this.#out.release();
   }
 
-  #describeBody(): void {
-    const { bytes, length } = this.#out;
+  #beginStreaming(): void {
+    const out = this.#out;
+    if (this.#isText) {
+      this.#decoder = new TextDecoder("utf-8", { fatal: true });
+      if (!this.#staysText(view(out.bytes, this.#bodyStart, out.length))) this.#decoder = undefined;
+      this.#describeText(this.#decoder !== undefined);
+    }
+    this.#isStreaming = true;
+    this.#producer.write(out.bytes, 0, out.length, true, this.#token, this.#transaction);
+    out.release();
+  }
+
+  /** Takes the next bytes, or none at the end. */
+  #staysText(bytes: Uint8Array | undefined): boolean {
+    try {
+      this.#decoder?.decode(bytes, { stream: bytes !== undefined });
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  #describeText(isValid: boolean): void {
+    const { bytes } = this.#out;
     const start = this.#bodyStart;
-    writeU32(bytes, start - 4, length - start);
-    if (!this.#isText) return;
-    if (isUtf8(view(bytes, start, length))) {
+    if (isValid) {
       bytes[start - WIDE_SECTION_START + 2] = Descriptor["amqp-value"];
       bytes[start - WIDE_SECTION_START + 3]! += STRING8 - BINARY8;
     } else {
       bytes[this.#typeAt] = JmsType.bytes;
     }
   }
+}
+
+function notText(): WaybillError {
+  const remedy = "Name its charset in the content-type, or make that application/octet-stream.";
+  return new WaybillError("MESSAGE_INVALID", `The body begins as UTF-8 text but does not go on so. ${remedy}`);
 }
 
 /** Left unsaid, JMS goes by the content type, and so also finds text in other character sets. */
