@@ -42,7 +42,7 @@ export async function forwardThroughJms(login: Login, from: Node, to: Node, coun
   await run("java", args, { env: loginEnvironment(login), timeoutMs: TIMEOUT_MS });
 }
 
-async function javaArguments(mainClass: string): Promise<string[]> {
+export async function javaArguments(mainClass: string): Promise<string[]> {
   return [...QUICK_JVM, "-cp", await buildMavenProject(JMS_PROJECT), `waybill.interop.${mainClass}`];
 }
 
