@@ -5,13 +5,16 @@ import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { ConnectSettings } from "../client/index.ts";
 import { readConnectionFile } from "../config/connection-file.ts";
+import { readCertificates } from "../security/named-files.ts";
 import { dataDirectoryError, isDataDirectoryInUse } from "../store/data-directory.ts";
 import { commandHint } from "./command-hints.ts";
 import { type CommonOptions, dataDirectoryOf, urlOf } from "./common-options.ts";
 
 export async function findBroker(options: CommonOptions): Promise<ConnectSettings> {
   const url = urlOf(options);
-  return url === undefined ? findLocalBroker(dataDirectoryOf(options)) : { urls: url };
+  if (url === undefined) return findLocalBroker(dataDirectoryOf(options));
+  const { WAYBILL_CA } = process.env;
+  return { urls: url, ca: WAYBILL_CA ? readCertificates(WAYBILL_CA, "WAYBILL_CA") : undefined };
 }
 
 async function findLocalBroker(directory: string): Promise<ConnectSettings> {

@@ -32,6 +32,10 @@ export async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<Bu
 
 /** Without a byte-order mark or a carriage return. Files that were joined have a mark on more than the first line. */
 export function textOfLine(line: Buffer): string {
-  if (!isUtf8(line) || line.includes(0)) throw invalid("it is not UTF-8 text. Save the input as UTF-8");
-  return line.toString().replace(/^\ufeff|\r$/g, "");
+  const text = line.toString();
+  // Decoding marks what was not UTF-8, so most lines need no second look.
+  if (text.includes("\0") || (text.includes("\ufffd") && !isUtf8(line))) {
+    throw invalid("it is not UTF-8 text. Save the input as UTF-8");
+  }
+  return text.slice(text.startsWith("\ufeff") ? 1 : 0, text.endsWith("\r") ? -1 : undefined);
 }

@@ -2,11 +2,14 @@
 // Invariant: a message is acknowledged only after all of it has been written, and synced if the output is a file.
 
 import { setImmediate } from "node:timers/promises";
+import type { Delivery } from "../client/delivery.ts";
 import type { Message } from "../client/index.ts";
 import type { MessageFormat } from "./message-format.ts";
 import { syncOutput, writeOutput } from "./output.ts";
 
-const FULL_BYTES = 2 ** 20;
+const FULL_BYTES = 4 * 2 ** 20;
+/** About what the objects of one message take. */
+const BYTES_PER_MESSAGE = 300;
 
 export class Transcript {
   written = 0;
@@ -34,7 +37,8 @@ export class Transcript {
     const part = this.#format(message);
     this.#messages.push(message);
     this.#parts.push(part);
-    this.#size += part.length;
+    // A small body can come with large properties, which are held until it is acknowledged.
+    this.#size += (message as Delivery).size + BYTES_PER_MESSAGE;
     this.#writing ??= this.#write();
   }
 

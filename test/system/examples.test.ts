@@ -11,17 +11,19 @@ import { ensureInstalled, JDK, MAVEN, PYTHON_BUILD, SYSTEM_PYTHON } from "../sup
 
 const STOP_JOBS_ON_EXIT = "trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT";
 
-async function follow(readme: string): Promise<void> {
-  const text = readFileSync(join(projectRoot, readme), "utf8");
+async function follow(readme: string, heading: string): Promise<void> {
+  const text = readFileSync(join(projectRoot, readme), "utf8").split(`# ${heading}\n`)[1];
   const block = (language: string) => new RegExp(`\`\`\`${language}\n(.+?)\n\`\`\``, "s").exec(text)![1];
   const cwd = testDirectory();
   const filter = (path: string) => !["target", ".venv", "node_modules"].includes(basename(path));
   cpSync(join(projectRoot, "examples"), join(cwd, "examples"), { recursive: true, filter });
-  for (const name of ["bin", "dist", "package.json"]) symlinkSync(join(projectRoot, name), join(cwd, name));
+  for (const name of ["bin", "dist", "node_modules", "package.json"])
+    symlinkSync(join(projectRoot, name), join(cwd, name));
 
   await using broker = await startBrokerProcess({ dataDir: join(cwd, "data") });
   const env = {
     AMQP_PORT: String(broker.ports.amqp),
+    WAYBILL_OVERRIDE_URL: `amqp://127.0.0.1:${broker.ports.amqp}`,
     PATH: [dirname(process.execPath), dirname(SYSTEM_PYTHON), process.env.PATH].join(delimiter),
     LC_ALL: "C.UTF-8",
     // Halves the time that pip takes to compile Proton.
@@ -34,5 +36,11 @@ async function follow(readme: string): Promise<void> {
 
 test("the ten-minute path has Python and Spring Boot exchange JSON both ways", async () => {
   for (const tool of [JDK, MAVEN, PYTHON_BUILD]) await ensureInstalled(tool);
-  await follow("examples/README.md");
+  await follow("README.md", "The ten-minute path");
+});
+
+test("the TypeScript example has strict types, and runs with the objects that it looks up", async () => {
+  const strict = "--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --target esnext --types node";
+  await run("npx", ["tsc", ...strict.split(" "), "examples/typescript/billing.ts"], { cwd: projectRoot });
+  await follow("examples/typescript/README.md", "TypeScript");
 });
