@@ -10,7 +10,7 @@ const layers = [
   ["protocols"],
   ["directory", "client"],
   ["forwarding", "cluster"],
-  ["monitoring", "management"],
+  ["backup", "monitoring", "management"],
   ["network"],
   ["config", "core.ts", "open-services.ts", "launch.ts", "runs.ts", "broker.ts", "cli"],
 ];

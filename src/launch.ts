@@ -17,7 +17,7 @@ import { openServices, type RunningService } from "./open-services.ts";
 import { FileWatcher } from "./security/file-watcher.ts";
 import type { LocalLogin } from "./security/local-login.ts";
 import { Security } from "./security/security.ts";
-import { openDataDirectory } from "./store/data-directory.ts";
+import { JOURNAL, openDataDirectory, refuseUnfinishedRestore } from "./store/data-directory.ts";
 import { systemDisk } from "./store/disk.ts";
 import { FileLog } from "./store/file-log.ts";
 import { MemoryLog } from "./store/memory-log.ts";
@@ -67,6 +67,7 @@ export async function launch({ data, settings, logger, login, previous }: Launch
   try {
     const directory = data === undefined ? undefined : await openDataDirectory(data);
     if (directory !== undefined) stopSteps.push(() => directory.close());
+    if (directory !== undefined) refuseUnfinishedRestore(directory.path);
 
     const logs = directory === undefined && previous !== undefined ? previous.logs : storage(directory?.path);
     const clock = new SystemClock();
@@ -127,5 +128,5 @@ function storage(directory: string | undefined): Logs {
     directory === undefined
       ? new MemoryLog(budget)
       : new FileLog({ disk: systemDisk, directory: join(directory, name), durable });
-  return { log: logNamed("journal", true), spillLog: logNamed("spill", false) };
+  return { log: logNamed(JOURNAL, true), spillLog: logNamed("spill", false) };
 }

@@ -1,7 +1,7 @@
 // File operations whose effect survives a power cut.
 
 import { randomUUID } from "node:crypto";
-import { mkdir, open, rename, rm } from "node:fs/promises";
+import { type FileHandle, mkdir, open, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { messageOf, systemCode } from "./errors.ts";
@@ -44,12 +44,21 @@ export async function makeDirectory(path: string): Promise<void> {
 }
 
 /** Replaces an owner-only file. A reader, and a restart after a crash, find all of the old or all of the new. */
-export async function writeFileAtomically(path: string, data: string | Uint8Array): Promise<void> {
+export function writeFileAtomically(path: string, data: string | Uint8Array): Promise<void> {
+  return fillFileAtomically(path, (file) => file.writeFile(data));
+}
+
+/** As `writeFileAtomically`, for content that comes bit by bit. If `fill` rejects, nothing has changed. */
+export async function fillFileAtomically<Result>(
+  path: string,
+  fill: (file: FileHandle) => Promise<Result>,
+): Promise<Result> {
   const draftPath = `${path}.${randomUUID()}.tmp`;
   const draft = await open(draftPath, "wx", OWNER_ONLY_FILE);
+  let result: Result;
   try {
     try {
-      await draft.writeFile(data);
+      result = await fill(draft);
       await draft.sync();
     } finally {
       await draft.close();
@@ -60,6 +69,7 @@ export async function writeFileAtomically(path: string, data: string | Uint8Arra
     throw error;
   }
   await syncDirectory(dirname(path));
+  return result;
 }
 
 /** The operating system's words for a failure, such as "permission denied", without Node's call and path. */

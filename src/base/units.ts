@@ -33,6 +33,12 @@ export function formatSize(bytes: number): string {
   return prefix === "" ? String(bytes) : `${bytes / unit}${prefix.toUpperCase()}iB`;
 }
 
+/** For people to read, not to be read back. */
+export function approximateSize(bytes: number): string {
+  const [prefix = "", unit = 1] = Object.entries(BYTES_PER_UNIT).findLast(([, unit]) => bytes >= unit) ?? [];
+  return prefix === "" ? `${bytes} B` : `${(bytes / unit).toFixed(1)} ${prefix.toUpperCase()}iB`;
+}
+
 /** Milliseconds, or undefined when the text is no duration. Only 0 means the same in every unit, and so needs none. */
 export function parseDuration(text: string): number | undefined {
   const match = DURATION.exec(text.trim());

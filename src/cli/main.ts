@@ -5,6 +5,7 @@ import { about } from "../base/about.ts";
 import { type ErrorCode, WaybillError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import { addAccessCommands } from "./access.ts";
+import { addBackupCommands } from "./backup.ts";
 import { addCertCommands } from "./cert.ts";
 import { commandName } from "./command-hints.ts";
 import type { CommonOptions } from "./common-options.ts";
@@ -13,6 +14,7 @@ import { jsonLine } from "./output.ts";
 import { addReceiveCommand } from "./receive.ts";
 import { addSendCommand } from "./send.ts";
 import { addStartCommand } from "./start.ts";
+import { addStoreCommands } from "./store.ts";
 import { addUserCommands } from "./user.ts";
 
 const FAILED = 1;
@@ -36,6 +38,8 @@ addObjectCommands(program);
 addUserCommands(program);
 addAccessCommands(program);
 addCertCommands(program);
+addBackupCommands(program);
+addStoreCommands(program.command("store").description("check or mend the store"));
 
 // Whoever writes learns of a failure from the write itself. Unheard, this event would end the process.
 process.stdout.on("error", () => {});

@@ -6,13 +6,14 @@
 // earlier segment left in a reused file, nor a message that imitates a batch, can pass for the real thing.
 
 import { crc32 } from "node:zlib";
-import { readU32, readU48, view, writeU32, writeU48 } from "../base/bytes.ts";
+import { EMPTY, readU32, readU48, view, writeU32, writeU48 } from "../base/bytes.ts";
 import { WaybillError } from "../base/errors.ts";
 
 export const BATCH_HEADER_BYTES = 32;
 /** Each body is preceded by its size and its checksum, so that it can be read and checked by itself. */
 export const BODY_PREFIX_BYTES = 8;
 const MAGIC = 0x5742_4254;
+const CRC_POLYNOMIAL = 0xedb8_8320;
 
 /** Where a batch stands, or will. */
 export interface Position {
@@ -33,6 +34,16 @@ export class BatchFormat {
 
   constructor(salt: number) {
     this.salt = salt;
+  }
+
+  /** The format under which this header, the first of its segment, is valid. A CRC can be run backwards to its seed. */
+  static fromFirstHeader(header: Buffer, segment: number): BatchFormat {
+    let state = ~readU32(header, 28);
+    for (let at = 27; at >= 0; at--) {
+      for (let bit = 0; bit < 8; bit++) state = state < 0 ? ((state ^ CRC_POLYNOMIAL) << 1) | 1 : state << 1;
+      state ^= header[at]!;
+    }
+    return new BatchFormat((~state ^ new BatchFormat(0).#checksum(EMPTY, segment, 0)) >>> 0);
   }
 
   writeHeader(bytes: Buffer, start: number, position: Position, bodyBytes: number, records: Uint8Array): void {
@@ -98,6 +109,7 @@ export function alignUp(size: number, alignment: number): number {
 export function corruption(place: string, problem: string): WaybillError {
   return new WaybillError(
     "STORE_CORRUPT",
-    `The store is damaged: ${place} ${problem}. Nothing was changed. Check the disk, and restore the data directory from a copy.`,
+    `The store is damaged: ${place} ${problem}. Nothing was changed. Check the disk. Then restore a backup, or see what \`waybill store salvage\` would give up with \`waybill store check\`.`,
+    { cause: `${place} ${problem}` },
   );
 }

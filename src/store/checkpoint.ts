@@ -8,7 +8,7 @@ import { crc32 } from "node:zlib";
 import { KIB, readU32, readU48, writeU32, writeU48 } from "../base/bytes.ts";
 import { WaybillError } from "../base/errors.ts";
 import { corruption, type Position } from "./batch-format.ts";
-import { CHECKPOINT, type Log } from "./log.ts";
+import { CHECKPOINT, type ReadableLog } from "./log.ts";
 import { RecordWriter, replayRecords } from "./records.ts";
 import { Row, RowFlag } from "./row.ts";
 import type { Table } from "./table.ts";
@@ -36,8 +36,6 @@ export interface CheckpointSource extends CheckpointStart {
 }
 
 export async function* checkpointBlocks(source: CheckpointSource): AsyncGenerator<Uint8Array> {
-  const records = new RecordWriter();
-  const row = new Row();
   let checksum = 0;
   const block = (content: Buffer): Buffer => {
     const prefix = Buffer.alloc(BLOCK_PREFIX_BYTES);
@@ -45,13 +43,19 @@ export async function* checkpointBlocks(source: CheckpointSource): AsyncGenerato
     writeU32(prefix, writeU32(prefix, 0, content.length), checksum);
     return prefix;
   };
-  function* flush(): Generator<Uint8Array> {
-    if (records.length > 0) yield* [block(records.view()), records.view()];
-    records.length = 0;
-  }
 
   const head = encodeStart(source);
   yield Buffer.concat([preamble(), block(head), head]);
+  for await (const records of restate(source)) yield* [block(records), records];
+  // The slices may show half of a change. Replay completes it, but only if the journal has all of it.
+  await source.synced();
+  yield block(Buffer.alloc(0));
+}
+
+/** The records that would make these tables again, a slice at a time. Each slice is only borrowed. */
+export async function* restate(source: Pick<CheckpointSource, "tables" | "pause">): AsyncGenerator<Buffer> {
+  const records = new RecordWriter();
+  const row = new Row();
   let visited = 0;
   for (const [table, bound] of source.tables) {
     records.createTable(table);
@@ -60,7 +64,8 @@ export async function* checkpointBlocks(source: CheckpointSource): AsyncGenerato
     do {
       if (++visited === ROWS_PER_SLICE || records.length >= BLOCK_BYTES) {
         visited = 0;
-        yield* flush();
+        if (records.length > 0) yield records.view();
+        records.length = 0;
         await source.pause();
       }
       if (table.dropped || !table.seek(next, row) || row.sequence >= bound) break;
@@ -68,14 +73,20 @@ export async function* checkpointBlocks(source: CheckpointSource): AsyncGenerato
       next = row.sequence + 1;
     } while (next < bound);
   }
-  yield* flush();
+  if (records.length > 0) yield records.view();
   records.release();
-  // The slices may show half of a change. Replay completes it, but only if the journal has all of it.
-  await source.synced();
-  yield block(Buffer.alloc(0));
 }
 
-export async function readCheckpoint(log: Log, size: number, tables: Map<number, Table>): Promise<CheckpointStart> {
+/** The tables that the journal knows, each with its next sequence. */
+export function declaredTables(tables: ReadonlyMap<number, Table>): CheckpointSource["tables"] {
+  return [...tables.values()].filter((table) => table.declared).map((table) => [table, table.nextSequence]);
+}
+
+export async function readCheckpoint(
+  log: ReadableLog,
+  size: number,
+  tables: Map<number, Table>,
+): Promise<CheckpointStart> {
   let offset = 0;
   let blockOffset = 0;
   let checksum = 0;
@@ -114,6 +125,24 @@ export async function readCheckpoint(log: Log, size: number, tables: Map<number,
     if (!replayRecords(records, tables)) throw damaged();
   }
   return start;
+}
+
+/** What can be had of a damaged checkpoint. Where blocks of records are damaged or missing, the list has a hole. */
+export function readCheckpointRemains(file: Buffer): { start?: CheckpointStart; blocks: (Buffer | undefined)[] } {
+  const blocks: (Buffer | undefined)[] = [];
+  let checksum = 0;
+  for (let at = PREAMBLE_BYTES; at + BLOCK_PREFIX_BYTES <= file.length; ) {
+    const start = at + BLOCK_PREFIX_BYTES;
+    const content = file.subarray(start, start + readU32(file, at));
+    const expected = readU32(file, at + 4);
+    blocks.push(continueChecksum(checksum, content) === expected ? content : undefined);
+    if (content.length === 0) break;
+    checksum = expected;
+    at = start + content.length;
+  }
+  const head = blocks.shift();
+  if (blocks.at(-1)?.length !== 0) blocks.push(undefined);
+  return head?.length ? { start: decodeStart(head), blocks } : { blocks };
 }
 
 function continueChecksum(checksum: number, content: Buffer): number {

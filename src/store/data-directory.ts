@@ -1,5 +1,6 @@
 // The directory that holds a broker's files. One broker at a time owns it.
 
+import { existsSync } from "node:fs";
 import { access, constants, type FileHandle, readFile, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
 import { systemCode, WaybillError } from "../base/errors.ts";
@@ -14,6 +15,9 @@ export interface DataDirectory {
   close(): Promise<void>;
 }
 
+export const JOURNAL = "journal";
+/** Where a restore or a salvage makes a journal, before it takes its place. */
+export const JOURNAL_DRAFT = "journal.draft";
 const LOCK_FILE = "broker.lock";
 // Long enough to outlast a command that only asks whether the directory is in use.
 const LOCK_WAIT_MS = 250;
@@ -49,6 +53,16 @@ export async function prepareDataDirectory(path: string): Promise<void> {
   await makeDirectory(resolve(path));
   // With the separator, a plain file fails as "not a directory".
   await access(path + sep, constants.R_OK | constants.W_OK | constants.X_OK);
+}
+
+/** A broker that started there would pass for one with no messages. */
+export function refuseUnfinishedRestore(path: string): void {
+  if (existsSync(join(path, JOURNAL)) || !existsSync(join(path, JOURNAL_DRAFT))) return;
+  throw new WaybillError(
+    "DATA_DIRECTORY_UNUSABLE",
+    `A restore or a salvage in ${quote(path)} was interrupted. Run the restore again, or rename the newest ` +
+      `${JOURNAL}.damaged-* to ${JOURNAL} and salvage again.`,
+  );
 }
 
 export function isDataDirectoryInUse(path: string): Promise<boolean> {

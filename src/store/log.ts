@@ -15,6 +15,9 @@ export interface Space {
   readonly totalBytes: number;
 }
 
+/** All that it takes to read a log that has been opened. */
+export type ReadableLog = Pick<Log, "alignment" | "read" | "describe">;
+
 /** A write that finds no room rejects with STORE_FULL and may be repeated. Any other failure is final. */
 export interface Log {
   /** Appends start at multiples of this, so that none rewrites a block that holds an earlier one. */

@@ -75,10 +75,17 @@ export class RecordWriter extends ByteBuffer {
   }
 }
 
+/** What replay needs of a map of tables by id. */
+export interface TableSet {
+  get(id: number): Table | undefined;
+  set(id: number, table: Table): unknown;
+  delete(id: number): unknown;
+}
+
 const row = new Row();
 
 /** Applies records whose checksum has been verified. False if they make no sense all the same. */
-export function replayRecords(records: Buffer, tables: Map<number, Table>): boolean {
+export function replayRecords(records: Buffer, tables: TableSet): boolean {
   let at = 0;
   let table: Table | undefined;
   while (at < records.length) {
@@ -90,6 +97,7 @@ export function replayRecords(records: Buffer, tables: Map<number, Table>): bool
       table = new Table(id, records.toString("utf8", at + 4, end), true);
       table.declared = true;
       tables.set(id, table);
+      table = undefined;
       at = end;
       continue;
     }

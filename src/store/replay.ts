@@ -3,7 +3,7 @@
 // One write is in flight at a time, so a later batch proves that all before it were written whole. Each start
 // begins a new segment, whose first batch number says where the one before it really ended.
 
-import { KIB, MIB, readU32 } from "../base/bytes.ts";
+import { MIB, readU32 } from "../base/bytes.ts";
 import {
   alignUp,
   BATCH_HEADER_BYTES,
@@ -13,11 +13,10 @@ import {
   corruption,
   type Position,
 } from "./batch-format.ts";
-import type { Log, LogContents } from "./log.ts";
+import type { LogContents, ReadableLog } from "./log.ts";
+import { LogReader } from "./log-reader.ts";
 import { replayRecords } from "./records.ts";
 import type { Table } from "./table.ts";
-
-const READ_AHEAD = 128 * KIB;
 
 export interface Replayed {
   /** Where the next batch goes: the start of a new segment. */
@@ -27,18 +26,18 @@ export interface Replayed {
 }
 
 export class Replay {
-  readonly #log: Log;
+  readonly #log: ReadableLog;
   readonly #contents: LogContents;
   readonly #format: BatchFormat;
   readonly #tables: Map<number, Table>;
-  #buffer = Buffer.alloc(0);
-  #window = { segment: -1, start: 0, end: 0 };
+  readonly #reader: LogReader;
 
-  constructor(log: Log, contents: LogContents, format: BatchFormat, tables: Map<number, Table>) {
+  constructor(log: ReadableLog, contents: LogContents, format: BatchFormat, tables: Map<number, Table>) {
     this.#log = log;
     this.#contents = contents;
     this.#format = format;
     this.#tables = tables;
+    this.#reader = new LogReader(log, contents.sizes);
   }
 
   async run(start: Position): Promise<Replayed> {
@@ -61,6 +60,15 @@ export class Replay {
     };
   }
 
+  /** For a journal that is being written: both places were given by it, and all before `end` is durable. */
+  async runBetween(start: Position, end: Position): Promise<void> {
+    let position = await this.#replayUntil(start, end.batch, false);
+    for (let segment = start.segment + 1; segment <= end.segment; segment++) {
+      position = await this.#replayUntil({ segment, offset: 0, batch: position.batch }, end.batch, false);
+    }
+    if (position.batch !== end.batch) throw await this.#damage(position, end.segment + 1);
+  }
+
   /** Returns the last segment, or the one before `start` if the journal has not reached that yet. */
   #requireSegmentsFrom(start: Position): number {
     const { sizes, newest } = this.#contents;
@@ -81,18 +89,18 @@ export class Replay {
       if (header?.batch !== batch) break;
       const bodies = offset + BATCH_HEADER_BYTES;
       if (checkBodies && !(await this.#bodiesAreIntact(segment, bodies, header.bodyBytes))) break;
-      const records = await this.#read(segment, bodies + header.bodyBytes, header.recordBytes);
+      const records = await this.#reader.read(segment, bodies + header.bodyBytes, header.recordBytes);
       if (!this.#format.recordsAreIntact(records, header, position)) break;
       if (!replayRecords(records, this.#tables)) {
         throw corruption(this.#log.describe(segment), `has a record that cannot be applied, at offset ${offset}`);
       }
-      position = { segment, offset: alignUp(offset + sizeOf(header), this.#log.alignment), batch: batch + 1 };
+      position = { segment, offset: alignUp(offset + sizeOfBatch(header), this.#log.alignment), batch: batch + 1 };
     }
     return position;
   }
 
   async #bodiesAreIntact(segment: number, offset: number, size: number): Promise<boolean> {
-    const bytes = await this.#read(segment, offset, size);
+    const bytes = await this.#reader.read(segment, offset, size);
     for (let at = 0; at < size; ) {
       const bodySize = readU32(bytes, at);
       if (!this.#format.bodyIsIntact(bytes, at, bodySize, segment, offset + at)) return false;
@@ -106,7 +114,7 @@ export class Replay {
     for (let segment = position.segment; segment <= lastSegment; segment++) {
       const size = this.#contents.sizes.get(segment)!;
       for (let offset = segment === position.segment ? position.offset : 0; offset < size; offset += MIB) {
-        const bytes = await this.#read(segment, offset, MIB + BATCH_HEADER_BYTES);
+        const bytes = await this.#reader.read(segment, offset, MIB + BATCH_HEADER_BYTES);
         for (let at = 0; at < Math.min(MIB, bytes.length); at += alignment) {
           const header = this.#format.readHeader(bytes.subarray(at), segment, offset + at);
           if (header !== undefined && header.batch > position.batch) return true;
@@ -120,7 +128,7 @@ export class Replay {
   async #remainsAt(position: Position, bound: number): Promise<Position | undefined> {
     for (let segment = bound - 1; segment >= position.segment; segment--) {
       const candidate = segment === position.segment ? position : { ...position, segment, offset: 0 };
-      const bytes = await this.#read(segment, candidate.offset, BATCH_HEADER_BYTES);
+      const bytes = await this.#reader.read(segment, candidate.offset, BATCH_HEADER_BYTES);
       if (this.#format.resemblesHeader(bytes, candidate)) return candidate;
     }
     return undefined;
@@ -128,7 +136,7 @@ export class Replay {
 
   async #copyOfRemains({ segment, offset }: Position): Promise<Buffer> {
     const header = await this.#header(segment, offset);
-    return Buffer.from(await this.#read(segment, offset, header === undefined ? MIB : sizeOf(header)));
+    return Buffer.from(await this.#reader.read(segment, offset, header === undefined ? MIB : sizeOfBatch(header)));
   }
 
   async #damage(position: Position, bound: number): Promise<Error> {
@@ -137,25 +145,10 @@ export class Replay {
   }
 
   async #header(segment: number, offset: number): Promise<BatchHeader | undefined> {
-    return this.#format.readHeader(await this.#read(segment, offset, BATCH_HEADER_BYTES), segment, offset);
-  }
-
-  /** The result is short at the end of the segment, and valid until the next read. */
-  async #read(segment: number, offset: number, count: number): Promise<Buffer> {
-    const available = Math.max(0, (this.#contents.sizes.get(segment) ?? 0) - offset);
-    const end = offset + Math.min(count, available);
-    if (end === offset) return this.#buffer.subarray(0, 0);
-    if (segment !== this.#window.segment || offset < this.#window.start || end > this.#window.end) {
-      const size = Math.min(available, count + READ_AHEAD);
-      if (size > this.#buffer.length) this.#buffer = Buffer.allocUnsafeSlow(size + READ_AHEAD);
-      const read = await this.#log.read(segment, offset, this.#buffer.subarray(0, size));
-      this.#window = { segment, start: offset, end: offset + read };
-    }
-    const { start } = this.#window;
-    return this.#buffer.subarray(offset - start, Math.min(end, this.#window.end) - start);
+    return this.#format.readHeader(await this.#reader.read(segment, offset, BATCH_HEADER_BYTES), segment, offset);
   }
 }
 
-function sizeOf(header: BatchHeader): number {
+export function sizeOfBatch(header: BatchHeader): number {
   return BATCH_HEADER_BYTES + header.bodyBytes + header.recordBytes;
 }

@@ -10,6 +10,7 @@ import type { Log, Space } from "./log.ts";
 import { PageCache } from "./page-cache.ts";
 import { Pressure } from "./pressure.ts";
 import { type Recovered, recover } from "./recovery.ts";
+import { type Snapshot, type SnapshotSource, takeSnapshot } from "./snapshot.ts";
 import { Spill } from "./spill.ts";
 import { Tables } from "./tables.ts";
 import { Upkeep } from "./upkeep.ts";
@@ -45,6 +46,7 @@ export class Store {
   readonly #journal: Journal;
   readonly #spill: Spill;
   readonly #upkeep: Upkeep;
+  readonly #snapshotParts: Omit<SnapshotSource, "wait">;
   readonly #segmentBytes: number;
   /** Ends each wait of the jobs that run beside the traffic. */
   readonly #waits = new Set<(reason: Error) => void>();
@@ -97,6 +99,7 @@ export class Store {
     this.#segmentBytes = segmentBytes;
     const parts = { clock, format, journal, spill, tables, bodies, pressure };
     this.#upkeep = new Upkeep({ ...parts, segmentBytes, checkpoint, wait: this.#wait });
+    this.#snapshotParts = parts;
     this.#timer = clock.after(TICK_MS, this.#tick);
   }
 
@@ -124,6 +127,18 @@ export class Store {
     this.#failed = true;
     this.#journal.stop();
     this.#stopJobs();
+  }
+
+  /** All that is durable at one moment, for reading at leisure. Its segments stay until it lets go of them. */
+  async snapshot(): Promise<Snapshot> {
+    // It takes upkeep's place for a while, so that no segment is dropped under it.
+    while (this.#upkeepRun !== undefined) await this.#upkeepRun;
+    const taking = takeSnapshot({ ...this.#snapshotParts, wait: this.#wait });
+    const ended = (): void => {
+      this.#upkeepRun = undefined;
+    };
+    this.#upkeepRun = taking.then(ended, ended);
+    return taking;
   }
 
   async close(): Promise<void> {

@@ -5,7 +5,7 @@ import { MIB } from "../base/bytes.ts";
 import type { Clock } from "../base/clock.ts";
 import type { Area, Segment } from "./area.ts";
 import type { BatchFormat, Position } from "./batch-format.ts";
-import { checkpointBlocks } from "./checkpoint.ts";
+import { checkpointBlocks, declaredTables } from "./checkpoint.ts";
 import { Compaction, type CompactionContext, chooseVictims, isThin } from "./compaction.ts";
 import type { Journal } from "./journal.ts";
 import type { Pressure } from "./pressure.ts";
@@ -77,12 +77,11 @@ export class Upkeep {
     const { format, journal, tables } = this.#options;
     const position = journal.cut();
     const { replayCost } = journal;
-    const declared = [...tables.byId.values()].filter((table) => table.declared);
     await journal.log.replaceCheckpoint(
       checkpointBlocks({
         salt: format.salt,
         position,
-        tables: declared.map((table) => [table, table.nextSequence]),
+        tables: declaredTables(tables.byId),
         pause: () => this.#nextTurn(),
         synced: () => this.#synced(),
       }),

@@ -1,0 +1,41 @@
+// Passes a backup on while checking it, so that none is reported as saved which could not be restored.
+
+import { existsSync } from "node:fs";
+import { systemCode, WaybillError } from "../base/errors.ts";
+import { describeFileFailure, fillFileAtomically } from "../base/files.ts";
+import { quote } from "../base/text.ts";
+import { BlockKind, decodeArchive, type Manifest, readManifest, refuseArchive } from "./archive.ts";
+
+export async function copyVerified(
+  archive: AsyncIterable<Uint8Array>,
+  name: string,
+  write: (chunk: Uint8Array) => Promise<unknown>,
+): Promise<Manifest> {
+  async function* copied(): AsyncGenerator<Uint8Array> {
+    for await (const chunk of archive) {
+      await write(chunk);
+      yield chunk;
+    }
+  }
+  let manifest: Manifest | undefined;
+  for await (const { kind, content } of decodeArchive(copied(), name)) {
+    if (kind === BlockKind.manifest) manifest = readManifest(content);
+  }
+  return manifest ?? refuseArchive("has no manifest");
+}
+
+/** The file appears, readable only by its owner, once all of it is on the disk. */
+export async function saveVerified(archive: AsyncIterable<Uint8Array>, path: string, overwrite: boolean) {
+  if (!overwrite && existsSync(path)) {
+    throw new WaybillError("IN_USE", `${quote(path)} exists already. Name another file, or add --overwrite.`);
+  }
+  try {
+    return await fillFileAtomically(path, (file) =>
+      copyVerified(archive, "The backup", (chunk) => file.writeFile(chunk)),
+    );
+  } catch (cause) {
+    if (cause instanceof WaybillError || systemCode(cause) === undefined) throw cause;
+    const message = `Cannot write ${quote(path)}: ${describeFileFailure(cause)}. Check its directory, or name another file.`;
+    throw new WaybillError("OUTPUT_FAILED", message, { cause });
+  }
+}

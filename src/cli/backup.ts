@@ -1,0 +1,108 @@
+// `waybill backup` and `waybill restore`.
+
+import { createReadStream } from "node:fs";
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import type { Contents, Manifest } from "../backup/archive.ts";
+import { WaybillError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import { approximateSize } from "../base/units.ts";
+import { commandHint, shellWord } from "./command-hints.ts";
+import { addCommonOptions, type CommonOptions, dataDirectoryOf, urlOf } from "./common-options.ts";
+import { standardInput, unreadable } from "./input.ts";
+import { answer, counted, writeOutput } from "./output.ts";
+
+const STANDARD_STREAM = "-";
+
+interface BackupOptions extends CommonOptions {
+  readonly overwrite?: boolean;
+}
+
+export function addBackupCommands(program: Command): void {
+  const backup = program
+    .command("backup")
+    .description("save a broker's messages, users and settings in one file, whether it runs or not")
+    .argument("<file>", "the file to write, or - for standard output")
+    .option("--overwrite", "replace the file if it exists, once the new backup is whole");
+  addCommonOptions(backup).action(backUp);
+  const restoring = program
+    .command("restore")
+    .description("make a data directory from a backup")
+    .argument("<file>", "the backup, or - for standard input")
+    .option("--dry-run", "only check that the backup is whole, and say what it holds");
+  addCommonOptions(restoring).action(restore);
+}
+
+async function backUp(file: string, options: BackupOptions): Promise<void> {
+  const { copyVerified, saveVerified } = await import("../backup/verify.ts");
+  if (file === STANDARD_STREAM) {
+    if (process.stdout.isTTY)
+      throw new WaybillError("USAGE", "A backup is not for a terminal. Name a file, or pipe it.");
+    await withArchive(options, (archive) => copyVerified(archive, "The backup", writeOutput));
+    return;
+  }
+  const manifest = await withArchive(options, (archive) => saveVerified(archive, file, options.overwrite === true));
+  await answer(options, { file: resolve(file), ...manifest }, [
+    `Saved a backup in ${quote(resolve(file))}.`,
+    ...describeBackup(manifest),
+    `It holds secrets, so keep it private. To use it: ${commandHint(`restore ${shellWord(file)} --data NEW-DIRECTORY`)}`,
+  ]);
+}
+
+async function withArchive(
+  options: CommonOptions,
+  save: (archive: AsyncIterable<Uint8Array>) => Promise<Manifest>,
+): Promise<Manifest> {
+  const { backUpAtRest } = await import("../backup/at-rest.ts");
+  return backUpAtRest(dataDirectoryOf(options), save);
+}
+
+async function restore(file: string, options: CommonOptions & { readonly dryRun?: boolean }): Promise<void> {
+  const name = file === STANDARD_STREAM ? "The input" : quote(file);
+  if (options.dryRun) {
+    const { copyVerified } = await import("../backup/verify.ts");
+    const manifest = await copyVerified(chunksOf(file), name, async () => {});
+    return answer(options, manifest, [`${name} is a whole backup.`, ...describeBackup(manifest)]);
+  }
+  const directory = stoppedDirectoryOf(options);
+  const [{ decodeArchive }, atRest] = await Promise.all([
+    import("../backup/archive.ts"),
+    import("../backup/at-rest.ts"),
+  ]);
+  const restored = await atRest.restore(directory, decodeArchive(chunksOf(file), name));
+  await answer(options, { data: resolve(directory), ...restored }, [
+    `Restored the backup into ${quote(resolve(directory))}.`,
+    ...describeBackup(restored),
+    ...restored.filesKept.map((path) => `${quote(path)} was there already and is kept, though the backup's differs.`),
+    `Start the broker with: ${commandHint("start", directory)}`,
+  ]);
+}
+
+/** With a URL in force, the local directory may belong to some other broker than the one meant. */
+export function stoppedDirectoryOf(options: CommonOptions): string {
+  if (urlOf(options) === undefined) return dataDirectoryOf(options);
+  throw new WaybillError("USAGE", "This works on a data directory, not through WAYBILL_URL. Name one with --data.");
+}
+
+async function* chunksOf(file: string): AsyncGenerator<Uint8Array> {
+  try {
+    yield* file === STANDARD_STREAM ? standardInput() : createReadStream(file, { highWaterMark: 2 ** 20 });
+  } catch (cause) {
+    throw unreadable(quote(file), cause);
+  }
+}
+
+function describeBackup(manifest: Manifest): string[] {
+  return [
+    `  taken     ${manifest.takenAt}`,
+    `  store     ${describeContents(manifest)}`,
+    `  files     ${manifest.files.join(", ") || "none"}`,
+    ...manifest.filesLeftOut.map((path) => `  left out  ${path}, which is too large`),
+  ];
+}
+
+export function describeContents({ messages, bytes, queues, subscriptions, preparedTransactions }: Contents): string {
+  const places = `${counted(queues, "queue")} and ${counted(subscriptions, "durable subscription")}`;
+  const prepared = preparedTransactions > 0 ? `, and ${counted(preparedTransactions, "prepared transaction")}` : "";
+  return `${counted(messages, "message")} (${approximateSize(bytes)}) in ${places}${prepared}`;
+}

@@ -1,0 +1,66 @@
+// `waybill store check` and `waybill store salvage`, for a broker that is stopped.
+
+import type { Command } from "commander";
+import type { Findings } from "../backup/examine.ts";
+import { WaybillError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import { approximateSize } from "../base/units.ts";
+import { describeContents, stoppedDirectoryOf } from "./backup.ts";
+import { commandHint } from "./command-hints.ts";
+import { addCommonOptions, type CommonOptions } from "./common-options.ts";
+import { answer, counted } from "./output.ts";
+
+const MOST_IDS_SHOWN = 20;
+
+const loadAtRest = () => import("../backup/at-rest.ts");
+
+export function addStoreCommands(store: Command): void {
+  const verb = (name: string, description: string) => addCommonOptions(store.command(name).description(description));
+  verb("check", "read all of a stopped broker's store, and say what is damaged").action(check);
+  verb("salvage", "rebuild a damaged store from what is sound, and say what was given up")
+    .option("--yes", "do not ask first")
+    .action(salvage);
+}
+
+async function check(options: CommonOptions): Promise<void> {
+  const directory = stoppedDirectoryOf(options);
+  const findings = await (await loadAtRest()).check(directory);
+  await answer(options, findings, describe(findings, false));
+  if (findings.damage.length === 0) return;
+  const remedy = `Restore a backup, or accept the above with \`${commandHint("store salvage", directory)}\`.`;
+  throw new WaybillError("STORE_CORRUPT", `The store is damaged. ${remedy}`);
+}
+
+async function salvage(options: CommonOptions & { readonly yes?: boolean }): Promise<void> {
+  const result = await (await loadAtRest()).salvage(stoppedDirectoryOf(options), async () => {
+    if (!options.yes) throw new WaybillError("USAGE", "Add --yes.");
+  });
+  const { damagedCopy } = result;
+  const ending =
+    damagedCopy === undefined
+      ? "Nothing was changed."
+      : `The broker can start again. The damaged store is kept in ${quote(damagedCopy)} until you delete it.`;
+  await answer(options, result, [...describe(result, true), ending]);
+}
+
+function describe({ damage, sound, lost, rehomed, lostRecords }: Findings, isDone: boolean): string[] {
+  if (damage.length === 0) return [`The store is sound. It holds ${describeContents(sound)}.`];
+  const [kept, gaveUp, put] = isDone
+    ? ["Kept", "Gave up", "Put"]
+    : ["A salvage would keep", "It would give up", "It would put"];
+  return [
+    ...damage.map((finding) => `Damage: ${finding}.`),
+    `${kept} ${describeContents(sound)}.`,
+    ...lost.flatMap(({ from, messages, bytes, ids }) => [
+      `${gaveUp} ${counted(messages, "message")} (${approximateSize(bytes)}) of ${from}.`,
+      ...ids.slice(0, MOST_IDS_SHOWN).map((id) => `  id, as far as it can be read: ${quote(id)}`),
+      ...(ids.length > MOST_IDS_SHOWN ? [`  and ${ids.length - MOST_IDS_SHOWN} more, which --json lists`] : []),
+    ]),
+    ...rehomed.map(({ queue, messages }) => `${put} ${counted(messages, "message")} of unknown origin in ${queue}.`),
+    ...(lostRecords
+      ? ["Some records are unreadable. Messages that only they named cannot be counted, and consumed ones may be back."]
+      : lost.length === 0
+        ? ["No waiting message is affected."]
+        : []),
+  ];
+}
