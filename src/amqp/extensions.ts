@@ -1,12 +1,17 @@
 // The names that both ends use for Waybill's own additions to AMQP. docs/extensions.md says what they mean.
 
-export const Capability = { numberedLinks: "waybill:numbered-links", xa: "waybill:xa" } as const;
+export const Capability = {
+  numberedLinks: "waybill:numbered-links",
+  xa: "waybill:xa",
+  redeliveryDelay: "waybill:redelivery-delay",
+} as const;
 
 export const LinkProperty = {
   sender: "waybill:sender",
   next: "waybill:next",
   last: "waybill:last",
   gaps: "waybill:gaps",
+  redeliveryDelay: Capability.redeliveryDelay,
 } as const;
 
 export const ErrorInfo = { code: "waybill:code", reason: "waybill:reason" } as const;

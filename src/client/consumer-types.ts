@@ -19,6 +19,7 @@ export interface ConsumerOptions {
   /** In place of the connection's. */
   readonly prefetch?: number | undefined;
   readonly prefetchBytes?: number | undefined;
+  readonly redeliveryDelayMs?: number | undefined;
   /** Closes the consumer, once the message in hand has been handled. A loop over it then ends without an error. */
   readonly signal?: AbortSignal | undefined;
 }

@@ -68,6 +68,8 @@ export interface ConnectSettings {
   readonly listenerRetries?: number | undefined;
   /** The pause before each retry but the first. Default: 500. */
   readonly listenerRetryDelayMs?: number | undefined;
+  /** How long a message that a consumer fails or rolls back waits, unless its destination says. Default: 0. */
+  readonly redeliveryDelayMs?: number | undefined;
   /** Puts the user's name in each message, which JMS shows as `JMSXUserID`. Default: false. */
   readonly setUserId?: boolean | undefined;
   /** For messages and producers that do not say. */
@@ -144,6 +146,7 @@ const RULES: Rules<ConnectOptions> = {
   maxUnconfirmedBytes: wholeNumber(1),
   listenerRetries: wholeNumber(0),
   listenerRetryDelayMs: duration,
+  redeliveryDelayMs: duration,
   setUserId: flag,
   defaults: fieldsOf(DELIVERY_RULES),
   overrides: fieldsOf(DELIVERY_RULES),

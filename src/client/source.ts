@@ -1,6 +1,6 @@
 // What a consumer asks of the broker, in the forms that Qpid JMS uses, and whether the broker granted it.
 
-import { Capability } from "../amqp/extensions.ts";
+import { Capability, LinkProperty } from "../amqp/extensions.ts";
 import type { LinkOptions } from "../amqp/link.ts";
 import { SenderSettleMode, type Source } from "../amqp/performatives.ts";
 import { scalar, type Value } from "../amqp/values.ts";
@@ -11,7 +11,7 @@ import { FAILED } from "./delivery.ts";
 import { type Destination, terminusOf } from "./destination.ts";
 import { unsupported } from "./failures.ts";
 import type { Line } from "./line.ts";
-import { abortSignal, PREFETCH_RULES } from "./options.ts";
+import { abortSignal, duration, PREFETCH_RULES } from "./options.ts";
 
 export type SourceOptions = ConsumerOptions & { readonly browse?: boolean };
 
@@ -30,6 +30,7 @@ export const CONSUMER_RULES: Rules<ConsumerOptions> = {
   noLocal: flag,
   limit: rule("a whole number from 1", (value) => value === Number.POSITIVE_INFINITY || wholeNumber(1).accepts(value)),
   ...PREFETCH_RULES,
+  redeliveryDelayMs: duration,
   signal: abortSignal,
 };
 
@@ -79,7 +80,15 @@ export function linkOptionsOf(destination: Destination, options: SourceOptions, 
   };
   // A broker that took a browser for a consumer would destroy whatever it sent settled.
   const settled = browse && line.latest.offers(Capability.numberedLinks);
-  return { source, target: { kind: "target" }, senderSettleMode: SenderSettleMode[settled ? "settled" : "unsettled"] };
+  const senderSettleMode = SenderSettleMode[settled ? "settled" : "unsettled"];
+  return { source, target: { kind: "target" }, senderSettleMode, properties: propertiesOf(options, line) };
+}
+
+function propertiesOf(options: SourceOptions, line: Line): LinkOptions["properties"] {
+  const delayMs = options.redeliveryDelayMs ?? line.settings.redeliveryDelayMs;
+  if (!delayMs || options.browse) return undefined;
+  if (!line.latest.offers(Capability.redeliveryDelay)) throw unsupported("a consumer's own redelivery delay");
+  return new Map([[LinkProperty.redeliveryDelay, scalar("ulong", BigInt(delayMs))]]);
 }
 
 /** A broker leaves out of its answer what it will not do. */

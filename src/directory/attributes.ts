@@ -92,6 +92,7 @@ const CONNECTION: Record<
   maxUnconfirmedBytes: size,
   listenerRetries: whole(0),
   listenerRetryDelayMs: milliseconds,
+  redeliveryDelayMs: milliseconds,
   setUserId: flag,
   overrideTemporary: flag,
 };

@@ -151,9 +151,10 @@ export class Client implements ShardClient, Party {
       const message = `${quote(destination.name)} is temporary. Only the connection that made it may consume from it.`;
       return notAllowed(message);
     }
+    const { redeliveryDelayMs } = request;
     if (destination?.kind === "queue") {
       return destination.queues[0]!.attach(
-        { kind: "queue", sink, client: this, isBrowser: request.browse },
+        { kind: "queue", sink, client: this, isBrowser: request.browse, redeliveryDelayMs },
         selector,
         request.get,
       );
@@ -161,6 +162,10 @@ export class Client implements ShardClient, Party {
     const queue = subscriptions.subscribe(this.details, request, selector);
     return queue instanceof WaybillError
       ? queue
-      : queue.attach({ kind: "topic", sink, client: this, isBrowser: false }, undefined, request.get);
+      : queue.attach(
+          { kind: "topic", sink, client: this, isBrowser: false, redeliveryDelayMs },
+          undefined,
+          request.get,
+        );
   }
 }

@@ -59,6 +59,7 @@ export interface ConsumerOptions {
   readonly client: Party;
   readonly isBrowser: boolean;
   readonly maxUnsettled: number;
+  readonly redeliveryDelayMs?: number | undefined;
 }
 
 export class Consumer implements ShardConsumer {
@@ -67,6 +68,7 @@ export class Consumer implements ShardConsumer {
   readonly client: Party;
   readonly isBrowser: boolean;
   maxUnsettled: number;
+  readonly redeliveryDelayMs: number;
   /** Whether it stands in line for a message. */
   inLine = false;
   closed = false;
@@ -93,6 +95,7 @@ export class Consumer implements ShardConsumer {
     this.sink = options.sink;
     this.client = options.client;
     this.isBrowser = options.isBrowser;
+    this.redeliveryDelayMs = options.redeliveryDelayMs ?? 0;
     this.maxUnsettled = options.maxUnsettled;
     this.#outflow = new Outflow(context, options.sink, () => this.resume());
     this.client.consumers.add(this);

@@ -238,15 +238,15 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     } else {
       const cause = how.failed ? "fail" : "release";
       if (how.notHere && consumer?.closed === false) this.dispatcher.lines.refuse(consumer, sequence);
-      if (how.annotations?.size) this.returns.annotated(sequence, cause, how.annotations);
-      else this.returns.one(sequence, cause);
+      if (how.annotations?.size) this.returns.annotated(sequence, cause, how.annotations, consumer?.redeliveryDelayMs);
+      else this.returns.one(sequence, cause, consumer?.redeliveryDelayMs);
     }
   }
 
   /** Takes back the messages that one consumer had together. */
-  takeBack(sequences: readonly number[], how: Abandon): void {
+  takeBack(sequences: readonly number[], how: Abandon, from?: Consumer): void {
     for (const sequence of sequences) this.roster.onResolved(sequence);
-    this.returns.all(sequences, how);
+    this.returns.all(sequences, how, from?.redeliveryDelayMs);
   }
 
   enlist(transaction: ShardTransaction, claim: Claim): void {
@@ -297,7 +297,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     this.dispatcher.lines.leave(consumer);
     this.roster.remove(consumer);
     this.onConsumerLeft?.();
-    this.takeBack(unsettled, how);
+    this.takeBack(unsettled, how, consumer);
   }
 
   onReady(consumer: Consumer): void {

@@ -43,15 +43,15 @@ export class Returns {
     return failed.failures >= maxAttempts && failed.key !== undefined && whenUnitFails === "park" && !isLoose(failed);
   }
 
-  /** The segments of a whole come back together, and fare alike. */
-  one(sequence: number, cause: Cause): void {
+  /** The segments of a whole come back together, and fare alike. `delayMs` is the wait that their consumer asked for. */
+  one(sequence: number, cause: Cause, delayMs = 0): void {
     const { backlog } = this.#parts;
     if (backlog.table.dropped || !backlog.table.find(sequence, row)) return;
     const { failures } = row;
     for (const part of backlog.bundleOf(sequence)) {
       if (!backlog.table.find(part, row)) continue;
       row.failures = failures;
-      this.#takeBack(cause);
+      this.#takeBack(cause, delayMs);
     }
   }
 
@@ -64,14 +64,14 @@ export class Returns {
     }
   }
 
-  #takeBack(cause: Cause): void {
+  #takeBack(cause: Cause, delayMs: number): void {
     const { backlog, dispatcher, policy, removals } = this.#parts;
     if (cause === "lost-alone" || cause === "lost-together") row.flags |= RowFlag.suspect;
     const counts =
       cause === "fail" ||
       cause === "lost-alone" ||
       (cause === "lost-together" && row.failures < policy.maxAttempts - 1);
-    if (counts) this.#countFailure();
+    if (counts) this.#countFailure(delayMs);
     else if (cause !== "release") row.flags |= RowFlag.redelivered;
     this.#note(counts ? Step.failed : Step.returned);
 
@@ -92,7 +92,7 @@ export class Returns {
     this.#context.store.whenSynced(dispatcher, 0);
   }
 
-  annotated(sequence: number, cause: Cause, annotations: ReadonlyMap<string, Value>): void {
+  annotated(sequence: number, cause: Cause, annotations: ReadonlyMap<string, Value>, delayMs = 0): void {
     const { backlog, dispatcher } = this.#parts;
     const { chores, store } = this.#context;
     const done = (edited: Row | undefined): void => {
@@ -102,7 +102,7 @@ export class Returns {
         store.tables.update(backlog.table, edited);
         totals.bytes += backlog.table.bytes;
       }
-      this.one(sequence, cause);
+      this.one(sequence, cause, delayMs);
       dispatcher.onSynced();
     };
     dispatcher.suspend();
@@ -110,14 +110,14 @@ export class Returns {
   }
 
   /** For the messages that one consumer had together. Nothing overtakes them while they come back. */
-  all(sequences: readonly number[], how: Abandon): void {
+  all(sequences: readonly number[], how: Abandon, delayMs = 0): void {
     const { backlog, dispatcher } = this.#parts;
     const isAlone = sequences.length === 1 || backlog.groups?.areOneWhole(sequences);
     const cause = how !== "fail" ? how : isAlone ? "lost-alone" : "lost-together";
     let next = 0;
     const run = (): boolean => {
       const slice = new Slice(this.#context.clock);
-      while (next < sequences.length && slice.step()) this.one(sequences[next++]!, cause);
+      while (next < sequences.length && slice.step()) this.one(sequences[next++]!, cause, delayMs);
       return next === sequences.length;
     };
     if (run()) return;
@@ -155,8 +155,9 @@ export class Returns {
     this.#context.history.note(step, this.#parts.backlog.table, row.sequence, NO_CLIENT, row.failures);
   }
 
-  #countFailure(): void {
-    const { redeliveryDelay, redeliveryMultiplier, maxRedeliveryDelay } = this.#parts.policy;
+  #countFailure(askedDelayMs: number): void {
+    const { redeliveryMultiplier, maxRedeliveryDelay } = this.#parts.policy;
+    const redeliveryDelay = this.#parts.policy.redeliveryDelay || Math.min(askedDelayMs, maxRedeliveryDelay);
     if (redeliveryDelay > 0) {
       const grown = redeliveryDelay * redeliveryMultiplier ** row.failures;
       const delay = Math.min(grown, Math.max(redeliveryDelay, maxRedeliveryDelay));

@@ -137,6 +137,8 @@ export interface ConsumerRequest {
   /** What to create, if the address has no kind and names nothing yet. */
   readonly newKind: DestinationKind | undefined;
   readonly selector: string | undefined;
+  /** How long a message that it fails waits, unless the destination has a delay of its own. */
+  readonly redeliveryDelayMs?: number | undefined;
   /** For a queue. */
   readonly browse: boolean;
   // For a topic.

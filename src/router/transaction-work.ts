@@ -113,7 +113,7 @@ export class TransactionWork {
         else if (failed.has(consumer)) failed.get(consumer)!.push(sequence);
         else failed.set(consumer, [sequence]);
       }
-      for (const sequences of failed.values()) queue.takeBack(sequences, how);
+      for (const [consumer, sequences] of failed) queue.takeBack(sequences, how, consumer);
     }
   }
 

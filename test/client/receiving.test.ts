@@ -161,6 +161,27 @@ describe("acknowledgement", () => {
     expect(counted(again).join(" ")).toBe("a,1 b,1 c,1 d,0");
   });
 
+  test.each(["fail", "rollback"])(
+    "D107: after a %s a message waits the client's delay, or the queue's",
+    async (how) => {
+      const destinations = [{ name: "slow", redeliveryDelay: "4min" }];
+      const { connection, broker } = await scene({ redeliveryDelayMs: 120_000 }, { destinations });
+      const session = await (how === "fail" ? connection.session() : connection.transactedSession());
+      for (const queue of ["quick", "slow"]) {
+        await connection.send(queue, queue);
+        await using consumer = await session.consumer(queue);
+        const message = await consumer.receive();
+        await (how === "fail" ? message.fail() : session.rollback());
+      }
+      const due = [];
+      for (const step of ["60s", "61s", "120s"]) {
+        await broker.clock.advance(step);
+        due.push(await texts([...(await drain(connection, "quick")), ...(await drain(connection, "slow"))]));
+      }
+      expect(due).toEqual([[], ["quick"], ["slow"]]);
+    },
+  );
+
   test("a rejected message is dead, with its reason", async () => {
     const { connection, session, messages } = await holding("individual");
     messages[0].reject("No such customer.");

@@ -1,8 +1,10 @@
 // A link on which a client receives: credit in, transfers out.
 
+import { LinkProperty } from "../../amqp/extensions.ts";
 import type { Ending } from "../../amqp/link.ts";
 import { type DeliveryState, SenderSettleMode, type Source } from "../../amqp/performatives.ts";
 import { PRESETTLED, type Sender, type SenderHandler } from "../../amqp/sender.ts";
+import { numberOf } from "../../amqp/values.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { ConsumerSink, Piece, SessionConsumer, Temporary } from "../../session/session.ts";
 import { awaiting, type LinkContext, withAddress } from "./link-context.ts";
@@ -58,6 +60,7 @@ export class ConsumerLink implements SenderHandler, ConsumerSink {
         selector: filters.selector,
         noLocal: filters.noLocal,
         browse: copies,
+        redeliveryDelayMs: numberOf(link.remote!.properties?.get(LinkProperty.redeliveryDelay)),
         subscription: { ...subscriptionNameOf(link.remote!), durable, shared: capabilities.includes("shared") },
       };
       context.session.openConsumer(wanted, this, awaiting(context, link, opened, temporary?.letGo));
