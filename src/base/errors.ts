@@ -15,6 +15,7 @@ export type ErrorCode =
   | "DATA_DIRECTORY_UNUSABLE"
   | "DELETED"
   | "DIRECTORY_UNAVAILABLE"
+  | "INCOMPLETE"
   | "INPUT_FAILED"
   | "IN_USE"
   | "LIMIT_EXCEEDED"

@@ -15,6 +15,9 @@ import { type RequestOptions, Requests } from "./requests.ts";
 import { type AcknowledgeMode, Session, type SessionParts, TransactedSession, XASession } from "./session.ts";
 import { type Mode, SessionState } from "./session-state.ts";
 import { SharedOutboxes } from "./shared-outboxes.ts";
+import { groups, streams } from "./streams/receiving.ts";
+import type { IncomingGroup, IncomingStream, StreamsOptions } from "./streams/stream-types.ts";
+import { removeOrphans, type Tracked, type Tracker, type TrackOptions, track } from "./streams/tracker.ts";
 import { Temporary } from "./temporary.ts";
 import { unsubscribe } from "./unsubscribe.ts";
 import { ignore, within } from "./waiting.ts";
@@ -76,6 +79,32 @@ export class Connection extends Messenger {
   /** The messages that wait in a queue, in order. It stays as it is. */
   browse(queue: Destination, options: BrowseOptions = {}): AsyncIterable<MessageContent> {
     return browse(this.#line, queue, options);
+  }
+
+  /**
+   * Each whole message of a queue as a stream of bytes, for one loop. Asking for the next acknowledges all its segments.
+   *
+   * ```ts
+   * for await (const stream of connection.streams("files")) await pipeline(stream, createWriteStream("copy"));
+   * ```
+   */
+  streams(queue: Destination, options: StreamsOptions = {}): AsyncIterable<IncomingStream> {
+    return streams(this.#line, queue, options);
+  }
+
+  /** Each whole group of a queue, for one loop. Asking for the next acknowledges all its messages. */
+  groups(queue: Destination, options: StreamsOptions = {}): AsyncIterable<IncomingGroup> {
+    return groups(this.#line, queue, options);
+  }
+
+  /** Follows the reports on what was sent, or is about to be. It leaves every other message at `replyTo` alone. */
+  track(replyTo: Destination, sent: Tracked, options: TrackOptions = {}): Promise<Tracker> {
+    return track(this.#line, replyTo, sent, options);
+  }
+
+  /** Rejects whatever a queue has left of a stream or group, and resolves with how many parts that was. */
+  removeOrphans(queue: Destination, groupId: string): Promise<number> {
+    return removeOrphans(this.#line, queue, groupId);
   }
 
   async session(options: { readonly acknowledge?: AcknowledgeMode | undefined } = {}): Promise<Session> {

@@ -2,6 +2,7 @@
 
 import { ACCEPTED, type DeliveryState } from "../amqp/performatives.ts";
 import type { Receiver } from "../amqp/receiver.ts";
+import { EMPTY } from "../base/bytes.ts";
 import type { Message } from "./message-types.ts";
 import { MessageView } from "./message-view.ts";
 
@@ -9,6 +10,11 @@ export const FAILED: DeliveryState = { kind: "modified", deliveryFailed: true };
 export const RELEASED: DeliveryState = { kind: "released" };
 /** A reason must fit in a frame. */
 const LONGEST_REASON = 2000;
+
+export function rejected(reason = "The consumer rejected it."): DeliveryState {
+  const error = { condition: "amqp:precondition-failed", description: String(reason).slice(0, LONGEST_REASON) };
+  return { kind: "rejected", error };
+}
 
 export interface DeliveryOwner {
   /** The program has decided a message's fate. */
@@ -24,19 +30,24 @@ export class Delivery extends MessageView implements Message {
   readonly #presettled: boolean;
   readonly #owner: DeliveryOwner;
 
-  /** It is the delivery that the link has just completed. */
-  constructor(bytes: Buffer, link: Receiver, owner: DeliveryOwner) {
+  /** By default it is the delivery that the link has just completed. */
+  constructor(bytes: Buffer, link: Receiver, owner: DeliveryOwner, id = link.deliveryId, presettled = link.presettled) {
     super(bytes);
     this.size = bytes.length;
     this.#link = link;
-    this.#id = link.deliveryId;
-    this.#presettled = link.presettled;
+    this.#id = id;
+    this.#presettled = presettled;
     this.#owner = owner;
   }
 
   /** Whether an outcome would still reach the broker. */
   get isLive(): boolean {
     return !this.isSettled && this.#link.active;
+  }
+
+  /** Settles it in its stead, without keeping its bytes in memory. */
+  receipt(): Delivery {
+    return new Delivery(EMPTY, this.#link, this.#owner, this.#id, this.#presettled);
   }
 
   settle(state: DeliveryState): boolean {
@@ -58,8 +69,7 @@ export class Delivery extends MessageView implements Message {
     return this.#owner.decide(this, RELEASED);
   }
 
-  reject(reason = "The consumer rejected it."): boolean {
-    const error = { condition: "amqp:precondition-failed", description: String(reason).slice(0, LONGEST_REASON) };
-    return this.#owner.decide(this, { kind: "rejected", error });
+  reject(reason?: string): boolean {
+    return this.#owner.decide(this, rejected(reason));
   }
 }

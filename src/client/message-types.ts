@@ -2,6 +2,7 @@
 
 import type { Destination } from "./destination.ts";
 import type { DeliveryOptions } from "./options.ts";
+import type { ReportFields } from "./streams/report-options.ts";
 import type { Primitive } from "./typed-values.ts";
 
 /** At most one of these. Each comment names what a JMS consumer gets. */
@@ -18,7 +19,7 @@ export interface Body {
   readonly stream?: readonly Primitive[];
 }
 
-export interface MessageFields extends DeliveryOptions {
+export interface MessageFields extends DeliveryOptions, ReportFields {
   /** What selectors see. One that is undefined is left out. */
   readonly properties?: Readonly<Record<string, Primitive | undefined>> | undefined;
   /** By default a new one, which `send` resolves with. */

@@ -17,18 +17,14 @@ import type { Line } from "./line.ts";
 import type { Body, MessageFields, OutgoingMessage } from "./message-types.ts";
 import { DELIVERY_RULES, type DeliveryOptions, withoutUndefined } from "./options.ts";
 import { Prewritten } from "./prewritten.ts";
+import { propertiesOf, REPORT_FIELD_RULES } from "./streams/report-options.ts";
 import { type Primitive, toAmqp } from "./typed-values.ts";
 
 export type Fields = Body & MessageFields;
 
 const anyText = rule("a string", (value) => typeof value === "string");
 const record = rule("a plain object", isPlainObject);
-const RULES: Rules<Fields> = {
-  text: anyText,
-  bytes: rule("a Buffer or Uint8Array", (value) => value instanceof Uint8Array),
-  json: rule("anything", () => true),
-  map: record,
-  stream: rule("an array", Array.isArray),
+export const FIELD_RULES: Rules<MessageFields> = {
   properties: record,
   messageId: text,
   correlationId: rule("a string or bytes", (value) => typeof value === "string" || value instanceof Uint8Array),
@@ -38,6 +34,15 @@ const RULES: Rules<Fields> = {
   groupId: text,
   groupSequence: wholeNumber(0, 2 ** 32 - 1),
   ...DELIVERY_RULES,
+  ...REPORT_FIELD_RULES,
+};
+const RULES: Rules<Fields> = {
+  text: anyText,
+  bytes: rule("a Buffer or Uint8Array", (value) => value instanceof Uint8Array),
+  json: rule("anything", () => true),
+  map: record,
+  stream: rule("an array", Array.isArray),
+  ...FIELD_RULES,
 };
 const BODIES = ["text", "bytes", "json", "map", "stream"] as const;
 const LONGEST_TTL = 2 ** 32 - 2;
@@ -96,9 +101,10 @@ export class MessageWriter {
     else header.write(out, { durable, priority, ttl: ttl > 0 && ttl <= LONGEST_TTL ? ttl : undefined });
     writeAnnotations(out, fields, body, delayMs > 0 ? now + delayMs : 0);
     const id = this.#writeProperties(out, fields, correlation, now, ttl > 0 ? now + ttl : 0);
-    if (fields.properties !== undefined || unit !== undefined) {
+    const properties = propertiesOf(fields);
+    if (properties !== undefined || unit !== undefined) {
       out.descriptor(Descriptor["application-properties"]);
-      writeMap(out, unit === undefined ? fields.properties! : { ...fields.properties, [UNIT_OF_ORDER]: unit });
+      writeMap(out, unit === undefined ? properties! : { ...properties, [UNIT_OF_ORDER]: unit });
     }
     writeBody(out, fields, body);
     return id;

@@ -1,5 +1,6 @@
 // The ways to send and receive, which a connection and its sessions have in common.
 
+import type { Value } from "../amqp/values.ts";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { check } from "./checks.ts";
@@ -14,6 +15,16 @@ import { type Producer, producerOn, type SendOptions, sendIn } from "./producer.
 import type { SessionState } from "./session-state.ts";
 import type { SharedOutboxes } from "./shared-outboxes.ts";
 import { checkConsumerOptions } from "./source.ts";
+import {
+  type ApplicationReport,
+  asksFor,
+  buildReport,
+  headOf,
+  reportCorrelationFor,
+} from "./streams/application-report.ts";
+import { type GroupOptions, OpenGroup } from "./streams/group-sender.ts";
+import { type Outlet, sendStream } from "./streams/send-stream.ts";
+import type { GroupSender, SentStream, StreamContent, StreamOptions, StreamSource } from "./streams/stream-types.ts";
 
 export abstract class Messenger implements AsyncDisposable {
   readonly #session: SessionState;
@@ -43,18 +54,37 @@ export abstract class Messenger implements AsyncDisposable {
 
   /** Answers a request. Resolves with false if the one who asked has gone, along with its temporary queue. */
   async reply(request: MessageContent, message: OutgoingMessage, options?: SendOptions): Promise<boolean> {
-    if (!(request instanceof MessageView) || request.replyTo === undefined) {
-      throw new WaybillError("ADDRESS_INVALID", "The message has no replyTo. Check for one before replying.");
-    }
-    const { replyTo } = request;
-    try {
-      await sendIn(this.#session, this.#outboxes, replyTo, message, options, MessageView.correlationFor(request));
-      return true;
-    } catch (error) {
-      const { code } = error as WaybillError;
-      if (isTemporary(replyTo) && (code === "NOT_FOUND" || code === "DELETED")) return false;
-      throw error;
-    }
+    return this.#answer(request, message, options, MessageView.correlationFor);
+  }
+
+  /**
+   * Tells a message's sender how its handling went, if the sender asked for that kind of report. Resolves with false
+   * if it did not, or has gone. In a transacted session the report takes effect with the acknowledgement.
+   */
+  async report(
+    original: MessageContent | StreamContent,
+    report: ApplicationReport,
+    options?: SendOptions,
+  ): Promise<boolean> {
+    const message = buildReport(original, report);
+    const head = headOf(original);
+    return asksFor(head, report.kind) && this.#answer(head, message, options, reportCorrelationFor);
+  }
+
+  /**
+   * Sends any amount of data to a queue as one segmented message, and resolves once all of it is confirmed.
+   *
+   * ```ts
+   * await connection.sendStream("files", createReadStream("backup.tar"));
+   * ```
+   */
+  sendStream(queue: Destination, source: StreamSource, options: StreamOptions = {}): Promise<SentStream> {
+    return sendStream(this.#outletTo(queue), source, options);
+  }
+
+  /** Begins a numbered group of messages, which a consumer can take in order, or only once it is whole. */
+  group(queue: Destination, options: GroupOptions = {}): GroupSender {
+    return new OpenGroup(this.#outletTo(queue), options, this.#session.line.settings.defaults?.persistent ?? true);
   }
 
   /** Resolves once the broker has accepted a producer on the destination. The options are its messages' defaults. */
@@ -124,6 +154,30 @@ export abstract class Messenger implements AsyncDisposable {
   /** The session that a new consumer belongs to. */
   protected sessionForConsumer(): SessionState {
     return this.#session;
+  }
+
+  #outletTo(queue: Destination): Outlet {
+    return { send: (message, options) => this.send(queue, message, options), ready: () => this.ready() };
+  }
+
+  async #answer(
+    request: MessageContent,
+    message: OutgoingMessage,
+    options: SendOptions | undefined,
+    correlationFor: (request: MessageView) => Value,
+  ): Promise<boolean> {
+    if (!(request instanceof MessageView) || request.replyTo === undefined) {
+      throw new WaybillError("ADDRESS_INVALID", "The message has no replyTo. Check for one before replying.");
+    }
+    const { replyTo } = request;
+    try {
+      await sendIn(this.#session, this.#outboxes, replyTo, message, options, correlationFor(request));
+      return true;
+    } catch (error) {
+      const { code } = error as WaybillError;
+      if (isTemporary(replyTo) && (code === "NOT_FOUND" || code === "DELETED")) return false;
+      throw error;
+    }
   }
 
   async #open(destination: Destination, options: ConsumerOptions, listener?: Listener): Promise<OpenConsumer> {

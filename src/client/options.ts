@@ -121,7 +121,7 @@ export const DELIVERY_RULES: Rules<DeliveryOptions> = {
   unitOfOrder: text,
 };
 
-const callback = rule("a function", (value) => typeof value === "function");
+export const callback = rule("a function", (value) => typeof value === "function");
 const RULES: Rules<ConnectOptions> = {
   urls: rule("a URL or a list of them", (value) => [value].flat().length > 0 && [value].flat().every(text.accepts)),
   order: rule('"listed" or "random"', (value) => value === "listed" || value === "random"),

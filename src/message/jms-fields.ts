@@ -5,12 +5,13 @@ import { Writer } from "../amqp/writer.ts";
 import { type Envelope, Property } from "./envelope.ts";
 
 export const UNIT_OF_ORDER = "JMS_BEA_UnitOfOrder";
+export const DUPLICATE_ID = "_AMQ_DUPL_ID";
 export const JMS_TYPE = "x-opt-jms-msg-type";
 export const JMS_BYTES = scalar("byte", 3);
 
 const JMS_TYPE_KEY = Buffer.from(JMS_TYPE);
 const UNIT_KEY = Buffer.from(UNIT_OF_ORDER);
-const DUPLICATE_ID = Buffer.from("_AMQ_DUPL_ID");
+const DUPLICATE_ID_KEY = Buffer.from(DUPLICATE_ID);
 const DELIVERY_TIME = Buffer.from("x-opt-delivery-time");
 const DELIVERY_DELAY = Buffer.from("x-opt-delivery-delay");
 const WISHES = {
@@ -45,7 +46,7 @@ export function dueAtOf(message: Envelope, now: number): number {
 
 /** The id as text, in which values of different types differ. */
 export function duplicateIdOf(message: Envelope, orMessageId: boolean): string | undefined {
-  const id = vendorProperty(message, DUPLICATE_ID) ?? (orMessageId ? message.property(Property.messageId) : null);
+  const id = vendorProperty(message, DUPLICATE_ID_KEY) ?? (orMessageId ? message.property(Property.messageId) : null);
   if (id === null || id === "") return undefined;
   if (typeof id === "string") return `"${id}`;
   const encoded = new Writer();
