@@ -46,6 +46,7 @@ const forgetDeliveries: Sabotage = ({ core }) => {
 const PLANTED: [string, RegExp, Sabotage][] = [
   ["a disk that ignores syncs", /is lost|store is damaged/, ({ disk }) => Object.assign(disk, { ignoresSyncs: true })],
   ["messages that never reach the journal", /is lost/, unjournalled("add", "durable")],
+  ["STOMP messages that never reach the journal", /letter \d+ is lost/, unjournalled("add", "durable")],
   ["removals that never reach the journal", /came again .* after it was accepted/, unjournalled("remove", "declared")],
   ["deliveries that are not recorded", /unmarked/, forgetDeliveries],
   ["a timer that is never cancelled", /timers/, ({ clock }) => clock.after(1e9, () => {})],

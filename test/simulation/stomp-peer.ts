@@ -11,6 +11,7 @@ export class StompPeer extends FrameParser implements Transport {
   /** While set, a write is taken but not finished. */
   stalled = false;
   longestWrite = 0;
+  afterWrite: (() => unknown) | undefined;
   readonly #broker: SimulatedBroker;
   #receipts = 0;
 
@@ -79,6 +80,7 @@ export class StompPeer extends FrameParser implements Transport {
   write(bytes: Buffer): boolean {
     this.longestWrite = Math.max(this.longestWrite, bytes.length);
     this.add(bytes);
+    this.afterWrite?.();
     return !this.stalled;
   }
 

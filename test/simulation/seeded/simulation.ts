@@ -150,7 +150,7 @@ export class Simulation {
     for (const destination of this.destinations) {
       if (destination.origin !== "first use") this.each((part) => part.configure?.(destination));
     }
-    this.settings.destinations = entriesOf(this.destinations);
+    this.settings.destinations = [...entriesOf(this.destinations), ...(this.settings.destinations ?? [])];
     this.note("settings", this.settings);
     this.#adopt(await SimulatedBroker.start({ settings: this.settings, seed: this.random.below(2 ** 30) }));
   }
