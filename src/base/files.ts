@@ -8,7 +8,7 @@ import { messageOf, systemCode } from "./errors.ts";
 import { printable } from "./text.ts";
 
 export const OWNER_ONLY_FILE = 0o600;
-const OWNER_ONLY_DIRECTORY = 0o700;
+export const OWNER_ONLY_DIRECTORY = 0o700;
 
 /** Puts the directory's list of names on the disk. Until then a new, renamed or removed file may revert. */
 export async function syncDirectory(path: string): Promise<void> {

@@ -1,7 +1,9 @@
 // `waybill start`: runs a broker until it is told to stop, or fails.
 
-import { resolve } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import type { Command } from "commander";
+import { about } from "../base/about.ts";
+import { messageOf, systemCode } from "../base/errors.ts";
 import type { Broker } from "../broker.ts";
 import { commandHint } from "./command-hints.ts";
 import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-options.ts";
@@ -29,22 +31,34 @@ async function start(options: StartOptions): Promise<void> {
   const stopRequested = new Promise<void>((resolve) => onStopSignal(resolve));
   const [{ loadSettings }, { createLogger }, { startBroker }] = await Promise.all([
     import("../config/load-settings.ts"),
-    import("../monitoring/logger.ts"),
+    import("../monitoring/log/logger.ts"),
     import("../broker.ts"),
   ]);
   const directory = dataDirectoryOf(options);
   const { config: file, set, randomPorts } = options;
   const settings = await loadSettings({ directory, file, variables: process.env, randomPorts, set });
-  const broker = await startBroker({ data: directory, settings, logger: createLogger(settings.log) });
+  const logger = createLogger(settings.log, directory);
+  try {
+    // A file in the data directory is left alone until this broker is known to own that.
+    if (isAbsolute(settings.log.file.path)) logger.checkFile();
+    const broker = await startBroker({ data: directory, settings, logger });
 
-  const { host } = settings.services.amqp;
-  const facts = { pid: process.pid, host, ports: broker.ports, services: broker.services, data: resolve(directory) };
-  // A broker serves on even when nobody reads its banner.
-  answer(options, facts, banner(broker, host, directory)).catch(() => {});
+    const { host } = settings.services.amqp;
+    const facts = { pid: process.pid, host, ports: broker.ports, services: broker.services, data: resolve(directory) };
+    logger.offConsole.info({ version: about.version, pid: process.pid, ports: broker.ports }, "Waybill is ready.");
+    // A broker serves on even when nobody reads its banner.
+    answer(options, facts, banner(broker, host, directory)).catch(() => {});
 
-  await Promise.race([stopRequested.then(() => broker.stop()), broker.stopped]);
-  const failure = await broker.stopped;
-  if (failure) throw failure;
+    await Promise.race([stopRequested.then(() => broker.stop()), broker.stopped]);
+    const failure = await broker.stopped;
+    if (failure) throw failure;
+    logger.offConsole.info({}, "Waybill has stopped.");
+  } catch (error) {
+    if (!systemCode(error)?.startsWith("DATA_DIRECTORY_")) logger.offConsole.error({}, messageOf(error));
+    throw error;
+  } finally {
+    await logger.close();
+  }
 }
 
 function banner(broker: Broker, listeningOn: string, directory: string): string[] {

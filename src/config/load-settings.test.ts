@@ -22,6 +22,12 @@ test("each source outranks those before it", async () => {
   expect(await portFrom({ variables, randomPorts: true, set })).toBe(4);
 });
 
+test("a YAML list reaches a setting that takes one, and is refused by one that does not", async () => {
+  const { ldap } = await load("ldap:\n  userBase: dc=org\n  urls:\n    - ldaps://a\n    - ldaps://b\n");
+  expect(ldap.urls).toEqual(["ldaps://a", "ldaps://b"]);
+  await expect(load("log.file.levels: [warn]")).rejects.toThrow("is a list, but must be all, none");
+});
+
 describe("a file", () => {
   const clean = "services:\n  amqp:\n    idleTimeout: 2min\n    allowAnonymous: true\nlog:\n  level: warn\n";
   const expected = resolveSettings({
@@ -85,7 +91,7 @@ describe("a file", () => {
     const file = join(directory, "other.yaml");
     await expect(loadSettings({ directory, file })).rejects.toThrow(/other.yaml": no such file or directory/);
     writeFileSync(file, "log.format: json");
-    expect((await load("log.level: warn", { file })).log).toEqual({ level: "info", format: "json" });
+    expect((await load("log.level: warn", { file })).log).toMatchObject({ level: "info", format: "json" });
   });
 });
 

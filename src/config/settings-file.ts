@@ -1,6 +1,6 @@
 // Reads the text of a YAML settings file into assignments that remember their lines.
 
-import { isMap, type Node } from "yaml";
+import { isMap, isSeq, type Node } from "yaml";
 import { quote } from "../base/text.ts";
 import { isEmpty, shallowValue, writtenKey, YamlSource } from "../base/yaml-source.ts";
 import { readEntryList } from "./entry-list.ts";
@@ -36,10 +36,9 @@ export function parseSettingsFile(text: string, path: string): Assignment[] {
       }
       const earlier = assignments.get(key);
       if (earlier) throw settingError(origin, `${key} is already set at ${earlier.origin}. Remove one of them.`);
-      assignments.set(
-        key,
-        facts.entry ? readEntryList(source, value, known, origin) : { key, value: shallowValue(value), origin },
-      );
+      const plain = () =>
+        isSeq(value) ? value.items.map((item) => shallowValue(source.resolve(item))) : shallowValue(value);
+      assignments.set(key, facts.entry ? readEntryList(source, value, known, origin) : { key, value: plain(), origin });
     }
   };
 

@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { KIB, MIB } from "../base/bytes.ts";
 import { destinations } from "./destination-settings.ts";
+import { log } from "./log-settings.ts";
 import { profiles } from "./profile-settings.ts";
 import { ldap, tls } from "./security-settings.ts";
 import { extraServices, services } from "./service-settings.ts";
@@ -15,7 +16,6 @@ import {
   integer,
   NO_LIMIT,
   name,
-  oneOf,
   optional,
   setting,
   size,
@@ -64,11 +64,6 @@ const store = z.strictObject({
 
 const trace = z.strictObject({
   size: setting(size(0, GIB), "16MiB", "Memory for `waybill trace`, about 100 bytes to a message. 0 switches it off."),
-});
-
-const log = z.strictObject({
-  level: setting(oneOf("debug", "info", "warn", "error"), "info", "The least severe entries that are written."),
-  format: setting(oneOf("text", "json"), "text", "One readable line, or one JSON object, for each entry."),
 });
 
 const settingsSchema = z.strictObject({
