@@ -22,6 +22,9 @@ interface ReceiveOptions extends CommonOptions {
   readonly subscription?: string;
 }
 
+/** More than the usual, so that each sync of the output covers more messages. */
+const PREFETCH = 8000;
+
 export function addReceiveCommand(program: Command): void {
   const command = program
     .command("receive")
@@ -52,6 +55,7 @@ async function writeMessages(connection: Connection, address: string, options: R
   const session = await connection.session({ acknowledge: "individual" });
   const consumer = await session.consumer(address, {
     limit: count,
+    prefetch: PREFETCH,
     selector,
     subscription,
     shared: Boolean(subscription),

@@ -54,8 +54,10 @@ export class Sending {
     if (!(error instanceof WaybillError)) throw error;
     const later = this.confirmed - position;
     const before = position === 0 ? "" : ` Everything before it was sent (${counted(position, "message")}).`;
-    const after =
-      later === 0 ? "" : ` The broker also took ${later} of the ${this.#begun - position - 1} that followed it.`;
+    const following = `${this.#begun - position - 1} that followed it`;
+    const inDoubt = (error.code === "CONNECTION_LOST" || error.code === "TIMEOUT") && this.#begun > position + 1;
+    const taken = later === 0 ? "" : ` The broker also took ${later} of the ${following}.`;
+    const after = inDoubt ? ` Some of the ${following} may have arrived too.` : taken;
     throw new WaybillError(error.code, `Stopped at ${where}: ${error.message}${before}${after}`, { cause: error });
   }
 
