@@ -64,6 +64,8 @@ export function linkOptionsOf(destination: Destination, options: SourceOptions, 
   const { selector, noLocal, subscription, shared, browse } = options;
   const { address, capabilities = subscription === undefined ? undefined : ["topic"] } = terminusOf(destination);
   if (shared && !line.latest.offers("SHARED-SUBS")) throw unsupported("shared subscriptions");
+  // It agrees to browse and then delivers, which counts towards the limit at which it drops a message.
+  if (browse && line.latest.product === "RabbitMQ") throw unsupported("browsing");
   if (shared) capabilities!.push("shared", ...(line.settings.clientId === undefined ? ["global"] : []));
   const filter = new Map<string, Value>();
   if (selector?.trim()) filter.set("jms-selector", { type: "described", descriptor: SELECTOR, value: selector });

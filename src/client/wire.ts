@@ -8,6 +8,7 @@ import type { AmqpError, Open } from "../amqp/performatives.ts";
 import type { Receiver } from "../amqp/receiver.ts";
 import type { Sender } from "../amqp/sender.ts";
 import type { Session } from "../amqp/session.ts";
+import { textOf } from "../amqp/values.ts";
 import { WaybillError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import type { BrokerUrl } from "./broker-url.ts";
@@ -29,6 +30,8 @@ export class Wire implements Caller, ConnectionHandler {
   readonly user: string | undefined;
   session!: Session;
   isOpen = false;
+  /** What the broker calls itself. */
+  product: string | undefined;
   readonly #settings: Settings;
   readonly #greeting: Greeting;
   readonly #owner: WireOwner;
@@ -95,6 +98,7 @@ export class Wire implements Caller, ConnectionHandler {
     // Such an open is only there to carry the close that follows it.
     if (properties?.has("amqp:connection-establishment-failed")) return;
     this.#capabilities = offeredCapabilities;
+    this.product = textOf(properties?.get("product"));
     this.session = this.#connection!.beginSession();
     this.isOpen = true;
     this.#opened.resolve();

@@ -1,38 +1,8 @@
-// Runs the commands in the examples' READMEs as they are written, in a copy, and looks for the output that they promise.
+// The examples work as their READMEs say.
 
-import { cpSync, readFileSync, symlinkSync } from "node:fs";
-import { basename, delimiter, dirname, join } from "node:path";
-import { expect, test } from "vitest";
-import { startBrokerProcess } from "../support/broker-process.ts";
-import { testDirectory } from "../support/test-directory.ts";
-import { run } from "../support/tools/child.ts";
-import { projectRoot } from "../support/tools/paths.ts";
-import { ensureInstalled, JDK, MAVEN, PYTHON_BUILD, SYSTEM_PYTHON } from "../support/tools/system-packages.ts";
-
-const STOP_JOBS_ON_EXIT = "trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT";
-
-async function follow(readme: string, heading: string): Promise<void> {
-  const text = readFileSync(join(projectRoot, readme), "utf8").split(`# ${heading}\n`)[1];
-  const block = (language: string) => new RegExp(`\`\`\`${language}\n(.+?)\n\`\`\``, "s").exec(text)![1];
-  const cwd = testDirectory();
-  const filter = (path: string) => !["target", ".venv", "node_modules"].includes(basename(path));
-  cpSync(join(projectRoot, "examples"), join(cwd, "examples"), { recursive: true, filter });
-  for (const name of ["bin", "dist", "node_modules", "package.json"])
-    symlinkSync(join(projectRoot, name), join(cwd, name));
-
-  await using broker = await startBrokerProcess({ dataDir: join(cwd, "data") });
-  const env = {
-    AMQP_PORT: String(broker.ports.amqp),
-    WAYBILL_OVERRIDE_URL: `amqp://127.0.0.1:${broker.ports.amqp}`,
-    PATH: [dirname(process.execPath), dirname(SYSTEM_PYTHON), process.env.PATH].join(delimiter),
-    LC_ALL: "C.UTF-8",
-    // Halves the time that pip takes to compile Proton.
-    CFLAGS: "-O0 -g0",
-  };
-  const script = `${STOP_JOBS_ON_EXIT}\n${block("sh")}`;
-  const output = await run("bash", ["-ec", script], { cwd, env, timeoutMs: 280_000 });
-  expect(output.split("\n")).toEqual(expect.arrayContaining(block("text").split("\n")));
-}
+import { test } from "vitest";
+import { follow, typeCheck } from "../support/readme.ts";
+import { ensureInstalled, JDK, MAVEN, PYTHON_BUILD } from "../support/tools/system-packages.ts";
 
 test("the ten-minute path has Python and Spring Boot exchange JSON both ways", async () => {
   for (const tool of [JDK, MAVEN, PYTHON_BUILD]) await ensureInstalled(tool);
@@ -40,7 +10,6 @@ test("the ten-minute path has Python and Spring Boot exchange JSON both ways", a
 });
 
 test("the TypeScript example has strict types, and runs with the objects that it looks up", async () => {
-  const strict = "--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --target esnext --types node";
-  await run("npx", ["tsc", ...strict.split(" "), "examples/typescript/billing.ts"], { cwd: projectRoot });
+  await typeCheck("examples/typescript/billing.ts");
   await follow("examples/typescript/README.md", "TypeScript");
 });

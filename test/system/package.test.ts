@@ -21,6 +21,50 @@ process.stdout.write((await waybill("receive", "orders")).stdout);
 await broker.stop();
 `;
 
+/** The same text is an ES module as `.mts`, and uses `require` as `.cts`. Each expected error shows that a type is real. */
+const TYPED = `
+import { type Broker, startBroker, WaybillError } from "waybill";
+import { connect, type Message } from "waybill/client";
+import { openDirectory } from "waybill/directory";
+
+async function mistakes(message: Message) {
+  // @ts-expect-error
+  await startBroker({ settings: { services: { amqq: {} } } });
+  // @ts-expect-error
+  await (await connect()).send("orders", { priority: "high" });
+  // @ts-expect-error
+  await (await openDirectory().factory("broker")).connect({ prefetch: "all" });
+  // @ts-expect-error
+  const id: string = message.messageId;
+}
+
+async function main() {
+  await using broker: Broker = await startBroker({ settings: { destinations: [{ name: "orders", maxAttempts: 3 }] } });
+  await using connection = await connect(broker.url);
+  const orders = await openDirectory("objects.yaml").destination("orders");
+  await connection.send(orders, { json: { id: 7 } });
+  for await (const message of connection.messages(orders, { limit: 1 })) console.log(message.json<{ id: number }>().id);
+  await connection.send("a*b", "").catch((error: unknown) => console.log(error instanceof WaybillError && error.code));
+}
+void main();
+`;
+
+async function expectTypesToWork(cwd: string): Promise<void> {
+  const modules = join(projectRoot, "node_modules");
+  const compilerOptions = {
+    ...{ strict: true, exactOptionalPropertyTypes: true, skipLibCheck: false, module: "nodenext", target: "es2022" },
+    ...{ types: ["node"], typeRoots: [join(modules, "@types")] },
+  };
+  writeFileSync(join(cwd, "tsconfig.json"), JSON.stringify({ compilerOptions, files: ["typed.mts", "typed.cts"] }));
+  writeFileSync(join(cwd, "objects.yaml"), "orders: { type: queue, name: orders }");
+  for (const name of ["typed.mts", "typed.cts"]) writeFileSync(join(cwd, name), TYPED);
+  await run(join(modules, ".bin", "tsc"), [], { cwd });
+  expect(readFileSync(join(cwd, "typed.cjs"), "utf8")).toContain('require("waybill/client")');
+  for (const name of ["typed.mjs", "typed.cjs"]) {
+    expect(await run(process.execPath, [name], { cwd, timeoutMs: 60_000 })).toBe("7\nADDRESS_INVALID\n");
+  }
+}
+
 async function packedTarball(): Promise<string> {
   const destination = testDirectory();
   const output = await run("npm", ["pack", "--pack-destination", destination], { cwd: projectRoot });
@@ -51,6 +95,7 @@ test.each([
   writeFileSync(join(cwd, "embedding.js"), EMBEDDING);
   expect(await run(process.execPath, ["embedding.js"], { cwd })).toBe("embedded");
   expect(existsSync(join(cwd, "node_modules", "waybill", "dist", "broker.d.ts"))).toBe(true);
+  if (source === packedTarball) await expectTypesToWork(cwd);
 });
 
 test("SIGTERM to `npm start` reaches the broker, which stops cleanly", async () => {

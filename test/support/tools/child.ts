@@ -6,6 +6,8 @@ export interface ChildOptions {
   /** Added to this process's environment. */
   env?: NodeJS.ProcessEnv;
   cwd?: string;
+  uid?: number;
+  gid?: number;
   /** Pins the process, with all its threads and children, to this CPU (Linux only). */
   cpu?: number;
   /** Opens a channel to a Node child, for `send` and `nextMessage`. */
@@ -37,7 +39,8 @@ export class Child {
 
   constructor(command: string, args: readonly string[], options: ChildOptions = {}) {
     const stdio: StdioOptions = options.ipc ? ["pipe", "pipe", "pipe", "ipc"] : "pipe";
-    const spawnOptions = { cwd: options.cwd, env: { ...process.env, ...options.env }, stdio };
+    const { cwd, uid, gid } = options;
+    const spawnOptions = { cwd, uid, gid, env: { ...process.env, ...options.env }, stdio };
     // taskset replaces itself with the command, so the pid is the command's own.
     const child = (
       options.cpu === undefined

@@ -42,6 +42,11 @@ export const STOMP_PYTHON: SystemTool = {
   check: [SYSTEM_PYTHON, "-c", "import stomp"],
   packages: ["python3-stomp"],
 };
+export const POSTGRESQL: SystemTool = {
+  name: "PostgreSQL",
+  check: ["sh", "-c", "ls /usr/lib/postgresql/*/bin/initdb"],
+  packages: ["postgresql"],
+};
 export const LIBAIO: SystemTool = {
   name: "libaio",
   check: ["sh", "-c", "/sbin/ldconfig -p | grep -q libaio.so"],
