@@ -59,6 +59,13 @@ export function memoryOf(pid: number): Memory {
   return { residentBytes: bytes("VmRSS"), peakBytes: bytes("VmHWM") };
 }
 
+/** The processor time that all its threads have had so far. */
+export function cpuMicroseconds(pid: number): number {
+  const nanoseconds = (thread: string) =>
+    Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, "utf8"), 10);
+  return readdirSync(`/proc/${pid}/task`).reduce((sum, thread) => sum + nanoseconds(thread), 0) / 1000;
+}
+
 /** Blocks really allocated. A running broker may remove a file between the listing and the look at it. */
 export function diskUseBytes(directory: string): number {
   return readdirSync(directory, { recursive: true, encoding: "utf8" })

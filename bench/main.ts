@@ -9,6 +9,7 @@ import { measureBacklog, STANDARD_BACKLOG } from "./backlog.ts";
 import { BROKER_IDS, BROKERS, type Broker, type BrokerId, type WaybillOptions } from "./brokers.ts";
 import { drawChart } from "./chart.ts";
 import { measureClients } from "./client.ts";
+import { measureReports, REPORT_SCENARIOS } from "./delivery-reports.ts";
 import { type DiskFloors, probeDisk } from "./disk-probe.ts";
 import { IDLE_WAYS, type IdlePlan, measureIdle, STANDARD_IDLE_COUNT } from "./idle.ts";
 import { LOADS, runsOn } from "./loads.ts";
@@ -175,6 +176,14 @@ withWaybillFlags(program.command("idle"))
   .option("--ways <list>", "comma-separated ways to connect", someOf(IDLE_WAYS), IDLE_WAYS)
   .action(async (flags: WaybillFlags & Pick<IdlePlan, "count" | "ways">) => {
     console.log(await measureIdle({ ...flags, ...choosePinning(), ...waybillOptions(flags) }));
+  });
+withWaybillFlags(program.command("reports"))
+  .description("time delivery reports beside plain messages, and reassembly with few and many messages waiting")
+  .option("--scenarios <list>", "comma-separated scenarios", someOf(REPORT_SCENARIOS), [...REPORT_SCENARIOS])
+  .option("--repeats <n>", "turns of each load", wholeNumberFrom(1), 6)
+  .option("--count <n>", "messages in each turn", wholeNumberFrom(1), 50_000)
+  .action(async (flags: WaybillFlags & { scenarios: string[]; repeats: number; count: number }) => {
+    console.log(await measureReports({ ...flags, ...choosePinning(), ...waybillOptions(flags) }));
   });
 program.command("show").description("print the last full run's tables and redraw its chart").action(show);
 
