@@ -11,7 +11,7 @@ const SHORT_COPY = 40;
 export function copyBytes(source: Uint8Array, start: number, end: number, target: Uint8Array, at: number): number {
   const length = end - start;
   if (length <= SHORT_COPY) for (let i = 0; i < length; i++) target[at + i] = source[start + i]!;
-  else target.set(view(source, start, end), at);
+  else target.set(length === source.length ? source : view(source, start, end), at);
   return at + length;
 }
 

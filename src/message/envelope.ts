@@ -53,6 +53,8 @@ export class Envelope {
   verbatim = true;
   // Hints, from the first letters of the keys, that spare most messages any look-up.
   mayBeDelayed = false;
+  hasMqProperties = false;
+  /** Of any vendor but IBM. */
   hasVendorProperties = false;
   /** One bit for each property that is not null. */
   #present = 0;
@@ -65,6 +67,7 @@ export class Envelope {
     this.end = end;
     this.#present = 0;
     this.mayBeDelayed = false;
+    this.hasMqProperties = false;
     this.hasVendorProperties = false;
     reader.reset(bytes, start, end);
 
@@ -79,7 +82,7 @@ export class Envelope {
     }
     this.annotationsStart = this.bodyStart;
     if (section === Descriptor["message-annotations"]) {
-      this.mayBeDelayed = checkMap(false);
+      this.mayBeDelayed = checkMap(false) !== 0;
       section = this.#nextSection();
     }
     this.propertiesStart = this.bodyStart;
@@ -89,7 +92,9 @@ export class Envelope {
     }
     this.applicationStart = this.bodyStart;
     if (section === Descriptor["application-properties"]) {
-      this.hasVendorProperties = checkMap(true);
+      const hints = checkMap(true);
+      this.hasMqProperties = (hints & Hint.mq) !== 0;
+      this.hasVendorProperties = (hints & Hint.vendor) !== 0;
       this.bodyStart = reader.position;
     }
     return this;
@@ -189,13 +194,15 @@ function isText(code: number | undefined): boolean {
 }
 
 const wordOf = (letters: string): number => readU32(Buffer.from(letters), 0);
-const VENDOR_PREFIXES = [wordOf("JMS_"), wordOf("_AMQ")] as const;
+const [JMS, IBM, ACTIVE_MQ] = [wordOf("JMS_"), wordOf("IBM_"), wordOf("_AMQ")];
 const DELIVERY_AFTER_X_OPT = wordOf("deli");
 
-/** Returns whether any key begins like one that the broker acts on. */
-function checkMap(isApplication: boolean): boolean {
+const Hint = { delay: 1, vendor: 2, mq: 4 } as const;
+
+/** Returns the hints of the keys that begin like one that the broker acts on. */
+function checkMap(isApplication: boolean): number {
   const { bytes, end: outerEnd } = reader;
-  let hint = false;
+  let hints = 0;
   for (let count = enterMap(reader); count > 0; count -= 2) {
     const code = bytes[reader.position]!;
     if (isApplication && !isText(code)) throw malformed("a property's name is not a string");
@@ -203,14 +210,14 @@ function checkMap(isApplication: boolean): boolean {
     reader.check();
     if (reader.position - text >= 10) {
       const word = readU32(bytes, isApplication ? text : text + 6);
-      hint ||= isApplication
-        ? word === VENDOR_PREFIXES[0] || word === VENDOR_PREFIXES[1]
-        : word === DELIVERY_AFTER_X_OPT;
+      if (!isApplication) hints |= word === DELIVERY_AFTER_X_OPT ? Hint.delay : 0;
+      else if (word === JMS && readU32(bytes, text + 4) === IBM) hints |= Hint.mq;
+      else if (word === JMS || word === ACTIVE_MQ) hints |= Hint.vendor;
     }
     reader.check();
   }
   reader.leave(outerEnd);
-  return hint;
+  return hints;
 }
 
 /** Steps over a key. */

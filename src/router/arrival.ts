@@ -18,11 +18,11 @@ import { type Facts, JsonNote, type Wish } from "./facts.ts";
 import { chainOf, Measure, type Measured } from "./groups/measure.ts";
 import { flaggedPlace, PLACING_FLAGS, plainPlace } from "./groups/placing.ts";
 import type { Policy } from "./policy.ts";
-import type { Routing } from "./shard.ts";
+import type { Address, Routing } from "./shard.ts";
 
 const HIGHEST_PRIORITY = 9;
 
-let lastNote: JsonNote<Facts> | undefined;
+const latestNotes = new WeakMap<Address, JsonNote<Facts>>();
 const edited = new Envelope();
 const out = new Writer();
 
@@ -103,7 +103,8 @@ export function noteFacts(
   else if (wish !== undefined) row.note = noteOfWish(wish);
 }
 
-function wishOf({ report, format }: MqDescriptor, replyTo: Routing["replyTo"], row: Row): Wish | undefined {
+function wishOf(descriptor: MqDescriptor, replyTo: Routing["replyTo"], row: Row): Wish | undefined {
+  const { report, format } = descriptor;
   if (report & ReportOption.discard) row.flags = (row.flags | RowFlag.dropIfDead) & ~RowFlag.keepIfDead;
   if ((report & ANY_REPORT) === 0) return undefined;
   if (replyTo instanceof WaybillError) throw replyTo;
@@ -115,14 +116,17 @@ function wishOf({ report, format }: MqDescriptor, replyTo: Routing["replyTo"], r
   }
   // Being in transit, or being dead-lettered, is no arrival.
   const options = format === "MQXMIT" || format === "MQDEAD" ? report & ~ReportLevels.arrival[2] : report;
-  return { options, replyTo };
+  return { options, replyTo, isBare: descriptor.hasOnlyOptions };
 }
 
 /** A sender nearly always asks the same of each message, and then they share a note. */
 function noteOfWish(wish: Wish): JsonNote<Facts> {
-  const last = lastNote?.value.wish;
-  if (last?.options !== wish.options || last.replyTo !== wish.replyTo) lastNote = new JsonNote({ wish });
-  return lastNote!;
+  const latest = latestNotes.get(wish.replyTo);
+  const earlier = latest?.value.wish;
+  if (earlier?.options === wish.options && earlier.isBare === wish.isBare) return latest!;
+  const note = new JsonNote({ wish });
+  latestNotes.set(wish.replyTo, note);
+  return note;
 }
 
 function nameTooLong(): WaybillError {

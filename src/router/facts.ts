@@ -10,6 +10,8 @@ export interface Wish {
   readonly options: number;
   /** As the sender was allowed to use it. */
   readonly replyTo: Address;
+  /** The message has no other field of IBM MQ's that a report would copy. */
+  readonly isBare: boolean;
 }
 
 export interface Segment {

@@ -20,7 +20,7 @@ import { type Duplicates, duplicateKey } from "./duplicates.ts";
 import { PLACING_FLAGS } from "./groups/placing.ts";
 import { Splitter } from "./groups/splitter.ts";
 import { Pieces } from "./pieces.ts";
-import type { Queue } from "./queue.ts";
+import { outlastsRestart, type Queue } from "./queue.ts";
 import type { Series } from "./series.ts";
 import { type DestinationKind, type ProducerListener, type Routing, type ShardProducer, UNCONFIRMED } from "./shard.ts";
 import { Step } from "./trace/history.ts";
@@ -304,10 +304,6 @@ export class Producer implements ShardProducer, SyncWaiter {
     }
     if (queues.length > 1) row.flags |= RowFlag.shared;
   }
-}
-
-function outlastsRestart({ table }: Queue): boolean {
-  return table.durable;
 }
 
 function asRefusal(error: unknown): WaybillError {

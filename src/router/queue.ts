@@ -383,3 +383,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     this.#context.relieve();
   }
 }
+
+export function outlastsRestart({ table }: Queue): boolean {
+  return table.durable;
+}

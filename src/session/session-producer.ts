@@ -119,7 +119,7 @@ export class SessionProducer implements PieceSink {
   /** Throws if the user may not send this message. */
   #admit(message: Envelope): Routing | undefined {
     if (message.has(Property.userId)) this.#checkUserId(message);
-    const mayAskForReports = message.hasVendorProperties && message.has(Property.replyTo);
+    const mayAskForReports = message.hasMqProperties && message.has(Property.replyTo);
     if (!this.#isAnonymous && !mayAskForReports) return undefined;
     return {
       to: this.#isAnonymous ? this.#admitTo(message) : undefined,

@@ -229,11 +229,18 @@ test("whatever fields a message has, it is refused or gets all its reports", asy
     feedback: often(259),
     group: often("g", "h"),
   });
-  const ownId = often(Buffer.from("g"), Buffer.alloc(24));
+  const others = fc.record(
+    {
+      JMS_IBM_MQMD_GroupId: fc.constantFrom(Buffer.from("g"), Buffer.alloc(24), "h"),
+      JMS_IBM_Encoding: fc.constantFrom("546", "-99999999999", "9".repeat(30), true),
+      JMS_IBM_Format: fc.constantFrom("MQSTR", "MQSTR", "MQHRF2", scalar("int", 1)),
+      JMS_IBM_Character_Set: fc.constantFrom("", scalar("int", 37)),
+    },
+    { requiredKeys: [] },
+  );
   const broker = await withQueue({ maxMessageSize: 200 });
   let accepted = 0;
-  const property = fc.asyncProperty(fields, ownId, fc.constantFrom(0, 5, 150, 300), async (mq, id, size) => {
-    const properties = id === undefined ? {} : { JMS_IBM_MQMD_GroupId: id };
+  const property = fc.asyncProperty(fields, others, fc.constantFrom(0, 5, 150, 300), async (mq, properties, size) => {
     const [outcome] = await broker.send("q", mqMessage(pattern(size), mq, { properties }));
     const { length: stored } = await broker.drain("q");
     const codes = (await broker.drain("replies")).map((report) => numberOf(report.properties.JMS_IBM_Feedback));

@@ -54,6 +54,12 @@ export class MqDescriptor {
   encoding: number | undefined = undefined;
   characterSet: string | undefined = undefined;
 
+  /** Whether a report would copy nothing of it. */
+  get hasOnlyOptions(): boolean {
+    const named = this.groupId ?? this.format ?? this.encoding ?? this.characterSet;
+    return named === undefined && this.flags + this.sequenceNumber + this.offset === 0;
+  }
+
   has(flag: number): boolean {
     return (this.flags & flag) !== 0;
   }
@@ -90,7 +96,7 @@ const FIELD_READERS: readonly (readonly [string, FieldReader])[] = [
   [MqProperty.feedback, (into, value, name) => (into.feedback = whole(value, name, 0, LARGEST_SEQUENCE_NUMBER))],
   [MqProperty.messageType, (into, value) => (into.isReport = integerOf(value) === REPORT_MESSAGE_TYPE)],
   [MqProperty.format, (into, value) => (into.format = textOf(value)?.trimEnd())],
-  [MqProperty.encoding, (into, value) => (into.encoding = integerOf(value))],
+  [MqProperty.encoding, (into, value) => (into.encoding = intOf(value))],
   [MqProperty.characterSet, (into, value) => (into.characterSet = textOf(value) ?? integerOf(value)?.toString())],
 ];
 
@@ -104,7 +110,7 @@ const reader = new Reader();
 
 /** Undefined if the message has none of the properties. Throws MESSAGE_INVALID if one makes no sense. */
 export function readDescriptor(message: Envelope): MqDescriptor | undefined {
-  if (!message.hasVendorProperties) return undefined;
+  if (!message.hasMqProperties) return undefined;
   let descriptor: MqDescriptor | undefined;
   reader.reset(message.bytes, message.applicationStart, message.bodyStart).descriptor();
   for (let count = enterMap(reader); count > 0; count -= 2) {
@@ -194,6 +200,11 @@ function integerOf(value: Value): number | undefined {
 /** Python writes "True". */
 function isTrue(value: Value): boolean {
   return value === true || (typeof value === "string" && value.toLowerCase() === "true");
+}
+
+function intOf(value: Value): number | undefined {
+  const number = integerOf(value);
+  return number !== undefined && Math.abs(number) <= LARGEST_INT ? number : undefined;
 }
 
 function whole(value: Value, name: string, least: number, most: number, reason?: number): number {

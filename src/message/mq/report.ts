@@ -4,6 +4,7 @@ import { Descriptor } from "../../amqp/descriptors.ts";
 import { FULL_CODES, NULL } from "../../amqp/format-codes.ts";
 import { map, scalar, symbol, type Value } from "../../amqp/values.ts";
 import { Writer } from "../../amqp/writer.ts";
+import { writeU32 } from "../../base/bytes.ts";
 import { writeHeader } from "../edit.ts";
 import { type Envelope, Property } from "../envelope.ts";
 import { JMS_TYPE, jmsTypeOf } from "../jms-fields.ts";
@@ -14,8 +15,6 @@ const BROKER_APPLICATION_TYPE = 7;
 
 export interface Report {
   readonly feedback: number;
-  /** For a report that does not take the original's. */
-  readonly messageId: string;
   readonly now: number;
   /** 0 is for ever. */
   readonly ttl: number;
@@ -36,16 +35,23 @@ function encoded(...values: Value[]): Buffer {
   return out.take();
 }
 
-const [FEEDBACK, OPTIONS, FLAGS, SEQUENCE_NUMBER, OFFSET, ORIGINAL_LENGTH] = (
-  ["feedback", "report", "flags", "sequenceNumber", "offset", "originalLength"] as const
-).map((field) => encoded(MqProperty[field])) as [Buffer, Buffer, Buffer, Buffer, Buffer, Buffer];
+/** Each is followed by an int of full width, which is filled in for each report. */
+const INT_FIELDS = [MqProperty.feedback, MqProperty.report, MqProperty.flags, MqProperty.sequenceNumber];
+const [OFFSET, ORIGINAL_LENGTH] = [encoded(MqProperty.offset), encoded(MqProperty.originalLength)];
+const FULL_WIDTH = scalar("int", 2 ** 30);
+const ID_DIGITS = 16;
+const [ZERO, NINE] = Buffer.from("09");
 
 export class ReportWriter {
-  /** The properties that all its reports share, encoded once. */
-  readonly #constant: Buffer;
-  readonly #constantCount: number;
+  /** The properties that all its reports have, encoded once. */
+  readonly #template: Buffer;
+  readonly #templateCount: number;
+  /** Where the value of each of INT_FIELDS stands in it. */
+  readonly #slots: number[];
+  /** The encoded id of the last report. Its digits are counted up in place. */
+  readonly #id: Buffer;
 
-  constructor(brokerName: string) {
+  constructor(brokerName: string, uniqueName: string) {
     const entries: Value[] = [
       MqProperty.messageType,
       scalar("int", REPORT_MESSAGE_TYPE),
@@ -54,8 +60,13 @@ export class ReportWriter {
       "JMS_IBM_MQMD_PutApplName",
       brokerName,
     ];
-    this.#constant = encoded(...entries);
-    this.#constantCount = entries.length;
+    this.#slots = INT_FIELDS.map((name) => {
+      entries.push(name, FULL_WIDTH);
+      return encoded(...entries).length - 4;
+    });
+    this.#template = encoded(...entries);
+    this.#templateCount = entries.length;
+    this.#id = encoded(`ID:${uniqueName}-${"0".repeat(ID_DIGITS)}`);
   }
 
   /** The body is the caller's to add. */
@@ -66,62 +77,77 @@ export class ReportWriter {
       out.descriptor(Descriptor["message-annotations"]);
       out.value(map([[symbol(JMS_TYPE), jmsType]]));
     }
-    writeFields(out, original, descriptor.report, report);
+    this.#writeFields(out, original, descriptor.report, report);
+    this.#writeProperties(out, original, descriptor, report);
+  }
+
+  #writeFields(out: Writer, original: Envelope, options: number, { hasWholeBody, now }: Report): void {
+    out.descriptor(Descriptor.properties);
+    const start = out.beginCompound("list");
+    if (options & ReportOption.passMessageId) original.copyProperty(Property.messageId, out);
+    else out.append(this.#nextId());
+    original.copyProperty(Property.userId, out);
+    original.copyProperty(Property.replyTo, out); // as its "to"
+    out.byte(NULL); // subject
+    out.byte(NULL); // reply-to
+    original.copyProperty(options & ReportOption.passCorrelationId ? Property.correlationId : Property.messageId, out);
+    for (let property: number = Property.contentType; property <= Property.contentEncoding; property++) {
+      if (hasWholeBody) original.copyProperty(property, out);
+      else out.byte(NULL);
+    }
+    out.byte(NULL); // absolute-expiry-time
+    out.byte(FULL_CODES.timestamp);
+    out.u32(now / 2 ** 32);
+    out.u32(now);
+    original.copyProperty(Property.groupId, out);
+    original.copyProperty(Property.groupSequence, out);
+    out.endCompound(start, Property.groupSequence + 1);
+  }
+
+  #writeProperties(out: Writer, original: Envelope, descriptor: MqDescriptor, report: Report): void {
+    const { format, encoding, characterSet } = descriptor;
+    const place = groupFieldsOf(original, descriptor, report.originalLength);
+    const values = [report.feedback, optionsOfReport(descriptor.report), place.flags, place.sequenceNumber];
+    for (let i = 0; i < values.length; i++) writeU32(this.#template, this.#slots[i]!, values[i]!);
     out.descriptor(Descriptor["application-properties"]);
     const start = out.beginCompound("map");
-    out.append(this.#constant);
-    out.endCompound(start, this.#constantCount + writeDescriptor(out, original, descriptor, report));
+    out.append(this.#template);
+    const count =
+      writeInteger(out, OFFSET, place.offset) +
+      writeInteger(out, ORIGINAL_LENGTH, place.originalLength) +
+      writeIfAny(out, MqProperty.groupId, place.groupId) +
+      writeIfAny(out, MqProperty.format, format) +
+      writeIfAny(out, MqProperty.encoding, encoding === undefined ? undefined : integerValue(encoding)) +
+      writeIfAny(out, MqProperty.characterSet, characterSet) +
+      writeIfAny(out, MqProperty.comment, report.comment);
+    out.endCompound(start, this.#templateCount + count);
+  }
+
+  #nextId(): Buffer {
+    const id = this.#id;
+    let at = id.length - 1;
+    while (id[at] === NINE) id[at--] = ZERO!;
+    id[at]!++;
+    return id;
   }
 }
 
-function writeFields(out: Writer, original: Envelope, options: number, report: Report): void {
-  const copy = (property: number, wanted = true): void =>
-    wanted ? original.copyProperty(property, out) : out.byte(NULL);
-  out.descriptor(Descriptor.properties);
-  const start = out.beginCompound("list");
-  if (options & ReportOption.passMessageId) copy(Property.messageId);
-  else out.value(report.messageId);
-  copy(Property.userId);
-  copy(Property.replyTo); // as its "to"
-  copy(Property.subject, false);
-  copy(Property.replyTo, false);
-  copy(options & ReportOption.passCorrelationId ? Property.correlationId : Property.messageId);
-  copy(Property.contentType, report.hasWholeBody);
-  copy(Property.contentEncoding, report.hasWholeBody);
-  copy(Property.absoluteExpiryTime, false);
-  out.byte(FULL_CODES.timestamp);
-  out.u32(report.now / 2 ** 32);
-  out.u32(report.now);
-  copy(Property.groupId);
-  copy(Property.groupSequence);
-  out.endCompound(start, Property.groupSequence + 1);
+// These return how many keys and values they wrote.
+
+function writeInteger(out: Writer, key: Buffer, value: number): number {
+  out.append(key);
+  if (value >= 2 ** 31) {
+    out.value(integerValue(value));
+  } else {
+    out.byte(FULL_CODES.int);
+    out.u32(value);
+  }
+  return 2;
 }
 
-/** Returns how many keys and values it wrote. */
-function writeDescriptor(out: Writer, original: Envelope, descriptor: MqDescriptor, report: Report): number {
-  let count = 0;
-  const number = (key: Buffer, value: number): void => {
-    out.append(key);
-    out.value(integerValue(value));
-    count += 2;
-  };
-  const optional = (name: string, value: Value | undefined): void => {
-    if (value === undefined) return;
-    out.value(name);
-    out.value(value);
-    count += 2;
-  };
-  const place = groupFieldsOf(original, descriptor, report.originalLength);
-  number(FEEDBACK, report.feedback);
-  number(OPTIONS, optionsOfReport(descriptor.report));
-  number(FLAGS, place.flags);
-  number(SEQUENCE_NUMBER, place.sequenceNumber);
-  number(OFFSET, place.offset);
-  number(ORIGINAL_LENGTH, place.originalLength);
-  optional(MqProperty.groupId, place.groupId);
-  optional(MqProperty.format, descriptor.format);
-  optional(MqProperty.encoding, descriptor.encoding === undefined ? undefined : integerValue(descriptor.encoding));
-  optional(MqProperty.characterSet, descriptor.characterSet);
-  optional(MqProperty.comment, report.comment);
-  return count;
+function writeIfAny(out: Writer, name: string, value: Value | undefined): number {
+  if (value === undefined) return 0;
+  out.value(name);
+  out.value(value);
+  return 2;
 }

@@ -4,7 +4,7 @@ import TinyQueue from "tinyqueue";
 import { type Place, Released, type Segment } from "../facts.ts";
 import { type Frontier, START } from "./frontier.ts";
 import type { GetMode } from "./get-mode.ts";
-import { type Gap, Parts } from "./parts.ts";
+import { type Gap, Parts, type PartsKey } from "./parts.ts";
 
 export class Member {
   readonly sequence: number;
@@ -72,7 +72,7 @@ export class Group {
   /** When a message was last added to it or consumed from it. */
   changedAt = 0;
   /** By sequence number: how many unsegmented messages have it, and the segmented ones that do. */
-  readonly #singles = new Map<number, number>();
+  #singles: Map<number, number> | undefined;
   readonly #segmented = new Map<number, Parts<SegmentMember>[]>();
   #held = 0;
   #lastNumber = Number.POSITIVE_INFINITY;
@@ -127,14 +127,13 @@ export class Group {
     this.#free?.push(member);
     if (endsGroup) this.#lastNumber = number;
     if (segment === undefined) {
+      this.#singles ??= new Map();
       this.#singles.set(number, (this.#singles.get(number) ?? 0) + 1);
       return;
     }
     const released = member.released & ~Released.group;
-    member.parts = this.#join(
-      member as SegmentMember,
-      `${feedback} ${segment.origin} ${feedback === undefined && released}`,
-    );
+    const key = feedback ?? (released === 0 ? segment.origin : `${released} ${segment.origin}`);
+    member.parts = this.#join(member as SegmentMember, key);
     member.parts.isBegun ||= (released & Released.run) !== 0;
     if (feedback !== undefined) member.mixed = this.#join(member as SegmentMember, `reports ${released}`);
   }
@@ -146,9 +145,10 @@ export class Group {
     this.members.delete(member);
     this.#wholeBelow = Math.min(this.#wholeBelow, number);
     if (member.segment === undefined) {
-      const left = this.#singles.get(number)! - 1;
-      if (left === 0) this.#singles.delete(number);
-      else this.#singles.set(number, left);
+      const singles = this.#singles!;
+      const left = singles.get(number)! - 1;
+      if (left === 0) singles.delete(number);
+      else singles.set(number, left);
     }
     for (const parts of [member.parts, member.mixed]) {
       parts?.remove(member as SegmentMember);
@@ -182,7 +182,7 @@ export class Group {
   gaps(): Gap[] {
     const gaps: Gap[] = [];
     let next = this.consumed.number;
-    for (const number of [...this.#singles.keys(), ...this.#segmented.keys()].sort((a, b) => a - b)) {
+    for (const number of [...(this.#singles?.keys() ?? []), ...this.#segmented.keys()].sort((a, b) => a - b)) {
       if (number > next) gaps.push({ from: next, to: number });
       next = Math.max(next, number + 1);
     }
@@ -191,21 +191,21 @@ export class Group {
   }
 
   #hasWhole(number: number): boolean {
-    return this.#singles.has(number) || (this.#segmented.get(number)?.some(({ isComplete }) => isComplete) ?? false);
+    return this.#singles?.has(number) || (this.#segmented.get(number)?.some(({ isComplete }) => isComplete) ?? false);
   }
 
-  #join(member: SegmentMember, key: string): Parts<SegmentMember> {
+  #join(member: SegmentMember, key: PartsKey): Parts<SegmentMember> {
     const { number } = member.place;
-    const all = this.#segmented.get(number) ?? [];
-    let parts = all.findLast((earlier) => earlier.key === key);
+    const all = this.#segmented.get(number);
+    let parts = all?.findLast((earlier) => earlier.key === key);
     // Reports of different kinds may well cut a message differently.
     if (
       parts === undefined ||
       (member.place.feedback === undefined ? !parts.accepts(member.segment) : parts.isSealed)
     ) {
       parts = new Parts<SegmentMember>(key);
-      this.#segmented.set(number, all);
-      all.push(parts);
+      if (all === undefined) this.#segmented.set(number, [parts]);
+      else all.push(parts);
     }
     parts.add(member);
     return parts;

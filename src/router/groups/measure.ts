@@ -24,8 +24,8 @@ export interface Measured {
 
 /** Throws MESSAGE_INVALID if the headers that the descriptor announces are not there. */
 export function chainOf(message: Envelope, { format, encoding, characterSet }: MqDescriptor): HeaderChain {
-  const coding = { format, encoding, characterSet };
-  return namesHeader(format) ? walkHeaders(dataIn(message), coding) : { ...coding, headerBytes: 0 };
+  const chain = { format, encoding, characterSet, headerBytes: 0 };
+  return format !== undefined && namesHeader(format) ? walkHeaders(dataIn(message), chain) : chain;
 }
 
 /** An encoded body is joined unchecked, so a sender's word that its segments make one is never taken. */

@@ -96,7 +96,7 @@ export function writeParcelHead(
   first: Envelope,
   parcel: Parcel,
   truncation: Truncation,
-  delivery: Pick<Edits, "deliveryCount" | "ttlLeft">,
+  { deliveryCount, ttlLeft }: Pick<Edits, "deliveryCount" | "ttlLeft">,
 ): number {
   const { kind, dataBytes } = cutShort(parcel, first, truncation.limit);
   const properties = new Map<string, Value>();
@@ -116,8 +116,13 @@ export function writeParcelHead(
   }
   const isMereBytes = kind === "data" && (isCut || !parcel.isWhole || bodyKindOf(first) !== "data");
   if (isMereBytes) annotations.set(JMS_TYPE, JMS_BYTES);
-  const edits = { annotations: annotations.size > 0 ? annotations : undefined, applicationProperties: properties };
-  writeEdited(out, first, { ...delivery, ...edits, withoutBody: true });
+  writeEdited(out, first, {
+    deliveryCount,
+    ttlLeft,
+    annotations: annotations.size > 0 ? annotations : undefined,
+    applicationProperties: properties,
+    withoutBody: true,
+  });
   writeBodyStart(out, kind, dataBytes);
   return dataBytes;
 }

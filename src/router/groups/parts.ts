@@ -14,12 +14,14 @@ export interface Part {
   readonly segment: Segment;
 }
 
+/** Only segments with the same key are joined. */
+export type PartsKey = string | number | undefined;
+
 const byOffset = (a: Part, b: Part): number => a.segment.offset - b.segment.offset || a.sequence - b.sequence;
 const shapeOf = ({ offset, length, isLast }: Segment): string => `${offset}+${length}${isLast ? "." : ""}`;
 
 export class Parts<Member extends Part> {
-  /** Only segments with the same key are joined. */
-  readonly key: string;
+  readonly key: PartsKey;
   readonly members = new Set<Member>();
   /** It takes no more. */
   isSealed = false;
@@ -41,7 +43,7 @@ export class Parts<Member extends Part> {
   #ahead: TinyQueue<Member> | undefined;
   #leader: Member | undefined;
 
-  constructor(key: string) {
+  constructor(key: PartsKey) {
     this.key = key;
   }
 
@@ -86,14 +88,15 @@ export class Parts<Member extends Part> {
 
   add(member: Member): void {
     const { offset, length, isLast, checksum } = member.segment;
-    const shape = this.#shapes.get(shapeOf(member.segment));
+    const name = shapeOf(member.segment);
+    const shape = this.#shapes.get(name);
     this.members.add(member);
     if (this.#leader !== undefined && byOffset(member, this.#leader) < 0) this.#leader = member;
     if (shape !== undefined) {
       shape.count++;
       return;
     }
-    this.#shapes.set(shapeOf(member.segment), { checksum, count: 1 });
+    this.#shapes.set(name, { checksum, count: 1 });
     this.#distinctBytes += length;
     this.#farthest = Math.max(this.#farthest, offset + length);
     if (isLast) this.#lastShapes++;

@@ -9,12 +9,14 @@ import type { Table } from "../../store/table.ts";
 import type { ReportDesk } from "../context.ts";
 import type { FoundTables } from "../definitions.ts";
 import { type Due, factsOf, JsonNote, wants } from "../facts.ts";
-import { ReportMaker, type ReportsHost } from "./report-maker.ts";
+import { ReportMaker } from "./report-maker.ts";
+import type { ReportsHost } from "./report-post.ts";
 
 const OTHER_THAN_DELIVERY = ReportLevels.arrival[0] | ReportLevels.expiry[0] | ReportLevels.exception[0];
 
 const copy = new Row();
 const row = new Row();
+const first = new Row();
 
 export class Reports implements ReportDesk {
   readonly #host: ReportsHost;
@@ -72,13 +74,22 @@ export class Reports implements ReportDesk {
   readonly #store = (): void => {
     const { tables } = this.#host.store;
     this.#willBeStored = false;
-    while (this.#fresh.seek(0, row)) {
+    while (readFirst(this.#fresh, row)) {
       const { sequence } = row;
       tables.add(this.#stored, row);
       row.sequence = sequence;
       tables.remove(this.#fresh, row);
     }
   };
+
+  /** Returns how many rows that took. If none, it calls back when it is worth another try. */
+  #makeFirst(resume: Task): number {
+    const table = this.#stored.count > 0 ? this.#stored : this.#fresh;
+    readFirst(table, first);
+    const made = this.#maker.make(table, first, resume);
+    for (let i = 0; i < made && readFirst(table, first); i++) this.#host.store.tables.remove(table, first);
+    return made;
+  }
 
   /** A chore makes only the reports that were due when it began, so that those behind it get their turn. */
   #addChore(): void {
@@ -89,16 +100,17 @@ export class Reports implements ReportDesk {
       const slice = new Slice(clock);
       left ??= this.#stored.count + this.#fresh.count;
       // It keeps pace with the events of this turn, whatever that takes.
-      for (let owed = this.#raised; left > 0 && (owed-- > 0 || slice.step()); ) {
+      let owed = this.#raised;
+      this.#raised = 0;
+      while (left > 0 && (owed-- > 0 || slice.step())) {
         if (store.congested) {
           store.whenSynced({ onSynced: () => clock.nextTurn(resume) }, 0);
           return false;
         }
-        const made = this.#maker.make(this.#stored.count > 0 ? this.#stored : this.#fresh, resume);
+        const made = this.#makeFirst(resume);
         if (made === 0) return false;
         left -= made;
       }
-      this.#raised = 0;
       if (left > 0) {
         clock.nextTurn(resume);
         return false;
@@ -108,4 +120,9 @@ export class Reports implements ReportDesk {
       return true;
     });
   }
+}
+
+/** Rows leave in order. Only a restart leaves gaps, and only in a table that is stored. */
+function readFirst(table: Table, into: Row): boolean {
+  return table.seek(table.durable ? 0 : table.nextSequence - table.count, into);
 }
