@@ -1,6 +1,7 @@
 // The options that commands share: which broker is meant, and the form of the answer.
 
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { DURATION_FORM, parseDuration } from "../base/units.ts";
 
 export const DEFAULT_DATA_DIRECTORY = "data";
 
@@ -39,4 +40,10 @@ export function notEmpty(value: string): string {
 /** Collects the values of an option that may be given several times. */
 export function repeated(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
+}
+
+export function parseTimeout(text: string): number {
+  const timeoutMs = parseDuration(text);
+  if (!timeoutMs) throw new InvalidArgumentError(`Give ${DURATION_FORM}, and more than 0.`);
+  return timeoutMs;
 }

@@ -1,15 +1,15 @@
 // `waybill receive`: takes messages and writes them out.
 
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
-import { DURATION_FORM, parseDuration } from "../base/units.ts";
 import type { Connection, Consumer } from "../client/index.ts";
-import { addCommonOptions, type CommonOptions, notEmpty, urlOption } from "./common-options.ts";
+import { addCommonOptions, type CommonOptions, notEmpty, parseTimeout, urlOption } from "./common-options.ts";
 import { findBroker } from "./find-broker.ts";
 import { bodyAndLineBreak, exactBody, type MessageFormat, printableBody } from "./message-format.ts";
 import { isOutputAFile } from "./output.ts";
 import { withProgress } from "./progress.ts";
+import { receiveWhole } from "./receive-whole.ts";
 import { onStopSignal } from "./stop-signals.ts";
 import { Transcript } from "./transcript.ts";
 import { withConnection } from "./with-connection.ts";
@@ -20,12 +20,14 @@ interface ReceiveOptions extends CommonOptions {
   readonly timeout?: number;
   readonly selector?: string;
   readonly subscription?: string;
+  readonly output?: string;
 }
 
 /** More than the usual, so that each sync of the output covers more messages. */
 const PREFETCH = 8000;
 
 export function addReceiveCommand(program: Command): void {
+  const output = new Option("-o, --output <file>", "write one whole message to this file, joining its segments");
   const command = program
     .command("receive")
     .description("take messages and write their bodies to standard output")
@@ -33,11 +35,16 @@ export function addReceiveCommand(program: Command): void {
     .option("--count <n>", 'how many messages to take, or "all"', parseCount, 1)
     .option("--timeout <duration>", "stop once no message has come for this long, such as 5s", parseTimeout)
     .option("--selector <condition>", `take only what matches, such as "region = 'EU'"`, notBlank)
-    .option("--subscription <name>", "take from this shared durable subscription, which is made if need be", notEmpty);
+    .option("--subscription <name>", "take from this shared durable subscription, which is made if need be", notEmpty)
+    .addOption(output.argParser(notEmpty).conflicts("subscription"));
   addCommonOptions(command).addOption(urlOption()).action(receive);
 }
 
 async function receive(address: string, options: ReceiveOptions): Promise<void> {
+  if (options.output !== undefined) {
+    if (options.count === 1) return receiveWhole(address, options.output, options);
+    throw new WaybillError("USAGE", "--output takes one message. Leave out --count, or run it once for each.");
+  }
   const broker = await findBroker(options);
   const received = await withConnection(broker, (connection) => writeMessages(connection, address, options));
   if (received < options.count && Number.isFinite(options.count)) {
@@ -110,10 +117,4 @@ function parseCount(text: string): number {
   if (text === "all") return Number.POSITIVE_INFINITY;
   if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError('Give a whole number of at least 1, or "all".');
   return Number(text);
-}
-
-function parseTimeout(text: string): number {
-  const timeoutMs = parseDuration(text);
-  if (!timeoutMs) throw new InvalidArgumentError(`Give ${DURATION_FORM}, and more than 0.`);
-  return timeoutMs;
 }

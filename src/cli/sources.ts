@@ -2,6 +2,7 @@
 
 import { createReadStream, fstatSync } from "node:fs";
 import { access, constants, stat } from "node:fs/promises";
+import { KIB } from "../base/bytes.ts";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { standardInput, unreadable } from "./input.ts";
@@ -34,8 +35,8 @@ export class Source {
   }
 
   /** An abort ends even a read that is waiting for a pipe. */
-  async *chunks(signal: AbortSignal): AsyncGenerator<Buffer> {
-    const stream = this.#path === "-" ? standardInput() : createReadStream(this.#path);
+  async *chunks(signal: AbortSignal, highWaterMark = 64 * KIB): AsyncGenerator<Buffer> {
+    const stream = this.#path === "-" ? standardInput() : createReadStream(this.#path, { highWaterMark });
     const stop = (): void => void stream.destroy();
     signal.addEventListener("abort", stop);
     try {

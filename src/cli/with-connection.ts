@@ -1,15 +1,15 @@
 // Lends a command a connection to the broker.
 
-import type { Connection, ConnectSettings } from "../client/index.ts";
+import type { Connection, ConnectOptions } from "../client/index.ts";
 
 /** Resolves once the connection has closed, which is when its acknowledgements are on the broker's disk. */
 export async function withConnection<Result>(
-  broker: ConnectSettings,
+  broker: ConnectOptions,
   use: (connection: Connection) => Promise<Result>,
 ): Promise<Result> {
   const { connect } = await import("../client/index.ts");
   // Each failure also reaches the command through the call that it was making.
-  const connection = await connect(broker, { reconnectAttempts: 0, onError() {} });
+  const connection = await connect({ onError() {}, ...broker }, { reconnectAttempts: 0 });
   let result: Result;
   try {
     result = await use(connection);

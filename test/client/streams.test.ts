@@ -325,3 +325,14 @@ test("R40: a group may not change persistence, be abandoned, or go on past its e
   expect(outcomes.map(({ reason }) => reason.reason)).toEqual([2030, 2241]);
   await expect(holed.send("more")).rejects.toMatchObject({ reason: 2241 });
 });
+
+test("a stream whose readers have vanished can still be read on its last attempt", async () => {
+  const { connection, reconnect, depth } = await relayedScene({}, { delivery: { maxAttempts: 3 } });
+  await connection.sendStream("q", M, IN_THREE);
+  for await (const stream of connection.streams("q", { limit: 2 })) {
+    expect(await buffer(stream)).toEqual(M);
+    await reconnect();
+    await expect(stream.acknowledge()).rejects.toEqual(failsWith("CONNECTION_LOST"));
+  }
+  expect([await readAll(connection), depth("q")]).toEqual([[M], 0]);
+});

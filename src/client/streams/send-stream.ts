@@ -62,7 +62,7 @@ export async function sendStream(
         .send(segmentFor(data, isLast), { signal })
         .then(
           () => confirmed++,
-          (error) => failed.abort(error),
+          (error) => failed.abort(signal?.aborted ? stopped(signal) : error),
         )
         .finally(() => unconfirmed.delete(sent));
       unconfirmed.add(sent);
@@ -70,7 +70,7 @@ export async function sendStream(
       segments++;
     }
   } catch (error) {
-    failed.abort(signal?.aborted ? aborted(signal) : error);
+    failed.abort(signal?.aborted ? stopped(signal) : error);
   }
   await Promise.all(unconfirmed);
   if (failed.signal.aborted)
@@ -102,6 +102,10 @@ function numbering(options: StreamOptions, member: Membership | undefined) {
     const ids = { messageId: isFirst ? messageId : undefined, groupSequence: member?.sequenceNumber };
     return { ...fields, ...ids, bytes, allowSplit, properties: stated };
   };
+}
+
+function stopped(signal: AbortSignal): WaybillError {
+  return signal.reason instanceof WaybillError ? signal.reason : aborted(signal);
 }
 
 function codingIn(properties: NonNullable<StreamOptions["properties"]>) {

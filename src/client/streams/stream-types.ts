@@ -51,6 +51,8 @@ export interface StreamContent extends AsyncIterable<Buffer> {
   readonly head: MessageContent;
   /** Its place in its group; 1 outside one. */
   readonly sequenceNumber: number;
+  /** Whether nothing is left to fetch, which is so from the start if `head` is the whole message. */
+  readonly isRead: boolean;
 }
 
 /** The first of these to be called decides the fate of all its parts. Any later call rejects. */
