@@ -2,9 +2,12 @@
 
 import type { Clock, Task, Timer } from "../../base/clock.ts";
 import type { WaybillError } from "../../base/errors.ts";
+import type { Logger } from "../../base/logger.ts";
 import type { Session } from "../../session/session.ts";
 import type { ServiceContext } from "../service.ts";
 import { MessageIds } from "../text/message-ids.ts";
+import { answerError } from "./answers.ts";
+import type { Exchange } from "./exchange.ts";
 
 const IDLE_MS = 60_000;
 
@@ -22,6 +25,7 @@ export class Caller {
   isClosed = false;
   /** Set by each request. */
   wasUsed = true;
+  readonly #logger: Logger;
   readonly #onClosed: Task;
   #timer: Timer;
 
@@ -29,8 +33,17 @@ export class Caller {
     this.session = session;
     this.clock = context.clock;
     this.ids = new MessageIds(context.uniqueName());
+    this.#logger = context.logger;
     this.#onClosed = onClosed;
     this.#timer = this.clock.after(IDLE_MS, this.#closeIfIdle);
+  }
+
+  /** A missing right is for the operator to mend, so it is logged too. */
+  refuse(exchange: Exchange, error: WaybillError): void {
+    if (error.code === "NOT_ALLOWED") {
+      this.#logger.warn({ user: this.session.user.name, reason: error.message }, "A request was refused.");
+    }
+    answerError(exchange, error);
   }
 
   cancel(error: WaybillError): void {

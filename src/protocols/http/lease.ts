@@ -11,7 +11,7 @@ import type { HeaderList } from "../text/header-list.ts";
 import { topicOf } from "../text/headers-from-head.ts";
 import { Header } from "../text/standard-headers.ts";
 import { TextReceiver, type TextSink } from "../text/text-receiver.ts";
-import { answerEmpty, answerError } from "./answers.ts";
+import { answerEmpty } from "./answers.ts";
 import type { Caller, Work } from "./caller.ts";
 import type { Exchange } from "./exchange.ts";
 import { HEADERS_HEADER, headersJson } from "./headers-json.ts";
@@ -132,7 +132,7 @@ export class Lease implements ConsumerSink, TextSink, Work {
   cancel(error: WaybillError): void {
     const waiting = this.#phase === "waiting" ? this.#exchange : undefined;
     this.close("mark");
-    if (waiting !== undefined) answerError(waiting, error);
+    if (waiting !== undefined) this.#host.caller.refuse(waiting, error);
   }
 
   /** Starts its time again. When that is up, a message that it holds has failed. */

@@ -4,7 +4,7 @@ import { MIB } from "../../base/bytes.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { convertingStrings } from "../../selector/selector.ts";
 import type { Settlement } from "../../session/session.ts";
-import { answerEmpty, answerError, answerJson, badRequest } from "./answers.ts";
+import { answerEmpty, answerJson, badRequest } from "./answers.ts";
 import type { Caller } from "./caller.ts";
 import type { Exchange } from "./exchange.ts";
 import { Lease, type LeaseHost } from "./lease.ts";
@@ -112,7 +112,7 @@ export class Leases implements LeaseHost {
     const { session } = this.caller;
     this.#closeFree(name);
     session.unsubscribe({ name, global: true }, (error) =>
-      error === undefined ? session.flush(() => answerEmpty(exchange)) : answerError(exchange, error),
+      error === undefined ? session.flush(() => answerEmpty(exchange)) : this.caller.refuse(exchange, error),
     );
   }
 

@@ -8,7 +8,7 @@ import { ABSENT, HeaderList, MAX_HEADERS, Word } from "../text/header-list.ts";
 import { toJmsAddress } from "../text/jms-address.ts";
 import { Header, SortedHeaders } from "../text/standard-headers.ts";
 import { TextSender, UNKNOWN_LENGTH } from "../text/text-sender.ts";
-import { answerError, answerJson, badRequest } from "./answers.ts";
+import { answerJson, badRequest } from "./answers.ts";
 import type { Caller, Work } from "./caller.ts";
 import type { Exchange } from "./exchange.ts";
 import { HEADERS_HEADER, parseHeadersJson } from "./headers-json.ts";
@@ -71,7 +71,7 @@ export class Send implements ProducerListener, Work {
     if (this.#phase === "over") return;
     this.#end();
     if (error === undefined) answerJson(this.#exchange, 200, JSON.stringify({ messageId: this.#messageId }));
-    else answerError(this.#exchange, error);
+    else this.#caller.refuse(this.#exchange, error);
   }
 
   onClosed(error: WaybillError): void {
