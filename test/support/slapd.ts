@@ -1,5 +1,6 @@
 // A private OpenLDAP server on loopback, with the stock schemas, in plain text, StartTLS and ldaps.
 
+import { randomUUID } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { generate } from "selfsigned";
@@ -31,14 +32,18 @@ export interface Slapd extends AsyncDisposable {
 }
 
 /** `config` holds more lines of slapd.conf for the database, such as `access` rules, which outrank the default ones. */
-export async function startSlapd(entries: Entries = {}, config: readonly string[] = []): Promise<Slapd> {
+export async function startSlapd(
+  entries: Entries = {},
+  config: readonly string[] = [],
+  serverConfig: readonly string[] = [],
+): Promise<Slapd> {
   await ensureInstalled(SLAPD);
   const directory = scratchDirectory("slapd");
   const write = (name: string, text: string): string => {
     writeFileSync(join(directory.path, name), text);
     return join(directory.path, name);
   };
-  const keys = await generate([{ name: "commonName", value: "slapd" }], {
+  const keys = await generate([{ name: "commonName", value: `slapd ${randomUUID()}` }], {
     keyType: "ec",
     algorithm: "sha256",
     extensions: [
@@ -57,6 +62,7 @@ export async function startSlapd(entries: Entries = {}, config: readonly string[
       "moduleload back_mdb",
       `TLSCertificateFile "${caFile}"`,
       `TLSCertificateKeyFile "${write("key.pem", keys.private)}"`,
+      ...serverConfig,
       "database mdb",
       "dbnosync",
       `directory "${join(directory.path, "db")}"`,

@@ -1,0 +1,90 @@
+import { expect, test, vi } from "vitest";
+import { amqpCaller, BODY, FORBIDDEN, httpCaller, NO_LOGIN, stompCaller } from "./callers.ts";
+import { PASSWORD, PATIENTLY, securedBroker, VERSION_LINE } from "./secured-broker.ts";
+
+const loginOf = (user: string) => ({ user, password: PASSWORD });
+const OPEN = [
+  "connection.*.allow.user=*",
+  ...["produce", "consume", "create"].map((right) => `queue.*.${right}.allow.user=*`),
+];
+
+async function outcomeOf(port: number, user: string | undefined, address = "q"): Promise<string> {
+  using caller = await amqpCaller({ port }, user === undefined ? undefined : loginOf(user));
+  return await caller.send(address).then(
+    () => "done",
+    ({ message }) => message,
+  );
+}
+
+test("B3, B76: each service has its own way in and its own rules", async () => {
+  const rules = [
+    "connection.NORMAL.allow.user=anonymous",
+    "queue.inbox.produce.allow.user=*",
+    "queue.create.allow.user=*",
+  ];
+  await using secured = await securedBroker({
+    users: { ana: {}, boss: { join: ["admin"] } },
+    files: { "public.properties": [VERSION_LINE, ...rules].join("\n") },
+    settings: {
+      extraServices: [
+        { name: "public", protocol: "amqp", port: 0, allowAnonymous: true, accessFile: "public.properties" },
+        { name: "ops", protocol: "amqp", port: 0, adminOnly: true, advertisedHost: "mq.example", advertisedPort: 443 },
+      ],
+    },
+  });
+  const { amqp, ops, public: open } = secured.ports;
+  const outcomes = (port, address?) =>
+    Promise.all([undefined, "ana", "boss"].map((user) => outcomeOf(port, user, address)));
+  expect(await outcomes(amqp)).toEqual([NO_LOGIN, "done", "done"]);
+  expect(await outcomes(ops)).toEqual([NO_LOGIN, NO_LOGIN, "done"]);
+  expect(await outcomes(open)).toEqual([FORBIDDEN, NO_LOGIN, NO_LOGIN]);
+  expect(await outcomeOf(open, undefined, "inbox")).toBe("done");
+  expect(secured.broker.services.at(-1)).toMatchObject({ address: "127.0.0.1", url: "amqp://mq.example:443" });
+});
+
+test("a broken edit keeps the last good rules and names its line, and the next good one applies", async () => {
+  await using secured = await securedBroker({ users: { ana: {} }, rules: [...OPEN, "queue.shut.produce.deny.user=*"] });
+  const { amqp } = secured.ports;
+  using waiting = await amqpCaller({ port: amqp }, loginOf("ana"));
+  const next = await waiting.listen("q");
+  secured.setRules([...OPEN, "queue.q.prodce.deny.user=*"]);
+  await vi.waitFor(() => expect(secured.logs.join()).toMatch(/stay as they were.*line 6/), PATIENTLY);
+  expect([await outcomeOf(amqp, "ana", "shut"), await outcomeOf(amqp, "ana"), await next()]).toEqual([
+    FORBIDDEN,
+    "done",
+    BODY,
+  ]);
+  secured.setRules(OPEN);
+  await vi.waitFor(async () => expect(await outcomeOf(amqp, "ana", "shut")).toBe("done"), PATIENTLY);
+});
+
+test("a broker does not start on broken rules, and no rules shut out its local login", async () => {
+  await expect(securedBroker({ rules: ["nonsense"] })).rejects.toThrow("line 2");
+  await using secured = await securedBroker({ rules: ["connection.*.deny.user=*"] });
+  using local = await amqpCaller({ port: secured.ports.amqp }, secured.broker);
+  await local.send("q");
+});
+
+test("F46, F49: no well-known login works on any protocol, and no password is logged", async () => {
+  for (const [dial, service] of [
+    [amqpCaller, "amqp"],
+    [stompCaller, "stomp"],
+    [httpCaller, "web"],
+  ] as const) {
+    await using secured = await securedBroker({ users: { ana: {} }, settings: { services: { [service]: {} } } });
+    const port = secured.ports[service];
+    for (const [user, password] of [
+      ["guest", "guest"],
+      ["admin", "admin"],
+      ["ana", "wrong horse"],
+      ["ana", ""],
+    ]) {
+      using caller = await dial({ port }, { user, password });
+      await expect(caller.send("/queue/q")).rejects.toThrow(NO_LOGIN);
+    }
+    using ana = await dial({ port }, loginOf("ana"));
+    await ana.send("/queue/q");
+    expect(secured.logs.join()).toContain("is wrong");
+    expect(secured.logs.join()).not.toMatch(new RegExp(`horse|${btoa(`ana:${PASSWORD}`)}|${secured.broker.password}`));
+  }
+});
