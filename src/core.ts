@@ -3,8 +3,11 @@
 import type { Clock } from "./base/clock.ts";
 import type { Logger } from "./base/logger.ts";
 import { StoppableClock } from "./base/stoppable-clock.ts";
+import { WireCounts } from "./base/transport.ts";
 import { protocolOf, type ServiceSettings } from "./config/service-settings.ts";
 import type { Settings } from "./config/settings.ts";
+import { logMetrics } from "./monitoring/log/periodic-metrics.ts";
+import { MetricsTopics } from "./monitoring/topics/metrics-topics.ts";
 import type { ProtocolService } from "./protocols/service.ts";
 import { Router } from "./router/router.ts";
 import { Gate, type ServiceSecurity } from "./security/gate.ts";
@@ -69,7 +72,11 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
   });
   const name = settings.name ?? world.hostName;
   const router = new Router({ ...settings, name, store, clock: routerClock, logger: world.logger, uniqueName });
+  const wire = new WireCounts();
+  router.ownTopics = new MetricsTopics({ router, wire }, settings.metrics.topics);
+  logMetrics({ router, wire }, () => settings.log.metricsEvery);
   const shared = {
+    wire,
     clock,
     logger: world.logger,
     version: world.version,

@@ -161,6 +161,7 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
   receive(bytes: Buffer, length: number): void {
     if (this.#phase === "closed") return;
     this.#liveness.heard = true;
+    this.output.counts.bytesIn += length;
     this.#slice.restart();
     try {
       this.#input.push(bytes, length);
@@ -215,6 +216,7 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
   }
 
   onFrame(type: number, channel: number, bytes: Buffer, start: number, end: number): void {
+    this.output.counts.framesIn++;
     if (start === end) return;
     reader.reset(bytes, start, end);
     if (type !== (this.#phase === "handshake" ? FrameType.sasl : FrameType.amqp)) {

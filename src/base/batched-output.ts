@@ -3,12 +3,14 @@
 import type { ByteBuffer } from "./byte-buffer.ts";
 import { KIB, MIB } from "./bytes.ts";
 import { type Clock, coalesce, type Task } from "./clock.ts";
-import type { Transport } from "./transport.ts";
+import { type Transport, WireCounts } from "./transport.ts";
 
 /** A full buffer goes out at once, which also finds out early whether the peer is reading. */
 const FLUSH_BYTES = 192 * KIB;
 /** Deliveries stop when the peer stops reading, so only answers to its own frames can pile up this far. */
 export const MAX_UNREAD_BYTES = 8 * MIB;
+
+const UNREAD_COUNTS = new WireCounts();
 
 /** A transport whose peer can see where each message ends, as on a WebSocket. */
 export interface MessageTransport extends Transport {
@@ -21,6 +23,7 @@ export class BatchedOutput<Bytes extends ByteBuffer> {
   blocked = false;
   /** Set by every write; whoever sends heartbeats clears it. */
   active = false;
+  counts = UNREAD_COUNTS;
   protected buffer: Bytes;
   /** Where messages end in the buffer, if the transport has a use for that. */
   protected readonly ends: number[] | undefined;
@@ -59,6 +62,7 @@ export class BatchedOutput<Bytes extends ByteBuffer> {
 
   /** Call after adding to the buffer. */
   protected wrote(): void {
+    this.counts.framesOut++;
     if (this.buffer.length >= FLUSH_BYTES) this.#flush();
     else this.#flushSoon();
   }
@@ -70,6 +74,7 @@ export class BatchedOutput<Bytes extends ByteBuffer> {
 
   protected send(bytes: Buffer): boolean {
     const { ends } = this;
+    this.counts.bytesOut += bytes.length;
     if (ends === undefined) return this.#transport.write(bytes);
     return (this.#transport as MessageTransport).writeMessages(bytes, ends.splice(0));
   }

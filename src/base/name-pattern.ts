@@ -1,6 +1,7 @@
 // Destination names, and patterns over them: `*` stands for one dot-separated level, and a final `>` for the rest.
 
 export const RESERVED_PREFIX = "mq.";
+export const METRICS_PREFIX = "mq.metrics.";
 export const TEMPORARY_PREFIX = "$temp.";
 export const LONGEST_NAME = 1024;
 // The replacement character stands for bytes that were not UTF-8, which would make different names look alike.

@@ -16,3 +16,11 @@ export interface Endpoint {
   /** No more bytes will arrive. */
   inputEnded(): void;
 }
+
+/** What many connections have carried together, control frames included. */
+export class WireCounts {
+  framesIn = 0;
+  framesOut = 0;
+  bytesIn = 0;
+  bytesOut = 0;
+}

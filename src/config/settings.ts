@@ -4,6 +4,7 @@ import { z } from "zod";
 import { KIB, MIB } from "../base/bytes.ts";
 import { destinations } from "./destination-settings.ts";
 import { log } from "./log-settings.ts";
+import { metrics } from "./metrics-settings.ts";
 import { profiles } from "./profile-settings.ts";
 import { ldap, tls } from "./security-settings.ts";
 import { extraServices, services } from "./service-settings.ts";
@@ -85,6 +86,7 @@ const settingsSchema = z.strictObject({
   store: store.prefault({}),
   trace: trace.prefault({}),
   log: log.prefault({}),
+  metrics: metrics.prefault({}),
   destinations,
   profiles,
   extraServices,

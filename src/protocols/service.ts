@@ -3,7 +3,7 @@
 import type { Duplex } from "node:stream";
 import type { Clock, Task } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
-import type { Endpoint, Transport } from "../base/transport.ts";
+import type { Endpoint, Transport, WireCounts } from "../base/transport.ts";
 import type { Peer } from "../security/authenticator.ts";
 import type { Gate } from "../security/gate.ts";
 import type { SessionOptions } from "../session/session.ts";
@@ -13,6 +13,7 @@ export interface ServiceContext extends SessionOptions {
   readonly clock: Clock;
   readonly logger: Logger;
   readonly gate: Gate;
+  readonly wire: WireCounts;
   /** Names this run of the broker. */
   readonly containerId: string;
   readonly version: string;

@@ -1,7 +1,7 @@
 // The destinations of one shard: finds them by name, creates them on first use, and reaps those that fall idle.
 
 import { notAllowed, WaybillError } from "../base/errors.ts";
-import { isPattern, matchesPattern, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
+import { isPattern, METRICS_PREFIX, matchesPattern, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
 import { Slice } from "../base/slice.ts";
 import { quote } from "../base/text.ts";
 import type { Table } from "../store/table.ts";
@@ -15,6 +15,7 @@ import { Queue } from "./queue.ts";
 import type { Address, DestinationKind } from "./shard.ts";
 
 const LOOKS_PER_TICK = 5000;
+const ONLY_THE_BROKER_PUBLISHES = "Only the broker sends to the metrics topics. Choose another destination.";
 
 export interface CatalogueOptions {
   readonly autoCreate: { readonly queues: boolean; readonly topics: boolean; readonly reapAfter: number };
@@ -45,6 +46,11 @@ export class Catalogue {
       if (!isPattern(name)) this.ensure(kind, name);
     }
     this.deadMessages = this.ensure("queue", DEAD_MESSAGE_QUEUE).queues[0]!;
+  }
+
+  /** The dead message queue is not counted. */
+  get size(): number {
+    return this.#byKind.queue.size - 1 + this.#byKind.topic.size;
   }
 
   get queues(): Queue[] {
@@ -100,6 +106,7 @@ export class Catalogue {
 
   /** Creates it if need be, and if the settings and the client's rights allow. */
   resolve(address: Address): Destination | WaybillError {
+    if (address.name.startsWith(METRICS_PREFIX)) return notAllowed(ONLY_THE_BROKER_PUBLISHES);
     const destination = this.refusalOf(address) ?? this.find(address) ?? this.#autoCreate(address);
     if (destination instanceof Destination) destination.used = true;
     return destination;
@@ -206,8 +213,7 @@ export class Catalogue {
 
   #refusalOfOneMore(name: string): WaybillError | undefined {
     const { maxDestinations } = this.#options.limits;
-    // The dead message queue is not counted.
-    if (this.#byKind.queue.size - 1 + this.#byKind.topic.size < maxDestinations) return undefined;
+    if (this.size < maxDestinations) return undefined;
     const message = `${quote(name)} was not created: there are ${maxDestinations} destinations. Raise limits.maxDestinations.`;
     return new WaybillError("LIMIT_EXCEEDED", message);
   }

@@ -1,13 +1,14 @@
 // One connection, as the router knows it: the owner of a client id and of temporary destinations.
 
 import { notAllowed, WaybillError } from "../base/errors.ts";
-import { isPattern } from "../base/name-pattern.ts";
+import { isPattern, METRICS_PREFIX } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import { compileSelector, type Selector } from "../selector/selector.ts";
 import { type Consumer, type Party, Restraint } from "./consumer.ts";
 import type { Destination } from "./destination.ts";
 import type { Ledger } from "./ledger.ts";
 import { Producer, type ProducerHost } from "./producer.ts";
+import type { Queue } from "./queue.ts";
 import { Series } from "./series.ts";
 import type {
   Address,
@@ -32,7 +33,15 @@ import type {
 import type { Subscriptions } from "./subscriptions.ts";
 import { Transaction, type Transactions } from "./transactions.ts";
 
+/** The topics on which the broker itself publishes its metrics. */
+export interface OwnTopics {
+  /** Creates it if need be. */
+  open(address: Address): Destination | WaybillError;
+  onSubscribed(topic: Destination, subscription: Queue): void;
+}
+
 export interface ClientHost extends ProducerHost {
+  readonly ownTopics: OwnTopics | undefined;
   readonly senders: Ledger;
   readonly subscriptions: Subscriptions;
   readonly transactions: Transactions;
@@ -145,7 +154,10 @@ export class Client implements ShardClient, Party {
   #attach(request: ConsumerRequest, sink: ConsumerSink, selector: Selector | undefined): Consumer | WaybillError {
     const { catalogue, subscriptions } = this.#host;
     const { name, kind = catalogue.find(request.address)?.kind ?? request.newKind } = request.address;
-    const destination = isPattern(name) ? undefined : catalogue.resolve({ ...request.address, kind });
+    const ownTopics = name.startsWith(METRICS_PREFIX) ? this.#host.ownTopics : undefined;
+    const destination =
+      ownTopics?.open(request.address) ??
+      (isPattern(name) ? undefined : catalogue.resolve({ ...request.address, kind }));
     if (destination instanceof WaybillError) return destination;
     if (destination?.tenancy !== undefined && destination.tenancy.owner !== this) {
       const message = `${quote(destination.name)} is temporary. Only the connection that made it may consume from it.`;
@@ -160,6 +172,7 @@ export class Client implements ShardClient, Party {
       );
     }
     const queue = subscriptions.subscribe(this.details, request, selector);
+    if (!(queue instanceof WaybillError)) ownTopics?.onSubscribed(destination!, queue);
     return queue instanceof WaybillError
       ? queue
       : queue.attach(

@@ -154,6 +154,8 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   add(message: Row, withStoredWork = false): void {
     this.backlog.add(message);
     this.#arrivals.note(message.sequence, this.#context.turnClock.now(), this.table.count === 1);
+    this.traffic.heldMessages.note(this.table.count);
+    this.traffic.heldBytes.note(this.table.bytes);
     if (this.#countsArrivals) {
       this.traffic.countIn(message.size);
       this.#context.traffic.countIn(message.size);
@@ -192,7 +194,9 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
       selector,
       get ?? { options: this.policy.get ?? [], truncate: this.policy.truncate },
     );
-    if (!consumer.isBrowser) this.roster.add(consumer);
+    if (consumer.isBrowser) return consumer;
+    this.roster.add(consumer);
+    this.traffic.countConsumer(consumer.kind === "queue" ? maxActiveConsumers : Number.POSITIVE_INFINITY);
     return consumer;
   }
 
@@ -296,6 +300,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     this.dispatcher.onDrainEnded(consumer);
     this.dispatcher.lines.leave(consumer);
     this.roster.remove(consumer);
+    if (!consumer.isBrowser) this.traffic.consumers--;
     this.onConsumerLeft?.();
     this.takeBack(unsettled, how, consumer);
   }

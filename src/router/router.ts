@@ -10,7 +10,7 @@ import type { Row } from "../store/row.ts";
 import type { Store } from "../store/store.ts";
 import { Catalogue, type CatalogueOptions } from "./catalogue.ts";
 import { Chores } from "./chores.ts";
-import { Client, type ClientHost } from "./client.ts";
+import { Client, type ClientHost, type OwnTopics } from "./client.ts";
 import { ClientIds } from "./client-ids.ts";
 import type { DiscardReason, RouterContext } from "./context.ts";
 import { controlOf, type DestinationControl } from "./control.ts";
@@ -73,6 +73,7 @@ export class Router implements Shard, ClientHost {
   readonly clients = new Map<number, Client>();
   /** The services whose clients are paused. */
   readonly pausedServices = new Set<string | undefined>();
+  ownTopics: OwnTopics | undefined;
   readonly #clientIds = new ClientIds();
   #lastClient = 0;
 

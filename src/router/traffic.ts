@@ -1,5 +1,23 @@
 // What has passed through one destination, or the whole broker, since it started.
 
+/** Follows a level, as it is just after each rise. */
+class Level {
+  peak = 0;
+  #sum = 0;
+  #count = 0;
+
+  /** Undefined before the first rise. */
+  get average(): number | undefined {
+    return this.#count === 0 ? undefined : this.#sum / this.#count;
+  }
+
+  note(level: number): void {
+    this.#sum += level;
+    this.#count++;
+    if (level > this.peak) this.peak = level;
+  }
+}
+
 export class Traffic {
   /** A message that a topic hands to several subscriptions counts once. */
   messagesIn = 0;
@@ -8,11 +26,23 @@ export class Traffic {
   messagesOut = 0;
   bytesOut = 0;
   largestMessageBytes = 0;
+  /** Of a queue, or of a topic's subscriptions. Browsers are not among them. */
+  consumers = 0;
+  readonly activeConsumers = new Level();
+  readonly backupConsumers = new Level();
+  /** In one queue or subscription. */
+  readonly heldMessages = new Level();
+  readonly heldBytes = new Level();
 
   countIn(size: number): void {
     this.messagesIn++;
     this.bytesIn += size;
     if (size > this.largestMessageBytes) this.largestMessageBytes = size;
+  }
+
+  countConsumer(mostActive: number): void {
+    this.activeConsumers.note(Math.min(++this.consumers, mostActive));
+    this.backupConsumers.note(Math.max(0, this.consumers - mostActive));
   }
 
   countOut(size: number): void {

@@ -112,6 +112,16 @@ export class Store {
     return Math.min(this.#cache.capacityBytes / 4, 2 * this.#segmentBytes);
   }
 
+  /** The size of the journal and the spill, and how much of that holds messages. */
+  usage(): { readonly usedBytes: number; readonly liveBytes: number } {
+    const usage = { usedBytes: 0, liveBytes: 0 };
+    for (const { size, liveBytes } of [...this.#journal.segments.values(), ...this.#spill.segments.values()]) {
+      usage.usedBytes += size;
+      usage.liveBytes += Math.min(size, liveBytes);
+    }
+    return usage;
+  }
+
   /** Calls back once every change made so far is durable: at once if it is, and always in order. */
   whenSynced(waiter: SyncWaiter, token: number): void {
     this.#journal.whenSynced(waiter, token);

@@ -66,6 +66,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
     };
     const handshake = new ServerHandshake(this.#login);
     this.#connection = new Connection(transport, clock, { handshake, open, idleTimeoutMs }, this);
+    this.#connection.output.counts = options.wire;
     this.#deadline = this.#allow(handshakeTimeoutMs, "log in");
   }
 

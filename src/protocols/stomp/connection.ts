@@ -46,6 +46,7 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
   constructor(options: ServiceContext, transport: Transport, peer: Peer, onEnded: Task) {
     this.clock = options.clock;
     this.writer = new FrameWriter(transport, this.clock);
+    this.writer.counts = options.wire;
     this.#options = options;
     this.#peer = peer;
     this.#onEnded = onEnded;
@@ -56,6 +57,7 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
 
   receive(bytes: Buffer, length: number): void {
     this.#liveness.heard = true;
+    this.writer.counts.bytesIn += length;
     this.#reader.receive(bytes, length);
   }
 
@@ -85,6 +87,7 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
 
   onHead(command: Command, headers: HeaderList, bodyLength: number): boolean {
     const parts = this.#parts;
+    this.writer.counts.framesIn++;
     const isConnect = command === "CONNECT" || command === "STOMP";
     if (parts === undefined) {
       if (!isConnect) throw violation(`A ${command} frame came before the login. Send CONNECT first.`);
