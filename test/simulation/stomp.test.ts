@@ -271,6 +271,21 @@ describe("back-pressure", () => {
     expect([client.receipts.length, client.paused]).toEqual([5, false]);
   });
 
+  test("a client that dies while its send waits for room gives up its messages and its client id", async () => {
+    const destinations = [{ name: "/queue/full", maxMessages: 1, whenFull: "flow-control" }];
+    const broker = await SimulatedBroker.start({ settings: { destinations } });
+    const client = await StompPeer.connect(broker, { "client-id": "c" });
+    await client.put("/queue/jobs", "held");
+    await client.ask("SUBSCRIBE", { id: 0, destination: "/queue/jobs", ack: "client" });
+    for (const text of ["fits", "waits"]) client.send("SEND", { destination: "/queue/full" }, text);
+    await broker.run(25_000);
+    expect([client.heartbeats, client.ended]).toEqual([2, false]);
+    client.endpoint.inputEnded();
+    await broker.run(10_000);
+    const next = await StompPeer.connect(broker, { "client-id": "c" });
+    expect((await next.ask("SUBSCRIBE", { id: 0, destination: "/queue/jobs" })).texts).toEqual(["held"]);
+  });
+
   test("a client that fills the queue it consumes from is not cut off from its own ACKs", async () => {
     const { client } = await scene(flowControl);
     await client.ask("SUBSCRIBE", { id: 0, destination, ack: "client" });

@@ -1,7 +1,7 @@
 // The SEND frames of one connection. STOMP has no credit, so a sender that must wait is not read.
 
-import type { Task } from "../../base/clock.ts";
-import type { WaybillError } from "../../base/errors.ts";
+import type { Task, Timer } from "../../base/clock.ts";
+import { WaybillError } from "../../base/errors.ts";
 import { type DestinationKind, type ProducerListener, UNCONFIRMED } from "../../session/session.ts";
 import type { SessionProducer } from "../../session/session-producer.ts";
 import { ABSENT, type HeaderList } from "../text/header-list.ts";
@@ -16,6 +16,7 @@ import type { Transactions } from "./transactions.ts";
 const MOST_PRODUCERS = 64;
 /** How far a client may overshoot a full queue that its own acknowledgements, which come behind, would empty. */
 const MOST_OVERSHOOT = 2000;
+const PROBE_MS = 10_000;
 
 export interface SendsParts {
   readonly subscriptions: Subscriptions;
@@ -45,6 +46,7 @@ export class Sends {
   #isMidFrame = false;
   #refusal: WaybillError | undefined;
   #readOn: Task | undefined;
+  #probeTimer: Timer | undefined;
 
   constructor(context: StompContext, parts: SendsParts) {
     this.#context = context;
@@ -87,6 +89,7 @@ export class Sends {
   }
 
   close(): void {
+    this.#probeTimer?.cancel();
     this.#sender.abort();
     for (const route of this.#routes.values()) this.#drop(route);
   }
@@ -146,10 +149,29 @@ export class Sends {
   }
 
   #wait(): void {
-    this.#readOn ??= this.#context.hold();
+    if (this.#readOn !== undefined) return;
+    this.#readOn = this.#context.hold();
+    this.#probeSoon();
+  }
+
+  /** Only a write shows that a client which is not being read has died, holding its messages and its client id. */
+  #probeSoon(): void {
+    const context = this.#context;
+    if (context.isClosed) return;
+    this.#probeTimer = context.clock.after(PROBE_MS, () => {
+      if (context.hasLeft) {
+        const message =
+          "The client hung up while its sends waited for room, and they were dropped. Wait for a receipt.";
+        context.fail(new WaybillError("LIMIT_EXCEEDED", message));
+      } else {
+        context.writer.heartbeat();
+        this.#probeSoon();
+      }
+    });
   }
 
   #stopWaiting(): void {
+    this.#probeTimer?.cancel();
     this.#readOn?.();
     this.#readOn = undefined;
   }
