@@ -9,6 +9,7 @@ import type { Endpoint, Transport } from "./transport.ts";
 const LINGER_MS = 2000;
 /** Also the most that one connection is read in one turn. */
 const READ_BYTES = 256 * KIB;
+const TLS_READ_BYTES = 64 * KIB;
 
 let readBuffer: Buffer | undefined;
 
@@ -20,6 +21,7 @@ export class SocketTransport implements Transport {
   #endpoint!: Endpoint;
   #blocked = false;
   #paused = false;
+  #readSinceBreak = 0;
 
   /** Node takes a read buffer only when a socket is made, so an accepted one hands its handle to a new one. */
   static adopt(accepted: Socket): SocketTransport {
@@ -46,7 +48,7 @@ export class SocketTransport implements Transport {
   start(endpoint: Endpoint): void {
     const { socket } = this;
     this.#endpoint = endpoint;
-    if (!this.#isPlain) socket.on("data", (bytes: Buffer) => endpoint.receive(bytes, bytes.length));
+    if (!this.#isPlain) socket.on("data", (bytes: Buffer) => this.#onDecrypted(bytes));
     socket.on("end", () => endpoint.inputEnded());
     socket.on("close", () => endpoint.inputEnded());
     socket.on("error", (error) => {
@@ -89,6 +91,16 @@ export class SocketTransport implements Transport {
     this.#endpoint.receive(readBuffer!, length);
     if (length === READ_BYTES) setImmediate(this.#readOn);
     return length < READ_BYTES;
+  }
+
+  /** Node would read megabytes in one turn, and senders would outrun consumers, who get one write in each. */
+  #onDecrypted(bytes: Buffer): void {
+    this.#endpoint.receive(bytes, bytes.length);
+    this.#readSinceBreak += bytes.length;
+    if (this.#readSinceBreak < TLS_READ_BYTES) return;
+    this.#readSinceBreak = 0;
+    this.socket.pause();
+    setImmediate(this.#readOn);
   }
 
   readonly #readOn = (): void => {
