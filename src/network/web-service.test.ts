@@ -64,6 +64,13 @@ describe("sending", () => {
     for (let i = 0; i < 2; i++) expect((await receive("/q")).body.equals(body)).toBe(true);
   });
 
+  test.each([[[0xe9, 0x20]], [[0xc3]]])("a large text that ends in %j is refused, and leaves nothing", async (end) => {
+    const { post, receive } = await webBroker();
+    const body = Buffer.concat([Buffer.alloc(MIB, "a"), Buffer.from(end)]);
+    expect(await statusOf(post("/send/q", body, { "content-type": "text/plain" }))).toBe(400);
+    expect(await receive("/q")).toBeUndefined();
+  });
+
   test("a body over the limit is refused, before it is sent if the caller asks first", async () => {
     const { port, post, authorization } = await webBroker({}, { limits: { maxMessageSize: "1KiB" } });
     expect(await statusOf(post("/send/q", new Blob([randomBytes(MIB)]).stream(), {}, { duplex: "half" }))).toBe(413);

@@ -62,6 +62,18 @@ test("each STOMP frame is one message, which is text only if it is UTF-8", async
   expect(messages.slice(4).map(({ isBinary }) => isBinary)).toEqual([false, false, true, true, false]);
 });
 
+test("one message may hold more frames than the largest body", async () => {
+  const { broker, port } = await webBroker({}, { limits: { maxMessageSize: "64KiB" } });
+  const { socket, messages, status } = dial(port, ["v12.stomp"]);
+  await status;
+  socket.send(frame("CONNECT", { login: broker.user, passcode: broker.password }));
+  await once(socket, "message");
+  const sends = Array(50).fill(frame("SEND", { destination: "q" }, Buffer.alloc(50_000)));
+  socket.send(Buffer.concat([...sends, frame("DISCONNECT", { receipt: "all" })]));
+  await once(socket, "close");
+  expect(`${messages[1]?.bytes}`).toContain("receipt-id:all");
+});
+
 test("a stranger cannot make the broker gather a large message (F43)", async () => {
   const { socket, status, messages } = dial((await webBroker({ handshakeTimeout: "1h" })).port, ["v12.stomp"]);
   await status;

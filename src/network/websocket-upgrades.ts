@@ -3,7 +3,7 @@
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { WebSocketServer } from "ws";
-import { KIB } from "../base/bytes.ts";
+import { KIB, MIB } from "../base/bytes.ts";
 import { WaybillError } from "../base/errors.ts";
 import { WebSocketTransport } from "../base/websocket-transport.ts";
 import { MAX_HEAD_BYTES } from "../message/assembler.ts";
@@ -16,18 +16,22 @@ const AMQP_PROTOCOLS = ["amqp", "AMQPWSB10"];
 const STOMP_PROTOCOLS = ["v12.stomp", "v11.stomp", "v10.stomp"];
 /** `ws` gathers each message whole, so a stranger may send only this much. A few reads may come before a pause. */
 const MOST_BYTES_BEFORE_LOGIN = 256 * KIB;
+/** A client may put many small frames in one message. */
+const LEAST_MAX_PAYLOAD = 16 * MIB;
 
 export class WebSocketUpgrades {
   readonly services: readonly [amqp: StreamService, stomp: StreamService];
   readonly #server: WebSocketServer;
+  /** An operator can change them at any time. */
+  readonly #limits: ServiceContext["limits"];
 
   constructor(context: ServiceContext, idleTimeoutMs: number) {
     this.services = [new AmqpService({ ...context, idleTimeoutMs }), new StompService(context)];
+    this.#limits = context.limits;
     this.#server = new WebSocketServer({
       noServer: true,
       clientTracking: false,
       perMessageDeflate: false,
-      maxPayload: context.limits.maxMessageSize + MAX_HEAD_BYTES,
       handleProtocols: (offered) => chooseProtocol([...offered]) ?? false,
     });
   }
@@ -45,6 +49,7 @@ export class WebSocketUpgrades {
     }
     // Many STOMP clients name no subprotocol, whereas AMQP requires its own.
     const isStomp = !AMQP_PROTOCOLS.includes(protocol ?? "");
+    this.#server.options.maxPayload = Math.max(this.#limits.maxMessageSize + MAX_HEAD_BYTES, LEAST_MAX_PAYLOAD);
     this.#server.handleUpgrade(request, socket, head, (webSocket) => {
       const transport = new WebSocketTransport(webSocket, socket, isStomp);
       transport.start(this.services[isStomp ? 1 : 0].accept(transport, limitedUntilLogin(peer, socket)));
