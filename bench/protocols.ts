@@ -8,7 +8,7 @@ import { BROKERS } from "./brokers.ts";
 import { formatNumber, formatTable } from "./format.ts";
 import { type Load, runsOn } from "./loads.ts";
 import { measure, type Plan } from "./measure.ts";
-import type { BrokerResult } from "./results.ts";
+import type { BrokerResult, Figures } from "./results.ts";
 import { judge } from "./targets.ts";
 
 const DURABLE = { durable: true, size: 1024 };
@@ -17,6 +17,7 @@ const TLS = { tls: true };
 const STOMP = { protocol: "stomp" } as const;
 const WEBSOCKET = { websocket: true };
 const HTTP = { protocol: "http", producers: 50, consumers: 50 } as const;
+const BUSY = "Busy: broker, client";
 const THREE_TIMES = { timesRabbitMq: { rate: 3 } };
 
 export const PROTOCOL_LOADS: readonly Load[] = [
@@ -42,7 +43,7 @@ export async function measureProtocols(plan: Plan, withRabbitMq: boolean): Promi
 
   const waybill = await measure(BROKERS.waybill, { ...plan, settings: { "tls.certificate": pem, ...plan.settings } });
   const rabbitmq = shared.length > 0 ? await measure(BROKERS.rabbitmq, { ...plan, loads: shared }) : undefined;
-  const header = ["Load", "Waybill, msg/s", "CPU, µs/msg", "Busy: broker, client", "RabbitMQ, msg/s", "Times (target)"];
+  const header = ["Load", "Waybill, msg/s", "CPU, µs/msg", BUSY, "RabbitMQ, msg/s", BUSY, "Times (target)"];
   const rows = plan.loads.map((load) => [`${load.id} ${load.title}`, ...cellsOf(load, waybill, rabbitmq)]);
   const results = [...Object.values(waybill.loads), ...Object.values(rabbitmq?.loads ?? {})];
   return { table: formatTable(header, rows), ok: results.every(({ fault }) => fault === undefined) };
@@ -51,11 +52,19 @@ export async function measureProtocols(plan: Plan, withRabbitMq: boolean): Promi
 function cellsOf(load: Load, waybill: BrokerResult, rabbitmq: BrokerResult | undefined): string[] {
   const { median: ours, fault } = waybill.loads[load.id]!;
   if (ours === undefined) return [`FAULT: ${fault}`];
-  const busy = [ours.broker_cpu, ours.client_cpu].map((share) => `${Math.round(100 * share)}%`).join(", ");
-  const cells = [formatNumber(ours.rate), formatNumber(ours.broker_cpu_us_per_msg), busy];
+  const cells = [formatNumber(ours.rate), formatNumber(ours.broker_cpu_us_per_msg), busyOf(ours)];
   const theirs = rabbitmq?.loads[load.id];
   if (theirs === undefined) return cells;
   if (theirs.median === undefined) return [...cells, `FAULT: ${theirs.fault}`];
   const { ratio, target, met } = judge(load, "rate", ours, "rabbitmq", theirs.median);
-  return [...cells, formatNumber(theirs.median.rate), `${formatNumber(ratio)} (${target}) ${met ? "met" : "MISSED"}`];
+  return [
+    ...cells,
+    formatNumber(theirs.median.rate),
+    busyOf(theirs.median),
+    `${formatNumber(ratio)} (${target}) ${met ? "met" : "MISSED"}`,
+  ];
+}
+
+function busyOf({ broker_cpu, client_cpu }: Figures): string {
+  return [broker_cpu, client_cpu].map((share) => `${Math.round(100 * share)}%`).join(", ");
 }

@@ -2,14 +2,15 @@
 
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { createRequire } from "node:module";
 import type { AddressInfo } from "node:net";
-import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { sharedBrowser } from "../support/browser.ts";
-import { projectRoot } from "../support/tools/paths.ts";
 import { webBroker } from "../support/web-broker.ts";
 
-const STOMPJS = join(projectRoot, "node_modules/@stomp/stompjs/bundles/stomp.umd.js");
+const require = createRequire(import.meta.url);
+/** What it offers to `require` also runs as a plain script. */
+const STOMPJS = require.resolve("@stomp/stompjs");
 const newPage = sharedBrowser();
 const site = createServer((_, response) => response.setHeader("content-type", "text/html").end("<!doctype html>"));
 const origin = (host: string) => `http://${host}:${(site.address() as AddressInfo).port}`;

@@ -7,8 +7,9 @@ import { PRESETTLED, type Sender, type SenderHandler } from "../../amqp/sender.t
 import { numberOf } from "../../amqp/values.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { ConsumerSink, Piece, SessionConsumer, Temporary } from "../../session/session.ts";
+import { ACCEPT, RELEASE } from "../settlements.ts";
 import { awaiting, type LinkContext, withAddress } from "./link-context.ts";
-import { ACCEPT, DEFAULT_OUTCOME, OUTCOMES, Outcomes, RELEASE } from "./outcomes.ts";
+import { DEFAULT_OUTCOME, OUTCOMES, Outcomes } from "./outcomes.ts";
 import { unsubscribeIfClosed } from "./subscription-lookup.ts";
 import { filtersOf, kindOf, subscriptionNameOf } from "./terminus.ts";
 

@@ -4,14 +4,12 @@ import type { DeliveryState, Outcome } from "../../amqp/performatives.ts";
 import type { Sender } from "../../amqp/sender.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { SessionConsumer, Settlement } from "../../session/session.ts";
+import { ACCEPT, FAIL, RELEASE } from "../settlements.ts";
 import type { LinkContext } from "./link-context.ts";
 
 export const OUTCOMES = ["accepted", "rejected", "released", "modified"].map((name) => `amqp:${name}:list`);
 /** A message that is settled without a word is neither lost nor tried for ever. */
 export const DEFAULT_OUTCOME: Outcome = { kind: "modified", deliveryFailed: true };
-export const ACCEPT: Settlement = { kind: "accept" };
-export const RELEASE: Settlement = { kind: "return", failed: false };
-const FAIL: Settlement = { kind: "return", failed: true };
 
 type TransactionalState = Extract<DeliveryState, { kind: "transactional-state" }>;
 

@@ -56,6 +56,7 @@ function cut(text: string, separator: string): [string, string] {
 }
 
 function decode(text: string): string {
+  if (!/[%\x80-\xff]/.test(text)) return text;
   try {
     // Bytes that were sent unescaped arrive as Latin-1.
     return decodeURIComponent(text.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16)}`));
