@@ -7,6 +7,8 @@ import { quote } from "./base/text.ts";
 import { DURATION_FORM, parseDuration } from "./base/units.ts";
 import { resolveSettings, type Settings, type SettingsInput } from "./config/settings.ts";
 import type { RunningService } from "./launch.ts";
+import type { Supervisor } from "./manage.ts";
+import type { Manage } from "./management/table/index.ts";
 import type { DestinationControl, DestinationCounts } from "./router/control.ts";
 import { Runs } from "./runs.ts";
 import { createLocalLogin } from "./security/local-login.ts";
@@ -31,6 +33,8 @@ export interface BrokerOptions {
   readonly settings?: SettingsInput | undefined;
   /** By default nothing is logged. */
   readonly logger?: Logger | undefined;
+  /** Lets operators reload the settings and restart the broker, as they can under `waybill start`. */
+  readonly supervisor?: Supervisor | undefined;
 }
 
 export interface Broker extends AsyncDisposable {
@@ -50,6 +54,8 @@ export interface Broker extends AsyncDisposable {
   readonly clock: BrokerClock;
   /** Counts, pauses or purges a queue or topic. Throws NOT_FOUND if it does not exist. */
   destination(address: string): DestinationControl;
+  /** Runs an operation of the management API, such as `manage("why", { queue: "orders" })`. */
+  readonly manage: Manage;
   /** Answers what clients have sent, disconnects them and closes the store. */
   stop(): Promise<void>;
   /** Ends as a killed process does: connections break, and only what was stored is kept. */
@@ -65,9 +71,10 @@ export interface BrokerClock {
   advance(by: number | string): Promise<void>;
 }
 
-export async function startBroker({ data, settings, logger = silentLogger }: BrokerOptions = {}): Promise<Broker> {
+export async function startBroker(options: BrokerOptions = {}): Promise<Broker> {
+  const { data, settings, logger = silentLogger, supervisor } = options;
   const login = createLocalLogin();
-  const runs = await Runs.start({ data, settings: embedded(settings), logger, login });
+  const runs = await Runs.start({ data, settings: embedded(settings), logger, login, supervisor });
   const { services, ports } = runs.latest;
   const { address, port } = services[0]!;
   const host = { "0.0.0.0": "127.0.0.1", "::": "::1" }[address] ?? address;
@@ -83,6 +90,8 @@ export async function startBroker({ data, settings, logger = silentLogger }: Bro
     },
     clock: { now: () => runs.latest.routerClock.now(), advance: async (by) => runs.advance(millisecondsOf(by)) },
     destination: (text) => controlOf(runs, text),
+    manage: async (name, input) =>
+      (await runs.running.management()).as({ user: login.user, peer: "embedded" })(name, input),
     stop: () => runs.stop(),
     crash: () => runs.crash(),
     restart: () => runs.restart(),

@@ -4,6 +4,7 @@ import type { Clock } from "./base/clock.ts";
 import type { Logger } from "./base/logger.ts";
 import { StoppableClock } from "./base/stoppable-clock.ts";
 import { WireCounts } from "./base/transport.ts";
+import type { Backstage } from "./config/protocol.ts";
 import { protocolOf, type ServiceSettings } from "./config/service-settings.ts";
 import type { Settings } from "./config/settings.ts";
 import { logMetrics } from "./monitoring/log/periodic-metrics.ts";
@@ -38,7 +39,7 @@ export interface BrokerCore {
   readonly store: Store;
   readonly router: Router;
   /** Makes what a listener hands the clients of this service to. */
-  serve(service: ServiceSettings, security: ServiceSecurity): Promise<ProtocolService>;
+  serve(service: ServiceSettings, security: ServiceSecurity, backstage: Backstage): Promise<ProtocolService>;
   /** Ends the links and connections that the users and rules no longer allow. */
   reviewRights(): void;
   /** Answers what clients have sent, sends them away and closes the store. */
@@ -93,11 +94,12 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
   const reviewRights = (): void => {
     for (const gate of gates) gate.review();
   };
-  const serve: BrokerCore["serve"] = async (wanted, security) => {
-    const gate = new Gate({ ...wanted, ...security, brake });
+  const serve: BrokerCore["serve"] = async (wanted, security, backstage) => {
+    const protocol = protocolOf(wanted);
+    const gate = new Gate({ ...wanted, ...security, adminOnly: protocol.isAdmin ?? wanted.adminOnly, brake });
     gates.push(gate);
     const context = { ...shared, service: wanted.name, gate, handshakeTimeoutMs: wanted.handshakeTimeout };
-    const service = await protocolOf(wanted).create(context, { ...wanted });
+    const service = await protocol.create(context, { ...wanted }, backstage);
     services.push(service);
     return service;
   };

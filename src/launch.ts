@@ -11,7 +11,10 @@ import { removeConnectionFile, writeConnectionFile } from "./config/connection-f
 import { locateLdap } from "./config/security-settings.ts";
 import type { Settings } from "./config/settings.ts";
 import { assemble, type BrokerCore, type World } from "./core.ts";
-import { memoryLimitBytes, memoryShare } from "./monitoring/memory.ts";
+import type { Supervisor } from "./manage.ts";
+import type { ManagedService } from "./management/host.ts";
+import type { Management } from "./management/management.ts";
+import { memoryLimitBytes, memoryShare, memoryUse } from "./monitoring/memory.ts";
 import type { Listener } from "./network/listener.ts";
 import { openServices, type RunningService } from "./open-services.ts";
 import { FileWatcher } from "./security/file-watcher.ts";
@@ -29,6 +32,7 @@ export interface LaunchOptions {
   readonly settings: Settings;
   readonly logger: Logger;
   readonly login: LocalLogin;
+  readonly supervisor?: Supervisor | undefined;
   /** A run that has stopped, whose ports, time and store in memory this one takes over. */
   readonly previous?: Run;
 }
@@ -43,12 +47,16 @@ export interface Run {
   readonly ports: Readonly<Record<string, number>>;
   /** Resolves once the broker has stopped, with the cause if it stopped by itself. */
   readonly stopped: Promise<Error | undefined>;
+  management(): Promise<Management>;
   stop(): Promise<void>;
   /** Stops as a killed process would. */
   crash(): Promise<void>;
 }
 
-export async function launch({ data, settings, logger, login, previous }: LaunchOptions): Promise<Run> {
+export async function launch(options: LaunchOptions): Promise<Run> {
+  const { data, logger, login, supervisor, previous } = options;
+  // An operator's changes last for one run.
+  const settings = structuredClone(options.settings);
   // Each part that starts adds the step that stops it, and the steps run in reverse.
   const stopSteps: (() => Promise<unknown>)[] = [];
   let failure: Error | undefined;
@@ -96,12 +104,22 @@ export async function launch({ data, settings, logger, login, previous }: Launch
     const ldap = locateLdap(settings.ldap, directory?.path);
     const security = new Security({ ...surroundings, localLogin: login, ldap, onChange: core.reviewRights });
     stopSteps.push(async () => security.stop());
+    const managed: ManagedService[] = [];
+    const parts = { router: core.router, directory: directory?.path, services: managed, settings, supervisor };
+    const facts = { version: about.version, startedAt: routerClock.now(), memory: memoryUse, stop: requestStop };
+    let loading: Promise<Management> | undefined;
+    const management = (): Promise<Management> => {
+      loading ??= import("./manage.ts").then(({ createManagement }) => createManagement({ ...parts, ...facts }));
+      return loading;
+    };
     const services = await openServices({
       ...surroundings,
       settings,
       core,
       security,
       listeners,
+      managed,
+      backstage: { management },
       ports: previous?.ports,
     });
 
@@ -115,7 +133,7 @@ export async function launch({ data, settings, logger, login, previous }: Launch
       for (const listener of listeners) listener.dropAll();
       return stop();
     };
-    return { core, logs, routerClock, services, ports, stopped, stop, crash };
+    return { core, logs, routerClock, services, ports, stopped, management, stop, crash };
   } catch (error) {
     await stop();
     throw error;

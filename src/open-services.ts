@@ -3,10 +3,12 @@
 import { WaybillError } from "./base/errors.ts";
 import { hostAndPort } from "./base/host-and-port.ts";
 import type { Logger } from "./base/logger.ts";
+import type { Backstage } from "./config/protocol.ts";
 import { locateAccessFile, locateTls } from "./config/security-settings.ts";
 import { AUTO, listServices, protocolOf, type ServiceSettings } from "./config/service-settings.ts";
 import type { Settings } from "./config/settings.ts";
 import type { BrokerCore } from "./core.ts";
+import type { ManagedService } from "./management/host.ts";
 import { Listener } from "./network/listener.ts";
 import type { TlsAcceptor } from "./network/tls-acceptor.ts";
 import type { FileWatcher } from "./security/file-watcher.ts";
@@ -34,6 +36,9 @@ export interface ServicesOptions {
   readonly ports: Readonly<Record<string, number>> | undefined;
   /** Each is added as it opens, so that the caller can close them after a failure too. */
   readonly listeners: Listener[];
+  /** Likewise, for operators. */
+  readonly managed: ManagedService[];
+  readonly backstage: Backstage;
 }
 
 export async function openServices(options: ServicesOptions): Promise<RunningService[]> {
@@ -45,12 +50,21 @@ export async function openServices(options: ServicesOptions): Promise<RunningSer
     const problem = problemOf(wanted, settings, newAcceptor !== undefined);
     if (problem) throw new WaybillError("SETTING_INVALID", `The ${wanted.name} service ${problem}.`);
     const accessFile = locateAccessFile(wanted.accessFile ?? settings.accessFile, directory);
-    const service = await core.serve(wanted, security.forService({ users: wanted.users, accessFile }));
+    const service = await core.serve(
+      wanted,
+      security.forService({ users: wanted.users, accessFile }),
+      options.backstage,
+    );
     const acceptor = wanted.tls ? newAcceptor!(wanted) : undefined;
     try {
       const port = options.ports?.[wanted.name] ?? wanted.port;
       listeners.push(await Listener.open({ ...wanted, port, logger, service, acceptor }));
       running.push(describe(wanted, listeners.at(-1)!));
+      options.managed.push({
+        ...running.at(-1)!,
+        isAdmin: protocolOf(wanted).isAdmin === true,
+        listener: listeners.at(-1)!,
+      });
     } catch (error) {
       if (wanted.enabled !== AUTO || !(error instanceof WaybillError)) throw error;
       logger.warn({}, `The ${wanted.name} service is off. ${error.message}`);

@@ -55,6 +55,21 @@ export class SlidingMap<Owner extends object> {
     return Array.from(ages.sort(), (age) => (age + nextKey) >>> 0);
   }
 
+  /** The first of `keys`, without sorting them. */
+  oldestKey(nextKey: number): number | undefined {
+    let least = Number.POSITIVE_INFINITY;
+    for (const key of this.#stragglers?.keys() ?? []) least = Math.min(least, (key - nextKey) >>> 0);
+    for (let slot = 0; slot < this.#owners.length; slot++) {
+      if (this.#owners[slot] !== undefined) least = Math.min(least, (this.#keys[slot]! - nextKey) >>> 0);
+    }
+    return this.size === 0 ? undefined : (least + nextKey) >>> 0;
+  }
+
+  hasValue(value: number): boolean {
+    for (const straggler of this.#stragglers?.values() ?? []) if (straggler.value === value) return true;
+    return this.#values.some((held, slot) => held === value && this.#owners[slot] !== undefined);
+  }
+
   #place(key: number, owner: Owner, value: number): void {
     const slot = key & this.#mask;
     const earlier = this.#owners[slot];

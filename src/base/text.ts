@@ -23,3 +23,7 @@ export function quote(text: string): string {
 export function bare(word: string): string {
   return word.toLowerCase().replace(/[\s._-]/g, "");
 }
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}

@@ -50,6 +50,13 @@ export function parseDuration(text: string): number | undefined {
   return unit && Math.max(Math.round(amount * unit[1]), Math.sign(amount));
 }
 
+/** In the largest unit that keeps it exact. */
+export function formatDuration(ms: number): string {
+  const units = Object.entries({ d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000, ms: 1 });
+  const [name, unit] = units.find(([, unit]) => ms % unit === 0)!;
+  return ms === 0 ? "0" : `${ms / unit}${name}`;
+}
+
 export function parseBoolean(text: string): boolean | undefined {
   return /^(true|yes|on|1)$/i.test(text) ? true : /^(false|no|off|0)$/i.test(text) ? false : undefined;
 }

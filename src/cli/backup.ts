@@ -5,12 +5,13 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { Contents, Manifest } from "../backup/archive.ts";
 import { WaybillError } from "../base/errors.ts";
-import { quote } from "../base/text.ts";
+import { shellWord } from "../base/shell-word.ts";
+import { counted, quote } from "../base/text.ts";
 import { approximateSize } from "../base/units.ts";
-import { commandHint, shellWord } from "./command-hints.ts";
+import { commandHint } from "./command-hints.ts";
 import { addCommonOptions, type CommonOptions, dataDirectoryOf, urlOf } from "./common-options.ts";
 import { standardInput, unreadable } from "./input.ts";
-import { answer, counted, writeOutput } from "./output.ts";
+import { answer, writeOutput } from "./output.ts";
 
 const STANDARD_STREAM = "-";
 

@@ -8,8 +8,9 @@ import { type Command, InvalidArgumentError } from "commander";
 import { WaybillError } from "../base/errors.ts";
 import { makeDirectory, writeFileAtomically } from "../base/files.ts";
 import { hostAndPort } from "../base/host-and-port.ts";
+import { shellWord } from "../base/shell-word.ts";
 import { quote } from "../base/text.ts";
-import { commandHint, shellWord } from "./command-hints.ts";
+import { commandHint } from "./command-hints.ts";
 import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-options.ts";
 import { answer } from "./output.ts";
 

@@ -1,7 +1,7 @@
 // Spells out a command for the user to type next, in the way that this one was started.
 
 import { basename, delimiter, dirname, relative, resolve } from "node:path";
-import { printable } from "../base/text.ts";
+import { shellWord } from "../base/shell-word.ts";
 import { DEFAULT_DATA_DIRECTORY } from "./common-options.ts";
 
 export function commandName(script = process.argv[1] ?? "", env = process.env): string {
@@ -17,9 +17,4 @@ export function commandName(script = process.argv[1] ?? "", env = process.env): 
 export function commandHint(words: string, directory = DEFAULT_DATA_DIRECTORY): string {
   const data = resolve(directory) === resolve(DEFAULT_DATA_DIRECTORY) ? "" : ` --data ${shellWord(directory)}`;
   return `${commandName()} ${words}${data}`;
-}
-
-export function shellWord(text: string): string {
-  if (/^[\w./:@%+=,-]+$/.test(text)) return text;
-  return printable(process.platform === "win32" ? `"${text}"` : `'${text.replaceAll("'", "'\\''")}'`);
 }

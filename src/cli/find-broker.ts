@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { ConnectSettings } from "../client/index.ts";
-import { readConnectionFile } from "../config/connection-file.ts";
+import { type ConnectionDetails, readConnectionFile } from "../config/connection-file.ts";
 import { readCertificates } from "../security/named-files.ts";
 import { dataDirectoryError, isDataDirectoryInUse } from "../store/data-directory.ts";
 import { commandHint } from "./command-hints.ts";
@@ -12,12 +12,19 @@ import { type CommonOptions, dataDirectoryOf, urlOf } from "./common-options.ts"
 
 export async function findBroker(options: CommonOptions): Promise<ConnectSettings> {
   const url = urlOf(options);
-  if (url === undefined) return findLocalBroker(dataDirectoryOf(options));
+  if (url === undefined) return findLocalAmqp(dataDirectoryOf(options));
   const { WAYBILL_CA } = process.env;
   return { urls: url, ca: WAYBILL_CA ? readCertificates(WAYBILL_CA, "WAYBILL_CA") : undefined };
 }
 
-async function findLocalBroker(directory: string): Promise<ConnectSettings> {
+async function findLocalAmqp(directory: string): Promise<ConnectSettings> {
+  const { ports, user, password } = await findLocalBroker(directory);
+  if (ports.amqp !== undefined) return { urls: `amqp://127.0.0.1:${ports.amqp}`, user, password };
+  const remedy = "Switch on services.amqp.enabled, or name another service with --url.";
+  throw new WaybillError("CONNECTION_FAILED", `The broker in ${quote(directory)} runs no amqp service. ${remedy}`);
+}
+
+export async function findLocalBroker(directory: string): Promise<ConnectionDetails> {
   const where = quote(resolve(directory));
   // The lock is asked, because a killed broker leaves its file behind, and its port may now be another program's.
   const running = await isDataDirectoryInUse(directory).catch((error) => {
@@ -31,5 +38,5 @@ async function findLocalBroker(directory: string): Promise<ConnectSettings> {
   if (!details) {
     throw new WaybillError("CONNECTION_FAILED", `The broker in ${where} is starting or stopping. Try again shortly.`);
   }
-  return { urls: `amqp://127.0.0.1:${details.ports.amqp}`, user: details.user, password: details.password };
+  return details;
 }

@@ -19,7 +19,13 @@ import { addUserCommands } from "./user.ts";
 
 const FAILED = 1;
 const BAD_USAGE = 2;
-const USAGE_CODES: readonly ErrorCode[] = ["USAGE", "SETTING_INVALID", "SELECTOR_INVALID", "OBJECT_INVALID"];
+const USAGE_CODES: readonly ErrorCode[] = [
+  "USAGE",
+  "SETTING_INVALID",
+  "SELECTOR_INVALID",
+  "OBJECT_INVALID",
+  "CONFIRMATION_NEEDED",
+];
 
 let json = false;
 
@@ -40,6 +46,17 @@ addAccessCommands(program);
 addCertCommands(program);
 addBackupCommands(program);
 addStoreCommands(program.command("store").description("check or mend the store"));
+
+// The table of operations is loaded only if the command may be one of them.
+const typed = process.argv.slice(2, 4);
+if (!program.commands.some((command) => command.name() === typed[0])) {
+  const [{ addOperationCommands }, { addTopCommand }] = await Promise.all([
+    import("./operations.ts"),
+    import("./top.ts"),
+  ]);
+  addOperationCommands(program, typed);
+  addTopCommand(program);
+}
 
 // Whoever writes learns of a failure from the write itself. Unheard, this event would end the process.
 process.stdout.on("error", () => {});

@@ -42,10 +42,6 @@ export function answer(options: CommonOptions, fields: object, lines: readonly s
   return writeOutput(options.json ? jsonLine(fields) : lines.map((line) => `${printable(line)}\n`).join(""));
 }
 
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
-
 /** Rows as lines, with their columns lined up. */
 export function table(rows: readonly (readonly string[])[]): string[] {
   const widths = rows.reduce<number[]>((most, row) => row.map((cell, i) => Math.max(cell.length, most[i] ?? 0)), []);

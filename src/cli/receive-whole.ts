@@ -3,12 +3,12 @@
 
 import { MIB } from "../base/bytes.ts";
 import { WaybillError } from "../base/errors.ts";
-import { printable, quote } from "../base/text.ts";
+import { counted, printable, quote } from "../base/text.ts";
 import type { Connection, IncomingStream } from "../client/index.ts";
 import type { CommonOptions } from "./common-options.ts";
 import { findBroker } from "./find-broker.ts";
 import { exactBody } from "./message-format.ts";
-import { answer, counted } from "./output.ts";
+import { answer } from "./output.ts";
 import { type Output, openOutput } from "./output-file.ts";
 import { withProgress } from "./progress.ts";
 import { interruption } from "./stop-signals.ts";

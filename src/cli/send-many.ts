@@ -2,9 +2,9 @@
 // Invariant: it ends only once every message that it began to send has had its answer.
 
 import { WaybillError } from "../base/errors.ts";
+import { counted } from "../base/text.ts";
 import type { OutgoingMessage, Producer } from "../client/index.ts";
 import { linesOf, textOfLine } from "./lines.ts";
-import { counted } from "./output.ts";
 import type { Progress } from "./progress.ts";
 import type { Source } from "./sources.ts";
 

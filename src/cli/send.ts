@@ -3,14 +3,14 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { MIB } from "../base/bytes.ts";
 import { WaybillError } from "../base/errors.ts";
-import { quote } from "../base/text.ts";
+import { counted, quote } from "../base/text.ts";
 import { parseSize } from "../base/units.ts";
 import type { Connection, MessageFields, OutgoingMessage } from "../client/index.ts";
 import { addCommonOptions, notEmpty, parseTimeout, repeated, urlOption } from "./common-options.ts";
 import { findBroker } from "./find-broker.ts";
 import { textOfInput } from "./input.ts";
 import { addMessageOptions, type MessageOptions, messageFieldsOf } from "./message-options.ts";
-import { answer, counted } from "./output.ts";
+import { answer } from "./output.ts";
 import { withProgress } from "./progress.ts";
 import { type Reading, Sending } from "./send-many.ts";
 import { type OneOptions, prepare, type SentOne } from "./send-one.ts";

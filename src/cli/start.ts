@@ -5,6 +5,7 @@ import type { Command } from "commander";
 import { about } from "../base/about.ts";
 import { messageOf, systemCode } from "../base/errors.ts";
 import type { Broker } from "../broker.ts";
+import type { Supervisor } from "../manage.ts";
 import { commandHint } from "./command-hints.ts";
 import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-options.ts";
 import { answer } from "./output.ts";
@@ -29,6 +30,10 @@ export function addStartCommand(program: Command): void {
 async function start(options: StartOptions): Promise<void> {
   // Heard from the outset, since a supervisor may signal the moment that connection.json appears.
   const stopRequested = new Promise<void>((resolve) => onStopSignal(resolve));
+  while ((await run(options, stopRequested)) === "restart");
+}
+
+async function run(options: StartOptions, stopRequested: Promise<void>): Promise<"restart" | "stop"> {
   const [{ loadSettings }, { createLogger }, { startBroker }] = await Promise.all([
     import("../config/load-settings.ts"),
     import("../monitoring/log/logger.ts"),
@@ -36,12 +41,21 @@ async function start(options: StartOptions): Promise<void> {
   ]);
   const directory = dataDirectoryOf(options);
   const { config: file, set, randomPorts } = options;
-  const settings = await loadSettings({ directory, file, variables: process.env, randomPorts, set });
+  const readSettings = () => loadSettings({ directory, file, variables: process.env, randomPorts, set });
+  const settings = await readSettings();
   const logger = createLogger(settings.log, directory);
+  let next: "restart" | "stop" = "stop";
+  const supervisor: Supervisor = {
+    readSettings,
+    onSettingsChanged: ({ log }) => logger.configure(log),
+    onRestart() {
+      next = "restart";
+    },
+  };
   try {
     // A file in the data directory is left alone until this broker is known to own that.
     if (isAbsolute(settings.log.file.path)) logger.checkFile();
-    const broker = await startBroker({ data: directory, settings, logger });
+    const broker = await startBroker({ data: directory, settings, logger, supervisor });
 
     const { host } = settings.services.amqp;
     const facts = { pid: process.pid, host, ports: broker.ports, services: broker.services, data: resolve(directory) };
@@ -53,6 +67,7 @@ async function start(options: StartOptions): Promise<void> {
     const failure = await broker.stopped;
     if (failure) throw failure;
     logger.offConsole.info({}, "Waybill has stopped.");
+    return next;
   } catch (error) {
     if (!systemCode(error)?.startsWith("DATA_DIRECTORY_")) logger.offConsole.error({}, messageOf(error));
     throw error;

@@ -3,12 +3,12 @@
 import type { Command } from "commander";
 import type { Findings } from "../backup/examine.ts";
 import { WaybillError } from "../base/errors.ts";
-import { quote } from "../base/text.ts";
+import { counted, quote } from "../base/text.ts";
 import { approximateSize } from "../base/units.ts";
 import { describeContents, stoppedDirectoryOf } from "./backup.ts";
 import { commandHint } from "./command-hints.ts";
 import { addCommonOptions, type CommonOptions } from "./common-options.ts";
-import { answer, counted } from "./output.ts";
+import { answer } from "./output.ts";
 
 const MOST_IDS_SHOWN = 20;
 

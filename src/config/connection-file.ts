@@ -31,9 +31,7 @@ export function removeConnectionFile(directory: string): Promise<void> {
 }
 
 /** Undefined when there is no file. A broker that was killed leaves its file behind. */
-export async function readConnectionFile(
-  directory: string,
-): Promise<(ConnectionDetails & { readonly ports: { readonly amqp: number } }) | undefined> {
+export async function readConnectionFile(directory: string): Promise<ConnectionDetails | undefined> {
   const path = join(directory, FILE_NAME);
   let details: unknown;
   try {
@@ -46,10 +44,7 @@ export async function readConnectionFile(
   if (!isConnectionDetails(details)) {
     throw new WaybillError("CONNECTION_FAILED", `${quote(path)} is damaged. Restart the broker, which writes it anew.`);
   }
-  const { amqp } = details.ports;
-  if (amqp !== undefined) return { ...details, ports: { ...details.ports, amqp } };
-  const remedy = "Switch on services.amqp.enabled, or name another service with --url.";
-  throw new WaybillError("CONNECTION_FAILED", `The broker in ${quote(directory)} runs no amqp service. ${remedy}`);
+  return details;
 }
 
 // Checked without the schema library, which would slow the start of every command.

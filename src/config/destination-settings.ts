@@ -21,7 +21,7 @@ import {
 } from "./value-types.ts";
 
 const KIND_PREFIX = /^\/(queue|topic)\//;
-const QUEUE_ONLY_KEYS = ["maxActiveConsumers", "maxBackupConsumers"] as const;
+export const QUEUE_ONLY_KEYS = ["maxActiveConsumers", "maxBackupConsumers"] as const;
 const NONE = { whenUnset: "none" };
 const AS_SENT = { whenUnset: "as sent" };
 const wait = duration({ zero: true });
@@ -84,7 +84,7 @@ const keys = z.strictObject({
 
 type Entry = z.output<typeof keys>;
 
-const entry = keys.transform((written, context): Entry => {
+export const destinationEntry = keys.transform((written, context): Entry => {
   const prefixKind = KIND_PREFIX.exec(written.name)?.[1] as Entry["kind"];
   const resolved = prefixKind ? { kind: prefixKind, name: written.name.replace(KIND_PREFIX, "").trim() } : {};
   const result = { ...written, ...resolved };
@@ -115,6 +115,6 @@ function identityOf({ name, kind }: Entry): string {
 
 export const destinations = entryList(
   keys,
-  z.array(entry).superRefine(distinct(identityOf, "name and kind")),
+  z.array(destinationEntry).superRefine(distinct(identityOf, "name and kind")),
   "Queues and topics with settings of their own.",
 );

@@ -12,6 +12,7 @@ import {
   findKey,
   type KnownKey,
   nearestKey,
+  setAt,
   settingError,
   unknownKeyError,
   variableName,
@@ -31,7 +32,7 @@ export interface SettingsSources {
 
 const VARIABLE_PREFIX = "WAYBILL_";
 const SET_FLAG = "--set";
-const COMMAND_VARIABLES = /^WAYBILL_(DATA$|URL$|CA$|OBJECTS$|OBJECTS_|OVERRIDE_)/;
+const COMMAND_VARIABLES = /^WAYBILL_(DATA$|URL$|ADMIN_URL$|CA$|OBJECTS$|OBJECTS_|OVERRIDE_)/;
 const settingKeys = knownKeys.filter(({ facts }) => facts);
 
 export async function loadSettings(sources: SettingsSources): Promise<Settings> {
@@ -45,14 +46,7 @@ export async function loadSettings(sources: SettingsSources): Promise<Settings> 
   const strongest = new Map(assignments.map((assignment) => [assignment.key, assignment]));
   for (const { key, value, origin, innerOrigins = [] } of strongest.values()) {
     for (const [path, where] of [[key, origin], ...innerOrigins] as const) origins.set(path, where);
-    // The names are the schema's own, never the user's.
-    const names = key.split(".");
-    let section = input;
-    for (const name of names.slice(0, -1)) {
-      section[name] ??= {};
-      section = section[name] as Record<string, unknown>;
-    }
-    section[names.at(-1)!] = value;
+    setAt(input, key, value);
   }
   const settings = resolveSettings(input, origins);
   if (sources.randomPorts) freePorts(settings, (key) => origins.get(key) === SET_FLAG);

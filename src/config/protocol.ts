@@ -1,6 +1,7 @@
 // The shape of an entry in the table of protocols.
 
 import type { z } from "zod";
+import type { Management } from "../management/management.ts";
 import type { ProtocolService, ServiceContext } from "../protocols/service.ts";
 
 /** What a protocol may want to know of the settings that all services have. */
@@ -12,6 +13,11 @@ export interface ServiceAddress {
   readonly advertisedPort?: number | undefined;
 }
 
+/** The parts of a broker that are not for ordinary clients. Each is loaded when it is first asked for. */
+export interface Backstage {
+  management(): Promise<Management>;
+}
+
 export interface Protocol<Keys extends z.ZodRawShape = z.ZodRawShape> {
   /** As the banner shows it. */
   readonly title: string;
@@ -19,12 +25,15 @@ export interface Protocol<Keys extends z.ZodRawShape = z.ZodRawShape> {
   readonly scheme: string;
   readonly port: number;
   readonly tlsPort: number;
+  /** Only administrators may use it, whatever its settings say. */
+  readonly isAdmin?: boolean;
   /** The settings that only this protocol's services have. */
   readonly keys: Keys;
   /** Called only for a service that runs, so this is the place to load heavy libraries. */
   create(
     context: ServiceContext,
     settings: ServiceAddress & z.output<z.ZodObject<Keys>>,
+    backstage: Backstage,
   ): ProtocolService | Promise<ProtocolService>;
 }
 

@@ -22,6 +22,8 @@ const origin: ValueType<string> = {
   accepts: (value): value is string => typeof value === "string" && /^[^*]+:\/\/[^*]+$/.test(value),
 };
 
+const allowedOrigins = list(origin, "The sites whose pages may connect from a browser.").orEmpty();
+
 export const protocols = {
   amqp: protocol({
     title: "AMQP 1.0",
@@ -46,12 +48,27 @@ export const protocols = {
     tlsPort: 7674,
     keys: {
       idleTimeout,
-      allowedOrigins: list(origin, "The sites whose pages may connect from a browser.").orEmpty(),
+      allowedOrigins,
       maxLeases: setting(integer(1), 10_000, "The most messages that one user may hold or wait for over HTTP."),
     },
     async create(context, settings) {
       const { WebService } = await import("../network/web-service.ts");
       return new WebService(context, settings);
+    },
+  }),
+  admin: protocol({
+    title: "management",
+    scheme: "http",
+    port: 8672,
+    tlsPort: 8671,
+    isAdmin: true,
+    keys: { allowedOrigins },
+    async create(context, settings, backstage) {
+      const [{ AdminService }, { createAdminApp }] = await Promise.all([
+        import("../network/admin-service.ts"),
+        import("../management/http/app.ts"),
+      ]);
+      return new AdminService(createAdminApp(context, settings, await backstage.management()));
     },
   }),
 };

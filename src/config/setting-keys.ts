@@ -64,3 +64,14 @@ export function entryLabel(listKey: string, index: number, name: unknown): strin
 export function unknownKeyError(origin: string, written: string, nearest: string): WaybillError {
   return settingError(origin, `there is no setting ${quote(written)}. Did you mean ${nearest}?`);
 }
+
+/** The key is in the schema's spelling, never the user's. Sections are made as they are needed. */
+export function setAt(settings: object, key: string, value: unknown): void {
+  const names = key.split(".");
+  let section = settings as Record<string, unknown>;
+  for (const name of names.slice(0, -1)) {
+    section[name] ??= {};
+    section = section[name] as Record<string, unknown>;
+  }
+  section[names.at(-1)!] = value;
+}

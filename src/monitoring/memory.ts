@@ -13,8 +13,13 @@ export function memoryLimitBytes(): number {
 }
 
 /** Resident size would not do: it seldom falls when messages are consumed. */
-export function memoryShare(): number {
+export function memoryUse(): { readonly usedBytes: number; readonly share: number } {
   const heap = getHeapStatistics();
-  const ofMemory = (heap.used_heap_size + heap.external_memory) / (USABLE_MEMORY * memoryLimitBytes());
-  return Math.max(ofMemory, heap.used_heap_size / (USABLE_HEAP * heap.heap_size_limit));
+  const usedBytes = heap.used_heap_size + heap.external_memory;
+  const ofMemory = usedBytes / (USABLE_MEMORY * memoryLimitBytes());
+  return { usedBytes, share: Math.max(ofMemory, heap.used_heap_size / (USABLE_HEAP * heap.heap_size_limit)) };
+}
+
+export function memoryShare(): number {
+  return memoryUse().share;
 }

@@ -54,6 +54,9 @@ class Visit implements Peer, Visitor {
 }
 
 export class Listener {
+  maxConnections: number;
+  /** An operator may have it refuse new connections. */
+  isAccepting = true;
   readonly #options: ListenerOptions;
   readonly #server: Server;
   readonly #waiting: WaitingRoom;
@@ -80,9 +83,14 @@ export class Listener {
 
   private constructor(options: ListenerOptions) {
     this.#options = options;
+    this.maxConnections = options.maxConnections;
     this.#waiting = new WaitingRoom(options, this.#warn);
     const socketOptions = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
     this.#server = createServer({ ...socketOptions, pauseOnConnect: true }, (socket) => this.#onConnection(socket));
+  }
+
+  get connections(): number {
+    return this.#visits.size;
   }
 
   /** The address may stand for all. */
@@ -106,7 +114,13 @@ export class Listener {
   }
 
   #onConnection(socket: Socket): void {
-    const { acceptor, maxConnections, key } = this.#options;
+    const { acceptor, key } = this.#options;
+    const { maxConnections } = this;
+    if (!this.isAccepting) {
+      this.#warn({}, "A client was turned away, since an operator has paused or quiesced the service.");
+      socket.destroy();
+      return;
+    }
     if (socket.remoteAddress === undefined || (this.#visits.size >= maxConnections && !this.#waiting.dropLoiterer())) {
       const advice = `Raise ${key}.maxConnections.`;
       if (socket.remoteAddress !== undefined) this.#warn({ maxConnections }, `A client was turned away. ${advice}`);

@@ -12,12 +12,12 @@ import { HttpConnection, HttpMessaging } from "../protocols/http/messaging.ts";
 import { type OriginRules, refusalOfOrigin } from "../protocols/http/origins.ts";
 import type { ServiceContext, SocketService } from "../protocols/service.ts";
 import type { Peer } from "../security/authenticator.ts";
+import { hangUp } from "./hang-up.ts";
 import { HttpExchange } from "./http-exchange.ts";
 import { WebSocketUpgrades } from "./websocket-upgrades.ts";
 
 const MAX_HEADER_BYTES = 64 * KIB;
 const MOST_PIPELINED = 2000;
-const LINGER_MS = 2000;
 const PREFLIGHT = [
   ...["Access-Control-Allow-Methods", "POST"],
   ...[
@@ -173,11 +173,4 @@ function refuse(socket: Duplex, error: WaybillError, status = statusOf(error)): 
   const headers = `Connection: close\r\nContent-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}`;
   socket.write(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${body}`);
   hangUp(socket.resume());
-}
-
-/** An idle client may not notice the end for a long time, so only what is being written is waited for. */
-function hangUp(socket: Duplex): void {
-  if (socket.destroyed || socket.writableEnded) return;
-  const timer = setTimeout(() => socket.destroy(), LINGER_MS);
-  socket.once("close", () => clearTimeout(timer)).end(() => socket.destroy());
 }

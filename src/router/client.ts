@@ -54,6 +54,7 @@ export class Client implements ShardClient, Party {
   readonly details: ClientDetails;
   readonly since: number;
   readonly consumers = new Set<Consumer>();
+  consumersOpened = 0;
   isPaused = false;
   readonly #host: ClientHost;
   readonly #temporaries = new Set<Destination>();

@@ -50,6 +50,7 @@ export interface Party {
   readonly number: number;
   readonly details: ClientDetails;
   readonly consumers: Set<Consumer>;
+  consumersOpened: number;
   readonly isPaused: boolean;
 }
 
@@ -63,6 +64,9 @@ export interface ConsumerOptions {
 }
 
 export class Consumer implements ShardConsumer {
+  readonly host: ConsumerHost;
+  /** Among those of its connection. */
+  readonly number: number;
   readonly kind: DestinationKind;
   readonly sink: ConsumerSink;
   readonly client: Party;
@@ -78,7 +82,6 @@ export class Consumer implements ShardConsumer {
   /** How many times it has settled anything. */
   settlements = 0;
   readonly #context: RouterContext;
-  readonly #host: ConsumerHost;
   readonly #outflow: Outflow;
   readonly #held = new SlidingMap<ConsumerHost>();
   readonly #deliveries = new Timeline();
@@ -90,7 +93,7 @@ export class Consumer implements ShardConsumer {
 
   constructor(context: RouterContext, host: ConsumerHost, options: ConsumerOptions) {
     this.#context = context;
-    this.#host = host;
+    this.host = host;
     this.kind = options.kind;
     this.sink = options.sink;
     this.client = options.client;
@@ -98,6 +101,7 @@ export class Consumer implements ShardConsumer {
     this.redeliveryDelayMs = options.redeliveryDelayMs ?? 0;
     this.maxUnsettled = options.maxUnsettled;
     this.#outflow = new Outflow(context, options.sink, () => this.resume());
+    this.number = ++this.client.consumersOpened;
     this.client.consumers.add(this);
     if (this.client.isPaused) this.#restraints = Restraint.paused;
   }
@@ -115,9 +119,18 @@ export class Consumer implements ShardConsumer {
     return this.#rest !== undefined;
   }
 
-  /** When it was given a message that it holds. */
-  heldSince(tag: number): number | undefined {
-    return this.#deliveries.timeOf(tag);
+  get lastDeliveryAt(): number | undefined {
+    return this.#deliveries.timeOf(Number.POSITIVE_INFINITY);
+  }
+
+  oldestHeld(): { readonly sequence: number; readonly since: number } | undefined {
+    const tag = this.#held.oldestKey(this.#nextTag);
+    if (tag === undefined) return undefined;
+    return { sequence: this.sequenceOf(tag)!, since: this.#deliveries.timeOf(tag) ?? this.lastDeliveryAt! };
+  }
+
+  holds(sequence: number): boolean {
+    return this.#held.hasValue(sequence);
   }
 
   get isStreaming(): boolean {
@@ -147,7 +160,7 @@ export class Consumer implements ShardConsumer {
   deliver(row: Row, reshaping: Reshaping | undefined): void {
     const tag = this.#nextTag;
     this.#nextTag = (tag + 1) >>> 0;
-    if (!this.isBrowser) this.#held.add(tag, this.#host, row.sequence);
+    if (!this.isBrowser) this.#held.add(tag, this.host, row.sequence);
     this.#deliveries.note(tag, this.#context.turnClock.now(), this.isBrowser);
     if (reshaping === undefined) this.#outflow.send(tag, row);
     else this.#outflow.sendReshaped(tag, row, reshaping);
@@ -155,11 +168,11 @@ export class Consumer implements ShardConsumer {
 
   resume(): void {
     if (this.#outflow.isStreaming) this.#outflow.resume();
-    else if (!this.closed) this.#host.onReady(this);
+    else if (!this.closed) this.host.onReady(this);
   }
 
   setDraining(draining: boolean): void {
-    if (!this.closed) this.#host.onDraining(this, draining);
+    if (!this.closed) this.host.onDraining(this, draining);
   }
 
   settle(tag: number, how: Settlement): boolean {
@@ -167,7 +180,7 @@ export class Consumer implements ShardConsumer {
     if (sequence === undefined) return this.isBrowser;
     if (how.kind === "return" && !how.failed && !how.notHere) this.#onReleased(sequence);
     else this.#releaseRounds = 0;
-    this.#host.settle(this, sequence, how);
+    this.host.settle(this, sequence, how);
     return true;
   }
 
@@ -175,7 +188,7 @@ export class Consumer implements ShardConsumer {
     const sequence = this.#settle(tag);
     this.#releaseRounds = 0;
     if (sequence !== undefined) {
-      this.#host.enlist(transaction, { consumer: this, sequence, how, keptAs: keep ? tag : undefined });
+      this.host.enlist(transaction, { consumer: this, sequence, how, keptAs: keep ? tag : undefined });
     } else if (!this.isBrowser) {
       const message =
         "A message was acknowledged after the broker had taken it back. Be quicker, or raise ackDeadline.";
@@ -185,7 +198,7 @@ export class Consumer implements ShardConsumer {
 
   /** Holds a message again, after the rollback of its acknowledgement. */
   regain(tag: number, sequence: number): void {
-    this.#held.add(tag, this.#host, sequence);
+    this.#held.add(tag, this.host, sequence);
   }
 
   /** The tags of the messages that it holds, oldest first. */
@@ -209,7 +222,7 @@ export class Consumer implements ShardConsumer {
     this.client.consumers.delete(this);
     this.#rest?.cancel();
     this.#outflow.stop();
-    this.#host.detach(
+    this.host.detach(
       this,
       this.heldTags().map((tag) => this.giveUp(tag)!),
       unsettled,
@@ -218,7 +231,7 @@ export class Consumer implements ShardConsumer {
 
   #settle(tag: number): number | undefined {
     this.settlements++;
-    if (this.overdue) this.#host.onRecovered(this);
+    if (this.overdue) this.host.onRecovered(this);
     return this.giveUp(tag);
   }
 

@@ -31,6 +31,13 @@ export interface DestinationControl {
   skipParked(unit?: string): number;
 }
 
+/** Resolves to how many messages were removed. */
+export async function purge(queues: readonly Queue[]): Promise<number> {
+  let count = 0;
+  for (const { removals } of queues) count += await new Promise<number>((done) => removals.purge(done));
+  return count;
+}
+
 export function controlOf(destination: Destination, logger: Logger, flush: (done: Task) => void): DestinationControl {
   const sum = (measure: (queue: Queue) => number) =>
     destination.queues.reduce((total, queue) => total + measure(queue), 0);
@@ -56,8 +63,7 @@ export function controlOf(destination: Destination, logger: Logger, flush: (done
     pause: (what) => setPaused(what, true),
     resume: (what) => setPaused(what, false),
     async purge() {
-      let count = 0;
-      for (const { removals } of destination.queues) count += await new Promise<number>((done) => removals.purge(done));
+      const count = await purge(destination.queues);
       await new Promise<void>(flush);
       logger.info({ destination: destination.address, count }, "A destination was purged.");
       return count;

@@ -13,6 +13,13 @@ import type { Policy } from "./policy.ts";
 export const DEAD_MESSAGE_QUEUE = "mq.sys.dmq";
 const LONGEST_EXCEPTION = 4096;
 
+/** All that `deathEdits` may add. */
+export const DEATH_PROPERTIES = [
+  ...["REASON", "TIMESTAMP", "COMMENT", "EXCEPTION"].map((name) => `JMS_SUN_DMQ_UNDELIVERED_${name}`),
+  ...["BODY_TRUNCATED", "PRODUCING_BROKER", "DEAD_BROKER", "DELIVERY_COUNT"].map((name) => `JMS_SUN_DMQ_${name}`),
+  ...["DESTINATION", "SUBSCRIPTION"].map((name) => `JMS_WAYBILL_DMQ_${name}`),
+];
+
 export interface Death {
   readonly reason: "UNDELIVERABLE" | "EXPIRED" | "OLDEST" | "LOW_PRIORITY";
   readonly comment: string;

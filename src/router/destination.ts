@@ -61,7 +61,11 @@ export class Destination {
 
   /** Its own queue, or those of the subscriptions that name it. */
   get queues(): Queue[] {
-    return [...this.feeds].filter((feed) => this.#owns(feed)).map(({ queue }) => queue);
+    return this.ownFeeds.map(({ queue }) => queue);
+  }
+
+  get ownFeeds(): Feed[] {
+    return [...this.feeds].filter((feed) => this.#owns(feed));
   }
 
   addFeed(feed: Feed): void {

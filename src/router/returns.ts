@@ -131,10 +131,11 @@ export class Returns {
   }
 
   /** Gives the parked messages of one unit, or of all, a fresh start, or moves them on. Returns how many. */
-  unpark(unit: string | undefined, action: "retry" | "skip"): number {
+  unpark(unit: string | undefined, action: "retry" | "skip", most = Number.POSITIVE_INFINITY): number {
     const { backlog, removals } = this.#parts;
     let count = 0;
     for (const sequence of backlog.parked) {
+      if (count === most) break;
       if (!backlog.table.find(sequence, row) || row.has(RowFlag.held) || (unit !== undefined && row.key!.name !== unit))
         continue;
       count++;

@@ -76,6 +76,7 @@ export class Router implements Shard, ClientHost {
   ownTopics: OwnTopics | undefined;
   readonly #clientIds = new ClientIds();
   #lastClient = 0;
+  #tickedAt: number;
 
   constructor(options: RouterOptions) {
     const { store, limits, autoCreate, uniqueName } = options;
@@ -102,6 +103,7 @@ export class Router implements Shard, ClientHost {
     this.senders = new Ledger(this, "senders", found);
     this.transactions = new Transactions(this, options.transactions, this.duplicates, (done) => this.flush(done));
     this.transactions.restore(found, this.#durableQueues);
+    this.#tickedAt = this.clock.elapsed();
     this.clock.after(TICK_MS, this.#tick);
   }
 
@@ -186,6 +188,10 @@ export class Router implements Shard, ClientHost {
   readonly #tick = (): void => {
     this.clock.after(TICK_MS, this.#tick);
     this.sweep();
+    const seconds = Math.max(TICK_MS, this.clock.elapsed() - this.#tickedAt) / 1000;
+    this.#tickedAt = this.clock.elapsed();
+    this.traffic.sample(seconds);
+    for (const { traffic } of this.catalogue.destinations()) traffic.sample(seconds);
   };
 
   #tellProducers(): void {

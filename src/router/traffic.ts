@@ -18,6 +18,10 @@ class Level {
   }
 }
 
+/** How much of a rate the latest second makes up. */
+const WEIGHT_OF_LATEST = 0.5;
+const LEAST_RATE = 0.01;
+
 export class Traffic {
   /** A message that a topic hands to several subscriptions counts once. */
   messagesIn = 0;
@@ -33,6 +37,23 @@ export class Traffic {
   /** In one queue or subscription. */
   readonly heldMessages = new Level();
   readonly heldBytes = new Level();
+  inPerSecond = 0;
+  outPerSecond = 0;
+  #sampledIn = 0;
+  #sampledOut = 0;
+
+  get figures() {
+    const { messagesIn, messagesOut, bytesIn, bytesOut, inPerSecond, outPerSecond } = this;
+    return { messagesIn, messagesOut, bytesIn, bytesOut, inPerSecond, outPerSecond };
+  }
+
+  /** Called about once a second, with the time since the last call. */
+  sample(seconds: number): void {
+    this.inPerSecond = smoothed(this.inPerSecond, (this.messagesIn - this.#sampledIn) / seconds);
+    this.outPerSecond = smoothed(this.outPerSecond, (this.messagesOut - this.#sampledOut) / seconds);
+    this.#sampledIn = this.messagesIn;
+    this.#sampledOut = this.messagesOut;
+  }
 
   countIn(size: number): void {
     this.messagesIn++;
@@ -49,4 +70,9 @@ export class Traffic {
     this.messagesOut++;
     this.bytesOut += size;
   }
+}
+
+function smoothed(before: number, latest: number): number {
+  const rate = before + WEIGHT_OF_LATEST * (latest - before);
+  return rate < LEAST_RATE ? 0 : rate;
 }

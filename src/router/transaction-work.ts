@@ -37,9 +37,12 @@ export class TransactionWork {
 
   /** How many messages it has sent to each queue, and how many of each it has settled. */
   *parts(): Generator<{ readonly queue: Queue; readonly sent: number; readonly settled: number }> {
-    for (const queue of new Set([...this.#sends.keys(), ...this.#claims.keys()])) {
-      yield { queue, sent: this.#sends.get(queue)?.count ?? 0, settled: this.#claims.get(queue)?.length ?? 0 };
-    }
+    for (const queue of new Set([...this.#sends.keys(), ...this.#claims.keys()]))
+      yield { queue, ...this.partIn(queue) };
+  }
+
+  partIn(queue: Queue): { readonly sent: number; readonly settled: number } {
+    return { sent: this.#sends.get(queue)?.count ?? 0, settled: this.#claims.get(queue)?.length ?? 0 };
   }
 
   hasId(key: string): boolean {

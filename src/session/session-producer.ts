@@ -128,9 +128,7 @@ export class SessionProducer implements PieceSink {
   }
 
   #admitReplyTo(message: Envelope): Address | WaybillError {
-    const text = textOf(message.property(Property.replyTo)) ?? "";
-    const kind = JMS_KINDS[numberOf(message.annotation(JMS_REPLY_TO)) ?? -1];
-    return this.#context.admitReplyTo(text, kind);
+    return this.#context.admitReplyTo(...statedReplyTo(message));
   }
 
   #admitTo(message: Envelope): Address {
@@ -155,4 +153,11 @@ export class SessionProducer implements PieceSink {
       `The message's user-id is ${quote(claimed ?? "")}, but its sender is ${quote(this.#context.user.name)}. Leave it out, or make it match.`,
     );
   }
+}
+
+export function statedReplyTo(message: Envelope): [text: string, kind: DestinationKind | undefined] {
+  return [
+    textOf(message.property(Property.replyTo)) ?? "",
+    JMS_KINDS[numberOf(message.annotation(JMS_REPLY_TO)) ?? -1],
+  ];
 }

@@ -33,6 +33,8 @@ export interface PressureOptions {
 export class Pressure {
   /** Why sends are refused, while they are. */
   refusal: WaybillError | undefined;
+  /** What is short, and the remedy, unless the state is green. */
+  cause = "";
   /** As last measured, less what has been written since. */
   freeBytes: number;
   readonly #options: PressureOptions;
@@ -92,6 +94,7 @@ export class Pressure {
         ? `The store has only ${Math.max(0, Math.floor(this.freeBytes / MIB))} MiB of space left. Consume messages, or free some space.`
         : `The broker has used ${Math.round(100 * this.#memoryShare)}% of its memory. Consume messages, or give it more memory.`;
     this.#state = state;
+    this.cause = cause;
     if (before.name !== "red") this.#redSince = clock.elapsed();
     const refusing = state.name === "red" && (margins < 1 || clock.elapsed() - this.#redSince >= PATIENCE_MS);
     this.refusal = refusing

@@ -14,6 +14,7 @@ import { type Snapshot, type SnapshotSource, takeSnapshot } from "./snapshot.ts"
 import { Spill } from "./spill.ts";
 import { Tables } from "./tables.ts";
 import { Upkeep } from "./upkeep.ts";
+import { type Usage, usageOf } from "./usage.ts";
 
 const TICK_MS = 1000;
 const RETRY_WHEN_FULL_MS = 250;
@@ -112,16 +113,6 @@ export class Store {
     return Math.min(this.#cache.capacityBytes / 4, 2 * this.#segmentBytes);
   }
 
-  /** The size of the journal and the spill, and how much of that holds messages. */
-  usage(): { readonly usedBytes: number; readonly liveBytes: number } {
-    const usage = { usedBytes: 0, liveBytes: 0 };
-    for (const { size, liveBytes } of [...this.#journal.segments.values(), ...this.#spill.segments.values()]) {
-      usage.usedBytes += size;
-      usage.liveBytes += Math.min(size, liveBytes);
-    }
-    return usage;
-  }
-
   /** Calls back once every change made so far is durable: at once if it is, and always in order. */
   whenSynced(waiter: SyncWaiter, token: number): void {
     this.#journal.whenSynced(waiter, token);
@@ -149,6 +140,19 @@ export class Store {
     };
     this.#upkeepRun = taking.then(ended, ended);
     return taking;
+  }
+
+  /** Tidies up now, as a quiet store does by itself. */
+  async compact(): Promise<void> {
+    for (let before = Number.POSITIVE_INFINITY; this.usage().usedBytes < before; await this.#upkeepRun) {
+      while (this.#upkeepRun !== undefined) await this.#upkeepRun;
+      before = this.usage().usedBytes;
+      this.#runUpkeep(true);
+    }
+  }
+
+  usage(): Usage {
+    return usageOf([this.#journal, this.#spill]);
   }
 
   async close(): Promise<void> {

@@ -47,10 +47,14 @@ export function holdingsOf(queues: readonly Queue[]): Holdings {
     sum.activeConsumers += active;
     sum.backupConsumers += consumers.size - active;
     for (const consumer of consumers) sum.unsettled += consumer.unsettled;
-    if (!queue.table.seekState(0, RowFlag.delayed, 0, row)) continue;
-    // A retry is due later too, but has been waiting since it came.
-    const since = Math.max(queue.arrivalOf(row.sequence), row.failures === 0 ? row.dueAt : 0);
-    sum.oldestSince = Math.min(since, sum.oldestSince ?? since);
+    const since = oldestSinceOf(queue);
+    if (since !== undefined) sum.oldestSince = Math.min(since, sum.oldestSince ?? since);
   }
   return sum;
+}
+
+export function oldestSinceOf(queue: Queue): number | undefined {
+  if (!queue.table.seekState(0, RowFlag.delayed, 0, row)) return undefined;
+  // A retry is due later too, but has been waiting since it came.
+  return Math.max(queue.arrivalOf(row.sequence), row.failures === 0 ? row.dueAt : 0);
 }

@@ -1,0 +1,71 @@
+// Works out where the admin service of the broker that a command means is, and how to log in to it.
+
+import { type Command, Option } from "commander";
+import { WaybillError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import { readCertificates } from "../security/named-files.ts";
+import { addCommonOptions, type CommonOptions, dataDirectoryOf, notEmpty } from "./common-options.ts";
+import { findLocalBroker } from "./find-broker.ts";
+
+export interface AdminAddress {
+  /** With no login and no path. */
+  readonly url: URL;
+  readonly authorization: string | undefined;
+  /** The authorities to trust, as PEM. */
+  readonly ca: string | undefined;
+}
+
+const FORM = "http://user:password@host:8672";
+
+export function addAdminOptions(command: Command): Command {
+  const description = `a broker elsewhere, as ${FORM} (default: $WAYBILL_ADMIN_URL)`;
+  return addCommonOptions(command).addOption(
+    new Option("--url <url>", description).argParser(notEmpty).conflicts("data"),
+  );
+}
+
+/** A flag outranks a variable. With only WAYBILL_URL set, the local broker is not the one meant either. */
+export function adminUrlOf({ data, url }: CommonOptions): string | undefined {
+  return data === undefined
+    ? (url ?? (process.env.WAYBILL_ADMIN_URL || process.env.WAYBILL_URL || undefined))
+    : undefined;
+}
+
+export async function findAdmin(options: CommonOptions): Promise<AdminAddress> {
+  const text = adminUrlOf(options);
+  if (text !== undefined) {
+    const { WAYBILL_CA } = process.env;
+    return { ...parseAdminUrl(text), ca: WAYBILL_CA ? readCertificates(WAYBILL_CA, "WAYBILL_CA") : undefined };
+  }
+  const directory = dataDirectoryOf(options);
+  const { ports, user, password } = await findLocalBroker(directory);
+  if (ports.admin !== undefined) {
+    return { url: new URL(`http://127.0.0.1:${ports.admin}`), authorization: basic(user, password), ca: undefined };
+  }
+  const remedy = "Its log says why; give it a free services.admin.port, or name another service with --url.";
+  throw new WaybillError("CONNECTION_FAILED", `The broker in ${quote(directory)} runs no admin service. ${remedy}`);
+}
+
+function parseAdminUrl(text: string): Omit<AdminAddress, "ca"> {
+  // No message repeats the URL, since it may hold a password.
+  const refuse = (problem: string): WaybillError =>
+    new WaybillError(
+      "USAGE",
+      `The broker's URL ${problem}. Give --url or WAYBILL_ADMIN_URL as ${FORM}, or use --data.`,
+    );
+  if (!URL.canParse(text)) throw refuse("is malformed, or has a / ? or # in its login that is not percent-encoded");
+  const { protocol, username, password, origin, pathname } = new URL(text);
+  if (!/^https?:$/.test(protocol)) throw refuse("must be that of its admin service for this command");
+  if (pathname !== "/") throw refuse("must end after the port");
+  try {
+    const authorization =
+      username === "" ? undefined : basic(decodeURIComponent(username), decodeURIComponent(password));
+    return { url: new URL(origin), authorization };
+  } catch {
+    throw refuse("has a % that starts no valid escape");
+  }
+}
+
+function basic(user: string, password: string): string {
+  return `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`;
+}

@@ -1,0 +1,203 @@
+// Queues and topics: their figures, their settings, and their beginning and end.
+
+import { WaybillError } from "../../base/errors.ts";
+import { isPattern, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../../base/name-pattern.ts";
+import { counted, quote } from "../../base/text.ts";
+import type { Amendment } from "../../router/amendments.ts";
+import { purge } from "../../router/control.ts";
+import type { Destination } from "../../router/destination.ts";
+import { figuresOf } from "../../router/operator/figures.ts";
+import type { Pause, Policy, PolicyChanges } from "../../router/policy.ts";
+import type { Queue } from "../../router/queue.ts";
+import type { Router } from "../../router/router.ts";
+import type { DestinationKind } from "../../router/shard.ts";
+import type { Subscription } from "../../router/subscriptions.ts";
+import type { Checked, HandlersOf, Plan } from "../host.ts";
+import { inSlices, pageOf, searchFor } from "../paging.ts";
+import { addressFrom, findDestination } from "../places.ts";
+import { commandLineOf } from "../table/command-line.ts";
+import { named } from "../table/form.ts";
+import type { OutputOf } from "../table/index.ts";
+
+type Summary = OutputOf<"queue.list">["items"][number];
+type Verbs = {
+  [Name in keyof HandlersOf<"queue"> as Name extends `queue.${infer V}` ? V : never]: HandlersOf<"queue">[Name];
+};
+
+const RANKS: Record<Checked<"queue.list">["sort"], (destination: Destination) => number> = {
+  name: () => 0,
+  messages: (destination) => -figuresOf(destination).messages,
+  consumers: (destination) => -figuresOf(destination).consumers,
+  age: (destination) => figuresOf(destination).oldestSince ?? Number.MAX_SAFE_INTEGER,
+  rate: ({ traffic }) => -(traffic.inPerSecond + traffic.outPerSecond),
+};
+
+const verbsOn = (kind: DestinationKind): Verbs => ({
+  list(input, { router }) {
+    const matches = searchFor(input.search);
+    const isShown = ({ name, tenancy }: Destination) => (input.temporary || tenancy === undefined) && matches(name);
+    return pageOf(router.clock, router.catalogue.destinations(kind), input, {
+      keyOf: (destination) => (isShown(destination) ? [RANKS[input.sort](destination), destination.name] : undefined),
+      describe: (destination) => describe(router, destination),
+    });
+  },
+
+  show({ name }, { router, settings }) {
+    const destination = findDestination(router, name, kind);
+    const amended = amendmentOf(router, destination).settings;
+    const stated = router.catalogue.policies.statedFor(kind, destination.name);
+    return {
+      ...describe(router, destination),
+      largestMessageBytes: destination.traffic.largestMessageBytes,
+      settings: settings.describeDestination(kind, destination.policy).map((setting) => ({
+        ...setting,
+        source: setting.key in amended ? "operator" : setting.key in stated ? "settings" : "default",
+      })),
+    };
+  },
+
+  create(input, { router, settings }) {
+    const { catalogue } = router;
+    const { name } = addressFrom(input.name, kind, false);
+    const changes = settings.changeDestination({ kind, name }, {}, input.settings, []);
+    const existing = catalogue.find({ kind, name });
+    const earlier = existing && amendmentOf(router, existing);
+    if (earlier?.created || catalogue.policies.declares(kind, name)) {
+      throw new WaybillError("IN_USE", `The ${kind} ${quote(name)} exists. Change it with \`waybill ${kind} update\`.`);
+    }
+    const destination = existing ?? catalogue.create(kind, name);
+    if (destination instanceof WaybillError) throw destination;
+    catalogue.amend(destination, { created: true, settings: { ...earlier?.settings, ...changes } });
+    return {
+      done: existing ? `The ${kind} ${quote(name)} was there, and will now stay.` : `Created ${titled(destination)}.`,
+    };
+  },
+
+  update({ name, settings: values, unset }, { router, settings }) {
+    const destination = findDestination(router, name, kind);
+    if (Object.keys(values).length + unset.length === 0) {
+      throw new WaybillError("USAGE", "There is nothing to change. Give key=value or --unset.");
+    }
+    const earlier = amendmentOf(router, destination);
+    const amendment = {
+      ...earlier,
+      settings: settings.changeDestination(destination, earlier.settings, values, unset),
+    };
+    router.catalogue.amend(destination, amendment);
+    return { done: [`Updated ${titled(destination)}.`, ...conflictsOf(router, amendment)].join(" ") };
+  },
+
+  pause({ name, what = ["production", "consumption"] }, { router }) {
+    const destination = findDestination(router, name, kind);
+    return setPaused(router, destination, [...new Set([...destination.paused, ...what])]);
+  },
+
+  resume({ name, what }, { router }) {
+    const destination = findDestination(router, name, kind);
+    return setPaused(router, destination, what ? [...destination.paused].filter((part) => !what.includes(part)) : []);
+  },
+
+  purge({ name }, { router }) {
+    const destination = findDestination(router, name, kind);
+    return planPurge(destination.queues, titled(destination));
+  },
+
+  delete({ name }, { router }) {
+    const { catalogue, clock, subscriptions } = router;
+    const destination = findDestination(router, name, kind);
+    const title = titled(destination);
+    if (destination.name.startsWith(RESERVED_PREFIX)) {
+      throw new WaybillError("REFUSED", `${quote(destination.name)} is the broker's own. Purge it instead.`);
+    }
+    const own = () => (kind === "topic" ? (destination.ownFeeds as Subscription[]) : []);
+    return {
+      warning() {
+        const { messages, consumers, producers } = figuresOf(destination);
+        const held = [
+          counted(messages, "message"),
+          ...(kind === "topic" ? [counted(own().length, "subscription")] : []),
+        ];
+        const links = `${counted(consumers, "consumer")} and ${counted(producers, "producer")}`;
+        return `This deletes ${title} with ${held.join(" and ")}, and sends away ${links}.`;
+      },
+      async run() {
+        const { messages } = figuresOf(destination);
+        const error = new WaybillError("DELETED", `An operator has deleted ${title}. Use a destination that exists.`);
+        while (own().length > 0) await inSlices(clock, own(), (subscription) => subscriptions.end(subscription, error));
+        catalogue.amendments.erase(destination.address);
+        catalogue.delete(destination);
+        const returns = catalogue.policies.declares(kind, destination.name);
+        const note = returns ? " It is declared in the settings, and so will be made again, empty." : "";
+        return { done: `Deleted ${title} with ${counted(messages, "message")}.${note}` };
+      },
+    };
+  },
+});
+
+export const destinationHandlers: HandlersOf<"queue" | "topic"> = {
+  ...named("queue", verbsOn("queue")),
+  ...named("topic", verbsOn("topic")),
+};
+
+export function planPurge(queues: readonly Queue[], title: string): Plan<OutputOf<"queue.purge">> {
+  const held = (): number => queues.reduce((sum, { table }) => sum + table.count, 0);
+  return {
+    warning: () => `This removes for good up to ${counted(held(), "message")} from ${title}.`,
+    async run() {
+      const count = await purge(queues);
+      const left = held() === 0 ? "" : ` ${counted(held(), "message")} remain, being held or new.`;
+      return { done: `Purged ${counted(count, "message")} from ${title}.${left}`, count };
+    },
+  };
+}
+
+/** Where an operator's change outranks what the settings say of the same destination. */
+export function conflictsOf({ catalogue }: Router, { kind, name, settings }: Amendment): string[] {
+  const stated = catalogue.policies.statedFor(kind, name);
+  return (Object.keys(settings) as (keyof Policy)[])
+    .filter((key) => key in stated && String(stated[key]) !== String(settings[key]))
+    .map((key) => {
+      const undo = commandLineOf(`${kind}.update`, { name, unset: [key] });
+      return `The settings give ${quote(name)} another ${key}, which is set aside until \`waybill ${undo}\`.`;
+    });
+}
+
+function amendmentOf({ catalogue }: Router, { kind, name, address }: Destination): Amendment {
+  return catalogue.amendments.find(address) ?? { kind, name, created: false, settings: {} };
+}
+
+function setPaused(router: Router, destination: Destination, paused: readonly Pause[]): { done: string } {
+  const { catalogue } = router;
+  const { kind, name } = destination;
+  if (destination.queues[0] === catalogue.deadMessages && paused.includes("insertion")) {
+    throw new WaybillError("REFUSED", "Dead messages must have somewhere to go. Pause only its consumption.");
+  }
+  for (const what of destination.paused) if (!paused.includes(what)) destination.setPaused(what, false);
+  for (const what of paused) destination.setPaused(what, true);
+  if (destination.tenancy === undefined) {
+    const earlier = amendmentOf(router, destination);
+    const { paused: _, ...others } = earlier.settings;
+    const stated = catalogue.policies.statedFor(kind, name).paused ?? [];
+    const settings: PolicyChanges = `${stated.toSorted()}` === `${paused.toSorted()}` ? others : { ...others, paused };
+    catalogue.amend(destination, { ...earlier, settings });
+  }
+  const title = titled(destination);
+  return { done: paused.length === 0 ? `Resumed ${title}.` : `Paused the ${paused.join(" and ")} of ${title}.` };
+}
+
+function titled({ kind, name }: Destination): string {
+  return `the ${kind} ${quote(name)}`;
+}
+
+function describe(router: Router, destination: Destination): Summary {
+  const { name, paused, traffic } = destination;
+  const origin = originOf(router, destination);
+  return { name, origin, ...figuresOf(destination), paused: [...paused], ...traffic.figures };
+}
+
+function originOf({ catalogue }: Router, { kind, name, address }: Destination): Summary["origin"] {
+  if (name.startsWith(RESERVED_PREFIX)) return "system";
+  if (name.startsWith(TEMPORARY_PREFIX)) return "temporary";
+  if (catalogue.policies.declares(kind, name)) return "declared";
+  return catalogue.amendments.find(address) && !isPattern(name) ? "managed" : "automatic";
+}

@@ -1,0 +1,93 @@
+// What management is given of the broker that it manages, and the form of a handler.
+
+import type { z } from "zod";
+import type { Task } from "../base/clock.ts";
+import type { Policies, Policy, PolicyChanges } from "../router/policy.ts";
+import type { Router } from "../router/router.ts";
+import type { DestinationKind } from "../router/shard.ts";
+import type { OperationName, Operations, OutputOf } from "./table/index.ts";
+
+export type SettingValues = Readonly<Record<string, unknown>>;
+
+export interface SettingDetails {
+  readonly key: string;
+  readonly value: string | undefined;
+  readonly description: string;
+  readonly form: string;
+}
+
+export interface Reloaded {
+  readonly applied: string[];
+  readonly needRestart: string[];
+}
+
+/** The settings' schema, which lies in a higher layer. Each method throws SETTING_INVALID for what it cannot take. */
+export interface SettingsDesk {
+  /** Those that can change while the broker runs. */
+  list(): SettingDetails[];
+  /** Returns each as `key=value`. */
+  set(values: SettingValues, unset: readonly string[]): string[];
+  reload(): Promise<Reloaded>;
+  /** For the settings as they are now. */
+  policies(): Policies;
+  changeDestination(
+    destination: { readonly kind: DestinationKind; readonly name: string },
+    earlier: PolicyChanges,
+    values: SettingValues,
+    unset: readonly string[],
+  ): PolicyChanges;
+  describeDestination(kind: DestinationKind, policy: Policy): SettingDetails[];
+}
+
+export interface ManagedService {
+  readonly name: string;
+  readonly title: string;
+  readonly url: string;
+  /** It is never paused, or nobody could resume it. */
+  readonly isAdmin: boolean;
+  readonly listener: { readonly connections: number; maxConnections: number; isAccepting: boolean };
+}
+
+export interface Host {
+  readonly router: Router;
+  readonly settings: SettingsDesk;
+  readonly services: readonly ManagedService[];
+  /** Undefined for a broker in memory. */
+  readonly directory: string | undefined;
+  readonly version: string;
+  readonly startedAt: number;
+  memory(): { readonly usedBytes: number; readonly share: number };
+  stop(): void;
+  /** Rejects if the broker could not start again. Otherwise resolves to what restarts it. */
+  prepareRestart(): Promise<Task>;
+}
+
+export interface Caller {
+  readonly user: string;
+  readonly peer: string;
+}
+
+export interface Call extends Host {
+  readonly caller: Caller;
+  /** Runs the task once the answer is in the audit log and on its way. */
+  afterwards(task: Task): void;
+}
+
+/** What an operation that destroys would do. Working that out changes nothing. */
+export interface Plan<Output> {
+  warning(): string | Promise<string>;
+  run(): Output | Promise<Output>;
+}
+
+type Result<Name extends OperationName> = Operations[Name]["effect"] extends "destroy"
+  ? Plan<OutputOf<Name>>
+  : OutputOf<Name>;
+
+export type Checked<Name extends OperationName> = z.output<Operations[Name]["input"]>;
+
+export type Handlers<Names extends OperationName = OperationName> = {
+  readonly [Name in Names]: (input: Checked<Name>, call: Call) => Result<Name> | Promise<Result<Name>>;
+};
+
+/** The handlers of every verb of these nouns. */
+export type HandlersOf<Noun extends string> = Handlers<Extract<OperationName, `${Noun}.${string}`>>;

@@ -1,0 +1,90 @@
+// Runs the operations of the table: checks each input, asks for confirmation, and writes the audit log.
+
+import type { Task } from "../base/clock.ts";
+import { messageOf, WaybillError } from "../base/errors.ts";
+import { type AuditLog, auditedInput, openAuditLog } from "./audit-log.ts";
+import { brokerHandlers } from "./handlers/broker.ts";
+import { clientHandlers } from "./handlers/clients.ts";
+import { destinationHandlers } from "./handlers/destinations.ts";
+import { fileHandlers } from "./handlers/files.ts";
+import { messageChangeHandlers } from "./handlers/message-changes.ts";
+import { messageViewHandlers } from "./handlers/message-views.ts";
+import { subscriptionHandlers } from "./handlers/subscriptions.ts";
+import { trace } from "./handlers/trace.ts";
+import { transactionHandlers } from "./handlers/transactions.ts";
+import type { Call, Caller, Handlers, Host, Plan } from "./host.ts";
+import { checkInput } from "./table/check-input.ts";
+import { type Manage, type OperationName, operations } from "./table/index.ts";
+import { why } from "./why/why.ts";
+
+type Done = { readonly done: string };
+
+export class Management {
+  readonly #host: Host;
+  readonly #audit: AuditLog;
+  readonly #handlers: Handlers;
+
+  constructor(host: Host) {
+    this.#host = host;
+    this.#audit = openAuditLog(host.directory);
+    this.#handlers = {
+      ...brokerHandlers,
+      ...destinationHandlers,
+      ...subscriptionHandlers,
+      ...messageViewHandlers,
+      ...messageChangeHandlers,
+      ...clientHandlers,
+      ...transactionHandlers,
+      ...fileHandlers,
+      why,
+      trace,
+      "audit.list": (input) => this.#audit.list(input),
+    };
+  }
+
+  as(caller: Caller): Manage {
+    return (name, input) => this.#run(name, input, caller) as Promise<never>;
+  }
+
+  async #run(name: OperationName, given: unknown, caller: Caller): Promise<unknown> {
+    const input = checkInput(name, given);
+    const { effect } = operations[name];
+    const { router } = this.#host;
+    const tasks: Task[] = [];
+    const call: Call = { ...this.#host, caller, afterwards: (task) => tasks.push(task) };
+    const handle = async () => this.#handlers[name](input as never, call);
+    if (effect === "read") return handle();
+
+    const audit = (outcome: "started" | "done" | "failed", result: string) =>
+      this.#record({ ...caller, operation: name, input: auditedInput(name, input), outcome, result });
+    let run = handle as () => Done | Promise<Done>;
+    if (effect === "destroy") {
+      const plan = (await handle()) as Plan<Done>;
+      if (!input.confirm) throw new WaybillError("CONFIRMATION_NEEDED", await plan.warning());
+      // Written first, since a crash halfway would otherwise leave no word of who it was.
+      await audit("started", "It was confirmed.");
+      // Planned again, as the broker may have changed while that was written.
+      run = async () => ((await handle()) as Plan<Done>).run();
+    }
+    try {
+      const output = await run();
+      await new Promise<void>((resolve) => router.flush(resolve));
+      await audit("done", output.done);
+      for (const task of tasks) router.clock.nextTurn(task);
+      return output;
+    } catch (error) {
+      await audit("failed", messageOf(error));
+      throw error;
+    }
+  }
+
+  /** A full disk must not keep an operator from the purge that would mend it. */
+  async #record(entry: Omit<Parameters<AuditLog["append"]>[0], "time">): Promise<void> {
+    const { clock, logger } = this.#host.router;
+    const { result, outcome, ...fields } = entry;
+    if (outcome === "done") logger.info(fields, result);
+    await this.#audit.append({ time: clock.now(), ...entry }).catch((error) => {
+      logger.error({ ...entry, reason: messageOf(error) }, "The audit log could not be written.");
+    });
+  }
+}

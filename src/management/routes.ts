@@ -1,0 +1,81 @@
+// Where a message goes when an operator moves or replays it.
+
+import { textOf } from "../amqp/values.ts";
+import { WaybillError } from "../base/errors.ts";
+import { RESERVED_PREFIX } from "../base/name-pattern.ts";
+import { quote } from "../base/text.ts";
+import { type Envelope, Property } from "../message/envelope.ts";
+import { DEATH_PROPERTIES } from "../router/death.ts";
+import { Destination } from "../router/destination.ts";
+import type { Planner, Route } from "../router/operator/transfer.ts";
+import type { Queue } from "../router/queue.ts";
+import type { Router } from "../router/router.ts";
+import { parseAddress } from "../session/address.ts";
+import { statedReplyTo } from "../session/session-producer.ts";
+import { deathFact } from "./message-text.ts";
+import { addressFrom, findDestination } from "./places.ts";
+
+const MOVE_INSTEAD = "Move it elsewhere with `waybill message move`.";
+const WITHOUT_DEATH = new Map(DEATH_PROPERTIES.map((name) => [name, undefined]));
+
+export function plannerForMove(router: Router, source: Queue, to: string): { planner: Planner; address: string } {
+  addressFrom(to, undefined, false);
+  const destination = findDestination(router, to);
+  const { name, address } = destination;
+  if (name.startsWith(RESERVED_PREFIX) || (destination.kind === "queue" && address === source.address)) {
+    throw new WaybillError("USAGE", `Messages cannot be moved to ${quote(address)} from here. Choose another queue.`);
+  }
+  const deleted = new WaybillError("DELETED", `${quote(address)} has been deleted. Choose another destination.`);
+  const planner: Planner = (message) =>
+    router.catalogue.find(destination) === destination ? { destination, replyTo: replyToOf(message) } : deleted;
+  return { planner, address };
+}
+
+/** A message that died in a subscription goes back to that one alone, since the others have had it. */
+export function plannerForReplay({ catalogue, subscriptions }: Router): Planner {
+  const standIns = new WeakMap<Queue, Destination>();
+  const standInFor = (queue: Queue, topic: string): Destination => {
+    const standIn = standIns.get(queue) ?? new Destination("topic", topic, queue.policy);
+    if (standIn.feeds.size === 0) standIn.feeds.add({ queue });
+    standIns.set(queue, standIn);
+    return standIn;
+  };
+  const originOf = (message: Envelope): Destination | WaybillError => {
+    const diedIn = textOf(deathFact(message, "destination"));
+    const id = textOf(deathFact(message, "subscription"));
+    if (diedIn === undefined) return cannotReplay("does not say where it died");
+    if (deathFact(message, "truncated") === true) return cannotReplay("lost its body when it died");
+    if (id !== undefined) {
+      const found = subscriptions.byId.get(id);
+      return found
+        ? standInFor(found.queue, found.definition.topic)
+        : cannotReplay("died in a subscription that has ended");
+    }
+    const address = parseAddress(diedIn, undefined, false);
+    if (address instanceof WaybillError || address.name.startsWith(RESERVED_PREFIX)) {
+      return cannotReplay(`cannot go to ${quote(diedIn)}`);
+    }
+    return catalogue.resolve(address);
+  };
+  return (message) => {
+    const destination = originOf(message);
+    if (destination instanceof WaybillError) return destination;
+    return { destination, applicationProperties: WITHOUT_DEATH, replyTo: replyToOf(message) };
+  };
+}
+
+export function diedIn(place: string): (message: Envelope) => boolean {
+  const { kind, name } = addressFrom(place, undefined, true);
+  const addresses = (kind === undefined ? ["queue", "topic"] : [kind]).map((one) => `/${one}/${name}`);
+  return (message) => addresses.includes(textOf(deathFact(message, "destination")) ?? "");
+}
+
+/** Its sender's right to that address was checked when it was first sent. */
+function replyToOf(message: Envelope): Route["replyTo"] {
+  if (!message.hasVendorProperties || !message.has(Property.replyTo)) return undefined;
+  return parseAddress(...statedReplyTo(message), false);
+}
+
+function cannotReplay(problem: string): WaybillError {
+  return new WaybillError("REFUSED", `A dead message ${problem}. ${MOVE_INSTEAD}`);
+}

@@ -1,0 +1,125 @@
+// The operations on queues, topics and subscriptions.
+
+import { z } from "zod";
+import { setting, traffic } from "./broker.ts";
+import {
+  assignments,
+  bytes,
+  change,
+  count,
+  destroy,
+  flag,
+  list,
+  name,
+  named,
+  read,
+  search,
+  text,
+  time,
+} from "./form.ts";
+
+const pause = z.enum(["production", "insertion", "consumption"]);
+
+const holdings = {
+  messages: count("Waiting, unsettled and uncommitted."),
+  bytes: bytes("Of those messages."),
+  unsettled: count("Out with consumers."),
+  parked: count("Out of attempts, and holding up their units of order."),
+  consumers: count("Browsers included."),
+  activeConsumers: count("Being served."),
+  backupConsumers: count("Waiting for an active one to leave."),
+  oldestSince: time("Since when the oldest message that is due has waited.").optional(),
+};
+
+const destination = {
+  name: text("Without /queue/ or /topic/."),
+  origin: z
+    .enum(["automatic", "declared", "managed", "temporary", "system"])
+    .describe("Declared is in the settings, and managed is made or changed by an operator. Automatic ones are reaped."),
+  ...holdings,
+  producers: count("Attached to it by name."),
+  paused: z.array(pause),
+  ...traffic,
+};
+
+const purged = { count: count("How many messages were removed.") };
+
+function operationsOn(kind: "queue" | "topic") {
+  const which = { name: name(`the ${kind}`) };
+  const settings = assignments("each as key=value, such as maxMessages=10000").default({});
+  const pausing = (what: string) => ({
+    name: name(`the ${kind}`),
+    what: z.array(pause).optional().describe(what),
+  });
+  return {
+    list: list(
+      `list the ${kind}s`,
+      {
+        search,
+        sort: z
+          .enum(["name", "messages", "age", "rate", "consumers"])
+          .default("name")
+          .describe("the order; all but name put the largest first"),
+        temporary: flag("include temporary ones").optional(),
+      },
+      [],
+      destination,
+      ["name", "messages", "unsettled", "consumers", "inPerSecond", "outPerSecond", "oldestSince", "paused"],
+    ),
+    show: read(`show a ${kind} with its settings`, which, ["name"], {
+      ...destination,
+      largestMessageBytes: bytes("Since the broker started."),
+      settings: z.array(
+        z.object({ ...setting, source: z.enum(["default", "settings", "operator"]).describe("Who gave the value.") }),
+      ),
+    }),
+    create: change(`create a ${kind} that lasts until it is deleted`, { ...which, settings }, ["name", "settings"], {}),
+    update: change(
+      `change a ${kind}'s settings, now and after restarts`,
+      {
+        ...which,
+        settings,
+        unset: z.array(z.string()).default([]).describe("take back an earlier change of this key"),
+      },
+      ["name", "settings"],
+      {},
+    ),
+    pause: change(
+      `pause a ${kind}, also across restarts`,
+      pausing("what to pause; by default production and consumption"),
+      ["name"],
+      {},
+    ),
+    resume: change(`resume a ${kind}`, pausing("what to resume; by default all"), ["name"], {}),
+    purge: destroy("remove every message that no consumer or transaction holds", which, ["name"], purged),
+    delete: destroy(`delete a ${kind} with its messages, and send its clients away`, which, ["name"], {}),
+  };
+}
+
+const subscription = {
+  id: text("Where a queue is asked for, /subscription/ID names its messages."),
+  topic: text("A name or a pattern."),
+  name: text("As its client calls it.").optional(),
+  clientId: text("Set if that is part of its identity.").optional(),
+  user: text("Who made it."),
+  durable: flag("Whether it outlasts its consumers."),
+  shared: flag("Whether several consumers may share it."),
+  selector: text("The messages that it takes.").optional(),
+  ...holdings,
+};
+const whichSubscription = { id: name("its id, or its name if no other has that") };
+
+export const destinationOperations = {
+  ...named("queue", operationsOn("queue")),
+  ...named("topic", operationsOn("topic")),
+  "subscription.list": list(
+    "list the subscriptions",
+    { topic: text("only those that this topic feeds").optional(), search },
+    ["topic"],
+    subscription,
+    ["id", "topic", "name", "clientId", "durable", "messages", "consumers", "oldestSince"],
+  ),
+  "subscription.show": read("show a subscription", whichSubscription, ["id"], subscription),
+  "subscription.purge": destroy("remove its messages that nobody holds", whichSubscription, ["id"], purged),
+  "subscription.delete": destroy("delete it with its messages", whichSubscription, ["id"], {}),
+};

@@ -1,0 +1,43 @@
+// The one table of operations. The HTTP API, its OpenAPI document and the command line are all made from it.
+
+import type { z } from "zod";
+import { brokerOperations } from "./broker.ts";
+import { clientOperations } from "./clients.ts";
+import { destinationOperations } from "./destinations.ts";
+import { fileOperations } from "./files.ts";
+import type { Operation } from "./form.ts";
+import { messageOperations } from "./messages.ts";
+
+export const operations = {
+  ...brokerOperations,
+  ...destinationOperations,
+  ...messageOperations,
+  ...clientOperations,
+  ...fileOperations,
+};
+
+export type Operations = typeof operations;
+export type OperationName = keyof Operations;
+export type InputOf<Name extends OperationName> = z.input<Operations[Name]["input"]>;
+export type OutputOf<Name extends OperationName> = z.output<Operations[Name]["output"]>;
+
+/** Runs an operation, wherever the broker is. It rejects with a WaybillError. */
+export type Manage = <Name extends OperationName>(name: Name, input: InputOf<Name>) => Promise<OutputOf<Name>>;
+
+export const operationEntries = Object.entries(operations) as [OperationName, Operation][];
+
+export const NOUNS = {
+  broker: "see, pause, reload or stop the running broker",
+  service: "see or pause the services that clients connect to",
+  setting: "change settings while the broker runs",
+  audit: "see who changed what",
+  queue: "see and manage queues",
+  topic: "see and manage topics",
+  subscription: "see, purge or delete subscriptions",
+  message: "browse, move, replay or delete messages",
+  scheduled: "see or cancel messages that are not due yet",
+  parked: "retry or skip messages that hold up their units of order",
+  connection: "see or close connections",
+  consumer: "see or close consumers",
+  transaction: "see or decide transactions",
+};

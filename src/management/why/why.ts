@@ -1,0 +1,88 @@
+// Says what holds a queue up. It takes a census of the queue, and puts it to each inquiry in turn.
+
+import { counted, quote } from "../../base/text.ts";
+import type { Destination } from "../../router/destination.ts";
+import { holdingsOf } from "../../router/operator/figures.ts";
+import { Scan, stateOf } from "../../router/operator/scan.ts";
+import type { Queue } from "../../router/queue.ts";
+import type { Router } from "../../router/router.ts";
+import { NOT_ON_OFFER, type Row } from "../../store/row.ts";
+import type { Call, Checked } from "../host.ts";
+import { findQueues, placeOf } from "../places.ts";
+import type { OutputOf } from "../table/index.ts";
+import { capitalised, spanText } from "../words.ts";
+import { credit, holders, lackOfConsumers, selectors } from "./consumers.ts";
+import type { Census, Finding, Patient } from "./finding.ts";
+import { delays, incompleteGroups, transactions, units } from "./messages.ts";
+import { brokerLimits, pauses, queueLimits, room } from "./surroundings.ts";
+
+const ROWS_IN_CENSUS = 200_000;
+/** Of a topic's subscriptions, the fullest. */
+const MOST_QUEUES = 5;
+const MOVING_WITHIN_MS = 2000;
+
+const INQUIRIES = [
+  lackOfConsumers,
+  holders,
+  credit,
+  selectors,
+  units,
+  incompleteGroups,
+  transactions,
+  delays,
+  queueLimits,
+];
+
+export async function why(input: Checked<"why">, { router }: Call): Promise<OutputOf<"why">> {
+  const { destination, queues } = findQueues(router, input.queue);
+  const findings = pauses(router, destination);
+  for (const queue of queues.toSorted((a, b) => b.messages - a.messages).slice(0, MOST_QUEUES)) {
+    const patient = await examine(router, destination, queue);
+    const label = (finding: Finding) => (queues.length > 1 ? `In ${patient.place}: ${finding.text}` : finding.text);
+    for (const inquiry of INQUIRIES) {
+      for (const finding of await inquiry(patient)) findings.push({ ...finding, text: label(finding) });
+    }
+  }
+  if (queues.length === 0) {
+    const text = "The topic has no subscriptions, so whatever is published to it is dropped.";
+    findings.push({ cause: "no-consumer", blocking: false, text, mends: [] });
+  }
+  findings.push(...brokerLimits(router), ...room(router));
+  findings.sort((a, b) => Number(b.blocking) - Number(a.blocking));
+  return { summary: summaryOf(router, input.queue, queues, findings), findings };
+}
+
+async function examine(router: Router, destination: Destination, queue: Queue): Promise<Patient> {
+  const census = await takeCensus(router, queue);
+  const now = router.clock.now();
+  const consumers = [...queue.roster.consumers];
+  const isMoving = consumers.some(({ lastDeliveryAt = 0 }) => now - lastDeliveryAt < MOVING_WITHIN_MS);
+  return { router, destination, queue, place: placeOf(queue.table)!, census, consumers, isMoving, now };
+}
+
+async function takeCensus(router: Router, { table }: Queue): Promise<Census> {
+  const counts = { ready: 0, held: 0, scheduled: 0, retrying: 0, blocked: 0, parked: 0 };
+  const firsts: { -readonly [State in keyof Census["firsts"]]: number } = {};
+  let soonestDueAt = Number.POSITIVE_INFINITY;
+  const count = (row: Row): boolean => {
+    const state = stateOf(row);
+    if (counts[state]++ === 0) firsts[state] = row.sequence;
+    if (row.dueAt !== 0 && (state === "scheduled" || state === "retrying"))
+      soonestDueAt = Math.min(soonestDueAt, row.dueAt);
+    return true;
+  };
+  const scan = new Scan(router, table);
+  await scan.rows(count, ROWS_IN_CENSUS);
+  if (counts.ready === 0 && !scan.isDone && table.seekState(scan.next, NOT_ON_OFFER, 0, scan.row)) count(scan.row);
+  return { counts, firsts, soonestDueAt, isComplete: scan.isDone };
+}
+
+function summaryOf(router: Router, name: string, queues: readonly Queue[], findings: readonly Finding[]): string {
+  const { messages, unsettled, consumers, oldestSince } = holdingsOf(queues);
+  const blocking = findings.filter((finding) => finding.blocking).length;
+  const facts = `${quote(name)} has ${counted(messages, "message")}, ${unsettled} of them out with ${counted(consumers, "consumer")}.`;
+  const age = oldestSince === undefined ? "" : ` The oldest has waited ${spanText(router.clock.now() - oldestSince)}.`;
+  const verdict =
+    blocking === 0 ? "nothing holds it up" : blocking === 1 ? "one thing holds it up" : `${blocking} things hold it up`;
+  return `${messages === 0 ? `${quote(name)} is empty.` : facts + age} ${capitalised(verdict)}.`;
+}

@@ -1,0 +1,69 @@
+// Picks out of the history the events of the messages that have one id.
+
+import type { Clock } from "../../base/clock.ts";
+import { type History, HistoryEvent, Step } from "./history.ts";
+import type { IdHash } from "./id-hash.ts";
+
+export interface Path {
+  /** Oldest first. */
+  readonly events: HistoryEvent[];
+  /** Whether there were more than that, in which case those in the middle are missing. */
+  readonly isCut: boolean;
+  /** The copies that have not ended, by table and sequence, each with its last event. */
+  readonly open: ReadonlyMap<number, ReadonlyMap<number, HistoryEvent>>;
+}
+
+const EVENTS_PER_TURN = 50_000;
+const MOST_EVENTS = 500;
+const ENDINGS: readonly number[] = [Step.acknowledged, Step.died, Step.discarded, Step.moved, Step.deleted];
+
+export async function follow(history: History, clock: Clock, ids: readonly IdHash[]): Promise<Path> {
+  const events: HistoryEvent[] = [];
+  const open = new Map<number, Map<number, HistoryEvent>>();
+  const event = new HistoryEvent();
+  let count = 0;
+  const keep = (): HistoryEvent => {
+    const copy = Object.assign(new HistoryEvent(), event);
+    if (count++ >= MOST_EVENTS) events.splice(MOST_EVENTS / 2, 1);
+    events.push(copy);
+    return copy;
+  };
+  const advance = (): void => {
+    open.set(event.table, (open.get(event.table) ?? new Map()).set(event.sequence, keep()));
+  };
+  const isWanted = ({ high, low }: IdHash): boolean => high === event.first && low === event.second;
+
+  const take = (): void => {
+    const { step } = event;
+    if (step <= Step.dropped) {
+      if (!ids.some(isWanted)) return;
+      if (step <= Step.staged) advance();
+      else keep();
+    } else if (open.size === 0) {
+      return;
+    } else if (step === Step.committed) {
+      if (open.get(event.first)?.delete(event.second)) advance();
+    } else if (step < Step.purged) {
+      if (!open.get(event.table)?.has(event.sequence)) return;
+      advance();
+      if (ENDINGS.includes(step)) open.get(event.table)!.delete(event.sequence);
+    } else {
+      const rows = open.get(event.table);
+      for (const [sequence, last] of rows ?? []) {
+        if (sequence >= event.sequence || (step === Step.purged && last.step === Step.delivered)) continue;
+        keep();
+        rows!.delete(sequence);
+      }
+    }
+  };
+
+  const { end } = history;
+  for (let next = history.start; next < end; next = Math.max(next, history.start)) {
+    for (const stop = Math.min(end, next + EVENTS_PER_TURN); next < stop; next++) {
+      history.read(next, event);
+      take();
+    }
+    if (next < end) await new Promise<void>((resume) => clock.nextTurn(resume));
+  }
+  return { events, isCut: count > MOST_EVENTS, open };
+}
