@@ -116,6 +116,15 @@ test.each([
   expect(server.error?.code).toBe("NOT_FOUND");
 });
 
+test("RabbitMQ's /amq/queue/ is a queue, and its /exchange/ is refused", async () => {
+  const client = await StompPeer.connect(await SimulatedBroker.start());
+  await client.put("/queue/q", "one");
+  await client.put("/amq/queue/q", "two");
+  await client.ask("SUBSCRIBE", { id: 0, destination: "/amq/queue/q" });
+  await client.put("/exchange/amq.topic/q", "three");
+  expect([client.texts, client.error?.code]).toEqual([["one", "two"], "ADDRESS_INVALID"]);
+});
+
 test("a client may send to any number of destinations", async () => {
   const broker = await SimulatedBroker.start();
   const client = await StompPeer.connect(broker);

@@ -9,6 +9,7 @@ import { badValue, booleanAt } from "../text/header-values.ts";
 import { type JmsAddress, toJmsAddress } from "../text/jms-address.ts";
 import { Header } from "../text/standard-headers.ts";
 import { awaiting, limitCount, required, requiredIndex, type StompContext } from "./context.ts";
+import { fromRabbitMq } from "./rabbitmq-destinations.ts";
 import { ID, readSubscribe, replySubscription, type SubscribeRequest, subscriptionOf } from "./subscribe-request.ts";
 import { ACK_SEPARATOR, type Delivery, Subscription, type SubscriptionHost } from "./subscription.ts";
 import { violation } from "./syntax.ts";
@@ -108,7 +109,8 @@ export class Subscriptions implements SubscriptionHost {
   }
 
   awaitAcksFor({ name }: JmsAddress): boolean {
-    return [...this.#byId.values()].some((each) => each.awaitsAcks && toJmsAddress(each.destination).name.equals(name));
+    const isOnIt = ({ destination }: Subscription) => toJmsAddress(fromRabbitMq(destination)).name.equals(name);
+    return [...this.#byId.values()].some((each) => each.awaitsAcks && isOnIt(each));
   }
 
   onWritable(): void {

@@ -2,6 +2,7 @@
 
 import type { Temporary } from "../../session/session.ts";
 import { awaiting, limitCount, type StompContext } from "./context.ts";
+import { fromRabbitMq } from "./rabbitmq-destinations.ts";
 
 export const TEMPORARY_QUEUE = "/temp-queue/";
 
@@ -19,7 +20,7 @@ export class Temporaries {
 
   /** The address that the session knows. Without one it is being made, and the frame is to be read again. */
   resolve(address: string): string | undefined {
-    if (!isTemporary(address)) return address;
+    if (!isTemporary(address)) return fromRabbitMq(address);
     const kind = address.startsWith(TEMPORARY_QUEUE) ? "queue" : "topic";
     const temporary = this.#byOwnName.get(address);
     if (temporary !== undefined) return `/${kind}/${temporary.name}`;
