@@ -47,6 +47,11 @@ export function isTemporary(destination: Destination): boolean {
   return (isNamed(destination) && destination.temporary) || addressOf(destination).startsWith("$temp.");
 }
 
+/** Whether a reply failed only because the temporary destination that it was for has ended. */
+export function askerHasGone(replyTo: Destination, { code }: WaybillError): boolean {
+  return isTemporary(replyTo) && (code === "NOT_FOUND" || code === "DELETED");
+}
+
 export function kindNumberOf({ kind, temporary }: NamedDestination): number {
   return (kind === "topic" ? 1 : 0) + (temporary ? 2 : 0);
 }

@@ -5,7 +5,7 @@ import type { Value } from "../amqp/values.ts";
 import { EMPTY } from "../base/bytes.ts";
 import type { Task } from "../base/clock.ts";
 import { WaybillError } from "../base/errors.ts";
-import { type Destination, terminusOf } from "./destination.ts";
+import { askerHasGone, type Destination, terminusOf } from "./destination.ts";
 import { aborted, refusal } from "./failures.ts";
 import type { Line } from "./line.ts";
 import type { OutgoingMessage } from "./message-types.ts";
@@ -28,9 +28,12 @@ class Send extends Parcel {
   });
   readonly #id: string;
   readonly #transaction: Transaction | undefined;
+  /** Where it goes, if it answers another message. */
+  readonly #replyTo: Destination | undefined;
 
-  constructor(reel: Reel, start: number, id: string, transaction: Transaction | undefined) {
+  constructor(reel: Reel, start: number, id: string, transaction?: Transaction, replyTo?: Destination) {
     super(reel, start);
+    this.#replyTo = replyTo;
     this.#id = id;
     this.#transaction = transaction;
     transaction?.onSend();
@@ -61,7 +64,10 @@ class Send extends Parcel {
     // The commit reports it too, so a program need not await each send of a transaction.
     if (this.#transaction !== undefined) this.promise.catch(ignore);
     this.#reject(error);
-    this.#transaction?.onSendDone(error);
+    // The work stands even if nobody is left to hear of it. Otherwise its request would come again until it was dead.
+    this.#transaction?.onSendDone(
+      this.#replyTo !== undefined && askerHasGone(this.#replyTo, error) ? undefined : error,
+    );
   }
 
   outlastsLink(wasSent: boolean): boolean {
@@ -111,7 +117,8 @@ export class MessageOutbox extends Outbox<Send> {
     const start = reel.length;
     let send: Send;
     try {
-      send = new Send(reel, start, this.#writer.write(reel, message, correlation), transaction);
+      const id = this.#writer.write(reel, message, correlation);
+      send = new Send(reel, start, id, transaction, correlation === undefined ? undefined : this.#destination);
     } catch (error) {
       reel.length = start;
       reel.letGo();

@@ -6,7 +6,7 @@ import { quote } from "../base/text.ts";
 import { check } from "./checks.ts";
 import { OpenConsumer } from "./consumer.ts";
 import type { Consumer, ConsumerOptions, Listener } from "./consumer-types.ts";
-import { type Destination, isTemporary, requireDestination } from "./destination.ts";
+import { askerHasGone, type Destination, requireDestination } from "./destination.ts";
 import { MessageOutbox } from "./message-outbox.ts";
 import type { Message, MessageContent, OutgoingMessage } from "./message-types.ts";
 import { MessageView } from "./message-view.ts";
@@ -174,8 +174,7 @@ export abstract class Messenger implements AsyncDisposable {
       await sendIn(this.#session, this.#outboxes, replyTo, message, options, correlationFor(request));
       return true;
     } catch (error) {
-      const { code } = error as WaybillError;
-      if (isTemporary(replyTo) && (code === "NOT_FOUND" || code === "DELETED")) return false;
+      if (askerHasGone(replyTo, error as WaybillError)) return false;
       throw error;
     }
   }

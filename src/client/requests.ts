@@ -66,10 +66,9 @@ export class Requests {
     };
     const stop = watch(timeoutMs, onTimeout, signal, () => reply.reject(aborted(signal!)));
     post().catch(reply.reject);
+    reply.promise.catch(() => withdrawal.abort());
     return reply.promise.finally(() => {
       stop();
-      // Any reason spares the cost of the default one's stack.
-      withdrawal.abort(0);
       if (this.#waiting.get(id) === reply) this.#waiting.delete(id);
     });
   }

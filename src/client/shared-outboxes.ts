@@ -28,7 +28,7 @@ export class SharedOutboxes {
     const key = isOwnKey ? destination : `\0${terminusOf(destination).capabilities}\0${addressOf(destination)}`;
     let outbox = this.#byKey.get(key);
     if (outbox === undefined) {
-      if (this.#byKey.size >= this.#trimAtSize) this.#closeIdle(Number.POSITIVE_INFINITY, MOST_IDLE_LINKS / 2);
+      if (this.#byKey.size >= this.#trimAtSize) this.#trim();
       outbox = new MessageOutbox(this.#line, isOwnKey ? destination : { ...destination });
       this.#byKey.set(key, outbox);
     }
@@ -39,6 +39,12 @@ export class SharedOutboxes {
     await Promise.all(Array.from(this.#byKey.values(), (outbox) => outbox.emptied()));
   }
 
+  #trim(): void {
+    this.#closeIdle(Number.POSITIVE_INFINITY, MOST_IDLE_LINKS / 2);
+    // Busy links cannot be closed, and must not be looked at again for each new one.
+    this.#trimAtSize = Math.max(MOST_IDLE_LINKS, 2 * this.#byKey.size);
+  }
+
   #closeIdle(usedBefore: number, keep = 0): void {
     for (const [key, outbox] of this.#byKey) {
       if (this.#byKey.size <= keep) break;
@@ -46,7 +52,5 @@ export class SharedOutboxes {
       this.#byKey.delete(key);
       outbox.end(closed("producer")).catch(ignore);
     }
-    // Busy links cannot be closed, and must not be looked at again for each new one.
-    this.#trimAtSize = Math.max(MOST_IDLE_LINKS, 2 * this.#byKey.size);
   }
 }

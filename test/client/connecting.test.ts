@@ -130,6 +130,19 @@ describe("after a lost connection", () => {
     expect(errors).toEqual([failsWith("CONNECTION_LOST", /temporary queue/)]);
   });
 
+  test.each(["a restart", "a crash"])("to %s, a busy producer and listener carry on", async (event) => {
+    const { broker, connection, errors } = await scene();
+    const heard = new Set();
+    await connection.listen("q", (message) => heard.add(message.text()));
+    const sent = sendAll(connection, "q", numerals(8000));
+    await connection.send("other", "");
+    if (event === "a crash") await broker.crash();
+    await broker.restart();
+    await sent;
+    await expect.poll(() => heard.size, PATIENTLY).toBe(8000);
+    expect([[...heard], errors]).toEqual([numerals(8000), []]);
+  });
+
   test("the next address is used, and what was unconfirmed goes there", async () => {
     const { open, url, relay, connection: unused } = await relayedScene();
     await unused.close();

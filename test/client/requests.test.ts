@@ -40,6 +40,17 @@ test("a reply to a client that has gone is no error, and one to a message withou
   await expect(connection.reply(plain, "")).rejects.toEqual(failsWith("ADDRESS_INVALID"));
 });
 
+test("a reply to a client that has gone does not undo its transaction", async () => {
+  const { connection, open, depth } = await scene();
+  const asker = await open();
+  await asker.send("q", { replyTo: await asker.temporaryQueue() });
+  await asker.close();
+  const session = await connection.transactedSession();
+  expect(await session.reply(await (await session.consumer("q")).receive(), "too late")).toBe(false);
+  await session.commit();
+  expect(depth("q")).toBe(0);
+});
+
 test("a reconnection fails the requests that wait, and later ones work", async () => {
   const { connection, direct, reconnect } = await relayedScene();
   const consumer = await direct.consumer("q");

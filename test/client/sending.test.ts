@@ -26,6 +26,15 @@ test("a message that is too large fails alone", async () => {
   expect(await texts(drain(connection, "q"))).toEqual(["a", "b"]);
 });
 
+test("so does one over the broker's own limit, by little or by much", async () => {
+  const { connection } = await scene({}, { limits: { maxMessageSize: 1024 } });
+  const bodies = ["a", "x".repeat(2000), "b", "x".repeat(3_000_000), "c"];
+  const outcomes = await Promise.allSettled(bodies.map((text) => connection.send("q", text)));
+  const tooLarge = "MESSAGE_TOO_LARGE";
+  expect(outcomes.map(({ reason }) => reason?.code)).toEqual([undefined, tooLarge, undefined, tooLarge, undefined]);
+  expect(await texts(drain(connection, "q"))).toEqual(["a", "b", "c"]);
+});
+
 test("a bad address fails its own calls, and not the connection", async () => {
   const { connection } = await scene({}, { autoCreate: { queues: false }, destinations: [{ name: "q" }] });
   await expect(connection.send("missing", "x")).rejects.toEqual(failsWith("NOT_FOUND"));

@@ -61,8 +61,9 @@ describe.each(["amqps", "wss"])("%s", (scheme) => {
 
   test("logs in by certificate", async () => {
     const { url } = await secured(own, { clientCertificates: "require" });
-    const ca = own.certificate;
-    await using connection = await connect(url(scheme), { ca, cert: alice.certificate, key: alice.key });
+    const savedOnWindows = (pem) => `\uFEFF${pem.replace(/\r?\n/g, "\r\n")}`;
+    const [ca, cert, key] = [own.certificate, alice.certificate, alice.key].map(savedOnWindows);
+    await using connection = await connect(url(scheme), { ca, cert, key });
     await connection.send("q", "signed");
     expect(await drain(connection, "q")).toMatchObject([{ body: "signed" }]);
     await expect(connect(url(scheme), { ca })).rejects.toEqual(failsWith("CONNECTION_FAILED", /cert and key/));
