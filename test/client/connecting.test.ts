@@ -158,6 +158,15 @@ describe("after a lost connection", () => {
     expect(await texts(drain(other.connection, "q"))).toEqual(["moved"]);
   });
 
+  test("a browser fails, rather than start again", async () => {
+    const { connection, reconnect } = await relayedScene();
+    await sendAll(connection, "q", ["a", "b"]);
+    const browser = connection.browse("q")[Symbol.asyncIterator]();
+    await browser.next();
+    await reconnect();
+    await expect(browser.next()).rejects.toEqual(failsWith("CONNECTION_LOST"));
+  });
+
   test("silence counts as a loss", async () => {
     let onDisconnect;
     const disconnected = new Promise((resolve) => (onDisconnect = resolve));
