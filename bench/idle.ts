@@ -1,16 +1,13 @@
 // What an idle connection costs Waybill in memory: one that has logged in and has a consumer waiting.
 
-import { readFileSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
-import { createSecureContext } from "node:tls";
-import { ownCertificateFiles } from "../src/config/security-settings.ts";
 import { encodeFrame, loginBytes } from "../test/simulation/scripted-peer.ts";
-import { type BrokerProcess, startBrokerProcess, waybillCommand } from "../test/support/broker-process.ts";
-import { type ByteStream, openStream, type Route } from "../test/support/byte-stream.ts";
+import { type BrokerProcess, startBrokerProcess } from "../test/support/broker-process.ts";
+import type { ByteStream } from "../test/support/byte-stream.ts";
 import { frame } from "../test/support/stomp-frames.ts";
-import { run } from "../test/support/tools/child.ts";
 import { scratchDirectory } from "../test/support/tools/paths.ts";
 import type { WaybillOptions } from "./brokers.ts";
+import { greet, makeCertificate } from "./connecting.ts";
 import { formatNumber, formatTable, formatVerdict } from "./format.ts";
 import { MIB, memoryOf, type Pinning } from "./machine.ts";
 
@@ -84,10 +81,9 @@ export async function measureIdle(plan: IdlePlan): Promise<string> {
 
 async function measureWay(way: Way, { count, brokerCpu: cpu, nodeFlags, settings }: IdlePlan) {
   using data = scratchDirectory("idle");
-  await run(process.execPath, [waybillCommand, "cert", "create", "--host", "127.0.0.1", "--data", data.path]);
+  const tls = await makeCertificate(data.path);
   await using broker = await startBrokerProcess({ dataDir: data.path, cpu, nodeFlags, settings });
-  const secureContext = createSecureContext({ ca: readFileSync(ownCertificateFiles(data.path).certificate) });
-  const route = { ...way, port: broker.ports[way.service]!, tls: way.isSecure ? { secureContext } : undefined };
+  const route = { ...way, port: broker.ports[way.service]!, tls: way.isSecure ? tls : undefined };
   const streams: ByteStream[] = [];
   const resident = async (): Promise<number> => {
     await delay(SETTLING_MS);
@@ -97,7 +93,11 @@ async function measureWay(way: Way, { count, brokerCpu: cpu, nodeFlags, settings
     const before = await resident();
     let next = 0;
     const connectSome = async (): Promise<void> => {
-      while (next < count) streams.push(await greet(route, way.greeting(broker, next++)));
+      while (next < count) {
+        const stream = await greet(route, way.greeting(broker, next++), QUEUE);
+        if (!stream.isOpen) throw new Error("FAULT: a connection was refused. Is `ulimit -n` above their number?");
+        streams.push(stream);
+      }
     };
     await Promise.all(Array.from({ length: AT_ONCE }, connectSome));
     const after = await resident();
@@ -108,20 +108,4 @@ async function measureWay(way: Way, { count, brokerCpu: cpu, nodeFlags, settings
     // A clean stop lets --cpu-prof write its file.
     await broker.stop();
   }
-}
-
-async function greet(route: Route, greeting: Buffer): Promise<ByteStream> {
-  let settle!: (isAnswered: boolean) => void;
-  const answered = new Promise<boolean>((resolve) => {
-    settle = resolve;
-  });
-  let heard = "";
-  const onData = (bytes: Buffer): void => {
-    heard += bytes.toString("latin1");
-    if (heard.includes(QUEUE)) settle(true);
-  };
-  const stream = await openStream(route, onData, () => settle(false));
-  stream.write(greeting);
-  if (await answered) return stream;
-  throw new Error("FAULT: a connection was refused. Check that `ulimit -n` is above the number of connections.");
 }

@@ -13,6 +13,7 @@ import { measureReports, REPORT_SCENARIOS } from "./delivery-reports.ts";
 import { type DiskFloors, probeDisk } from "./disk-probe.ts";
 import { IDLE_WAYS, type IdlePlan, measureIdle, STANDARD_IDLE_COUNT } from "./idle.ts";
 import { LOADS, runsOn } from "./loads.ts";
+import { measureLogins } from "./logins.ts";
 import { choosePinning, describeMachine, onBrokerCpu } from "./machine.ts";
 import { measure } from "./measure.ts";
 import { measureProtocols, PROTOCOL_LOADS } from "./protocols.ts";
@@ -184,6 +185,12 @@ withWaybillFlags(program.command("reports"))
   .option("--count <n>", "messages in each turn", wholeNumberFrom(1), 50_000)
   .action(async (flags: WaybillFlags & { scenarios: string[]; repeats: number; count: number }) => {
     console.log(await measureReports({ ...flags, ...choosePinning(), ...waybillOptions(flags) }));
+  });
+withWaybillFlags(program.command("logins"))
+  .description("time deliveries on Waybill during storms of logins")
+  .option("--seconds <n>", "length of each storm", wholeNumberFrom(1), 5)
+  .action(async (flags: WaybillFlags & { seconds: number }) => {
+    console.log(await measureLogins({ ...flags, ...choosePinning(), ...waybillOptions(flags) }));
   });
 program.command("show").description("print the last full run's tables and redraw its chart").action(show);
 

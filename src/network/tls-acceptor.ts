@@ -2,6 +2,7 @@
 
 import type { Socket } from "node:net";
 import { Server, type TLSSocket } from "node:tls";
+import { Fifo } from "../base/fifo.ts";
 import type { Certificates } from "./certificates.ts";
 
 export interface TlsOutcome {
@@ -12,6 +13,9 @@ export interface TlsOutcome {
 export interface TlsOptions {
   readonly clientCertificates?: "ignore" | "accept" | "require";
 }
+
+/** Each takes the event loop for about a millisecond, so a crowd that arrives together would hold up deliveries. */
+const HANDSHAKES_PER_TURN = 4;
 
 const EXPLANATIONS: Readonly<Record<string, string>> = {
   ERR_SSL_WRONG_VERSION_NUMBER: "the client did not begin TLS. Use a scheme that ends in s, such as amqps://",
@@ -24,6 +28,8 @@ export class TlsAcceptor {
   readonly #required: boolean;
   /** By both ends' addresses, which is all that ties a TLS socket to the plain one under it. */
   readonly #shaking = new Map<string, TlsOutcome>();
+  /** Those that have spoken, and wait for their handshake to begin. */
+  readonly #waiting = new Fifo<Socket>();
 
   constructor(certificates: Certificates, { clientCertificates }: TlsOptions) {
     this.#required = clientCertificates === "require";
@@ -44,8 +50,20 @@ export class TlsAcceptor {
     const ends = endsOf(socket);
     this.#shaking.set(ends, outcome);
     socket.on("close", () => this.#shaking.get(ends) === outcome && this.#shaking.delete(ends));
-    this.#server.emit("connection", socket);
+    socket.on("error", ignore).once("readable", () => {
+      this.#waiting.push(socket);
+      if (this.#waiting.size === 1) setImmediate(this.#beginSome);
+    });
   }
+
+  readonly #beginSome = (): void => {
+    for (let left = Math.min(HANDSHAKES_PER_TURN, this.#waiting.size); left > 0; left--) {
+      const socket = this.#waiting.shift()!;
+      if (socket.destroyed || socket.readableLength === 0) socket.destroy();
+      else this.#server.emit("connection", socket);
+    }
+    if (this.#waiting.size > 0) setImmediate(this.#beginSome);
+  };
 
   #onSecure(socket: TLSSocket): void {
     const outcome = this.#shaking.get(endsOf(socket));
@@ -64,3 +82,5 @@ export class TlsAcceptor {
 function endsOf({ remoteAddress, remotePort, localAddress }: Socket): string {
   return `${remoteAddress} ${remotePort} ${localAddress}`;
 }
+
+function ignore(): void {}

@@ -87,10 +87,10 @@ test("an unknown name costs what a wrong password costs, every time", async () =
   expect([await refusal("billing"), await refusal("nobody"), await refusal("nobody")]).toEqual([cost, cost, cost]);
 });
 
-test("a file saved with a byte-order mark and CRLF reads the same", async () => {
+test("a file saved with a byte-order mark, CRLF and stray spaces reads the same", async () => {
   const { directory, logIn } = await setUp();
   const path = usersFilePath(directory);
-  writeFileSync(path, `\ufeff${readFileSync(path, "utf8").replaceAll("\n", "\r\n")}`);
+  writeFileSync(path, `\ufeff${readFileSync(path, "utf8").replaceAll("\n", " \r\n").replace("billing", " billing ")}`);
   expect(await logIn("billing", "secret")).toBeDefined();
 });
 

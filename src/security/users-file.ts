@@ -61,9 +61,12 @@ export function groupNameProblem(name: string): string | undefined {
 const key = z.base64().refine((text) => Buffer.byteLength(text, "base64") === KEY_BYTES, `must be ${KEY_BYTES} bytes`);
 
 const nameCheckedBy = (problemOf: typeof userNameProblem) =>
-  z.string().refine((name) => !problemOf(name), {
-    error: ({ input }) => `${quote(String(input))} ${problemOf(String(input))}`,
-  });
+  z
+    .string()
+    .trim()
+    .refine((name) => !problemOf(name), {
+      error: ({ input }) => `${quote(String(input))} ${problemOf(String(input))}`,
+    });
 
 const fileSchema = z.strictObject({
   version: z.literal(FORMAT_VERSION, `this Waybill reads only format ${FORMAT_VERSION}`),

@@ -7,6 +7,8 @@ import { WebSocket } from "ws";
 
 export interface Route {
   readonly port: number;
+  /** Another address of loopback, to stand for another host. */
+  readonly from?: string | undefined;
   readonly tls?: ConnectionOptions | undefined;
   /** The subprotocol. */
   readonly webSocket?: string | undefined;
@@ -19,11 +21,11 @@ export interface ByteStream {
 }
 
 export async function openStream(
-  { port, tls, webSocket }: Route,
+  { port, from, tls, webSocket }: Route,
   onData: (bytes: Buffer) => void,
   onClose = (): void => {},
 ): Promise<ByteStream> {
-  const address = { host: "127.0.0.1", port };
+  const address = { host: "127.0.0.1", port, localAddress: from };
   const socket = tls ? connectTls({ ...address, ...tls }) : connect(address);
   const carrier = webSocket && new WebSocket(`ws://127.0.0.1:${port}`, webSocket, { createConnection: () => socket });
   const stream = {
