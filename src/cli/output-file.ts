@@ -5,6 +5,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { type FileHandle, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
 import { hostname } from "node:os";
 import { dirname, join } from "node:path";
+import { MIB } from "../base/bytes.ts";
 import { systemCode, WaybillError } from "../base/errors.ts";
 import { describeFileFailure, syncDirectory } from "../base/files.ts";
 import { quote } from "../base/text.ts";
@@ -16,6 +17,9 @@ export interface Output {
   /** Removes whatever is unfinished. Never rejects. */
   close(): Promise<void>;
 }
+
+/** The disk works while the rest arrives, rather than on all of it at the end. */
+const SYNC_BYTES = 32 * MIB;
 
 const STANDARD_OUTPUT: Output = { write: writeOutput, finish: syncOutput, close: async () => {} };
 
@@ -48,9 +52,21 @@ async function openFile(path: string): Promise<Output> {
   await removeAbandonedDrafts(directory).catch(ignore);
   const draftPath = join(directory, `${draftPrefix()}${process.pid}-${randomBytes(4).toString("hex")}.partial`);
   const draft = await open(draftPath, "wx", existing ? existing.mode & 0o777 : 0o666);
+  let unsynced = 0;
+  let syncing = Promise.resolve();
   return {
-    write: (data) => writeAll(draft, data),
+    async write(data) {
+      await writeAll(draft, data);
+      unsynced += data.length;
+      if (unsynced < SYNC_BYTES) return;
+      unsynced = 0;
+      await syncing;
+      syncing = draft.datasync();
+      // Its failure is met by the next to wait for it.
+      syncing.catch(ignore);
+    },
     async finish() {
+      await syncing;
       await draft.sync();
       await draft.close();
       await rename(draftPath, target);
