@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { MIB } from "../base/bytes.ts";
+import { WaybillError } from "../base/errors.ts";
 import type { Connection, MessageFields, Tracked } from "../client/index.ts";
 import { textOfInput } from "./input.ts";
 import { withProgress } from "./progress.ts";
@@ -9,6 +10,9 @@ import type { Source } from "./sources.ts";
 
 /** Within a broker's default limit, so that whatever can reach an ordinary consumer as one message does. */
 const LARGEST_UNSEGMENTED = 64 * MIB;
+
+/** As many as a broker lets one consumer hold. */
+const MOST_SEGMENTS = 250_000;
 
 export interface OneOptions {
   readonly text?: boolean;
@@ -43,18 +47,28 @@ export async function prepare(
     const send = (more = {}) => connection.send(address, { ...fields, ...more, ...content, messageId }, { signal });
     return { id: messageId, send: (more) => send(more).then(() => ({ bytes })) };
   }
+  const segmentBytes = segmentSizeFor(typeof input === "string" ? 0 : (input.size ?? 0), options.segmentSize);
   const { groupId = `ID:${randomUUID().replaceAll("-", "")}` } = fields;
   const send = (more = {}) =>
     connection.sendStream(address, content.chunks, {
       ...fields,
       ...more,
       groupId,
-      segmentBytes: options.segmentSize,
+      segmentBytes,
       signal,
     });
   if (options.track || typeof input === "string") return { id: { groupId }, send };
   const measure = () => ({ messages: input.bytesRead / MIB, share: input.size && input.bytesRead / input.size });
   return { id: { groupId }, send: () => withProgress("MiB sent:", measure, send) };
+}
+
+function segmentSizeFor(bytes: number, asked: number | undefined): number {
+  const least = Math.ceil(bytes / MOST_SEGMENTS);
+  if (asked === undefined || asked >= least) return asked ?? Math.max(MIB, least);
+  throw new WaybillError(
+    "USAGE",
+    `No reader can join over ${MOST_SEGMENTS} segments. Give a --segment-size of at least ${least}.`,
+  );
 }
 
 type Content = { text: string } | { bytes: Buffer } | { chunks: string | AsyncIterable<Buffer> };

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { chmodSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, statSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
@@ -94,4 +94,10 @@ test("with nowhere to write, or no whole message, --output takes nothing and lea
   expectOneLineFailure(partial, 1, /no whole message/);
   expectOneLineFailure(many, 2, /one message/);
   expect([depth("q"), depth("part"), readdirSync(cwd), readFileSync(join(cwd, "m.bin"))]).toEqual([1, 1, ["m.bin"], M]);
+});
+
+test("a file is not cut into more segments than a reader can join", async () => {
+  const { cwd, here } = await workplace();
+  truncateSync(join(cwd, "m.bin"), 5_000_000);
+  expectOneLineFailure(await waybill(["send", "q", "-f", "m.bin", "--segment-size", "16"], here), 2, /at least 20\./);
 });

@@ -41,6 +41,10 @@ export class Intake implements InboxOwner {
     this.#inbox = new Inbox(line, source, options, this);
   }
 
+  get heldCount(): number {
+    return this.#held.length;
+  }
+
   get isWaiting(): boolean {
     return this.#waiting !== undefined;
   }

@@ -1,6 +1,7 @@
 // Follows the reports on one message or group until they say that it was delivered or has failed.
 // Invariant: reports leave their queue only once they have decided that, so another tracker can take over.
 
+import { ACCEPTED } from "../../amqp/performatives.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { check, type Rules, rule, text } from "../checks.ts";
 import type { ReceiveOptions } from "../consumer-types.ts";
@@ -30,6 +31,9 @@ export interface Tracker extends AsyncDisposable {
   /** Takes the reports off their queue if they have decided the matter, and otherwise leaves them all there. */
   close(): Promise<void>;
 }
+
+/** A broker stops delivering to a consumer that holds too many, so beyond this they are consumed after all. */
+const MOST_HELD = 200_000;
 
 const RULES: Rules<TrackOptions> = {
   proof: rule('"delivery" or "positive"', (value) => value === "delivery" || value === "positive"),
@@ -73,6 +77,7 @@ class OpenTracker implements Tracker {
         const delivery = await this.#intake.next(leftMs, signal);
         if (delivery === undefined) break;
         if (!this.#intake.isIntact) this.#intake.forget();
+        if (this.#intake.heldCount >= MOST_HELD) this.#intake.settle(ACCEPTED);
         this.#intake.hold(delivery);
         const report = readReport(delivery);
         if (report === undefined) continue;
