@@ -38,6 +38,8 @@ export interface World {
 export interface BrokerCore {
   readonly store: Store;
   readonly router: Router;
+  /** For whoever opens the admin services to fill in. */
+  readonly adminPorts: Map<"http" | "https", number>;
   /** Makes what a listener hands the clients of this service to. */
   serve(service: ServiceSettings, security: ServiceSecurity, backstage: Backstage): Promise<ProtocolService>;
   /** Ends the links and connections that the users and rules no longer allow. */
@@ -76,7 +78,9 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
   const wire = new WireCounts();
   router.ownTopics = new MetricsTopics({ router, wire }, settings.metrics.topics);
   logMetrics({ router, wire }, () => settings.log.metricsEvery);
+  const adminPorts: BrokerCore["adminPorts"] = new Map();
   const shared = {
+    adminPorts,
     wire,
     clock,
     logger: world.logger,
@@ -121,5 +125,5 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
     router.stop();
     stopWaiting();
   }
-  return { store, router, serve, reviewRights, stop, crash };
+  return { store, router, adminPorts, serve, reviewRights, stop, crash };
 }

@@ -60,6 +60,10 @@ export async function openServices(options: ServicesOptions): Promise<RunningSer
       const port = options.ports?.[wanted.name] ?? wanted.port;
       listeners.push(await Listener.open({ ...wanted, port, logger, service, acceptor }));
       running.push(describe(wanted, listeners.at(-1)!));
+      const scheme = wanted.tls ? "https" : "http";
+      if (protocolOf(wanted).isAdmin && !core.adminPorts.has(scheme)) {
+        core.adminPorts.set(scheme, wanted.advertisedPort ?? running.at(-1)!.port);
+      }
       options.managed.push({
         ...running.at(-1)!,
         isAdmin: protocolOf(wanted).isAdmin === true,

@@ -13,6 +13,7 @@ export const Condition = {
   resourceDeleted: "amqp:resource-deleted",
   preconditionFailed: "amqp:precondition-failed",
   transactionUnknownId: "amqp:transaction:unknown-id",
+  transactionRollback: "amqp:transaction:rollback",
   transactionTimeout: "amqp:transaction:timeout",
   frameSizeTooSmall: "amqp:frame-size-too-small",
   connectionForced: "amqp:connection:forced",

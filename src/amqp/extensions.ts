@@ -14,6 +14,9 @@ export const LinkProperty = {
   redeliveryDelay: Capability.redeliveryDelay,
 } as const;
 
+/** Properties of the broker's open: the ports of its admin services. */
+export const ADMIN_PORTS = { http: "waybill:admin-port", https: "waybill:admin-tls-port" } as const;
+
 export const ErrorInfo = { code: "waybill:code", reason: "waybill:reason" } as const;
 
 /** On a numbered link, the answered and unanswered numbers in use are never further apart than this. */

@@ -3,19 +3,24 @@
 import type { IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { messageOf, WaybillError } from "../base/errors.ts";
+import { isLoopback } from "../base/host-and-port.ts";
 import { printable } from "../base/text.ts";
 import type { Manage } from "../management/table/index.ts";
-import { pathOf } from "../management/table/path.ts";
-import type { AdminAddress } from "./find-admin.ts";
+import { BROKER_HEADER, pathOf } from "../management/table/path.ts";
+import { type AdminAddress, REVEAL } from "./find-admin.ts";
 
 const CONNECT_MS = 10_000;
 
 /** Resolves to the answer, not yet read, if it is a success. With a body the request is a POST. */
 export async function requestAdmin(admin: AdminAddress, path: string, body?: unknown): Promise<IncomingMessage> {
-  const { url, authorization, ca } = admin;
+  const { url, authorization, ca, broker } = admin;
   const { request } = url.protocol === "https:" ? await import("node:https") : await import("node:http");
   const method = body === undefined ? "GET" : "POST";
-  const headers = { "content-type": "application/json", ...(authorization && { authorization }) };
+  const headers = {
+    "content-type": "application/json",
+    ...(authorization && { authorization }),
+    ...(broker && { [BROKER_HEADER]: broker }),
+  };
   let isConnected = false;
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     const sent = request(new URL(path, url), { method, headers, ca, agent: false }, resolve).on("error", reject);
@@ -25,11 +30,14 @@ export async function requestAdmin(admin: AdminAddress, path: string, body?: unk
       socket.once(url.protocol === "https:" ? "secureConnect" : "connect", () => {
         isConnected = true;
         clearTimeout(timer);
+        const isPrivate = url.protocol === "https:" || isLoopback(socket.remoteAddress ?? "");
+        if (isPrivate || !authorization || admin.mayRevealPassword)
+          sent.end(body === undefined ? undefined : JSON.stringify(body));
+        else sent.destroy(inTheClear(url));
       }),
     );
-    sent.end(body === undefined ? undefined : JSON.stringify(body));
   }).catch((cause) => {
-    throw isConnected ? lost(url, cause) : unreachable(url, cause);
+    throw cause instanceof WaybillError ? cause : isConnected ? lost(url, cause) : unreachable(url, cause);
   });
   if (response.statusCode === 200) return response;
   const { code, message } = ((await readJson(url, response)) as { error?: Partial<WaybillError> }).error ?? {};
@@ -38,6 +46,18 @@ export async function requestAdmin(admin: AdminAddress, path: string, body?: unk
 
 export function manageAt(admin: AdminAddress): Manage {
   return async (name, input) => readJson(admin.url, await requestAdmin(admin, pathOf(name), input)) as Promise<never>;
+}
+
+export async function allItems<Item>(
+  pageAfter: (after: string | undefined) => Promise<{ items: Item[]; next?: string | undefined }>,
+): Promise<Item[]> {
+  let page = await pageAfter(undefined);
+  const { items } = page;
+  while (page.next !== undefined) {
+    page = await pageAfter(page.next);
+    items.push(...page.items);
+  }
+  return items;
 }
 
 async function readJson(url: URL, response: IncomingMessage): Promise<object> {
@@ -49,6 +69,14 @@ async function readJson(url: URL, response: IncomingMessage): Promise<object> {
   } catch {
     throw notAdmin(url);
   }
+}
+
+function inTheClear({ origin }: URL): WaybillError {
+  const remedy = `Use https, or end the admin service's URL with ${REVEAL}.`;
+  return new WaybillError(
+    "NOT_ALLOWED",
+    `The password was not sent to ${origin}, as anyone between could read it. ${remedy}`,
+  );
 }
 
 function unreachable({ origin }: URL, cause: unknown): WaybillError {

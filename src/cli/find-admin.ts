@@ -13,18 +13,23 @@ export interface AdminAddress {
   readonly authorization: string | undefined;
   /** The authorities to trust, as PEM. */
   readonly ca: string | undefined;
+  /** The container id of the broker that is meant, if that is known. */
+  readonly broker?: string;
+  /** Whether the password may go to another host without TLS. */
+  readonly mayRevealPassword?: boolean;
 }
 
+export const REVEAL = "?allowPlainTextPassword=true";
 const FORM = "http://user:password@host:8672";
 
 export function addAdminOptions(command: Command): Command {
-  const description = `a broker elsewhere, as ${FORM} (default: $WAYBILL_ADMIN_URL)`;
+  const description = `a broker elsewhere, as ${FORM} or amqp://... (default: $WAYBILL_ADMIN_URL, or $WAYBILL_URL)`;
   return addCommonOptions(command).addOption(
     new Option("--url <url>", description).argParser(notEmpty).conflicts("data"),
   );
 }
 
-/** A flag outranks a variable. With only WAYBILL_URL set, the local broker is not the one meant either. */
+/** A flag outranks a variable. */
 export function adminUrlOf({ data, url }: CommonOptions): string | undefined {
   return data === undefined
     ? (url ?? (process.env.WAYBILL_ADMIN_URL || process.env.WAYBILL_URL || undefined))
@@ -35,7 +40,11 @@ export async function findAdmin(options: CommonOptions): Promise<AdminAddress> {
   const text = adminUrlOf(options);
   if (text !== undefined) {
     const { WAYBILL_CA } = process.env;
-    return { ...parseAdminUrl(text), ca: WAYBILL_CA ? readCertificates(WAYBILL_CA, "WAYBILL_CA") : undefined };
+    const ca = WAYBILL_CA ? readCertificates(WAYBILL_CA, "WAYBILL_CA") : undefined;
+    const given = parseAdminUrl(text);
+    if (given.url.protocol.startsWith("http")) return { ...given, ca };
+    const { adminByAmqp } = await import("./admin-by-amqp.ts");
+    return { ...given, ...(await adminByAmqp(text, ca)), ca };
   }
   const directory = dataDirectoryOf(options);
   const { ports, user, password } = await findLocalBroker(directory);
@@ -54,13 +63,17 @@ function parseAdminUrl(text: string): Omit<AdminAddress, "ca"> {
       `The broker's URL ${problem}. Give --url or WAYBILL_ADMIN_URL as ${FORM}, or use --data.`,
     );
   if (!URL.canParse(text)) throw refuse("is malformed, or has a / ? or # in its login that is not percent-encoded");
-  const { protocol, username, password, origin, pathname } = new URL(text);
-  if (!/^https?:$/.test(protocol)) throw refuse("must be that of its admin service for this command");
-  if (pathname !== "/") throw refuse("must end after the port");
+  const { protocol, host, username, password, pathname, search } = new URL(text);
+  if (!/^(http|amqp|ws)s?:$/.test(protocol))
+    throw refuse("must start with http://, https:// or a scheme that `send` takes");
+  const mayRevealPassword = search === REVEAL;
+  if (protocol.startsWith("http") && (pathname !== "/" || (search && !mayRevealPassword))) {
+    throw refuse("must end after the port");
+  }
   try {
     const authorization =
       username === "" ? undefined : basic(decodeURIComponent(username), decodeURIComponent(password));
-    return { url: new URL(origin), authorization };
+    return { url: new URL(`${protocol}//${host}`), authorization, mayRevealPassword };
   } catch {
     throw refuse("has a % that starts no valid escape");
   }

@@ -1,14 +1,17 @@
 // `waybill object`: edits and shows administered objects, in a file or an LDAP directory. It needs no broker.
 
 import { join } from "node:path";
-import { Argument, type Command } from "commander";
+import { Argument, type Command, Option } from "commander";
 import { WaybillError } from "../base/errors.ts";
 import { printable, quote } from "../base/text.ts";
 import type { Definition } from "../directory/definition.ts";
-import type { Directory, ObjectType } from "../directory/index.ts";
+import type { ObjectType } from "../directory/index.ts";
 import { addCommonOptions, type CommonOptions, dataDirectoryOf, notEmpty, repeated } from "./common-options.ts";
+import { confirm } from "./confirm.ts";
+import { findAdmin } from "./find-admin.ts";
 import { readNamedFile, readNewPassword, splitAssignment } from "./input.ts";
 import { answer, table, writeOutput } from "./output.ts";
+import type { ObjectPlace } from "./remote-objects.ts";
 
 interface ObjectOptions extends CommonOptions {
   readonly objects?: string;
@@ -16,6 +19,7 @@ interface ObjectOptions extends CommonOptions {
   readonly ldapCa?: string;
   readonly passwordStdin?: boolean;
   readonly readOnly?: boolean;
+  readonly yes?: boolean;
   readonly force?: boolean;
   readonly unset?: readonly string[];
   readonly showPasswords?: boolean;
@@ -33,6 +37,11 @@ export function addObjectCommands(program: Command): void {
   const verb = (usage: string, description: string): Command =>
     addCommonOptions(object.command(usage).description(description))
       .option("--objects <place>", "a file or an LDAP URL (default: $WAYBILL_OBJECTS, or DATA/objects.yaml)", notEmpty)
+      .addOption(
+        new Option("--url <url>", "the objects of a broker elsewhere")
+          .argParser(notEmpty)
+          .conflicts(["data", "objects"]),
+      )
       .option("--ldap-bind-dn <dn>", "log in to LDAP, with the password in $WAYBILL_OBJECTS_PASSWORD", notEmpty)
       .option("--ldap-ca <file>", "the authorities to trust for LDAP, as PEM", notEmpty);
   verb("add", "add an object")
@@ -54,6 +63,7 @@ export function addObjectCommands(program: Command): void {
     .action(update);
   verb("remove <name>", "remove an object")
     .option(...FORCE)
+    .option("-y, --yes", "do not ask first at a terminal")
     .action(remove);
   verb("export [names...]", "write the objects to standard output as a jndi.properties for Qpid JMS")
     .option(...SHOW_PASSWORDS)
@@ -99,6 +109,7 @@ async function update(name: string, assignments: string[], options: ObjectOption
 }
 
 async function remove(name: string, options: ObjectOptions): Promise<void> {
+  if (process.stdin.isTTY && !options.yes) await confirm(`This removes the object ${quote(name)}.`);
   await (await directoryOf(options)).remove(name, options);
   await answer(options, { name }, [`Removed ${quote(name)}.`]);
 }
@@ -118,7 +129,8 @@ async function exportForJava(names: string[], options: ObjectOptions): Promise<v
   for (const note of exported.notes) process.stderr.write(`${printable(note)}\n`);
 }
 
-async function directoryOf(options: ObjectOptions): Promise<Directory> {
+async function directoryOf(options: ObjectOptions): Promise<ObjectPlace> {
+  if (options.url !== undefined) return (await import("./remote-objects.ts")).objectsAt(await findAdmin(options));
   const { openDirectory } = await import("../directory/index.ts");
   // A flag outranks a variable, so `--data` sets WAYBILL_OBJECTS aside.
   const named = options.objects ?? (options.data === undefined ? process.env.WAYBILL_OBJECTS : undefined);

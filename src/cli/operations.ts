@@ -1,9 +1,8 @@
 // The commands that are made from the table of operations: `waybill NOUN VERB`, `waybill why` and `waybill trace`.
 
-import { createInterface } from "node:readline/promises";
 import { type Command, Option } from "commander";
 import { WaybillError } from "../base/errors.ts";
-import { printable, quote } from "../base/text.ts";
+import { quote } from "../base/text.ts";
 import { type Field, fromText, schemaOf } from "../management/table/check-input.ts";
 import { flagOf } from "../management/table/command-line.ts";
 import { MOST_PER_PAGE, type Operation } from "../management/table/form.ts";
@@ -11,6 +10,7 @@ import { type Manage, NOUNS, type OperationName, operationEntries } from "../man
 import { manageAt } from "./admin-client.ts";
 import type { CommonOptions } from "./common-options.ts";
 import { repeated } from "./common-options.ts";
+import { confirm } from "./confirm.ts";
 import { addAdminOptions, findAdmin } from "./find-admin.ts";
 import { splitAssignment } from "./input.ts";
 import { type Page, showAnswer } from "./operation-output.ts";
@@ -34,7 +34,7 @@ export function addOperationCommands(program: Command, typed: readonly string[])
 }
 
 function define(command: Command, name: OperationName, { effect, positional, columns }: Operation): void {
-  const { properties: { confirm, ...fields } = {}, required = [] } = schemaOf(name, "input");
+  const { properties: { confirm: _, ...fields } = {}, required = [] } = schemaOf(name, "input");
   for (const key of positional) {
     const word = `${key}${isRepeated(fields[key]!) ? "..." : ""}`;
     command.argument(required.includes(key) ? `<${word}>` : `[${word}]`, fields[key]!.description);
@@ -105,19 +105,7 @@ async function confirmed(run: Run, input: Input, { yes }: Options): Promise<obje
     return await run({ ...input, confirm: yes });
   } catch (error) {
     if (!(error instanceof WaybillError) || error.code !== "CONFIRMATION_NEEDED") throw error;
-    if (!process.stdin.isTTY) throw new WaybillError(error.code, `${error.message} To go ahead, add --yes.`);
-    if (!(await agrees(error.message))) throw new WaybillError("ABORTED", "Nothing was changed.");
+    await confirm(error.message);
     return run({ ...input, confirm: true });
   }
-}
-
-function agrees(warning: string): Promise<boolean> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  return new Promise<boolean>((resolve) => {
-    terminal.on("close", () => resolve(false));
-    terminal.question(`${printable(warning)}\nGo ahead? [y/N] `).then(
-      (reply) => resolve(/^y(es)?$/i.test(reply.trim())),
-      () => resolve(false),
-    );
-  }).finally(() => terminal.close());
 }

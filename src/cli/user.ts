@@ -1,18 +1,19 @@
-// `waybill user`: edits the users file of a data directory. A running broker sees an edit at once.
+// `waybill user`: edits the users file of a data directory, here or at a URL. A running broker sees an edit at once.
 
-import { resolve } from "node:path";
 import type { Command } from "commander";
-import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { UserChange } from "../security/user-edits.ts";
 import type { User } from "../security/users-file.ts";
 import { commandHint } from "./command-hints.ts";
-import { addCommonOptions, type CommonOptions, dataDirectoryOf, urlOf, urlOption } from "./common-options.ts";
+import { type CommonOptions, dataDirectoryOf } from "./common-options.ts";
+import { confirm } from "./confirm.ts";
+import { addAdminOptions } from "./find-admin.ts";
 import { readNewPassword } from "./input.ts";
 import { answer } from "./output.ts";
 
 interface UserOptions extends CommonOptions {
   readonly passwordStdin?: boolean;
+  readonly yes?: boolean;
   readonly admin?: boolean;
   readonly group?: string[];
   readonly certificate?: string;
@@ -20,13 +21,12 @@ interface UserOptions extends CommonOptions {
 
 const PASSWORD_STDIN = ["--password-stdin", "read the password from standard input, instead of asking"] as const;
 
-const loadUsersFile = () => import("../security/users-file.ts");
-const loadEdits = () => import("../security/user-edits.ts");
+const placeOf = async (options: UserOptions) => (await import("./user-places.ts")).userPlaceOf(options);
 
 export function addUserCommands(program: Command): void {
   const user = program.command("user").description("manage who may log in");
   const verb = (usage: string, description: string): Command =>
-    addCommonOptions(user.command(usage).description(description)).addOption(urlOption().hideHelp());
+    addAdminOptions(user.command(usage).description(description));
   verb("add <name>", "add a user")
     .option(...PASSWORD_STDIN)
     .option("--admin", "let the user manage the broker and use its mq. destinations")
@@ -34,7 +34,7 @@ export function addUserCommands(program: Command): void {
     .option("--certificate <common-name>", "log in by this client certificate; no password is asked for")
     .action(add);
   verb("list", "list the users").action(list);
-  verb("remove <name>", "remove a user").action(remove);
+  verb("remove <name>", "remove a user").option("-y, --yes", "do not ask first at a terminal").action(remove);
   verb("passwd <name>", "change a user's password")
     .option(...PASSWORD_STDIN)
     .action(passwd);
@@ -54,31 +54,23 @@ export function addUserCommands(program: Command): void {
 }
 
 async function add(name: string, options: UserOptions): Promise<void> {
-  const directory = usersDirectory(options);
-  const [{ readUsers }, { addUser, checkNewName }, { ADMIN_GROUP }] = await Promise.all([
-    loadUsersFile(),
-    loadEdits(),
-    import("../security/authenticator.ts"),
-  ]);
-  // A bad name is refused before anyone types a password for it.
-  checkNewName(readUsers(directory), name);
+  const [place, { ADMIN_GROUP }] = await Promise.all([placeOf(options), import("../security/authenticator.ts")]);
+  place.check(name, true);
   const { admin, group = [], certificate, passwordStdin } = options;
   const password = certificate && !passwordStdin ? undefined : await readNewPassword(options);
-  const user = await addUser(directory, name, { password, certificate, join: admin ? [ADMIN_GROUP, ...group] : group });
-  const added = `Added the ${admin ? "administrator" : "user"} ${quote(name)} to ${quote(resolve(directory))}.`;
+  const user = await place.add(name, { password, certificate, join: admin ? [ADMIN_GROUP, ...group] : group });
+  const added = `Added the ${admin ? "administrator" : "user"} ${quote(name)} to ${place.label}.`;
   await answer(options, factsOf(user), [added, ...noteOnScram(user)]);
 }
 
 async function change(name: string, wanted: UserChange, options: UserOptions): Promise<void> {
-  const directory = usersDirectory(options);
-  const user = await (await loadEdits()).changeUser(directory, name, wanted);
+  const user = await (await placeOf(options)).change(name, wanted);
   await answer(options, factsOf(user), [`Changed the user: ${rowOf(user, 0)}`]);
 }
 
 async function list(options: UserOptions): Promise<void> {
-  const directory = usersDirectory(options);
-  const { readUsers } = await loadUsersFile();
-  const users = [...readUsers(directory).values()].sort((a, b) => a.name.localeCompare(b.name, "en"));
+  const place = await placeOf(options);
+  const users = (await place.list()).sort((a, b) => a.name.localeCompare(b.name, "en"));
   const width = users.reduce((widest, { name }) => Math.max(widest, name.length), 0);
   await answer(
     options,
@@ -86,23 +78,24 @@ async function list(options: UserOptions): Promise<void> {
     users.map((user) => rowOf(user, width)),
   );
   if (users.length === 0 && !options.json) {
-    const remedy = `Add one with \`${commandHint("user add NAME", directory)}\`.`;
-    process.stderr.write(`There are no users in ${quote(resolve(directory))}. ${remedy}\n`);
+    const remedy = `Add one with \`${commandHint("user add NAME", dataDirectoryOf(options))}\`.`;
+    process.stderr.write(`There are no users in ${place.label}. ${remedy}\n`);
   }
 }
 
 async function remove(name: string, options: UserOptions): Promise<void> {
-  const directory = usersDirectory(options);
-  const { removeUser } = await loadEdits();
-  await removeUser(directory, name);
+  const place = await placeOf(options);
+  place.check(name, false);
+  if (process.stdin.isTTY && !options.yes)
+    await confirm(`This removes the user ${quote(name)}, and disconnects its clients.`);
+  await place.remove(name);
   await answer(options, { name }, [`Removed the user ${quote(name)}.`]);
 }
 
 async function passwd(name: string, options: UserOptions): Promise<void> {
-  const directory = usersDirectory(options);
-  const [{ readUsers }, { changeUser, existingUser }] = await Promise.all([loadUsersFile(), loadEdits()]);
-  existingUser(readUsers(directory), name);
-  const user = await changeUser(directory, name, { password: await readNewPassword(options) });
+  const place = await placeOf(options);
+  place.check(name, false);
+  const user = await place.change(name, { password: await readNewPassword(options) });
   await answer(options, { name }, [`Changed the password of ${quote(name)}.`, ...noteOnScram(user)]);
 }
 
@@ -121,13 +114,4 @@ function noteOnScram({ needsPlain }: User): string[] {
     "Qpid JMS cannot use SCRAM with this name or password, as it is not plain ASCII.",
     "While this user is active, SCRAM is not offered where PLAIN is. To offer it anyway, set offerScram.",
   ];
-}
-
-/** With a URL in force, editing the local file would change some other broker than the one meant. */
-function usersDirectory(options: UserOptions): string {
-  if (urlOf(options) === undefined) return dataDirectoryOf(options);
-  throw new WaybillError(
-    "USAGE",
-    "Users cannot be managed through --url or WAYBILL_URL. Run this on the broker's host, with --data.",
-  );
 }

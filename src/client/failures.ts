@@ -19,7 +19,7 @@ const CODES = new Map<string, ErrorCode>([
   [Condition.messageSizeExceeded, "MESSAGE_TOO_LARGE"],
   [Condition.transactionUnknownId, "TRANSACTION_UNKNOWN"],
   [Condition.transactionTimeout, "TRANSACTION_TIMEOUT"],
-  ["amqp:transaction:rollback", "TRANSACTION_ROLLED_BACK"],
+  [Condition.transactionRollback, "TRANSACTION_ROLLED_BACK"],
 ]);
 
 export function refusal(error: AmqpError | undefined): WaybillError {

@@ -32,6 +32,8 @@ export class Wire implements Caller, ConnectionHandler {
   isOpen = false;
   /** What the broker calls itself. */
   product: string | undefined;
+  /** All that it said of itself. */
+  remote: Open | undefined;
   readonly #settings: Settings;
   readonly #greeting: Greeting;
   readonly #owner: WireOwner;
@@ -94,9 +96,11 @@ export class Wire implements Caller, ConnectionHandler {
     this.#connection!.open();
   }
 
-  onOpen({ offeredCapabilities = [], properties }: Open): void {
+  onOpen(remote: Open): void {
+    const { offeredCapabilities = [], properties } = remote;
     // Such an open is only there to carry the close that follows it.
     if (properties?.has("amqp:connection-establishment-failed")) return;
+    this.remote = remote;
     this.#capabilities = offeredCapabilities;
     this.product = textOf(properties?.get("product"));
     this.session = this.#connection!.beginSession();

@@ -17,6 +17,8 @@ export interface ServiceContext extends SessionOptions {
   /** Names this run of the broker. */
   readonly containerId: string;
   readonly version: string;
+  /** As clients are told them, by the scheme of their URLs. */
+  readonly adminPorts: ReadonlyMap<"http" | "https", number>;
   /** The listener ends a connection that has not passed the gate in this time. */
   readonly handshakeTimeoutMs: number;
 }

@@ -81,6 +81,7 @@ export class Consumer implements ShardConsumer {
   waitingUnits: Set<Unit<Consumer>> | undefined;
   /** How many times it has settled anything. */
   settlements = 0;
+  lastSettledAt = Number.NEGATIVE_INFINITY;
   readonly #context: RouterContext;
   readonly #outflow: Outflow;
   readonly #held = new SlidingMap<ConsumerHost>();
@@ -123,10 +124,12 @@ export class Consumer implements ShardConsumer {
     return this.#deliveries.timeOf(Number.POSITIVE_INFINITY);
   }
 
-  oldestHeld(): { readonly sequence: number; readonly since: number } | undefined {
+  /** `isPassedOver` says that it has settled later ones. */
+  oldestHeld(): { readonly sequence: number; readonly since: number; readonly isPassedOver: boolean } | undefined {
     const tag = this.#held.oldestKey(this.#nextTag);
     if (tag === undefined) return undefined;
-    return { sequence: this.sequenceOf(tag)!, since: this.#deliveries.timeOf(tag) ?? this.lastDeliveryAt! };
+    const since = this.#deliveries.timeOf(tag) ?? this.lastDeliveryAt!;
+    return { sequence: this.sequenceOf(tag)!, since, isPassedOver: (this.#nextTag - tag) >>> 0 > this.#held.size };
   }
 
   holds(sequence: number): boolean {
@@ -231,6 +234,7 @@ export class Consumer implements ShardConsumer {
 
   #settle(tag: number): number | undefined {
     this.settlements++;
+    this.lastSettledAt = this.#context.turnClock.now();
     if (this.overdue) this.host.onRecovered(this);
     return this.giveUp(tag);
   }

@@ -23,7 +23,7 @@ import { Pieces } from "./pieces.ts";
 import { outlastsRestart, type Queue } from "./queue.ts";
 import type { Series } from "./series.ts";
 import { type DestinationKind, type ProducerListener, type Routing, type ShardProducer, UNCONFIRMED } from "./shard.ts";
-import { Step } from "./trace/history.ts";
+import { NO_CLIENT, Step } from "./trace/history.ts";
 import type { Transaction } from "./transactions.ts";
 
 export interface ProducerHost extends RouterContext {
@@ -104,7 +104,7 @@ export class Producer implements ShardProducer, SyncWaiter {
 
   send(message: Envelope, token: number, routing: Routing | undefined, transaction: Transaction | undefined): void {
     const { store, catalogue, history } = this.#host;
-    history.identify(message, this.#client.number);
+    history.identify(message, this.#isMoving ? NO_CLIENT : this.#client.number);
     const destination = this.#pieceRefusal ?? store.pressure.refusal ?? this.#own ?? catalogue.resolve(routing!.to!);
     let result: boolean | WaybillError;
     try {
@@ -116,7 +116,7 @@ export class Producer implements ShardProducer, SyncWaiter {
     if (this.#intake !== undefined || this.#pieceRefusal !== undefined) this.discardPieces();
 
     if (result instanceof WaybillError) {
-      history.noteLoss(Step.refused, result.message);
+      if (!this.#isMoving) history.noteLoss(Step.refused, result.message);
       transaction?.fail(result);
       this.#listener.onOutcome(token, result);
       return;

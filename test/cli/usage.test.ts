@@ -29,7 +29,7 @@ test.each([
   [["receive", "orders", "--selector", " "], /cannot be empty/],
   [["receive", "orders", "--count", "0"], /at least 1/],
   [["receive", "orders", "--timeout", "5"], /with its unit/],
-  [["user", "list", "--url", "u"], /broker's host, with --data/],
+  [["user", "list", "--url", "u"], /is malformed.*WAYBILL_ADMIN_URL/],
   [["user", "add", "billing"], /no terminal.*--password-stdin/],
 ])("%j is bad usage", async (args, message) => expectOneLineFailure(await waybill(args), 2, message));
 

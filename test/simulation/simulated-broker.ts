@@ -1,7 +1,7 @@
 // The whole broker but its sockets, on a simulated clock and disk.
 
 import { listServices } from "../../src/config/service-settings.ts";
-import { resolveSettings, type SettingsInput } from "../../src/config/settings.ts";
+import { resolveSettings, type Settings, type SettingsInput } from "../../src/config/settings.ts";
 import { assemble, type BrokerCore } from "../../src/core.ts";
 import type { StreamService } from "../../src/protocols/service.ts";
 import { type AccessRules, parseAccessFile } from "../../src/security/access-file.ts";
@@ -34,6 +34,7 @@ export interface SimulationOptions {
 
 export class SimulatedBroker {
   readonly options: SimulationOptions;
+  readonly settings: Settings;
   readonly clock: SimulatedClock;
   readonly random: Random;
   readonly disk: SimulatedDisk;
@@ -60,7 +61,7 @@ export class SimulatedBroker {
     const broker = new SimulatedBroker(options);
     const { clock, disk, random, logs } = broker;
     const log = (level) => (fields, text) => logs.push({ level, text: `${text} ${JSON.stringify(fields)}` });
-    const starting = assemble(resolveSettings(options.settings), {
+    const starting = assemble(broker.settings, {
       clock,
       logger: { debug() {}, info: log("info"), warn: log("warn"), error: log("error") },
       log: new FileLog({ disk, directory: "/journal", durable: true }),
@@ -80,6 +81,7 @@ export class SimulatedBroker {
 
   private constructor(options: SimulationOptions) {
     this.options = options;
+    this.settings = resolveSettings(options.settings);
     this.clock = new SimulatedClock(options.epoch);
     this.random = new Random(options.seed ?? 1);
     this.disk = options.disk?.(this.clock, this.random) ?? new SimulatedDisk(this.clock, this.random);

@@ -35,7 +35,9 @@ export const clientHandlers: HandlersOf<"connection" | "consumer"> = {
       run() {
         // First, so that what they hold is not counted as failed.
         for (const consumer of client.consumers) consumer.close("mark");
-        client.details.onReplaced(new WaybillError("CLOSED", "An operator has closed the connection. Connect again."));
+        client.details.onReplaced(
+          new WaybillError("CONNECTION_LOST", "An operator has closed the connection. Connect again."),
+        );
         return { done: `Closed ${client.title}, which held ${held}.` };
       },
     };
@@ -65,7 +67,7 @@ export const clientHandlers: HandlersOf<"connection" | "consumer"> = {
       warning: () => `This ends ${title}, on ${client!.title}, so that ${held} that it holds can go to others.`,
       run() {
         consumer.close("mark");
-        consumer.sink.onClosed(new WaybillError("CLOSED", "An operator has closed the consumer. Open another."));
+        consumer.sink.onClosed(new WaybillError("REFUSED", "An operator has closed the consumer. Open another."));
         return { done: `Closed ${title}, which held ${held}.` };
       },
     };

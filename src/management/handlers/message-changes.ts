@@ -156,7 +156,10 @@ async function estimate(router: Router, { table }: Queue, criteria: Criteria): P
 async function changeNamed(call: Call, deed: Deed, sequences: readonly number[]) {
   if ((await step(call, deed, sequences, true)) !== undefined) return { count: sequences.length, left: 0, why: "" };
   checkNamed(call.router, deed, sequences);
-  throw new WaybillError("IN_USE", "A destination was deleted meanwhile, so nothing was changed. Try again.");
+  throw new WaybillError(
+    "IN_USE",
+    "A message or its destination changed meanwhile, so nothing was changed. Try again.",
+  );
 }
 
 async function changeByRule(call: Call, deed: Deed, criteria: Criteria) {

@@ -57,7 +57,7 @@ export async function trace({ id }: Checked<"trace">, { router }: Call): Promise
   const oldest = new HistoryEvent();
   if (history.end > 0) history.read(history.start, oldest);
   const historySince = history.end > 0 ? oldest.time : undefined;
-  const events = path.events.map((event) => describe(router, event));
+  const events = withoutCarriers(path.events).map((event) => describe(router, event));
   const last = events.at(-1);
   if (last === undefined) {
     const reach = history.start > 0 ? `in the last ${spanText(clock.now() - oldest.time)}` : "since the broker started";
@@ -68,6 +68,17 @@ export async function trace({ id }: Checked<"trace">, { router }: Call): Promise
   const more = places.length > 5 ? `, and in ${places.length - 5} more` : "";
   const now = places.length > 0 ? `It is ${places.slice(0, 5).join(", and ")}${more}.` : `It has ended. ${last.text}`;
   return { summary: path.isCut ? `${now} Events in the middle are left out.` : now, historySince, events };
+}
+
+/** An operator's move is carried by a transaction, which is of no interest to the reader. */
+function withoutCarriers(events: readonly HistoryEvent[]): HistoryEvent[] {
+  const carriers = new Set(
+    events.flatMap(({ step, table, client }) => (step === Step.staged && client === NO_CLIENT ? table : [])),
+  );
+  return events.flatMap((event) => {
+    if (carriers.has(event.table)) return [];
+    return event.step === Step.committed && carriers.has(event.first) ? { ...event, step: Step.arrived } : event;
+  });
 }
 
 function describe(router: Router, event: HistoryEvent): OutputOf<"trace">["events"][number] {

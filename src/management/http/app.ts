@@ -11,7 +11,7 @@ import type { ServiceContext } from "../../protocols/service.ts";
 import type { Management } from "../management.ts";
 import { fromText, schemaOf } from "../table/check-input.ts";
 import { type OperationName, operationEntries } from "../table/index.ts";
-import { pathOf } from "../table/path.ts";
+import { BROKER_HEADER, pathOf } from "../table/path.ts";
 import { type AdminApp, type AdminContext, answerError, jsonOf } from "./exchange.ts";
 import { Login } from "./login.ts";
 import { openApiDocument } from "./openapi.ts";
@@ -35,7 +35,7 @@ export function createAdminApp(service: ServiceContext, origins: OriginRules, ma
   return app;
 }
 
-function guard(app: AdminApp, { logger }: ServiceContext, origins: OriginRules): void {
+function guard(app: AdminApp, { logger, containerId }: ServiceContext, origins: OriginRules): void {
   const contentSecurityPolicy = {
     defaultSrc: SELF,
     imgSrc: [...SELF, "data:"],
@@ -50,6 +50,10 @@ function guard(app: AdminApp, { logger }: ServiceContext, origins: OriginRules):
     if (refusal !== undefined) {
       logger.warn({ peer: context.env.peer.address, reason: refusal.message }, "A page was turned away.");
       throw refusal;
+    }
+    if ((context.req.header(BROKER_HEADER) ?? containerId) !== containerId) {
+      const remedy = "Give the right one as --url, or set its advertisedPort.";
+      throw new WaybillError("REFUSED", `This admin service is not that of the broker which named it. ${remedy}`);
     }
     await next();
     if (!context.res.headers.has("Cache-Control")) context.header("Cache-Control", "no-store");

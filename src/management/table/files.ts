@@ -13,7 +13,7 @@ const whichUser = { name: name("the user") };
 const userChange = {
   password: secret(text("its password")).optional(),
   certificate: text("the common name of its client certificate; empty for none").optional(),
-  join: z.array(z.string()).optional().describe("groups to put it in"),
+  join: z.array(z.string()).readonly().optional().describe("groups to put it in"),
 };
 
 const objectType = z.enum(["factory", "queue", "topic"]);
@@ -22,7 +22,7 @@ const object = {
   type: objectType,
   readOnly: flag("Whether code and overrides may not change it."),
   attributes: z.record(z.string(), settingValue).describe("Without its password."),
-  passwordHidden: flag("Whether it has a password.").optional(),
+  passwordHidden: z.literal(true).describe("Set if it has a password.").optional(),
 };
 const whichObject = { name: name("the object") };
 const attributes = secret(assignments("its attributes, such as url or name").default({}));
@@ -36,7 +36,7 @@ export const fileOperations = {
     {
       ...whichUser,
       ...userChange,
-      leave: z.array(z.string()).optional().describe("groups to take it out of"),
+      leave: z.array(z.string()).readonly().optional().describe("groups to take it out of"),
       active: flag("whether it may log in").optional(),
     },
     ["name"],

@@ -50,7 +50,7 @@ export async function holders(patient: Patient): Promise<Finding[]> {
     .flatMap((consumer) => (consumer.unsettled === 0 ? [] : [{ consumer, ...consumer.oldestHeld()! }]))
     .sort((a, b) => a.since - b.since);
   const findings: Finding[] = [];
-  for (const { consumer, sequence, since } of holding.slice(0, MOST_ALIKE)) {
+  for (const { consumer, sequence, since, isPassedOver } of holding.slice(0, MOST_ALIKE)) {
     const id = await readMessage(router, queue.table, sequence, (_, message) => idOfMessage(message));
     const message = `the message ${id === undefined ? "" : `${quote(id)} at `}ref ${refOf(router, queue, sequence)}`;
     const others = consumer.unsettled > 1 ? `, and holds ${consumer.unsettled - 1} more` : "";
@@ -60,7 +60,8 @@ export async function holders(patient: Patient): Promise<Finding[]> {
       const input = { name: nameOf(destination), settings: { ackDeadline: "5min" } };
       mends.push(mend("Have such messages taken back by themselves", `${destination.kind}.update`, input));
     }
-    const blocking = now - since >= STALE_MS;
+    // One that is working through what it has prefetched is only slow.
+    const blocking = now - since >= STALE_MS && (isPassedOver || now - consumer.lastSettledAt >= STALE_MS);
     if (blocking || findings.length === 0) findings.push({ cause: "held", blocking, text, mends });
   }
   return findings;

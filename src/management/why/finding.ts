@@ -33,7 +33,7 @@ export interface Patient {
   readonly census: Census;
   /** Without browsers. */
   readonly consumers: readonly Consumer[];
-  /** Whether a consumer has been given a message just now. */
+  /** Whether a consumer has been given or has settled a message just now. */
   readonly isMoving: boolean;
   readonly now: number;
 }

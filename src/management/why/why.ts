@@ -12,14 +12,13 @@ import { findQueues, placeOf } from "../places.ts";
 import type { OutputOf } from "../table/index.ts";
 import { capitalised, spanText } from "../words.ts";
 import { credit, holders, lackOfConsumers, selectors } from "./consumers.ts";
-import type { Census, Finding, Patient } from "./finding.ts";
+import { type Census, type Finding, type Patient, STALE_MS } from "./finding.ts";
 import { delays, incompleteGroups, transactions, units } from "./messages.ts";
 import { brokerLimits, pauses, queueLimits, room } from "./surroundings.ts";
 
 const ROWS_IN_CENSUS = 200_000;
 /** Of a topic's subscriptions, the fullest. */
 const MOST_QUEUES = 5;
-const MOVING_WITHIN_MS = 2000;
 
 const INQUIRIES = [
   lackOfConsumers,
@@ -56,7 +55,9 @@ async function examine(router: Router, destination: Destination, queue: Queue): 
   const census = await takeCensus(router, queue);
   const now = router.clock.now();
   const consumers = [...queue.roster.consumers];
-  const isMoving = consumers.some(({ lastDeliveryAt = 0 }) => now - lastDeliveryAt < MOVING_WITHIN_MS);
+  const isMoving = consumers.some(
+    ({ lastDeliveryAt = 0, lastSettledAt }) => now - Math.max(lastDeliveryAt, lastSettledAt) < STALE_MS,
+  );
   return { router, destination, queue, place: placeOf(queue.table)!, census, consumers, isMoving, now };
 }
 

@@ -9,6 +9,7 @@ import { type ErrorCode, WaybillError } from "../../base/errors.ts";
 const CONDITIONS: Partial<Record<ErrorCode, string>> = {
   ADDRESS_INVALID: Condition.invalidField,
   CLIENT_ID_IN_USE: Condition.invalidField,
+  CONNECTION_LOST: Condition.connectionForced,
   DELETED: Condition.resourceDeleted,
   IN_USE: Condition.resourceLocked,
   LIMIT_EXCEEDED: Condition.resourceLimitExceeded,
@@ -21,6 +22,7 @@ const CONDITIONS: Partial<Record<ErrorCode, string>> = {
   REFUSED: Condition.preconditionFailed,
   SELECTOR_INVALID: Condition.invalidField,
   STORE_FULL: Condition.resourceLimitExceeded,
+  TRANSACTION_ROLLED_BACK: Condition.transactionRollback,
   TRANSACTION_TIMEOUT: Condition.transactionTimeout,
   TRANSACTION_UNKNOWN: Condition.transactionUnknownId,
   USAGE: Condition.invalidField,

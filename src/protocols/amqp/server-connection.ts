@@ -2,13 +2,13 @@
 
 import { Condition } from "../../amqp/conditions.ts";
 import { Connection, type ConnectionHandler } from "../../amqp/connection.ts";
-import { Capability } from "../../amqp/extensions.ts";
+import { ADMIN_PORTS, Capability } from "../../amqp/extensions.ts";
 import { ServerHandshake } from "../../amqp/handshake.ts";
 import type { Ending, Link } from "../../amqp/link.ts";
 import type { DeliveryState, Open } from "../../amqp/performatives.ts";
 import type { Receiver } from "../../amqp/receiver.ts";
 import type { Sender } from "../../amqp/sender.ts";
-import { numberOf } from "../../amqp/values.ts";
+import { numberOf, scalar, type Value } from "../../amqp/values.ts";
 import type { Task, Timer } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
@@ -62,7 +62,10 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
         SOLE_CONNECTION,
         ...Object.values(Capability),
       ],
-      properties: new Map(Object.entries({ product: "Waybill", version })),
+      properties: new Map<string, Value>([
+        ...Object.entries({ product: "Waybill", version }),
+        ...Array.from(options.adminPorts, ([scheme, port]) => [ADMIN_PORTS[scheme], scalar("int", port)] as const),
+      ]),
     };
     const handshake = new ServerHandshake(this.#login);
     this.#connection = new Connection(transport, clock, { handshake, open, idleTimeoutMs }, this);
