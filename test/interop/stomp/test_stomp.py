@@ -2,7 +2,9 @@
 
 import os
 import queue
+import threading
 import unittest
+import uuid
 
 import stomp
 
@@ -15,6 +17,8 @@ class Client(stomp.ConnectionListener):
         self.messages, self.answers, self.beats = queue.Queue(), queue.Queue(), queue.Queue()
         self.on_message = self.messages.put
         self.on_receipt = self.on_error = self.on_connected = self.answers.put
+        self.ended = threading.Event()
+        self.on_disconnected = self.ended.set
         connection.set_listener("test", self)
 
     def on_heartbeat(self):
@@ -41,13 +45,14 @@ class Client(stomp.ConnectionListener):
         self.ask(method, *names[self.connection.version], **options)
 
     def close(self):
-        if self.connection.is_connected():
+        if not self.ended.is_set():
             self.connection.disconnect()
 
 
 class EveryVersion:
     def setUp(self):
-        self.queue, self.topic = f"/queue/{self.id()}", f"/topic/{self.id()}"
+        self.name = str(uuid.uuid4())
+        self.queue, self.topic = f"/queue/{self.name}", f"/topic/{self.name}"
         self.client = self.connect()
 
     def dial(self, **options):
@@ -107,7 +112,7 @@ class EveryVersion:
 
     def test_a_durable_subscription_keeps_what_its_selector_chooses(self):
         wanted = {"activemq.subscriptionName": "s", "selector": "size IS NULL OR size > 5"}
-        reader = self.connect({"client-id": self.id()})
+        reader = self.connect({"client-id": self.name})
         reader.subscribe(self.topic, headers=wanted)
         reader.ask("unsubscribe", id="s")
         self.put(self.topic, "small", size=3)
@@ -118,7 +123,7 @@ class EveryVersion:
     def test_a_shared_subscription_gives_each_message_once(self):
         readers = [self.connect(), self.connect()]
         for reader in readers:
-            reader.subscribe(self.topic, ack="client", headers={"x-queue-name": self.id(), "prefetch-count": 1})
+            reader.subscribe(self.topic, ack="client", headers={"x-queue-name": self.name, "prefetch-count": 1})
         self.put(self.topic, "1", "2")
         self.assertEqual(sorted(reader.next().body for reader in readers), [b"1", b"2"])
 
@@ -132,9 +137,10 @@ class EveryVersion:
         self.assertEqual([report["JMS_IBM_Feedback"], report["correlation-id"]], ["260", request.headers["message-id"]])
         self.assertEqual(self.client.next().body, b"reply")
 
-    def test_a_refusal_says_why(self):
+    def test_a_refusal_says_why_and_ends_the_connection(self):
         self.client.connection.subscribe(self.queue, id="s", selector="a == 1")
         self.assertIn("position 3", self.client.answer().headers["message"])
+        self.assertTrue(self.client.ended.wait(TIMEOUT))
 
 
 class Since11(EveryVersion):
