@@ -8,6 +8,7 @@ import { AdvanceableClock } from "./base/advanceable-clock.ts";
 import { SystemClock } from "./base/clock.ts";
 import type { Logger } from "./base/logger.ts";
 import { removeConnectionFile, writeConnectionFile } from "./config/connection-file.ts";
+import { scrapersOf } from "./config/metrics-settings.ts";
 import { locateLdap } from "./config/security-settings.ts";
 import type { Settings } from "./config/settings.ts";
 import { assemble, type BrokerCore, type World } from "./core.ts";
@@ -16,7 +17,7 @@ import type { ManagedService } from "./management/host.ts";
 import type { Management } from "./management/management.ts";
 import { memoryLimitBytes, memoryShare, memoryUse } from "./monitoring/memory.ts";
 import type { Listener } from "./network/listener.ts";
-import { openServices, type RunningService } from "./open-services.ts";
+import { openEarly, openServices, type RunningService } from "./open-services.ts";
 import { FileWatcher } from "./security/file-watcher.ts";
 import type { LocalLogin } from "./security/local-login.ts";
 import { Security } from "./security/security.ts";
@@ -77,6 +78,13 @@ export async function launch(options: LaunchOptions): Promise<Run> {
     if (directory !== undefined) stopSteps.push(() => directory.close());
     if (directory !== undefined) refuseUnfinishedRestore(directory.path);
 
+    const watcher = new FileWatcher();
+    stopSteps.push(async () => watcher.stop());
+    const surroundings = { directory: directory?.path, watcher, logger };
+    const scrapers = scrapersOf(settings.metrics, directory?.path);
+    const early = await openEarly({ ...surroundings, settings });
+    stopSteps.push(early.close);
+
     const logs = directory === undefined && previous !== undefined ? previous.logs : storage(directory?.path);
     const clock = new SystemClock();
     const routerClock = new AdvanceableClock(clock, previous?.routerClock.aheadMs);
@@ -98,18 +106,19 @@ export async function launch(options: LaunchOptions): Promise<Run> {
     // The listeners are closed first, and are done when the clients that the core sends away have gone.
     stopSteps.push(() => Promise.all([...listeners.map((listener) => listener.close()), core.stop()]));
 
-    const watcher = new FileWatcher();
-    stopSteps.push(async () => watcher.stop());
-    const surroundings = { directory: directory?.path, watcher, logger };
     const ldap = locateLdap(settings.ldap, directory?.path);
     const security = new Security({ ...surroundings, localLogin: login, ldap, onChange: core.reviewRights });
     stopSteps.push(async () => security.stop());
     const managed: ManagedService[] = [];
     const parts = { router: core.router, directory: directory?.path, services: managed, settings, supervisor };
     const facts = { version: about.version, startedAt: routerClock.now(), memory: memoryUse, stop: requestStop };
+    let hasStarted = false;
+    const probed = { scrapers, hasStarted: () => hasStarted };
     let loading: Promise<Management> | undefined;
     const management = (): Promise<Management> => {
-      loading ??= import("./manage.ts").then(({ createManagement }) => createManagement({ ...parts, ...facts }));
+      loading ??= import("./manage.ts").then(({ createManagement }) =>
+        createManagement({ ...parts, ...facts, ...probed }),
+      );
       return loading;
     };
     const services = await openServices({
@@ -117,6 +126,7 @@ export async function launch(options: LaunchOptions): Promise<Run> {
       settings,
       core,
       security,
+      early,
       listeners,
       managed,
       backstage: { management },
@@ -128,6 +138,7 @@ export async function launch(options: LaunchOptions): Promise<Run> {
       await writeConnectionFile(directory.path, { pid: process.pid, ...login, ports });
       stopSteps.push(() => removeConnectionFile(directory.path));
     }
+    hasStarted = true;
     const crash = (): Promise<void> => {
       core.crash();
       for (const listener of listeners) listener.dropAll();

@@ -30,7 +30,7 @@ export interface ServicesOptions {
   readonly directory: string | undefined;
   readonly core: BrokerCore;
   readonly security: Security;
-  readonly watcher: FileWatcher;
+  readonly early: Early;
   readonly logger: Logger;
   /** By service name, in place of those in the settings. */
   readonly ports: Readonly<Record<string, number>> | undefined;
@@ -41,9 +41,40 @@ export interface ServicesOptions {
   readonly backstage: Backstage;
 }
 
-export async function openServices(options: ServicesOptions): Promise<RunningService[]> {
-  const { settings, directory, core, security, logger, listeners } = options;
+type EarlyOptions = Pick<ServicesOptions, "settings" | "directory" | "logger"> & { readonly watcher: FileWatcher };
+
+/** What is there before the store has been recovered. */
+interface Early {
+  readonly newAcceptor: Awaited<ReturnType<typeof loadTls>>;
+  /** By service name. Each leaves when its service takes it over. */
+  readonly listeners: Map<string, Listener>;
+  close(): Promise<unknown>;
+}
+
+/** Has the admin services' ports answer probes meanwhile. Nobody could know a free port yet, so those are left out. */
+export async function openEarly(options: EarlyOptions): Promise<Early> {
+  const { settings, logger } = options;
   const newAcceptor = await loadTls(options);
+  const listeners = new Map<string, Listener>();
+  for (const wanted of listServices(settings)) {
+    if (!protocolOf(wanted).isAdmin || wanted.enabled === false || wanted.port === 0) continue;
+    if (problemOf(wanted, settings, newAcceptor !== undefined)) continue;
+    const service = (await import("./network/starting-service.ts")).startingService();
+    const acceptor = wanted.tls ? newAcceptor!(wanted) : undefined;
+    // A failure comes up again, and is dealt with, when the service itself opens.
+    const listener = await Listener.open({ ...wanted, logger, service, acceptor }).catch(() => undefined);
+    if (listener !== undefined) listeners.set(wanted.name, listener);
+  }
+  const close = () => {
+    for (const listener of listeners.values()) listener.dropAll();
+    return Promise.all([...listeners.values()].map((listener) => listener.close()));
+  };
+  return { newAcceptor, listeners, close };
+}
+
+export async function openServices(options: ServicesOptions): Promise<RunningService[]> {
+  const { settings, directory, core, security, logger, listeners, early } = options;
+  const { newAcceptor } = early;
   const running: RunningService[] = [];
   for (const wanted of listServices(settings)) {
     if (wanted.enabled === false || (wanted.enabled === AUTO && wanted.tls && !newAcceptor)) continue;
@@ -55,10 +86,13 @@ export async function openServices(options: ServicesOptions): Promise<RunningSer
       security.forService({ users: wanted.users, accessFile }),
       options.backstage,
     );
-    const acceptor = wanted.tls ? newAcceptor!(wanted) : undefined;
+    const opened = early.listeners.get(wanted.name);
+    const acceptor = wanted.tls && opened === undefined ? newAcceptor!(wanted) : undefined;
+    early.listeners.delete(wanted.name);
+    if (opened !== undefined) opened.service = service;
     try {
       const port = options.ports?.[wanted.name] ?? wanted.port;
-      listeners.push(await Listener.open({ ...wanted, port, logger, service, acceptor }));
+      listeners.push(opened ?? (await Listener.open({ ...wanted, port, logger, service, acceptor })));
       running.push(describe(wanted, listeners.at(-1)!));
       const scheme = wanted.tls ? "https" : "http";
       if (protocolOf(wanted).isAdmin && !core.adminPorts.has(scheme)) {
@@ -79,7 +113,7 @@ export async function openServices(options: ServicesOptions): Promise<RunningSer
 }
 
 /** Undefined if the broker has no certificate. */
-async function loadTls(options: ServicesOptions): Promise<((service: ServiceSettings) => TlsAcceptor) | undefined> {
+async function loadTls(options: EarlyOptions): Promise<((service: ServiceSettings) => TlsAcceptor) | undefined> {
   const files = locateTls(options.settings.tls, options.directory);
   if (files === undefined) return undefined;
   const [{ Certificates }, { TlsAcceptor }] = await Promise.all([

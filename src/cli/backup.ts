@@ -8,8 +8,10 @@ import { WaybillError } from "../base/errors.ts";
 import { shellWord } from "../base/shell-word.ts";
 import { counted, quote } from "../base/text.ts";
 import { approximateSize } from "../base/units.ts";
+import { isDataDirectoryInUse } from "../store/data-directory.ts";
 import { commandHint } from "./command-hints.ts";
-import { addCommonOptions, type CommonOptions, dataDirectoryOf, urlOf } from "./common-options.ts";
+import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-options.ts";
+import { addAdminOptions, adminUrlOf, findAdmin } from "./find-admin.ts";
 import { standardInput, unreadable } from "./input.ts";
 import { answer, writeOutput } from "./output.ts";
 
@@ -25,7 +27,7 @@ export function addBackupCommands(program: Command): void {
     .description("save a broker's messages, users and settings in one file, whether it runs or not")
     .argument("<file>", "the file to write, or - for standard output")
     .option("--overwrite", "replace the file if it exists, once the new backup is whole");
-  addCommonOptions(backup).action(backUp);
+  addAdminOptions(backup).action(backUp);
   const restoring = program
     .command("restore")
     .description("make a data directory from a backup")
@@ -54,8 +56,24 @@ async function withArchive(
   options: CommonOptions,
   save: (archive: AsyncIterable<Uint8Array>) => Promise<Manifest>,
 ): Promise<Manifest> {
+  const directory = dataDirectoryOf(options);
+  // If that cannot be told, opening the directory will say why.
+  if (adminUrlOf(options) !== undefined || (await isDataDirectoryInUse(directory).catch(() => false))) {
+    return save(download(options));
+  }
   const { backUpAtRest } = await import("../backup/at-rest.ts");
-  return backUpAtRest(dataDirectoryOf(options), save);
+  return backUpAtRest(directory, save);
+}
+
+async function* download(options: CommonOptions): AsyncGenerator<Uint8Array> {
+  const { requestAdmin } = await import("./admin-client.ts");
+  const response = await requestAdmin(await findAdmin(options), "/api/backup", {});
+  try {
+    yield* response;
+  } catch (cause) {
+    const message = "The backup broke off, and none was saved. See why with `waybill audit list`, and try again.";
+    throw new WaybillError("CONNECTION_LOST", message, { cause });
+  }
 }
 
 async function restore(file: string, options: CommonOptions & { readonly dryRun?: boolean }): Promise<void> {
@@ -81,8 +99,11 @@ async function restore(file: string, options: CommonOptions & { readonly dryRun?
 
 /** With a URL in force, the local directory may belong to some other broker than the one meant. */
 export function stoppedDirectoryOf(options: CommonOptions): string {
-  if (urlOf(options) === undefined) return dataDirectoryOf(options);
-  throw new WaybillError("USAGE", "This works on a data directory, not through WAYBILL_URL. Name one with --data.");
+  if (adminUrlOf(options) === undefined) return dataDirectoryOf(options);
+  throw new WaybillError(
+    "USAGE",
+    "This works on a data directory, not through the URL in the environment. Name one with --data.",
+  );
 }
 
 async function* chunksOf(file: string): AsyncGenerator<Uint8Array> {

@@ -35,12 +35,17 @@ export function addCertCommands(program: Command): void {
 }
 
 async function create(options: CreateOptions): Promise<void> {
+  const directory = dataDirectoryOf(options);
+  const files = await makeOwnCertificate(directory, options);
+  await answer(options, { ...files, hosts: options.host }, instructions(files.certificate, options.host, directory));
+}
+
+export async function makeOwnCertificate(directory: string, options: CreateOptions) {
   const [{ ownCertificateFiles }, { createCertificate }, store] = await Promise.all([
     import("../config/security-settings.ts"),
     import("../security/self-signed.ts"),
     import("../store/data-directory.ts"),
   ]);
-  const directory = dataDirectoryOf(options);
   const files = ownCertificateFiles(resolve(directory));
   if (!options.force && existsSync(files.certificate)) {
     const remedy = "Replace it with --force, and then give every client the new one.";
@@ -56,7 +61,7 @@ async function create(options: CreateOptions): Promise<void> {
   } catch (error) {
     throw store.dataDirectoryError(directory, error);
   }
-  await answer(options, { ...files, hosts: options.host }, instructions(files.certificate, options.host, directory));
+  return files;
 }
 
 function instructions(certificate: string, hosts: readonly string[], directory: string): string[] {
@@ -84,7 +89,7 @@ function instructions(certificate: string, hosts: readonly string[], directory: 
   ];
 }
 
-function addHost(text: string, earlier: string[] = []): string[] {
+export function addHost(text: string, earlier: string[] = []): string[] {
   const host = isIP(text) ? text : domainToASCII(text.trim());
   if (isIP(text) || (!/[/?#\\]/.test(text) && /^(\*\.)?[\w-]+(\.[\w-]+)*$/.test(host))) return [...earlier, host];
   throw new InvalidArgumentError("It must be one host name or IP address, without a scheme or a port.");

@@ -9,6 +9,7 @@ import { addBackupCommands } from "./backup.ts";
 import { addCertCommands } from "./cert.ts";
 import { commandName } from "./command-hints.ts";
 import type { CommonOptions } from "./common-options.ts";
+import { addHealthCommand } from "./health.ts";
 import { addObjectCommands } from "./object.ts";
 import { jsonLine } from "./output.ts";
 import { addReceiveCommand } from "./receive.ts";
@@ -44,8 +45,9 @@ addObjectCommands(program);
 addUserCommands(program);
 addAccessCommands(program);
 addCertCommands(program);
+addHealthCommand(program);
 addBackupCommands(program);
-addStoreCommands(program.command("store").description("check or mend the store"));
+addStoreCommands(program);
 
 // The table of operations is loaded only if the command may be one of them.
 const typed = process.argv.slice(2, 4);

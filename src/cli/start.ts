@@ -4,7 +4,7 @@ import { isAbsolute, resolve } from "node:path";
 import type { Command } from "commander";
 import { about } from "../base/about.ts";
 import { messageOf, systemCode } from "../base/errors.ts";
-import type { Broker } from "../broker.ts";
+import type { Broker, Logger } from "../broker.ts";
 import type { Supervisor } from "../manage.ts";
 import { commandHint } from "./command-hints.ts";
 import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-options.ts";
@@ -15,6 +15,7 @@ interface StartOptions extends CommonOptions {
   readonly config?: string;
   readonly set?: string[];
   readonly randomPorts?: boolean;
+  readonly setup?: boolean;
 }
 
 export function addStartCommand(program: Command): void {
@@ -23,7 +24,8 @@ export function addStartCommand(program: Command): void {
     .description("run a broker")
     .option("--config <file>", "a YAML settings file (default: waybill.yaml in the data directory, if it is there)")
     .option("--set <key=value>", "change one setting; may be repeated", (next, all: string[] = []) => [...all, next])
-    .option("--random-ports", "listen on free ports, not the usual ones");
+    .option("--random-ports", "listen on free ports, not the usual ones")
+    .option("--setup", "first add an administrator and a certificate if there are none, from $WAYBILL_SETUP_*");
   addCommonOptions(command).action(start);
 }
 
@@ -55,11 +57,13 @@ async function run(options: StartOptions, stopRequested: Promise<void>): Promise
   try {
     // A file in the data directory is left alone until this broker is known to own that.
     if (isAbsolute(settings.log.file.path)) logger.checkFile();
+    if (options.setup) await (await import("./setup.ts")).setUp(directory, settings, logger);
     const broker = await startBroker({ data: directory, settings, logger, supervisor });
 
     const { host } = settings.services.amqp;
     const facts = { pid: process.pid, host, ports: broker.ports, services: broker.services, data: resolve(directory) };
     logger.offConsole.info({ version: about.version, pid: process.pid, ports: broker.ports }, "Waybill is ready.");
+    if (process.env.NOTIFY_SOCKET) await tellSystemd(logger);
     // A broker serves on even when nobody reads its banner.
     answer(options, facts, banner(broker, host, directory)).catch(() => {});
 
@@ -74,6 +78,14 @@ async function run(options: StartOptions, stopRequested: Promise<void>): Promise
   } finally {
     await logger.close();
   }
+}
+
+/** Node has no datagram sockets for a path, so systemd's own command does it. */
+async function tellSystemd(logger: Logger): Promise<void> {
+  const { execFile } = await import("node:child_process");
+  execFile("systemd-notify", ["--ready"], (error) => {
+    if (error) logger.warn({ reason: error.message }, "systemd could not be told that the broker is ready.");
+  });
 }
 
 function banner(broker: Broker, listeningOn: string, directory: string): string[] {

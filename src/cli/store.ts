@@ -3,7 +3,7 @@
 import type { Command } from "commander";
 import type { Findings } from "../backup/examine.ts";
 import { WaybillError } from "../base/errors.ts";
-import { counted, quote } from "../base/text.ts";
+import { counted, printable, quote } from "../base/text.ts";
 import { approximateSize } from "../base/units.ts";
 import { describeContents, stoppedDirectoryOf } from "./backup.ts";
 import { commandHint } from "./command-hints.ts";
@@ -11,14 +11,17 @@ import { addCommonOptions, type CommonOptions } from "./common-options.ts";
 import { answer } from "./output.ts";
 
 const MOST_IDS_SHOWN = 20;
+const UNCOUNTED =
+  "Some records are unreadable. Messages that only they named cannot be counted, and consumed ones may be back.";
 
 const loadAtRest = () => import("../backup/at-rest.ts");
 
-export function addStoreCommands(store: Command): void {
+export function addStoreCommands(program: Command): void {
+  const store = program.command("store").description("check or mend a stopped broker's store");
   const verb = (name: string, description: string) => addCommonOptions(store.command(name).description(description));
   verb("check", "read all of a stopped broker's store, and say what is damaged").action(check);
   verb("salvage", "rebuild a damaged store from what is sound, and say what was given up")
-    .option("--yes", "do not ask first")
+    .option("-y, --yes", "do not ask first")
     .action(salvage);
 }
 
@@ -32,8 +35,12 @@ async function check(options: CommonOptions): Promise<void> {
 }
 
 async function salvage(options: CommonOptions & { readonly yes?: boolean }): Promise<void> {
-  const result = await (await loadAtRest()).salvage(stoppedDirectoryOf(options), async () => {
-    if (!options.yes) throw new WaybillError("USAGE", "Add --yes.");
+  const result = await (await loadAtRest()).salvage(stoppedDirectoryOf(options), async (findings) => {
+    if (options.yes) return;
+    const preview = process.stdin.isTTY ? describe(findings, false) : [];
+    for (const line of preview) process.stderr.write(`${printable(line)}\n`);
+    const { confirm } = await import("./confirm.ts");
+    await confirm("The store will be rebuilt without what `store check` finds damaged. The old one is kept.");
   });
   const { damagedCopy } = result;
   const ending =
@@ -57,10 +64,7 @@ function describe({ damage, sound, lost, rehomed, lostRecords }: Findings, isDon
       ...(ids.length > MOST_IDS_SHOWN ? [`  and ${ids.length - MOST_IDS_SHOWN} more, which --json lists`] : []),
     ]),
     ...rehomed.map(({ queue, messages }) => `${put} ${counted(messages, "message")} of unknown origin in ${queue}.`),
-    ...(lostRecords
-      ? ["Some records are unreadable. Messages that only they named cannot be counted, and consumed ones may be back."]
-      : lost.length === 0
-        ? ["No waiting message is affected."]
-        : []),
+    ...(lostRecords ? [UNCOUNTED] : []),
+    ...(!lostRecords && lost.length === 0 ? ["No waiting message is affected."] : []),
   ];
 }

@@ -32,7 +32,8 @@ export interface SettingsSources {
 
 const VARIABLE_PREFIX = "WAYBILL_";
 const SET_FLAG = "--set";
-const COMMAND_VARIABLES = /^WAYBILL_(DATA$|URL$|ADMIN_URL$|CA$|OBJECTS$|OBJECTS_|OVERRIDE_)/;
+const COMMAND_VARIABLES =
+  /^WAYBILL_(DATA$|URL$|ADMIN_URL$|CA$|OBJECTS$|OBJECTS_|OVERRIDE_|SETUP_(USER|PASSWORD|PASSWORD_FILE|HOSTS)$)/;
 const settingKeys = knownKeys.filter(({ facts }) => facts);
 
 export async function loadSettings(sources: SettingsSources): Promise<Settings> {

@@ -1,7 +1,10 @@
 // The settings of `metrics`.
 
+import { resolve } from "node:path";
 import { z } from "zod";
-import { boolean, duration, setting } from "./value-types.ts";
+import { WaybillError } from "../base/errors.ts";
+import { readNamedText } from "../security/named-files.ts";
+import { boolean, duration, filePath, optional, setting } from "./value-types.ts";
 
 const topics = z.strictObject({
   enabled: setting(boolean, true, "Whether the `mq.metrics` topics can be subscribed to."),
@@ -12,5 +15,22 @@ const topics = z.strictObject({
 
 export const metrics = z.strictObject({
   allowAnonymous: setting(boolean, false, "Whether `/metrics`, which names every destination, needs no login."),
+  tokenFile: optional(
+    filePath,
+    { whenUnset: "none" },
+    "A file with a bearer token that opens `/metrics` and nothing else.",
+  ),
   topics: topics.prefault({}),
 });
+
+/** A relative path starts at the data directory. */
+export function scrapersOf({ allowAnonymous, tokenFile }: z.output<typeof metrics>, directory = ".") {
+  const token = tokenFile && readNamedText(resolve(directory, tokenFile), "metrics.tokenFile").trim();
+  // Wrong guesses are not slowed down, as those at a password are.
+  if (token === undefined || /^[!-~]{20,}$/.test(token)) return { allowAnonymous, token };
+  const remedy = "Make one with `openssl rand -hex 24`.";
+  throw new WaybillError(
+    "SETTING_INVALID",
+    `metrics.tokenFile must hold one word of 20 or more ASCII characters. ${remedy}`,
+  );
+}

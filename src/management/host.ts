@@ -56,6 +56,10 @@ export interface Host {
   readonly directory: string | undefined;
   readonly version: string;
   readonly startedAt: number;
+  /** Who may read `/metrics` besides administrators. */
+  readonly scrapers: { readonly allowAnonymous: boolean; readonly token: string | undefined };
+  /** Whether every service is open. */
+  hasStarted(): boolean;
   memory(): { readonly usedBytes: number; readonly share: number };
   stop(): void;
   /** Rejects if the broker could not start again. Otherwise resolves to what restarts it. */

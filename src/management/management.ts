@@ -20,12 +20,12 @@ import { why } from "./why/why.ts";
 type Done = { readonly done: string };
 
 export class Management {
-  readonly #host: Host;
+  readonly host: Host;
   readonly #audit: AuditLog;
   readonly #handlers: Handlers;
 
   constructor(host: Host) {
-    this.#host = host;
+    this.host = host;
     this.#audit = openAuditLog(host.directory);
     this.#handlers = {
       ...brokerHandlers,
@@ -49,14 +49,14 @@ export class Management {
   async #run(name: OperationName, given: unknown, caller: Caller): Promise<unknown> {
     const input = checkInput(name, given);
     const { effect } = operations[name];
-    const { router } = this.#host;
+    const { router } = this.host;
     const tasks: Task[] = [];
-    const call: Call = { ...this.#host, caller, afterwards: (task) => tasks.push(task) };
+    const call: Call = { ...this.host, caller, afterwards: (task) => tasks.push(task) };
     const handle = async () => this.#handlers[name](input as never, call);
     if (effect === "read") return handle();
 
     const audit = (outcome: "started" | "done" | "failed", result: string) =>
-      this.#record({ ...caller, operation: name, input: auditedInput(name, input), outcome, result });
+      this.record({ ...caller, operation: name, input: auditedInput(name, input), outcome, result });
     let run = handle as () => Done | Promise<Done>;
     if (effect === "destroy") {
       const plan = (await handle()) as Plan<Done>;
@@ -79,8 +79,8 @@ export class Management {
   }
 
   /** A full disk must not keep an operator from the purge that would mend it. */
-  async #record(entry: Omit<Parameters<AuditLog["append"]>[0], "time">): Promise<void> {
-    const { clock, logger } = this.#host.router;
+  async record(entry: Omit<Parameters<AuditLog["append"]>[0], "time">): Promise<void> {
+    const { clock, logger } = this.host.router;
     const { result, outcome, ...fields } = entry;
     if (outcome === "done") logger.info(fields, result);
     await this.#audit.append({ time: clock.now(), ...entry }).catch((error) => {

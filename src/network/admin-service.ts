@@ -18,7 +18,7 @@ export class AdminService implements SocketService {
 
   constructor(app: AdminApp) {
     const listener = getRequestListener(
-      (request, { incoming }) => app.fetch(request, { peer: this.#peers.get(incoming.socket) }),
+      (request, { incoming, outgoing }) => app.fetch(request, { peer: this.#peers.get(incoming.socket), outgoing }),
       // The program that embeds a broker keeps its own Request and Response.
       { overrideGlobalObjects: false },
     );

@@ -54,6 +54,8 @@ class Visit implements Peer, Visitor {
 }
 
 export class Listener {
+  /** Who gets the next connection. */
+  service: ProtocolService;
   maxConnections: number;
   /** An operator may have it refuse new connections. */
   isAccepting = true;
@@ -83,6 +85,7 @@ export class Listener {
 
   private constructor(options: ListenerOptions) {
     this.#options = options;
+    this.service = options.service;
     this.maxConnections = options.maxConnections;
     this.#waiting = new WaitingRoom(options, this.#warn);
     const socketOptions = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
@@ -150,7 +153,7 @@ export class Listener {
   }
 
   #handOver(visit: Visit): void {
-    const { service } = this.#options;
+    const { service } = this;
     visit.socket.allowHalfOpen = true;
     if ("accept" in service) {
       const transport = visit.tls ? new SocketTransport(visit.socket) : SocketTransport.adopt(visit.socket);

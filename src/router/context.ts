@@ -12,17 +12,19 @@ import type { Ledger } from "./ledger.ts";
 import type { History } from "./trace/history.ts";
 import type { Traffic } from "./traffic.ts";
 
-export type DiscardReason =
-  | "expired"
-  | "no-subscriber"
-  | "subscriber-left"
-  | "rejected-dead-message"
-  | "dead-message-not-kept"
-  | "undeliverable-report"
-  | "duplicate"
-  | "purged"
-  | "deleted"
-  | "destination-deleted";
+export const DISCARD_REASONS = [
+  "expired",
+  "no-subscriber",
+  "subscriber-left",
+  "rejected-dead-message",
+  "dead-message-not-kept",
+  "undeliverable-report",
+  "duplicate",
+  "purged",
+  "deleted",
+  "destination-deleted",
+] as const;
+export type DiscardReason = (typeof DISCARD_REASONS)[number];
 
 export interface ReportDesk {
   /** Does nothing unless the message asks for this kind of report. It must still be in its table. */

@@ -20,8 +20,13 @@ export function readNamedText(path: string, key: string): string {
 }
 
 /** The line break with which an editor or `echo` ends a file is no part of the secret. */
-export function readSecret(value: string | undefined, path: string | undefined, key: string): string | undefined {
-  return path === undefined ? value : readNamedText(path, `${key}File`).replace(/[\r\n]+$/, "");
+export function readSecret(
+  value: string | undefined,
+  path: string | undefined,
+  key: string,
+  fileKey = `${key}File`,
+): string | undefined {
+  return path === undefined ? value : readNamedText(path, fileKey).replace(/[\r\n]+$/, "");
 }
 
 /** TLS would take any other text for a list of no certificates. */

@@ -15,6 +15,7 @@ import { BROKER_HEADER, pathOf } from "../table/path.ts";
 import { type AdminApp, type AdminContext, answerError, jsonOf } from "./exchange.ts";
 import { Login } from "./login.ts";
 import { openApiDocument } from "./openapi.ts";
+import { mountUpkeep } from "./upkeep-routes.ts";
 
 const MAX_BODY_BYTES = MIB;
 const SELF = ["'self'"];
@@ -27,6 +28,7 @@ export function createAdminApp(service: ServiceContext, origins: OriginRules, ma
   login.mountOn(app);
   app.use("/api/*", login.required);
   mountOperations(app, management);
+  mountUpkeep(app, service, management, login);
   let document: object | undefined;
   app.get("/api/openapi.json", (context) => {
     document ??= openApiDocument(service.version);

@@ -1,5 +1,6 @@
 // What the admin service's routes know of a request, and how they read its body and answer an error.
 
+import type { Writable } from "node:stream";
 import type { Context, Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { type ErrorCode, WaybillError } from "../../base/errors.ts";
@@ -7,7 +8,7 @@ import { statusOf } from "../../protocols/http/answers.ts";
 import type { Identity, Peer } from "../../security/authenticator.ts";
 
 export interface AdminEnvironment {
-  Bindings: { readonly peer: Peer };
+  Bindings: { readonly peer: Peer; readonly outgoing: Writable };
   /** Set behind the login. */
   Variables: { user: Identity };
 }

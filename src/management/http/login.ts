@@ -102,6 +102,6 @@ export class Login {
   }
 }
 
-function tokenOf({ req }: AdminContext): string | undefined {
+export function tokenOf({ req }: AdminContext): string | undefined {
   return /^Bearer +(\S+)$/i.exec(req.header("authorization") ?? "")?.[1];
 }

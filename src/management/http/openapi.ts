@@ -46,6 +46,20 @@ const sessionPaths = {
   },
 };
 
+const plain = (operationId: string, summary: string, type: string) => ({
+  operationId,
+  summary,
+  tags: ["upkeep"],
+  responses: { 200: { description: "Done.", content: { [type]: {} } }, default: FAILURE },
+});
+
+const upkeepPaths = {
+  "/api/backup": { post: plain("backup", "Take a backup", "application/octet-stream") },
+  "/metrics": { get: plain("metrics", "Give the metrics for Prometheus", "text/plain") },
+  "/healthz": { get: { ...plain("health", "Answer, even during recovery", "application/json"), security: [] } },
+  "/readyz": { get: { ...plain("readiness", "Succeed if new clients are taken", "application/json"), security: [] } },
+};
+
 export function openApiDocument(version: string): object {
   const paths = operationEntries.map(([name, operation]) => [pathOf(name), pathItemOf(name, operation)]);
   const error = object({ error: object({ code: STRING, message: STRING }) });
@@ -58,7 +72,7 @@ export function openApiDocument(version: string): object {
     },
     servers: [{ url: "/" }],
     security: [{ basic: [] }, { bearer: [] }],
-    paths: { ...Object.fromEntries(paths), ...sessionPaths },
+    paths: { ...Object.fromEntries(paths), ...sessionPaths, ...upkeepPaths },
     components: {
       securitySchemes: { basic: { type: "http", scheme: "basic" }, bearer: { type: "http", scheme: "bearer" } },
       responses: { Failure: { description: "The message gives the cause and the remedy.", ...json(error) } },

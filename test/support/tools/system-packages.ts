@@ -47,6 +47,12 @@ export const POSTGRESQL: SystemTool = {
   check: ["sh", "-c", "ls /usr/lib/postgresql/*/bin/initdb"],
   packages: ["postgresql"],
 };
+export const PROMTOOL: SystemTool = { name: "promtool", check: ["promtool", "--version"], packages: ["prometheus"] };
+export const SYSTEMD: SystemTool = {
+  name: "systemd's tools and Python",
+  check: ["sh", "-c", `systemd-analyze --version && ${SYSTEM_PYTHON} --version`],
+  packages: ["systemd", "python3"],
+};
 export const LIBAIO: SystemTool = {
   name: "libaio",
   check: ["sh", "-c", "/sbin/ldconfig -p | grep -q libaio.so"],
