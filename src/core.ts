@@ -100,7 +100,7 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
   };
   const serve: BrokerCore["serve"] = async (wanted, security, backstage) => {
     const protocol = protocolOf(wanted);
-    const gate = new Gate({ ...wanted, ...security, adminOnly: protocol.isAdmin ?? wanted.adminOnly, brake });
+    const gate = new Gate({ ...wanted, ...security, brake });
     gates.push(gate);
     const context = { ...shared, service: wanted.name, gate, handshakeTimeoutMs: wanted.handshakeTimeout };
     const service = await protocol.create(context, { ...wanted }, backstage);

@@ -5,6 +5,7 @@ import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { Question } from "../config/access-check.ts";
 import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-options.ts";
+import { findAdmin } from "./find-admin.ts";
 import { answer } from "./output.ts";
 
 const DENIED = 1;
@@ -40,7 +41,8 @@ async function check(user: string, action: Question["action"], destination: stri
   ]);
   const directory = dataDirectoryOf(options);
   const settings = await loadSettings({ directory, file: options.config, variables: process.env, set: options.set });
-  const verdict = await checkAccess(settings, directory, { user, action, destination, service: options.service });
+  const question = { user, action, destination, service: options.service, findExisting: inBroker(directory) };
+  const verdict = await checkAccess(settings, directory, question);
   const lines = verdict.steps.map(({ right, allowed, rule, reason }) => {
     const basis = rule ? `${quote(verdict.file)} line ${rule.line}: ${rule.text}` : reason;
     return `  ${right}: ${allowed ? "allowed" : "denied"}, ${basis}`;
@@ -52,4 +54,17 @@ async function check(user: string, action: Question["action"], destination: stri
     ...verdict.replacedLines.map((line) => `Line ${line} does not count, as a later line has the same key.`),
   ]);
   if (!verdict.allowed) process.exitCode = DENIED;
+}
+
+/** Finds nothing while the broker is down. */
+function inBroker(data: string): Question["findExisting"] {
+  return async (kind, name) => {
+    const { manageAt } = await import("./admin-client.ts");
+    try {
+      return await manageAt(await findAdmin({ data }))(`${kind}.show`, { name });
+    } catch (error) {
+      if (error instanceof WaybillError) return undefined;
+      throw error;
+    }
+  };
 }

@@ -1,10 +1,11 @@
-// Works out, without a broker, each right that an action needs and what the access file says of it.
+// Works out, from the broker's files, each right that an action needs and what the access file says of it.
 
 import { WaybillError } from "../base/errors.ts";
 import { silentLogger } from "../base/logger.ts";
 import { isPattern } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import { Policies } from "../router/policy.ts";
+import type { DestinationKind } from "../router/shard.ts";
 import { ANONYMOUS, type Identity, identityOf } from "../security/authenticator.ts";
 import { LdapUsers } from "../security/ldap-users.ts";
 import { LiveAccess } from "../security/live-access.ts";
@@ -21,6 +22,8 @@ export interface Question {
   readonly action: Action | "connect";
   readonly destination: string | undefined;
   readonly service: string;
+  /** Only a running broker knows the destinations that operators and clients have made. */
+  findExisting(kind: DestinationKind, name: string): Promise<{ origin: string } | undefined>;
 }
 
 type Step = [right: string, decision: Decision];
@@ -36,7 +39,10 @@ export async function checkAccess(settings: Settings, directory: string, questio
   const connecting = barrier
     ? { allowed: false, by: barrier }
     : rights.toConnect(service.adminOnly ? "ADMIN" : "NORMAL");
-  const all: Step[] = [...destinationSteps(rights, question, settings), [`connect to ${service.name}`, connecting]];
+  const all: Step[] = [
+    ...(await destinationSteps(rights, question, settings)),
+    [`connect to ${service.name}`, connecting],
+  ];
   const steps = all.map(([right, { allowed, by }]) =>
     typeof by === "string"
       ? { right, allowed, reason: by }
@@ -53,16 +59,23 @@ export async function checkAccess(settings: Settings, directory: string, questio
   };
 }
 
-function destinationSteps(rights: Rights, { action, destination }: Question, settings: Settings): Step[] {
+async function destinationSteps(rights: Rights, question: Question, settings: Settings): Promise<Step[]> {
+  const { action, destination, findExisting } = question;
   if (action === "connect") return [];
   const address = parseAddress(destination!, undefined, action === "consume");
   if (address instanceof WaybillError) throw address;
   const { name } = address;
   const policies = new Policies(settings.destinations, settings.delivery);
-  const kind = address.kind ?? (policies.covers("topic", name) && !policies.covers("queue", name) ? "topic" : "queue");
-  const isDeclared = policies.declared.some((entry) => entry.name === name && entry.kind === kind);
+  const isKnown = async (kind: DestinationKind) => policies.declares(kind, name) || !!(await findExisting(kind, name));
+  const isTopic = async () =>
+    !(await isKnown("queue")) &&
+    ((await isKnown("topic")) || (policies.covers("topic", name) && !policies.covers("queue", name)));
+  const kind = address.kind ?? ((await isTopic()) ? "topic" : "queue");
   const isAutomatic =
-    !isDeclared && !isPattern(name) && (settings.autoCreate[`${kind}s`] || policies.covers(kind, name));
+    !isPattern(name) &&
+    !policies.declares(kind, name) &&
+    (settings.autoCreate[`${kind}s`] || policies.covers(kind, name)) &&
+    (await findExisting(kind, name))?.origin !== "managed";
   const needed = new Set<Action>([action === "browse" && kind === "topic" ? "consume" : action]);
   if (isAutomatic) needed.add("create");
   return [...needed].map((right) => [`${right} ${kind} ${name}`, rights.to(right, kind, name)]);

@@ -170,7 +170,7 @@ export function listServices(settings: {
   readonly services: z.output<typeof services>;
   readonly extraServices: readonly ExtraService[];
 }): ServiceSettings[] {
-  return [
+  const all = [
     ...forms.map((form) => ({
       ...form,
       ...settings.services[form.name as ProtocolName],
@@ -178,6 +178,7 @@ export function listServices(settings: {
     })),
     ...settings.extraServices.map((entry) => ({ ...entry, key: `extraServices[${entry.name}]` })),
   ];
+  return all.map((service) => ({ ...service, adminOnly: protocolOf(service).isAdmin ?? service.adminOnly }));
 }
 
 export function protocolOf(service: ServiceSettings): Protocol {

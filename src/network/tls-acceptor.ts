@@ -14,8 +14,8 @@ export interface TlsOptions {
   readonly clientCertificates?: "ignore" | "accept" | "require";
 }
 
-/** Each takes the event loop for about a millisecond, so a crowd that arrives together would hold up deliveries. */
-const HANDSHAKES_PER_TURN = 4;
+/** Each takes the event loop for a millisecond or two, so a crowd that arrives together would hold up deliveries. */
+const HANDSHAKES_PER_TURN = 2;
 
 const EXPLANATIONS: Readonly<Record<string, string>> = {
   ERR_SSL_WRONG_VERSION_NUMBER: "the client did not begin TLS. Use a scheme that ends in s, such as amqps://",

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { addUser, changeUser } from "../../src/security/user-edits.ts";
 import { testDirectory } from "../support/test-directory.ts";
-import { expectOneLineFailure, outputOf, waybill } from "./waybill-command.ts";
+import { expectOneLineFailure, outputOf, runningBroker, waybill } from "./waybill-command.ts";
 
 test("access check names the line that decides, and its exit code is the verdict", async () => {
   const data = testDirectory();
@@ -32,6 +32,18 @@ test("access check names the line that decides, and its exit code is the verdict
   expectOneLineFailure(stranger, 1, /no user "cy"/);
   await changeUser(data, "bo", { active: false });
   expect((await check("bo", "connect")).stdout).toContain("the user is inactive");
+});
+
+test("access check knows the admin service, and the destinations that an operator has made", async () => {
+  const data = testDirectory();
+  await addUser(data, "ana", {});
+  const rules = ["version=JMQFileAccessControlModel/100", "connection.*.allow.user=*", "topic.*.produce.allow.user=*"];
+  writeFileSync(join(data, "accesscontrol.properties"), rules.join("\n"));
+  await runningBroker(data);
+  await outputOf(["topic", "create", "made", "--data", data]);
+  const questions = ["produce made", "produce /topic/not-made", "connect", "connect --service admin"];
+  const answers = questions.map((text) => waybill(["access", "check", "ana", ...text.split(" "), "--data", data]));
+  expect((await Promise.all(answers)).map(({ code }) => code)).toEqual([0, 1, 0, 1]);
 });
 
 test("cert create names every host, keeps the key private, and replaces a pair only when told to", async () => {

@@ -42,6 +42,19 @@ test("B3, B76: each service has its own way in and its own rules", async () => {
   expect(secured.broker.services.at(-1)).toMatchObject({ address: "127.0.0.1", url: "amqp://mq.example:443" });
 });
 
+test("B85: the admin service takes only administrators whom the rules let in", async () => {
+  await using secured = await securedBroker({
+    users: { ana: {}, boss: { join: ["admin"] }, deputy: { join: ["admin"] } },
+    rules: ["connection.*.allow.user=*", "connection.ADMIN.deny.user=deputy"],
+    settings: { services: { admin: {} } },
+  });
+  const statusOf = async (user?: string) => {
+    const headers = user ? { authorization: `Basic ${btoa(`${user}:${PASSWORD}`)}` } : {};
+    return (await fetch(`http://127.0.0.1:${secured.ports.admin}/api/session`, { headers })).status;
+  };
+  expect(await Promise.all([undefined, "ana", "deputy", "boss"].map(statusOf))).toEqual([401, 403, 403, 200]);
+});
+
 test("a broken edit keeps the last good rules and names its line, and the next good one applies", async () => {
   await using secured = await securedBroker({ users: { ana: {} }, rules: [...OPEN, "queue.shut.produce.deny.user=*"] });
   const { amqp } = secured.ports;
