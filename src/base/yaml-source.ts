@@ -1,7 +1,7 @@
 // YAML text as nodes that can say where they were written.
 
 import { type Document, isAlias, isScalar, isSeq, LineCounter, type Node, type Pair, parseDocument } from "yaml";
-import { printable, quote } from "./text.ts";
+import { printable } from "./text.ts";
 
 const QUOTE_PATTERNS = "Put a name that begins with * or > in quotes.";
 const SYNTAX_PROBLEMS = new Map([
@@ -43,8 +43,14 @@ export class YamlSource {
     if (!isAlias(node)) return (node as Node | null) ?? undefined;
     const target = node.resolve(this.document);
     if (target) return target;
-    const remedy = node.source.startsWith(".") ? QUOTE_PATTERNS : "Define it above its alias.";
-    throw this.#refusal(this.originOf(node), `no anchor is called ${quote(node.source)}. ${remedy}`);
+    const remedy = node.source.startsWith(".")
+      ? QUOTE_PATTERNS
+      : "Put the value in quotes, or define the anchor above.";
+    // The name is left out, since it may be a password that begins with *.
+    throw this.#refusal(
+      this.originOf(node),
+      `a value that begins with * is an alias, and this one has no anchor. ${remedy}`,
+    );
   }
 
   #originAt(offset: number): string {

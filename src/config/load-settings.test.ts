@@ -71,7 +71,8 @@ describe("a file", () => {
     ["log:\n\tlevel: warn", /line 2: .* Indent with spaces/],
     ["log:\n  level: 'warn", /line 2: this is not valid YAML/],
     ["log.level: warn\n---\nlog.format: json", /line 2: a second YAML document/],
-    ["log.level: *nowhere", /line 1: no anchor is called "nowhere"/],
+    ["ldap.password: *hunter2", /line 1: a value that begins with \* is an alias(?!.*hunter2)/],
+    ["ldap.urls: ldap://me:hunter2@host", /is "ldap:\/\/...@host", but must be/],
     ['"\\e[2J": 1', /no setting "\\u001b\[2J"/],
   ])("%j is refused with its line and cause", (text, message) => expect(load(text)).rejects.toThrow(message));
 

@@ -111,7 +111,8 @@ function describe(given: unknown): string {
   if (given === undefined) return "missing";
   if (given === null || given === "") return "empty";
   if (typeof given === "object") return Array.isArray(given) ? "a list" : "a group of settings";
-  return quote(String(given));
+  // A URL may hold a password.
+  return quote(String(given).replace(/\/\/.*@/s, "//...@"));
 }
 
 function wholeNumberWithin(least: number, most = Number.MAX_SAFE_INTEGER) {
