@@ -8,34 +8,16 @@ import { describeFileFailure } from "../base/files.ts";
 import { isPattern, nameProblem, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import { folded } from "./authenticator.ts";
+import { ALL, type Rule, RuleTable } from "./rule-table.ts";
 
 export const ACCESS_FILE_NAME = "accesscontrol.properties";
 const VERSION = "JMQFileAccessControlModel/100";
-/** As a resource or in a list of names, this stands for all. */
-export const ALL = "*";
 
 const CONNECTION_KEY = /^(connection)\.(normal|admin|\*)()\.(allow|deny)\.(user|group)$/i;
 const DESTINATION_KEY = /^(queue|topic)(?:\.(.+))?\.(produce|consume|browse|create)\.(allow|deny)\.(user|group)$/is;
 const SHAPES =
   "Write queue.NAME.ACTION.allow.user=NAMES, queue.create.allow.user=NAMES or connection.NORMAL.allow.user=NAMES, " +
   "with topic, ADMIN, deny or group in their places. ACTION is produce, consume, browse or create";
-
-export interface Rule {
-  readonly line: number;
-  /** As it was written. */
-  readonly text: string;
-  readonly allows: boolean;
-  readonly about: "user" | "group";
-  /** Folded. */
-  readonly names: ReadonlySet<string>;
-}
-
-/** The rules for one action on one kind of resource. */
-export class RuleTable {
-  readonly byResource = new Map<string, Rule[]>();
-  /** The resources that are patterns, the most specific first. */
-  readonly patterns: string[] = [];
-}
 
 export interface AccessRules {
   /** By kind and action, as in `queue.produce`, or `connection.`. */
@@ -74,15 +56,12 @@ export function parseAccessFile(written: string, path: string): AccessRules {
     if (typeof read === "string") throw refuse(line, read);
     const { heading, resource, rule } = read;
     const table = tables.get(heading) ?? new RuleTable();
-    const rules = table.byResource.get(resource) ?? [];
-    if (rules.length === 0 && resource !== ALL && isPattern(resource)) table.patterns.push(resource);
-    const same = rules.findIndex(({ allows, about }) => allows === rule.allows && about === rule.about);
-    if (same >= 0) replacedLines.push(rules.splice(same, 1)[0]!.line);
     tables.set(heading, table);
-    table.byResource.set(resource, [...rules, rule]);
+    const replaced = table.add(resource, rule);
+    if (replaced) replacedLines.push(replaced.line);
   }
   if (!hasVersion) throw refuse(1, `the line version=${VERSION} is missing. Add it`);
-  for (const { patterns } of tables.values()) patterns.sort(bySpecificity);
+  for (const table of tables.values()) table.sort();
   return { tables, replacedLines };
 }
 
@@ -142,14 +121,4 @@ function listedProblem(name: string, about: string): string | undefined {
   if (/(^|\s)[#!]/.test(name)) return "a comment cannot follow a rule. Give it a line of its own";
   if (name === ALL || !(/[*;"=]|^'/.test(name) || (about === "user" && /\s/.test(name)))) return undefined;
   return `${quote(name)} is not one name. Separate names with commas, use no quotes, and let * stand alone`;
-}
-
-/** From the left, a named level outranks `*`, which outranks `>`. */
-function bySpecificity(a: string, b: string): number {
-  const rank = (pattern: string): string =>
-    pattern
-      .split(".")
-      .map((level) => ["*", ">"].indexOf(level) + 1)
-      .join("");
-  return rank(a).localeCompare(rank(b), "en");
 }

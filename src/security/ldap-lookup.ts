@@ -3,8 +3,8 @@
 import { randomUUID } from "node:crypto";
 import type { Client, Entry } from "ldapts";
 import { bindLdap, escapeFilterValue, ldapResultCode } from "../base/ldap.ts";
-import { ALL } from "./access-file.ts";
 import { ADMIN_GROUP, folded, type Identity, identityOf } from "./authenticator.ts";
+import { ALL } from "./rule-table.ts";
 import { isReservedName } from "./users-file.ts";
 
 /** Besides "invalid credentials", how servers refuse an account that is locked, expired or has no password. */

@@ -28,6 +28,7 @@ test.each([
   ["* stands for names with dots too", "produce queue a.b.c", "cy", ["queue.*.produce.allow.user=cy"]],
   ["a name outranks a pattern", "produce queue a.b", "ana", ["queue.a.*.produce.deny.user=*", "queue.a.b.produce.allow.user=ana"]],
   ["a pattern outranks a wider one", "produce queue a.b", "bo cy", ["queue.a.>.produce.allow.user=*", "queue.a.*.produce.deny.user=ana"]],
+  ["a pattern is weighed from the left", "produce queue a.b.c", "bo", ["queue.*.b.c.produce.allow.user=ana", "queue.a.>.produce.deny.user=ana", "queue.>.produce.allow.group=ops"]],
   ["a right to create can be for a pattern", "create queue a.b", "ana bo", ["queue.a.>.create.allow.user=ana", "queue.create.allow.user=bo"]],
   ["a wildcard needs all that it can match", "consume topic a.>", "bo cy", ["topic.*.consume.allow.user=*", "topic.a.secret.consume.deny.user=ana"]],
   ["a wildcard may lie within a pattern", "consume topic a.*.c", "ana", ["topic.a.>.consume.allow.user=ana", "topic.a.b.c.consume.allow.user=bo"]],

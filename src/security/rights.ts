@@ -1,8 +1,9 @@
 // What one user may do under one set of access rules, and which rule says so.
 
-import { isPattern, patternOverlap, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
-import { type AccessRules, ALL, type Rule, RuleTable } from "./access-file.ts";
+import { patternOverlap, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
+import type { AccessRules } from "./access-file.ts";
 import { folded, type Identity } from "./authenticator.ts";
+import { ALL, type Rule, RuleTable } from "./rule-table.ts";
 
 export type Action = "produce" | "consume" | "browse" | "create";
 
@@ -49,14 +50,13 @@ export class Rights {
       return this.#verdict(table, name) ?? { allowed: this.user.admin || action === "create", by: RESERVED };
     }
     if (this.#rules === undefined) return NO_FILE;
-    const exact = isPattern(name) ? [...table.byResource.keys()].filter(isOrdinaryName) : [name];
-    return this.#decide(table, [...exact, ...table.patterns], name) ?? this.#verdict(table, ALL) ?? NO_RULE;
+    return this.#decide(table, name) ?? this.#verdict(table, ALL) ?? NO_RULE;
   }
 
   /** Goes through the resources by rank, until one denies a part of what is wanted or allows all of it. */
-  #decide(table: RuleTable, resources: readonly string[], wanted: string): Decision | undefined {
+  #decide(table: RuleTable, wanted: string): Decision | undefined {
     const allowed: string[] = [];
-    for (const resource of resources) {
+    for (const resource of table.resourcesNear(wanted)) {
       const shared = patternOverlap(resource, wanted);
       const verdict = shared === undefined ? undefined : this.#verdict(table, resource);
       if (verdict === undefined) continue;
@@ -89,8 +89,4 @@ export class Rights {
     }
     return undefined;
   }
-}
-
-function isOrdinaryName(resource: string): boolean {
-  return !isPattern(resource) && !resource.startsWith(RESERVED_PREFIX);
 }
