@@ -9,20 +9,24 @@ import { askAdmin } from "../test/support/metrics.ts";
 import { amqpLoad } from "../test/support/tools/amqp-load.ts";
 import { run } from "../test/support/tools/child.ts";
 import { scratchDirectory } from "../test/support/tools/paths.ts";
+import { choosePinning, memoryOf } from "./machine.ts";
+import { loginOptions, moveMessages } from "./move-messages.ts";
 
 const [count = 1_000_000, size = 1024, queues = 10_000] = process.argv.slice(2).map(Number);
+const { brokerCpu, clientCpu } = choosePinning();
 const load = await amqpLoad();
-const waybill = (...args: string[]) => run(process.execPath, [waybillCommand, ...args]);
+const waybill = (...args: string[]) => run(process.execPath, [waybillCommand, ...args], { cpu: clientCpu });
 
 using scratch = scratchDirectory("upkeep");
 const config = join(scratch.path, "waybill.yaml");
 writeFileSync(config, JSON.stringify({ destinations: Array.from({ length: queues }, (_, i) => ({ name: `q${i}` })) }));
-await using broker = await startBrokerProcess({ dataDir: scratch.path });
-const login = { port: broker.ports.amqp, user: broker.user, password: broker.password };
-await load.run({ ...login, address: "deep", consumers: 0, durable: true, count, size });
+await using broker = await startBrokerProcess({ dataDir: scratch.path, cpu: brokerCpu });
+await moveMessages(broker, { address: "deep", consumers: 0, count, size }, clientCpu);
 
 async function time(what: string, work: () => Promise<unknown>, isBeside = true): Promise<void> {
-  await using pinger = isBeside ? await load.ping({ ...login, address: "ping", seconds: 120 }) : undefined;
+  await using pinger = isBeside
+    ? await load.ping({ ...loginOptions(broker), address: "ping", seconds: 120 }, clientCpu)
+    : undefined;
   const start = performance.now();
   await work();
   const ms = Math.round(performance.now() - start);
@@ -32,12 +36,17 @@ async function time(what: string, work: () => Promise<unknown>, isBeside = true)
 
 using elsewhere = scratchDirectory("restored");
 const file = join(elsewhere.path, "backup");
+await askAdmin(broker, "/healthz");
 await time("Nothing", () => delay(2000));
 for (const which of ["First", "Second"]) {
-  await time(`${which} scrape of ${queues} queues`, async () => (await askAdmin(broker, "/metrics")).arrayBuffer());
+  await time(`${which} scrape of ${queues} queues`, async () =>
+    (await askAdmin(broker, "/metrics")).body!.pipeTo(new WritableStream()),
+  );
 }
+const before = memoryOf(broker.pid).residentBytes;
 await time(`Backup of ${count} messages of ${size} bytes`, () => waybill("backup", file, "--data", broker.dataDir));
+console.log(`Memory that it took: ${Math.round((memoryOf(broker.pid).peakBytes - before) / 2 ** 20)} MiB at most`);
 await broker.stop();
 console.log(`Its size: ${Math.round(statSync(file).size / 2 ** 20)} MiB`);
 await time("Restore", () => waybill("restore", file, "--data", elsewhere.path), false);
-await time("Check", () => waybill("store", "check", "--data", elsewhere.path), false);
+await time("Check", async () => console.log((await waybill("store", "check", "--data", elsewhere.path)).trim()), false);

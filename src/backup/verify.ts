@@ -1,6 +1,6 @@
 // Passes a backup on while checking it, so that none is reported as saved which could not be restored.
 
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { systemCode, WaybillError } from "../base/errors.ts";
 import { describeFileFailure, fillFileAtomically } from "../base/files.ts";
 import { quote } from "../base/text.ts";
@@ -26,6 +26,9 @@ export async function copyVerified(
 
 /** The file appears, readable only by its owner, once all of it is on the disk. */
 export async function saveVerified(archive: AsyncIterable<Uint8Array>, path: string, overwrite: boolean) {
+  if (existsSync(path) && !statSync(path).isFile()) {
+    throw new WaybillError("USAGE", `${quote(path)} is not a plain file. Name one, or - for standard output.`);
+  }
   if (!overwrite && existsSync(path)) {
     throw new WaybillError("IN_USE", `${quote(path)} exists already. Name another file, or add --overwrite.`);
   }

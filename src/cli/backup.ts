@@ -14,6 +14,7 @@ import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-
 import { addAdminOptions, adminUrlOf, findAdmin } from "./find-admin.ts";
 import { standardInput, unreadable } from "./input.ts";
 import { answer, writeOutput } from "./output.ts";
+import { interruption } from "./stop-signals.ts";
 
 const STANDARD_STREAM = "-";
 
@@ -44,11 +45,13 @@ async function backUp(file: string, options: BackupOptions): Promise<void> {
     await withArchive(options, (archive) => copyVerified(archive, "The backup", writeOutput));
     return;
   }
-  const manifest = await withArchive(options, (archive) => saveVerified(archive, file, options.overwrite === true));
+  const manifest = await withArchive(options, (archive) =>
+    saveVerified(untilStopped(archive), file, options.overwrite === true),
+  );
   await answer(options, { file: resolve(file), ...manifest }, [
     `Saved a backup in ${quote(resolve(file))}.`,
     ...describeBackup(manifest),
-    `It holds secrets, so keep it private. To use it: ${commandHint(`restore ${shellWord(file)} --data NEW-DIRECTORY`)}`,
+    `It holds secrets, so keep it private. To use it: ${commandHint(`restore ${shellWord(file)}`, "NEW-DIRECTORY")}`,
   ]);
 }
 
@@ -63,6 +66,15 @@ async function withArchive(
   }
   const { backUpAtRest } = await import("../backup/at-rest.ts");
   return backUpAtRest(directory, save);
+}
+
+/** Ctrl-C must not leave a large unfinished file behind. */
+async function* untilStopped(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  const signal = interruption();
+  for await (const chunk of chunks) {
+    signal.throwIfAborted();
+    yield chunk;
+  }
 }
 
 async function* download(options: CommonOptions): AsyncGenerator<Uint8Array> {

@@ -54,6 +54,8 @@ async function run(options: StartOptions, stopRequested: Promise<void>): Promise
       next = "restart";
     },
   };
+  const onCrash = (error: Error) => logger.offConsole.error({ error }, "Waybill has crashed.");
+  process.on("uncaughtExceptionMonitor", onCrash);
   try {
     // A file in the data directory is left alone until this broker is known to own that.
     if (isAbsolute(settings.log.file.path)) logger.checkFile();
@@ -76,6 +78,7 @@ async function run(options: StartOptions, stopRequested: Promise<void>): Promise
     if (!systemCode(error)?.startsWith("DATA_DIRECTORY_")) logger.offConsole.error({}, messageOf(error));
     throw error;
   } finally {
+    process.off("uncaughtExceptionMonitor", onCrash);
     await logger.close();
   }
 }

@@ -6,7 +6,7 @@ import { figuresOf } from "../../router/operator/figures.ts";
 import { brokerFamilies, destinationFamilies, type Labels, type ScrapeSources } from "./families.ts";
 
 export const CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8";
-const DESTINATIONS_PER_SLICE = 2000;
+const DESTINATIONS_PER_SLICE = 500;
 
 /** The figures of some destinations: for each in turn, one value of each family. */
 interface Page {
