@@ -9,6 +9,7 @@ export const Capability = {
 export const LinkProperty = {
   sender: "waybill:sender",
   next: "waybill:next",
+  resume: "waybill:resume",
   last: "waybill:last",
   gaps: "waybill:gaps",
   redeliveryDelay: Capability.redeliveryDelay,

@@ -25,6 +25,7 @@ export type ErrorCode =
   | "LOGIN_REFUSED"
   | "MESSAGE_INVALID"
   | "MESSAGE_TOO_LARGE"
+  | "NOT_ACKNOWLEDGED"
   | "NOT_ALLOWED"
   | "NOT_FOUND"
   | "NOT_SUPPORTED"

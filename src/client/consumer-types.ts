@@ -35,9 +35,9 @@ export interface ReceiveOptions {
 export type Listener = (message: Message) => unknown;
 
 /**
- * With automatic acknowledgement, a message counts as handled when the program asks for the next, and one from
- * `receive` also when the consumer closes. Leaving a loop by `break`, `return` or `throw` gives the message in hand
- * back as failed, unless it has been acknowledged.
+ * With automatic acknowledgement, a message counts as handled when the program asks for the next, or calls its
+ * `acknowledge`. Otherwise leaving a loop, or closing after a `receive`, gives it back as failed and tells `onError`:
+ * neither can be told from a throw.
  */
 export interface Consumer extends AsyncIterable<Message>, AsyncDisposable {
   /** Resolves once it has ended, with the cause if that was a failure. Never rejects. */

@@ -1,5 +1,5 @@
 // Hands an inbox's messages to the program, by `receive`, a loop or a listener.
-// Invariant: a message that a listener or loop has is acknowledged only if the program says so or comes back for more.
+// Invariant: a message is acknowledged only if the program says so, comes back for more, or returns from its listener.
 
 import type { DeliveryState } from "../amqp/performatives.ts";
 import { WaybillError } from "../base/errors.ts";
@@ -66,7 +66,7 @@ export class OpenConsumer implements Consumer, InboxOwner {
     this.#session.consumers.add(this);
     await this.inbox.open(signal);
     this.#isOpen = true;
-    this.#stopWatching = watch(0, () => this.#startClosing(), signal);
+    this.#stopWatching = watch(0, () => this.#closeWhenIdle(), signal);
     if (signal?.aborted) this.#startClosing();
     return this;
   }
@@ -75,7 +75,8 @@ export class OpenConsumer implements Consumer, InboxOwner {
     check(options, RECEIVE_RULES, "The call to receive");
     const { timeoutMs, signal } = options;
     if (signal?.aborted) throw aborted(signal);
-    if (this.#isClosing && this.inbox.left > 0) throw this.inbox.failure ?? closed("consumer");
+    const isOver = this.#isClosing && this.inbox.left > 0 && !this.#awaitsVerdict;
+    if (isOver) throw this.inbox.failure ?? closed("consumer");
     const waiter = this.#ask();
     if (!(waiter instanceof Deferred)) return waiter;
     const giveUp = (error?: Error): void => {
@@ -120,7 +121,7 @@ export class OpenConsumer implements Consumer, InboxOwner {
       },
       // A break and a throw look the same from here, so neither may acknowledge.
       return: () => {
-        if (this.#isBusy) this.finish(false);
+        if (this.#isBusy) this.#giveBack();
         return leave();
       },
       [Symbol.asyncIterator]() {
@@ -166,15 +167,14 @@ export class OpenConsumer implements Consumer, InboxOwner {
     this.#inHand = undefined;
     this.#isBusy = false;
     if (delivery !== undefined) this.acknowledgements.onFinished(delivery, handled, this.inbox.hasMessage);
-    if (this.#isClosing && wasBusy) void this.#end();
+    if (this.#isClosing && (wasBusy || delivery !== undefined)) void this.#end();
     else if (this.listener !== undefined && this.inbox.left === 0) this.#retire().catch(ignore);
   }
 
   decide(delivery: Delivery, outcome: DeliveryState): boolean {
     const decided = this.acknowledgements.decide(delivery, outcome);
-    // A loop that has settled its message holds up no close, even one that it awaits.
-    if (this.#isBusy && this.listener === undefined && !this.#session.transaction && this.#inHand?.isSettled)
-      this.finish(true);
+    // A program that has settled its message holds up no close, even one that it awaits.
+    if (this.listener === undefined && !this.#session.transaction && this.#inHand?.isSettled) this.finish(true);
     return decided;
   }
 
@@ -242,15 +242,28 @@ export class OpenConsumer implements Consumer, InboxOwner {
     while (this.#waiters.size > 0) this.#waiters.shift()!.resolve(undefined);
   }
 
-  #startClosing(): void {
-    if (this.#isClosing) return;
+  /** Whether it depends on the program's next call what becomes of the message in hand. */
+  get #awaitsVerdict(): boolean {
+    return this.acknowledgements.isAutomatic && this.#inHand?.isSettled === false;
+  }
+
+  #closeWhenIdle(): void {
     this.#isClosing = true;
     this.closing.abort();
     this.#dismissWaiters();
-    if (this.#isBusy) return;
-    // What `receive` returned is the program's, as in JMS.
-    this.finish(true);
-    void this.#end();
+    if (!this.#isBusy && !this.#awaitsVerdict) void this.#end();
+  }
+
+  #startClosing(): void {
+    this.#closeWhenIdle();
+    // A close after `receive` looks the same at the end of a block and during a throw, so it may not acknowledge.
+    if (!this.#isBusy) this.#giveBack();
+  }
+
+  /** The program may have handled the message and expect never to see it again, so it is told. */
+  #giveBack(): void {
+    if (this.#awaitsVerdict && this.#inHand!.isLive) this.#session.line.report(notAcknowledged());
+    this.finish(false);
   }
 
   async #end(): Promise<void> {
@@ -267,6 +280,11 @@ export class OpenConsumer implements Consumer, InboxOwner {
       });
     this.#closed.resolve(failure ?? undefined);
   }
+}
+
+function notAcknowledged(): WaybillError {
+  const problem = "A message went back as failed, since its loop was left or its consumer closed while it was in hand.";
+  return new WaybillError("NOT_ACKNOWLEDGED", `${problem} If it was handled, call its acknowledge() first.`);
 }
 
 function misuse(message: string): WaybillError {

@@ -25,6 +25,8 @@ export class Delivery extends MessageView implements Message {
   readonly size: number;
   readonly arrivedAt = Date.now();
   isSettled = false;
+  /** Whether a listener has already thrown on it. */
+  isRetried = false;
   readonly #link: Receiver;
   readonly #id: number;
   readonly #presettled: boolean;
@@ -43,6 +45,10 @@ export class Delivery extends MessageView implements Message {
   /** Whether an outcome would still reach the broker. */
   get isLive(): boolean {
     return !this.isSettled && this.#link.active;
+  }
+
+  override get redelivered(): boolean {
+    return this.isRetried || super.redelivered;
   }
 
   /** Settles it in its stead, without keeping its bytes in memory. */

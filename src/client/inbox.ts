@@ -86,8 +86,13 @@ export class Inbox extends KeptLink<Receiver> implements ReceiverHandler {
 
   /** Resolves once the broker has sent what it has now, as far as there is room for it. */
   async fetch(): Promise<void> {
-    await this.attached();
-    if (this.#arrived.size === 0) await this.#drain(Math.min(this.left, Math.max(1, this.#ahead)));
+    let asked: Receiver | undefined;
+    // A link that is lost meanwhile has given no answer, and must not pass for an empty queue.
+    do {
+      await this.attached();
+      asked = this.link;
+      if (this.#arrived.size === 0) await this.#drain(Math.min(this.left, Math.max(1, this.#ahead)));
+    } while (this.link !== asked && this.failure === undefined);
     this.topUp();
   }
 

@@ -68,6 +68,7 @@ export class Listeners {
     for (let retry = 0; retry < listenerRetries && this.rollBack === undefined; retry++) {
       if (retry > 0) await pause(listenerRetryDelayMs, signal);
       if (!delivery.isLive || signal.aborted) break;
+      delivery.isRetried = true;
       try {
         await consumer.listener!(delivery);
         return true;

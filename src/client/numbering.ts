@@ -9,14 +9,13 @@ import { numberOf, scalar, type Value } from "../amqp/values.ts";
 export type Fate = "took-effect" | "no-effect" | "unknown";
 
 export class Numbering {
-  readonly #name = randomUUID();
+  #name = "";
   #next = 1;
-  #asked = 0;
-  #answered = 0;
+  #isKnown = false;
 
-  /** Whether the name has been given in more than one attach. */
-  get isReused(): boolean {
-    return this.#asked > 1;
+  /** Whether a broker has answered an attach with this name, so that later ones ask to resume it. */
+  get isKnown(): boolean {
+    return this.#isKnown;
   }
 
   take(): number {
@@ -24,19 +23,20 @@ export class Numbering {
   }
 
   attachProperties(): ReadonlyMap<string, Value> {
-    this.#asked++;
+    // An attach that went unanswered may have left its name with a broker that is not the next to answer.
+    if (!this.#isKnown) this.#name = randomUUID();
     return new Map<string, Value>([
       [LinkProperty.sender, this.#name],
       [LinkProperty.next, scalar("ulong", BigInt(this.#next))],
+      [LinkProperty.resume, this.#isKnown],
     ]);
   }
 
   /** Tells the fate of each number, or returns undefined if the broker that answered cannot. */
   read({ properties }: Attach): ((number: number) => Fate) | undefined {
+    this.#isKnown = true;
     const last = numberOf(properties?.get(LinkProperty.last));
-    // After an attach that went unanswered, a broker may know the name from that attach alone.
-    const mayBeStranger = ++this.#answered < this.#asked && last === 0;
-    if (last === undefined || mayBeStranger) return undefined;
+    if (last === undefined) return undefined;
     const listed = properties!.get(LinkProperty.gaps);
     const gaps = Array.isArray(listed) ? listed.map((bound) => numberOf(bound) ?? 0) : [];
     const inGap = (number: number): boolean =>

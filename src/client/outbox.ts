@@ -66,10 +66,11 @@ export abstract class Outbox<P extends Parcel> extends KeptLink<Sender> implemen
 
   override onAttached(): void {
     const link = this.link!;
+    const wasResuming = this.#numbering?.isKnown;
     const fateOf = this.#numbering?.read(link.remote!);
     if (fateOf === undefined) this.onUnknownToBroker();
     this.#resolveUnanswered((parcel) => (parcel.number > 0 && fateOf?.(parcel.number)) || "unknown");
-    if (fateOf === undefined && this.#numbering?.isReused) {
+    if (fateOf === undefined && wasResuming) {
       this.#numbering = undefined;
       this.link = undefined;
       link.handler = undefined;

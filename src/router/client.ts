@@ -79,7 +79,7 @@ export class Client implements ShardClient, Party {
     if (!paused) this.#host.relieve();
   }
 
-  openSeries(request: SeriesRequest, reply: Reply<ShardSeries>): void {
+  openSeries(request: SeriesRequest, reply: Reply<ShardSeries | undefined>): void {
     const series = Series.open(this.#host.senders, this.details.user.name, request);
     this.#host.flush(() => reply(series));
   }

@@ -19,7 +19,7 @@ export class Series implements ShardSeries, Note {
   #isOpen = true;
 
   /** It is on disk after the next flush. */
-  static open(ledger: Ledger, user: string, request: SeriesRequest): Series | WaybillError {
+  static open(ledger: Ledger, user: string, request: SeriesRequest): Series | WaybillError | undefined {
     const name = JSON.stringify([user, request.name]);
     const earlier = ledger.take(name)?.note;
     if (earlier instanceof Series && earlier.#isOpen) {
@@ -27,6 +27,7 @@ export class Series implements ShardSeries, Note {
       earlier.#onReplaced(new WaybillError("IN_USE", `A new link has taken over the sender ${quote(request.name)}.`));
     }
     const found = ledger.take(name);
+    if (found === undefined && request.resumes) return undefined;
     const [last = 0, ...gaps]: number[] = found === undefined ? [] : JSON.parse(found.note.text);
     if (found === undefined || request.next > last) {
       return new Series(ledger, found ?? name, request, found && { last, gaps });

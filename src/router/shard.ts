@@ -44,6 +44,8 @@ export interface SeriesRequest {
   /** Kept by the sender across connections. */
   readonly name: string;
   readonly next: number;
+  /** The name is in use at some broker. Any other must not learn it, or it could later pass for that one. */
+  readonly resumes: boolean;
   onReplaced(error: WaybillError): void;
 }
 
@@ -214,8 +216,8 @@ export interface ClientDetails {
 }
 
 export interface ShardClient {
-  /** Replaces any open series of this user's with the same name. */
-  openSeries(request: SeriesRequest, reply: Reply<ShardSeries>): void;
+  /** Replaces any open series of this user's with the same name. Gives none if it is to resume an unknown one. */
+  openSeries(request: SeriesRequest, reply: Reply<ShardSeries | undefined>): void;
   openProducer(request: ProducerRequest, listener: ProducerListener, reply: Reply<ShardProducer>): void;
   openConsumer(request: ConsumerRequest, sink: ConsumerSink, reply: Reply<ShardConsumer>): void;
   /** Says whether the address is barred, without creating anything. */

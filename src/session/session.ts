@@ -118,7 +118,7 @@ export class Session implements SenderContext {
     this.#defaultUnit = defaultUnit;
   }
 
-  openSeries(request: SeriesRequest, reply: Reply<ShardSeries>): void {
+  openSeries(request: SeriesRequest, reply: Reply<ShardSeries | undefined>): void {
     this.#client.openSeries(request, reply);
   }
 

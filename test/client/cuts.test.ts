@@ -13,9 +13,6 @@ test(`messages are sent, and moved by transactions, once and in order through ${
   const random = new Random(CUTS);
   const session = await connection.transactedSession();
   const consumer = await session.consumer("in", { prefetch: 20 });
-  // A broker that knows of no commit yet cannot always be told from another broker.
-  await session.send("elsewhere", "");
-  await session.commit();
   const sends = [];
 
   const sendAndCut = async () => {

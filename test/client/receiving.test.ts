@@ -2,7 +2,7 @@
 
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { drain, failsWith, numerals, PATIENTLY, scene, sendAll, texts } from "./scene.ts";
+import { drain, failsWith, numerals, PATIENTLY, relayedScene, scene, sendAll, texts } from "./scene.ts";
 
 const counted = (messages) => messages.map((message) => [message.text(), message.deliveryCount]);
 
@@ -59,14 +59,52 @@ describe("a loop", () => {
 });
 
 describe("receive", () => {
-  test("acknowledges at the next call, or at a close", async () => {
-    const { connection, open } = await scene();
+  test("acknowledges at the next call, or when told to", async () => {
+    const { connection, open, errors } = await scene();
     await sendAll(connection, "q", ["a", "b", "c"]);
     const receiver = await open();
     const consumer = await receiver.consumer("q");
-    expect(await texts([await consumer.receive(), await consumer.receive()])).toEqual(["a", "b"]);
+    await consumer.receive();
+    (await consumer.receive()).acknowledge();
     await receiver.close();
-    expect(counted(await drain(connection, "q"))).toEqual([["c", 0]]);
+    expect([counted(await drain(connection, "q")), errors]).toEqual([[["c", 0]], []]);
+  });
+
+  test.each(["auto", "duplicates-ok"])("in mode %s loses nothing to a throw, and says so", async (acknowledge) => {
+    const { connection, errors } = await scene();
+    await sendAll(connection, "q", ["a", "b"]);
+    const program = async () => {
+      await using consumer = await (await connection.session({ acknowledge })).consumer("q");
+      await consumer.receive();
+      (await consumer.receive()).json();
+    };
+    await expect(program()).rejects.toThrow(/JSON/);
+    expect(counted(await drain(connection, "q"))).toEqual([["b", 1]]);
+    expect(errors).toEqual([failsWith("NOT_ACKNOWLEDGED", /acknowledge\(\)/)]);
+  });
+
+  test.each([
+    ["receive", (consumer) => consumer.receive(), ["b"]],
+    ["acknowledge", (_, message) => message.acknowledge(), ["b"]],
+    ["close", (consumer) => consumer.close(), ["a", "b"]],
+  ])("after its consumer's signal leaves the message in hand to the next %s", async (_, next, left) => {
+    const { connection } = await scene();
+    await sendAll(connection, "q", ["a", "b"]);
+    const stop = new AbortController();
+    const consumer = await connection.consumer("q", { signal: stop.signal });
+    const message = await consumer.receive();
+    stop.abort();
+    await connection.send("elsewhere", "");
+    await next(consumer, message);
+    await consumer.closed;
+    expect(await texts(drain(connection, "q"))).toEqual(left);
+  });
+
+  test("that does not wait takes no lost connection for an empty queue", async () => {
+    const { connection, losing } = await relayedScene({ prefetch: 0 });
+    await connection.send("q", "a");
+    const consumer = await connection.consumer("q");
+    expect((await losing("client", () => consumer.receive({ timeoutMs: 0 })))?.text()).toBe("a");
   });
 
   test.each([0, 1000])("with prefetch %i loses nothing to a time-out or a signal", async (prefetch) => {
@@ -148,7 +186,8 @@ describe("acknowledgement", () => {
   });
 
   test("with duplicates allowed is complete by the close", async () => {
-    const { connection, session } = await holding("duplicates-ok");
+    const { connection, session, messages } = await holding("duplicates-ok");
+    messages[2].acknowledge();
     await session.close();
     expect(await texts(drain(connection, "q"))).toEqual(["d"]);
   });
@@ -234,15 +273,15 @@ describe("listeners", () => {
     expect((await (await connection.consumer("done")).receive()).text()).toBe("answer");
   });
 
-  test("B186: one that throws is retried at once, and the program hears nothing if that works", async () => {
+  test("B27, B186: one that throws is retried at once, flagged, and the program hears nothing if that works", async () => {
     const { connection, errors, depth } = await scene();
     await connection.send("q", "a");
-    let calls = 0;
-    const listener = () => {
-      if (++calls === 1) throw new Error("once");
+    const calls = [];
+    const listener = ({ redelivered }) => {
+      if (calls.push(redelivered) === 1) throw new Error("once");
     };
     await (await connection.listen("q", listener, { limit: 1 })).closed;
-    expect({ calls, errors, depth: depth("q") }).toEqual({ calls: 2, errors: [], depth: 0 });
+    expect({ calls, errors, depth: depth("q") }).toEqual({ calls: [false, true], errors: [], depth: 0 });
   });
 
   test("one that always throws has its message dead-lettered, and goes on with the others", async () => {
@@ -326,7 +365,8 @@ describe("subscriptions", () => {
     const options = { subscription: "pool", shared: true, durable, prefetch: 0 };
     const consumers = [await connection.consumer(topic, options), await (await open()).consumer(topic, options)];
     await sendAll(connection, topic, ["a", "b"]);
-    expect(await texts([await consumers[0].receive(), await consumers[1].receive()])).toEqual(["a", "b"]);
+    const shares = [await consumers[0].receive(), await consumers[1].receive()];
+    expect(await texts(shares.filter((message) => message.acknowledge()))).toEqual(["a", "b"]);
     for (const consumer of consumers) await consumer.close();
     await connection.send(topic, "later");
     expect(await texts(drain(connection, topic, options))).toEqual(durable ? ["later"] : []);

@@ -133,3 +133,36 @@ test("a commit is in doubt if the broker that answers next is another", async ()
   await expect(losing("broker", () => session.commit())).rejects.toEqual(failsWith("TRANSACTION_IN_DOUBT"));
   expect(depth("out")).toBe(1);
 });
+
+/** Only the attach of a coordinator, and its answer, hold this. */
+const COORDINATOR = "amqp:local-transactions";
+
+test("a session's first commit is settled even if its reconnection is cut too", async () => {
+  const { session, relay, losing } = await midway(await relayedScene());
+  relay.cutAt("broker", COORDINATOR);
+  await expect(losing("client", () => session.commit())).rejects.toEqual(failsWith("TRANSACTION_ROLLED_BACK"));
+  expect(relay.arrivals).toBe(3);
+});
+
+test("another broker cannot pass for the first by having been asked before", async () => {
+  const settings = { services: { amqp: { allowAnonymous: true } } };
+  const all = await relayedScene({}, settings);
+  await using other = await startBroker({ settings });
+  await using connection = await all.open({}, `amqp://127.0.0.1:${all.relay.port}`);
+  const { session, losing, relay } = await midway({ ...all, connection });
+  await all.connection.close();
+  relay.target = other.ports.amqp;
+  relay.cutAt("broker", COORDINATOR);
+  await expect(losing("broker", () => session.commit())).rejects.toEqual(failsWith("TRANSACTION_IN_DOUBT"));
+  expect(relay.arrivals).toBe(4);
+});
+
+test("the time that a session is idle does not count against its next transaction", async () => {
+  const { broker, session, depth } = await midway(await scene());
+  await session.commit();
+  await session.producer("out");
+  await broker.clock.advance("1d");
+  await session.send("out", "later");
+  await session.commit();
+  expect(depth("out")).toBe(2);
+});

@@ -14,6 +14,7 @@ export class Relay {
   target: number;
   readonly #pairs = new Set<{ client: Socket; broker: Socket }>();
   #losing: { from: "client" | "broker"; onLost(): void } | undefined;
+  #trap: { from: "client" | "broker"; text: string } | undefined;
 
   /** It stops when the running test ends. */
   static async to(port: number): Promise<Relay> {
@@ -39,6 +40,11 @@ export class Relay {
     });
   }
 
+  /** Cuts in place of passing on the next bytes from one end that hold the text. */
+  cutAt(from: "client" | "broker", text: string): void {
+    this.#trap = { from, text };
+  }
+
   /** With `client`, the broker does not learn that the connections have ended. */
   cut(only?: "client"): void {
     this.#losing = undefined;
@@ -60,7 +66,13 @@ export class Relay {
       ["client", "broker"],
       ["broker", "client"],
     ] as const) {
-      pair[from].on("data", (bytes) => (this.#losing?.from === from ? this.#losing.onLost() : pair[to].write(bytes)));
+      pair[from].on("data", (bytes: Buffer) => {
+        if (this.#trap?.from === from && bytes.includes(this.#trap.text)) {
+          this.#trap = undefined;
+          this.cut();
+        } else if (this.#losing?.from === from) this.#losing.onLost();
+        else pair[to].write(bytes);
+      });
       pair[from].on("error", () => {}).on("close", () => pair[to].end());
     }
   }

@@ -10,7 +10,7 @@ import { awaiting, type LinkContext } from "./link-context.ts";
 const LONGEST_NAME = 128;
 const NUMBER_BOUND = 2 ** 48;
 
-/** Calls back with the link's series, or with nothing if it asks for none. */
+/** Calls back with the link's series, or with nothing if it asks for none or to resume an unknown one. */
 export function withSeries(context: LinkContext, link: Link, proceed: (series: Series | undefined) => void): void {
   const { properties } = link.remote!;
   if (!properties?.has(LinkProperty.sender)) {
@@ -26,8 +26,9 @@ export function withSeries(context: LinkContext, link: Link, proceed: (series: S
   }
   const onReplaced = (error: WaybillError): void => context.refuse(link, error);
   // The link may end while the answer waits for the disk.
-  const opened = (series: Series): void => (link.isEnding ? series.close(false) : proceed(series));
-  context.session.openSeries({ name, next, onReplaced }, awaiting(context, link, opened));
+  const opened = (series: Series | undefined): void => (link.isEnding ? series?.close(false) : proceed(series));
+  const resumes = properties.get(LinkProperty.resume) === true;
+  context.session.openSeries({ name, next, resumes, onReplaced }, awaiting(context, link, opened));
 }
 
 export function historyProperties(series: Series | undefined): Map<string, Value> | undefined {
