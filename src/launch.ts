@@ -77,6 +77,8 @@ export async function launch(options: LaunchOptions): Promise<Run> {
     const directory = data === undefined ? undefined : await openDataDirectory(data);
     if (directory !== undefined) stopSteps.push(() => directory.close());
     if (directory !== undefined) refuseUnfinishedRestore(directory.path);
+    // A killed broker's login would be refused, and a command that is reconnecting would then give up.
+    if (directory !== undefined) await removeConnectionFile(directory.path);
 
     const watcher = new FileWatcher();
     stopSteps.push(async () => watcher.stop());

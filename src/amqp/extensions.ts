@@ -18,6 +18,9 @@ export const LinkProperty = {
 /** Properties of the broker's open: the ports of its admin services. */
 export const ADMIN_PORTS = { http: "waybill:admin-port", https: "waybill:admin-tls-port" } as const;
 
+/** A delivery annotation: the message was taken from a queue and is being put back, so it is no duplicate. */
+export const RELOADED = "x-opt-waybill-reloaded";
+
 export const ErrorInfo = { code: "waybill:code", reason: "waybill:reason" } as const;
 
 /** On a numbered link, the answered and unanswered numbers in use are never further apart than this. */

@@ -33,6 +33,10 @@ export class Fifo<T> {
     }
   }
 
+  toArray(): T[] {
+    return Array.from({ length: this.size }, (_, i) => this.#ring[(this.#head + i) % this.#ring.length]!);
+  }
+
   #resize(slots: number): void {
     const ring = this.#ring;
     this.#ring = Array.from({ length: slots }, (_, i) =>

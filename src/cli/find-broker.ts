@@ -3,16 +3,18 @@
 import { resolve } from "node:path";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
-import type { ConnectSettings } from "../client/index.ts";
+import type { ConnectOptions, ConnectSettings } from "../client/index.ts";
 import { type ConnectionDetails, readConnectionFile } from "../config/connection-file.ts";
 import { readCertificates } from "../security/named-files.ts";
 import { dataDirectoryError, isDataDirectoryInUse } from "../store/data-directory.ts";
 import { commandHint } from "./command-hints.ts";
 import { type CommonOptions, dataDirectoryOf, urlOf } from "./common-options.ts";
 
-export async function findBroker(options: CommonOptions): Promise<ConnectSettings> {
+export async function findBroker(options: CommonOptions): Promise<ConnectOptions> {
   const url = urlOf(options);
-  if (url === undefined) return findLocalAmqp(dataDirectoryOf(options));
+  // A local broker has a new password at each start, and may have a new port.
+  const relocate = () => findLocalAmqp(dataDirectoryOf(options));
+  if (url === undefined) return { ...(await relocate()), relocate };
   const { WAYBILL_CA } = process.env;
   return { urls: url, ca: WAYBILL_CA ? readCertificates(WAYBILL_CA, "WAYBILL_CA") : undefined };
 }

@@ -38,6 +38,7 @@ test("a message that is dumped and loaded has the same bytes, whatever its types
       const original = written((out) => {
         header.write(out, { durable, priority });
         for (const [section, content] of [
+          ["delivery-annotations", map([[symbol("x-opt-waybill-reloaded"), true]])],
           ["message-annotations", map([[symbol("x-a"), annotation]])],
           ["properties", [...fields, "group", scalar("uint", 0), "reply-group"]],
           ["application-properties", map([["__proto__", property]])],

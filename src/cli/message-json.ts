@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { decodeValue } from "../amqp/decode.ts";
 import { Descriptor } from "../amqp/descriptors.ts";
+import { RELOADED } from "../amqp/extensions.ts";
 import { Reader } from "../amqp/reader.ts";
 import { type AmqpMap, map, scalar, symbol, textOf, typeOf, type Value } from "../amqp/values.ts";
 import type { Writer } from "../amqp/writer.ts";
@@ -46,6 +47,7 @@ const KNOWN_KEYS = new Set([
 ]);
 /** It says whether `to` is a queue or a topic, and so is as out of date as `to` once the message is sent elsewhere. */
 const DESTINATION_KIND = "x-opt-jms-dest";
+const RELOADED_MARK = map([[symbol(RELOADED), true]]);
 const LONGEST_TTL = 2 ** 32 - 2;
 
 const reader = new Reader();
@@ -158,6 +160,10 @@ function writeMessage(out: Writer, line: Line, commonProperties: AmqpMap["entrie
   const priority = wholeNumber(line, "priority", 255) ?? DEFAULT_PRIORITY;
   header.write(out, { durable, priority, ttl: ttl && ttl <= LONGEST_TTL ? ttl : undefined });
 
+  if (line.deliveryCount !== undefined) {
+    out.descriptor(Descriptor["delivery-annotations"]);
+    out.value(RELOADED_MARK);
+  }
   if (line.annotations !== undefined || delayMs) {
     const annotations = entriesOf(line, "annotations", types);
     annotations.delete(DESTINATION_KIND);

@@ -1,4 +1,4 @@
-// Standard output: a command's answer, and nothing else.
+// What a command prints. Standard output has its answer, and nothing else.
 
 import { fdatasync, fstatSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
@@ -40,6 +40,12 @@ function unwritable(cause: unknown): WaybillError {
 
 export function answer(options: CommonOptions, fields: object, lines: readonly string[]): Promise<void> {
   return writeOutput(options.json ? jsonLine(fields) : lines.map((line) => `${printable(line)}\n`).join(""));
+}
+
+/** Tells of something that does not end the command. */
+export function warn(options: CommonOptions, { code, message }: WaybillError, consequence = ""): void {
+  const warning = { code, message: `${message} ${consequence}`.trim() };
+  process.stderr.write(options.json ? jsonLine({ warning }) : `waybill: ${printable(warning.message)}\n`);
 }
 
 /** Rows as lines, with their columns lined up. */

@@ -3,12 +3,12 @@
 
 import { MIB } from "../base/bytes.ts";
 import { WaybillError } from "../base/errors.ts";
-import { counted, printable, quote } from "../base/text.ts";
+import { counted, quote } from "../base/text.ts";
 import type { Connection, IncomingStream } from "../client/index.ts";
 import type { CommonOptions } from "./common-options.ts";
 import { findBroker } from "./find-broker.ts";
 import { exactBody } from "./message-format.ts";
-import { answer } from "./output.ts";
+import { answer, warn } from "./output.ts";
 import { type Output, openOutput } from "./output-file.ts";
 import { withProgress } from "./progress.ts";
 import { interruption } from "./stop-signals.ts";
@@ -50,7 +50,9 @@ export async function receiveWhole(address: string, path: string, options: Whole
       `Stopped waiting with no whole message from ${quote(address)}. Check the address, or wait longer.`,
     );
   };
-  const received = await withConnection({ ...broker, onError: warnOfStrays }, take).finally(output.close);
+  const onError = (error: WaybillError) => error.code === "INCOMPLETE" && warn(options, error);
+  const onDisconnect = (loss: WaybillError) => warn(options, loss, "Reconnecting.");
+  const received = await withConnection({ ...broker, onError, onDisconnect }, take).finally(output.close);
   if (path === "-") return;
   await answer(options, { address, output: path, ...received }, [
     `Wrote ${counted(received.bytes, "byte")} to ${quote(path)}.`,
@@ -70,8 +72,4 @@ async function save(stream: IncomingStream, output: Output, signal: AbortSignal)
   };
   await withProgress("MiB received:", () => ({ messages: bytes / MIB }), copy);
   return bytes;
-}
-
-function warnOfStrays({ code, message }: WaybillError): void {
-  if (code === "INCOMPLETE") process.stderr.write(`waybill: ${printable(message)}\n`);
 }

@@ -2,12 +2,12 @@
 
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { WaybillError } from "../base/errors.ts";
-import { quote } from "../base/text.ts";
+import { counted, quote } from "../base/text.ts";
 import type { Connection, Consumer } from "../client/index.ts";
 import { addCommonOptions, type CommonOptions, notEmpty, parseTimeout, urlOption } from "./common-options.ts";
 import { findBroker } from "./find-broker.ts";
 import { bodyAndLineBreak, exactBody, type MessageFormat, printableBody } from "./message-format.ts";
-import { isOutputAFile } from "./output.ts";
+import { isOutputAFile, warn } from "./output.ts";
 import { withProgress } from "./progress.ts";
 import { receiveWhole } from "./receive-whole.ts";
 import { onStopSignal } from "./stop-signals.ts";
@@ -22,6 +22,15 @@ interface ReceiveOptions extends CommonOptions {
   readonly subscription?: string;
   readonly output?: string;
 }
+
+interface Outage {
+  /** Set while the broker is away. */
+  loss: WaybillError | undefined;
+  /** When it was last reached again, by `performance.now`. */
+  endedAt: number;
+}
+
+const MAY_COME_AGAIN = "The messages that were written last may come again.";
 
 /** More than the usual, so that each sync of the output covers more messages. */
 const PREFETCH = 8000;
@@ -45,15 +54,26 @@ async function receive(address: string, options: ReceiveOptions): Promise<void> 
     if (options.count === 1) return receiveWhole(address, options.output, options);
     throw new WaybillError("USAGE", "--output takes one message. Leave out --count, or run it once for each.");
   }
-  const broker = await findBroker(options);
-  const received = await withConnection(broker, (connection) => writeMessages(connection, address, options));
+  const outage: Outage = { loss: undefined, endedAt: 0 };
+  const onDisconnect = (loss: WaybillError): void => {
+    outage.loss = loss;
+    warn(options, loss, `Reconnecting. ${MAY_COME_AGAIN}`);
+  };
+  const onReconnect = () => Object.assign(outage, { loss: undefined, endedAt: performance.now() });
+  const broker = { ...(await findBroker(options)), onDisconnect, onReconnect };
+  const received = await withConnection(broker, (connection) => writeMessages(connection, address, options, outage));
   if (received < options.count && Number.isFinite(options.count)) {
     const problem = `Stopped waiting with ${received} of ${options.count} messages from ${quote(address)}.`;
     throw new WaybillError("NOT_FOUND", `${problem} Check the address, or wait longer.`);
   }
 }
 
-async function writeMessages(connection: Connection, address: string, options: ReceiveOptions): Promise<number> {
+async function writeMessages(
+  connection: Connection,
+  address: string,
+  options: ReceiveOptions,
+  outage: Outage,
+): Promise<number> {
   const { count, selector, subscription } = options;
   const stopping = new AbortController();
   const stop = (): void => stopping.abort();
@@ -67,20 +87,24 @@ async function writeMessages(connection: Connection, address: string, options: R
     subscription,
     shared: Boolean(subscription),
   });
-  const work = () => copy(consumer, transcript, options, stopping.signal).finally(() => transcript.flush());
+  const work = () => copy(consumer, transcript, options, outage, stopping.signal).finally(() => transcript.flush());
   const measure = () => ({
     messages: transcript.written,
     share: Number.isFinite(count) ? transcript.written / count : undefined,
   });
   // A bar would garble messages that go to the same terminal, perhaps by way of a pipe.
   await (isOutputAFile() ? withProgress("Received", measure, work) : work());
-  return transcript.written;
+  if (outage.loss === undefined && transcript.isAcknowledged) return transcript.written;
+  // Silence from a broker that is away does not show that the queue is empty.
+  const message = `Stopped after ${counted(transcript.written, "message")}, cut off from the broker. ${MAY_COME_AGAIN}`;
+  throw new WaybillError("CONNECTION_LOST", `${message} Check that it runs.`, { cause: outage.loss });
 }
 
 async function copy(
   consumer: Consumer,
   transcript: Transcript,
   options: ReceiveOptions,
+  outage: Outage,
   signal: AbortSignal,
 ): Promise<void> {
   const wait = { timeoutMs: options.timeout, signal };
@@ -97,7 +121,8 @@ async function copy(
     }
     // The broker may have been waiting for acknowledgements, which a slow reader holds up.
     await transcript.flush();
-    wait.timeoutMs = Math.floor(transcript.writtenAt + (options.timeout ?? 0) - performance.now());
+    const quietSince = Math.max(transcript.writtenAt, outage.endedAt);
+    wait.timeoutMs = Math.floor(quietSince + (options.timeout ?? 0) - performance.now());
     if (signal.aborted || wait.timeoutMs <= 0) return;
   }
 }

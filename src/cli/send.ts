@@ -10,7 +10,7 @@ import { addCommonOptions, notEmpty, parseTimeout, repeated, urlOption } from ".
 import { findBroker } from "./find-broker.ts";
 import { textOfInput } from "./input.ts";
 import { addMessageOptions, type MessageOptions, messageFieldsOf } from "./message-options.ts";
-import { answer } from "./output.ts";
+import { answer, warn } from "./output.ts";
 import { withProgress } from "./progress.ts";
 import { type Reading, Sending } from "./send-many.ts";
 import { type OneOptions, prepare, type SentOne } from "./send-one.ts";
@@ -84,7 +84,10 @@ async function send(address: string, body: string | undefined, options: SendOpti
     const how = sent.segments === undefined ? "" : ` in ${counted(sent.segments, "segment")}`;
     return answer(options, { address, ...sent, persistent }, [`Sent ${what}${how} to ${quote(address)}.`]);
   };
-  await withConnection(await findBroker(options), async (connection) => {
+  const onDisconnect = (loss: WaybillError) => warn(options, loss, "Reconnecting.");
+  // Reports in a temporary queue go with the connection, and would be waited for in vain.
+  const reconnection = options.track && options.replyTo === undefined ? { reconnectAttempts: 0 } : { onDisconnect };
+  await withConnection({ ...(await findBroker(options)), ...reconnection }, async (connection) => {
     const signal = stopFor(connection);
     if (isMany)
       return tell(await sendSources(connection, address, sources, await readingOf(address, fields, options), signal));

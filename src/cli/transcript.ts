@@ -15,6 +15,8 @@ export class Transcript {
   written = 0;
   /** When a batch was last written, by `performance.now`. */
   writtenAt = 0;
+  /** False if the connection was lost before the last batch could be acknowledged. */
+  isAcknowledged = true;
   readonly #format: MessageFormat;
   readonly #onFailure: () => void;
   #messages: Message[] = [];
@@ -65,7 +67,7 @@ export class Transcript {
         this.#failure = error;
         return this.#onFailure();
       }
-      for (const message of messages) message.acknowledge();
+      for (const message of messages) this.isAcknowledged = message.acknowledge();
       this.written += messages.length;
       this.writtenAt = performance.now();
     }

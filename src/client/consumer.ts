@@ -110,13 +110,18 @@ export class OpenConsumer implements Consumer, InboxOwner {
       this.#isBusy = true;
       return { done: false, value };
     };
+    // A loop whose `next` rejects never calls `return`.
+    const quit = async (error: unknown): Promise<never> => {
+      await leave().catch(ignore);
+      throw error;
+    };
     return {
       next: () => {
         try {
           const waiter = this.#ask();
-          return waiter instanceof Deferred ? waiter.promise.then(step) : Promise.resolve(step(waiter));
+          return waiter instanceof Deferred ? waiter.promise.then(step, quit) : Promise.resolve(step(waiter));
         } catch (error) {
-          return Promise.reject(error);
+          return quit(error);
         }
       },
       // A break and a throw look the same from here, so neither may acknowledge.
@@ -144,7 +149,7 @@ export class OpenConsumer implements Consumer, InboxOwner {
   /** Closes without waiting any longer for the message in hand. */
   abandon(): void {
     this.#startClosing();
-    if (this.#isBusy) this.finish(false);
+    if (this.#isBusy) this.#giveBack();
   }
 
   /** The next message, which from now on is the program's. */
@@ -257,7 +262,7 @@ export class OpenConsumer implements Consumer, InboxOwner {
   #startClosing(): void {
     this.#closeWhenIdle();
     // A close after `receive` looks the same at the end of a block and during a throw, so it may not acknowledge.
-    if (!this.#isBusy) this.#giveBack();
+    if (!this.#isBusy && this.#awaitsVerdict) this.#giveBack();
   }
 
   /** The program may have handled the message and expect never to see it again, so it is told. */

@@ -2,7 +2,7 @@
 
 import type { Composite } from "../amqp/composite.ts";
 import { Descriptor } from "../amqp/descriptors.ts";
-import type { DeliveryState } from "../amqp/performatives.ts";
+import { type DeliveryState, declare } from "../amqp/performatives.ts";
 import type { WaybillError } from "../base/errors.ts";
 import type { Fate } from "./numbering.ts";
 import { Outbox } from "./outbox.ts";
@@ -14,6 +14,12 @@ export type Answer = DeliveryState | { readonly kind: Fate } | { readonly kind: 
 
 class Command extends Parcel {
   readonly answer = new Deferred<Answer>();
+  isDeclare = false;
+
+  /** A close would roll back the transaction that a declare begins. */
+  override get holdsUpClose(): boolean {
+    return !this.isDone && !this.isDeclare;
+  }
 
   onAnswer(state: Answer | undefined): void {
     this.isDone = true;
@@ -52,6 +58,7 @@ export class Coordinator extends Outbox<Command> {
     command.write(reel, fields);
     const parcel = new Command(reel, start);
     parcel.takesNumber = isCommit;
+    parcel.isDeclare = command === (declare as unknown);
     this.post(parcel);
     return parcel.answer.promise;
   }

@@ -7,7 +7,7 @@ import type { Timer } from "../base/clock.ts";
 import { messageOf, WaybillError } from "../base/errors.ts";
 import type { BrokerUrl } from "./broker-url.ts";
 import { aborted, closed } from "./failures.ts";
-import type { Settings } from "./options.ts";
+import { relocated, type Settings } from "./options.ts";
 import { Unconfirmed } from "./unconfirmed.ts";
 import { clock, Deferred, pause, watch } from "./waiting.ts";
 import { type Greeting, Wire, type WireOwner } from "./wire.ts";
@@ -124,16 +124,21 @@ export class Line implements WireOwner {
   }
 
   async #connect(passes: number, signal: AbortSignal, loss?: WaybillError): Promise<Wire> {
-    const { brokers, order, reconnectDelayMs, maxReconnectDelayMs } = this.settings;
+    const { order, reconnectDelayMs, maxReconnectDelayMs } = this.settings;
     let failures: WaybillError[] = [];
     for (let pass = 0; pass !== passes; pass++) {
       await pause(this.#delayMs * (1 - Math.random() / 2), signal);
       this.#delayMs = Math.min(maxReconnectDelayMs, Math.max(reconnectDelayMs, this.#delayMs * 2));
       failures = [];
-      for (const url of order === "random" ? shuffled(brokers) : brokers) {
+      const settings = loss
+        ? await relocated(this.settings, signal).catch((error) => void failures.push(error))
+        : this.settings;
+      if (signal.aborted) throw aborted(signal);
+      if (settings === undefined) continue;
+      for (const url of order === "random" ? shuffled(settings.brokers) : settings.brokers) {
         if (signal.aborted) throw aborted(signal);
         try {
-          const wire = await Wire.open(url, this.settings, this.#greeting(loss !== undefined), this, signal);
+          const wire = await Wire.open(url, settings, this.#greeting(loss !== undefined), this, signal);
           if (wire.isOpen) return wire;
           throw new WaybillError("CONNECTION_FAILED", `${url.href} closed the connection at once. See its log.`);
         } catch (error) {

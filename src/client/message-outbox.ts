@@ -39,6 +39,10 @@ class Send extends Parcel {
     transaction?.onSend();
   }
 
+  override get holdsUpClose(): boolean {
+    return !this.isDone && this.#transaction?.failure === undefined;
+  }
+
   override stateToSend(wake: Task): Uint8Array | undefined {
     const transaction = this.#transaction;
     if (transaction === undefined) return EMPTY;

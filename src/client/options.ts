@@ -1,9 +1,10 @@
 // What a connection can be told, with the defaults and the checks.
 
 import { MIB } from "../base/bytes.ts";
-import type { WaybillError } from "../base/errors.ts";
+import { messageOf, WaybillError } from "../base/errors.ts";
 import { type BrokerUrl, parseBrokerUrl } from "./broker-url.ts";
 import { check, fieldsOf, flag, type Rules, rule, text, wholeNumber } from "./checks.ts";
+import { within } from "./waiting.ts";
 
 /** How a message is delivered. */
 export interface DeliveryOptions {
@@ -89,7 +90,11 @@ export interface ConnectOptions extends ConnectSettings {
   readonly onDisconnect?: ((error: WaybillError) => void) | undefined;
   /** Given the broker's URL, without its login. */
   readonly onReconnect?: ((url: string) => void) | undefined;
+  /** Asked before each pass of a reconnection for an address or login that has changed. If it throws, the pass fails. */
+  readonly relocate?: (() => Whereabouts | Promise<Whereabouts>) | undefined;
 }
+
+type Whereabouts = Pick<ConnectSettings, "urls" | "user" | "password">;
 
 const DEFAULTS = {
   connectAttempts: 1,
@@ -155,6 +160,7 @@ const RULES: Rules<ConnectOptions> = {
   onError: callback,
   onDisconnect: callback,
   onReconnect: callback,
+  relocate: callback,
 };
 
 /** Throws USAGE, naming the option, unless `connect` would accept these. */
@@ -168,6 +174,22 @@ export function resolveOptions(...layers: ConnectOptions[]): Settings {
   const options: ConnectOptions = Object.assign({}, ...layers.map(withoutUndefined));
   const brokers = [options.urls ?? "amqp://localhost"].flat().map(parseBrokerUrl);
   return { ...DEFAULTS, ...options, brokers } as Settings;
+}
+
+/** The settings for one pass of a reconnection. */
+export async function relocated(settings: Settings, signal: AbortSignal): Promise<Settings> {
+  const { brokers, ...options } = settings;
+  if (options.relocate === undefined) return settings;
+  try {
+    const { urls, user, password } = await within(
+      options.connectTimeoutMs,
+      Promise.resolve(options.relocate()),
+      signal,
+    );
+    return resolveOptions(options, { urls, user, password });
+  } catch (cause) {
+    throw new WaybillError("CONNECTION_FAILED", messageOf(cause), { cause });
+  }
 }
 
 export function withoutUndefined<T extends object>(options: T | undefined): Partial<T> {

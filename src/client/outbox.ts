@@ -40,9 +40,10 @@ export abstract class Outbox<P extends Parcel> extends KeptLink<Sender> implemen
     return this.#unsent.size + this.#unanswered.size === 0;
   }
 
-  /** Resolves once every message has had its answer. */
+  /** Resolves once every message has had its answer, or at once if nobody needs those that are due. */
   async emptied(): Promise<void> {
-    if (this.isEmpty) return;
+    const parcels = [...this.#tokens.map((token) => this.#unanswered.get(token)!), ...this.#unsent.toArray()];
+    if (!parcels.some((parcel) => parcel.holdsUpClose)) return;
     this.#emptied ??= new Deferred();
     await this.#emptied.promise;
   }

@@ -30,6 +30,10 @@ export abstract class Parcel {
     return this.end - this.start;
   }
 
+  get holdsUpClose(): boolean {
+    return !this.isDone;
+  }
+
   /** The state for its transfers, or undefined if it must wait for `wake`. It may also decide here that it is done. */
   stateToSend(_wake: Task): Uint8Array | undefined {
     return EMPTY;

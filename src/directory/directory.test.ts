@@ -122,6 +122,7 @@ test("D107, B182, B189: a connection has its factory's defaults, overrides and c
   await using connection = await factory.connect(login);
   await connection.send(await directory.destination("orders"), { text: "", persistent: true });
   const message = await (await connection.consumer("/queue/new.orders")).receive();
+  message.acknowledge();
   expect(message).toMatchObject({ priority: 7, persistent: false, expiresAt: message.timestamp + 3_600_000 });
   await expect(factory.connect(login)).rejects.toMatchObject(failure("CLIENT_ID_IN_USE", /\{u:mq\.local\}-app/));
 });

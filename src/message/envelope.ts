@@ -40,6 +40,7 @@ export class Envelope {
   /** The end of the message or, for a large one, of its first piece. */
   end = 0;
   // Where each section starts. One that is absent starts where the next does.
+  #deliveryAnnotationsStart = 0;
   annotationsStart = 0;
   propertiesStart = 0;
   applicationStart = 0;
@@ -75,6 +76,7 @@ export class Envelope {
     const hasHeader = section === Descriptor.header;
     this.#readHeader(hasHeader);
     if (hasHeader) section = this.#nextSection();
+    this.#deliveryAnnotationsStart = this.bodyStart;
     if (section === Descriptor["delivery-annotations"]) {
       this.verbatim = false;
       checkMap(false);
@@ -126,6 +128,10 @@ export class Envelope {
   /** `key` is the name in UTF-8. */
   annotation(key: Uint8Array): Value | undefined {
     return this.#lookUp(this.annotationsStart, this.propertiesStart, key);
+  }
+
+  deliveryAnnotation(key: Uint8Array): Value | undefined {
+    return this.#lookUp(this.#deliveryAnnotationsStart, this.annotationsStart, key);
   }
 
   applicationProperty(key: Uint8Array): Value | undefined {

@@ -1,5 +1,6 @@
 // The properties and annotations by which a sender asks the broker for something.
 
+import { RELOADED } from "../amqp/extensions.ts";
 import { numberOf, scalar, textOf, type Value } from "../amqp/values.ts";
 import { Writer } from "../amqp/writer.ts";
 import { type Envelope, Property } from "./envelope.ts";
@@ -12,6 +13,7 @@ export const JMS_BYTES = scalar("byte", 3);
 const JMS_TYPE_KEY = Buffer.from(JMS_TYPE);
 const UNIT_KEY = Buffer.from(UNIT_OF_ORDER);
 const DUPLICATE_ID_KEY = Buffer.from(DUPLICATE_ID);
+const RELOADED_KEY = Buffer.from(RELOADED);
 const DELIVERY_TIME = Buffer.from("x-opt-delivery-time");
 const DELIVERY_DELAY = Buffer.from("x-opt-delivery-delay");
 const WISHES = {
@@ -47,7 +49,7 @@ export function dueAtOf(message: Envelope, now: number): number {
 /** The id as text, in which values of different types differ. */
 export function duplicateIdOf(message: Envelope, orMessageId: boolean): string | undefined {
   const id = vendorProperty(message, DUPLICATE_ID_KEY) ?? (orMessageId ? message.property(Property.messageId) : null);
-  if (id === null || id === "") return undefined;
+  if (id === null || id === "" || message.deliveryAnnotation(RELOADED_KEY) === true) return undefined;
   if (typeof id === "string") return `"${id}`;
   const encoded = new Writer();
   encoded.value(id);

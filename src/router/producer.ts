@@ -206,7 +206,7 @@ export class Producer implements ShardProducer, SyncWaiter {
       this.#defaultUnit,
       this.#intake === undefined ? descriptor : undefined,
     );
-    const id = this.#isMoving ? undefined : duplicateIdOf(message, policy.detectDuplicatesById);
+    const id = this.#isMoving ? undefined : duplicateIdOf(sent, policy.detectDuplicatesById);
     const key = id === undefined ? undefined : duplicateKey(this.#client.details.user.name, address, id);
     if (key !== undefined && (duplicates.has(key) || transaction?.hasId(key))) {
       this.#host.countDiscards("duplicate", 1);

@@ -79,6 +79,16 @@ test("a queue that is dumped to a file and loaded again has the same messages", 
   expect(await contentOf("copy")).toEqual(before);
 });
 
+test("a dump goes back into a queue that remembers its ids, which still drops other repeats", async () => {
+  const { env, connection, waiting } = await scene({ destinations: [{ name: "orders", detectDuplicatesById: true }] });
+  await connection.send("orders", { text: "a", messageId: "1" });
+  await connection.send("orders", { text: "b", messageId: "2", properties: { _AMQ_DUPL_ID: "x" } });
+  const dump = await outputOf(["receive", "orders", "--count", "2", "--json"], { env });
+  await outputOf(["send", "orders", "--json-lines"], { env, input: `${dump}{"body":"repeat","messageId":"1"}` });
+  expect(await waiting()).toMatchObject([{ messageId: "1" }, { messageId: "2", properties: { _AMQ_DUPL_ID: "x" } }]);
+  expect(await outputOf(["receive", "orders", "--count", "2", "--json"], { env })).toBe(dump);
+});
+
 test("a bad line stops the command, which says how far it got", async () => {
   const { env, bodies } = await scene();
   for (const bad of ["{", '{"body":"","priority":-1}', "\0"]) {

@@ -35,7 +35,7 @@ test("F49: escapes in client ids, ids, properties and bodies are shown as text",
   const { run, json, urlOf } = await scene();
   await using connection = await connect(urlOf("amqp", "amqp"), { clientId: ESCAPES });
   await connection.send("q", { text: `${ESCAPES}\r`, messageId: ESCAPES, properties: { [ESCAPES]: ESCAPES } });
-  await (await connection.consumer("q")).receive();
+  await (await (await connection.session({ acknowledge: "individual" })).consumer("q")).receive();
   const [{ ref }] = (await json("message", "list", "q")).items;
   for (const words of [
     ["message", "list", "q"],

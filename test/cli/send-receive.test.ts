@@ -98,13 +98,41 @@ test("an interrupted receive keeps its acknowledgements", async () => {
   expect(await outputOf(["receive", "orders"], { env })).toBe("two");
 });
 
-test("a receive whose broker dies fails with one line", async () => {
+test("a receive that ends while its broker is away fails", async () => {
   const { broker, env } = await brokerHolding("one");
   const child = spawnWaybill(["receive", "orders", "--count", "all"], { env });
-  const ended = Promise.all([text(child.stderr), once(child, "close")]);
   await outputUntil(child, "one\n");
+  const warned = once(child.stderr, "readable");
   await broker.kill();
-  expect(await ended).toEqual([expect.stringMatching(/^waybill: .+\n$/), [1, null]]);
+  await warned;
+  child.kill("SIGINT");
+  expect(await Promise.all([text(child.stderr), once(child, "close")])).toEqual([
+    expect.stringMatching(/^waybill: .+ Reconnecting\..+\nwaybill: Stopped after 1 message, cut off .+\n$/),
+    [1, null],
+  ]);
+});
+
+test("send and receive find a killed broker again, with its new port and password", async () => {
+  const { broker, env } = await brokerHolding();
+  const sending = spawnWaybill(["send", "orders", "--lines", "--json"], { env, keepsInputOpen: true });
+  const receiving = spawnWaybill(["receive", "orders", "--count", "all"], { env });
+  const sent = Promise.all([text(sending.stdout), text(sending.stderr), once(sending, "close")]);
+  sending.stdin.write("one\n");
+  await outputUntil(receiving, "one\n");
+  await broker.kill();
+  sending.stdin.end("two\n");
+  const rest = outputUntil(receiving, "two\n");
+  await runningBroker(broker.dataDir);
+  // The kill may have come before the acknowledgement was stored.
+  expect(await rest).toMatch(/^(one\n)?two\n$/);
+  const [answer, warning, exit] = await sent;
+  expect([JSON.parse(answer).messages, JSON.parse(warning).warning.code, exit]).toEqual([
+    2,
+    "CONNECTION_LOST",
+    [0, null],
+  ]);
+  receiving.kill("SIGINT");
+  expect(await once(receiving, "close")).toEqual([0, null]);
 });
 
 test("a refused address gets one line", async () => {

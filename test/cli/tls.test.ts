@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { openDirectory } from "../../src/directory/index.ts";
+import { drain, texts } from "../client/scene.ts";
 import { testDirectory } from "../support/test-directory.ts";
 import { expectOneLineFailure, outputOf, runningBroker, waybill } from "./waybill-command.ts";
 
@@ -16,5 +17,5 @@ test("WAYBILL_CA and a factory's caFile trust a broker's own certificate, which 
   const directory = openDirectory(`${data}/objects.yaml`, { env: {} });
   await directory.add("f", { type: "factory", url: `amqps://127.0.0.1:${ports.amqps}`, caFile: certificate });
   await using connection = await (await directory.factory("f")).connect({ user, password });
-  expect((await (await connection.consumer("orders")).receive()).text()).toBe("secured");
+  expect(await texts(drain(connection, "orders"))).toEqual(["secured"]);
 });

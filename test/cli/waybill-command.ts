@@ -9,6 +9,8 @@ import { testDirectory } from "../support/test-directory.ts";
 
 export interface CommandOptions {
   readonly input?: string | Uint8Array;
+  /** Leaves standard input for the test to write and end. */
+  readonly keepsInputOpen?: boolean;
   readonly env?: NodeJS.ProcessEnv;
   /** By default an empty directory, so that no command finds a developer's own ./data. */
   readonly cwd?: string;
@@ -29,7 +31,8 @@ export function spawnWaybill(args: readonly string[], options: CommandOptions = 
   const child = spawn(process.execPath, [...launch, ...args], { cwd, env: { PATH: process.env.PATH, ...env } });
   onTestFinished(() => void child.kill("SIGKILL"));
   // A command that fails early does not read its input.
-  child.stdin.on("error", () => {}).end(input);
+  child.stdin.on("error", () => {});
+  if (!options.keepsInputOpen) child.stdin.end(input);
   return child;
 }
 

@@ -2,7 +2,7 @@
 
 import { getEventListeners } from "node:events";
 import { expect, test } from "vitest";
-import { drain, failsWith, numerals, relayedScene, scene, sendAll, texts } from "./scene.ts";
+import { drain, failsWith, numerals, PATIENTLY, relayedScene, scene, sendAll, texts } from "./scene.ts";
 
 test("overlapping sends keep their order, beyond the broker's credit and the numbers that it remembers", async () => {
   const { connection } = await scene();
@@ -102,4 +102,16 @@ test("sends to ever new destinations keep few links open", async () => {
   for (const name of numerals(400)) await connection.send(name, "x");
   const producers = numerals(400).map((name) => broker.destination(name).counts().producers);
   expect(producers.filter(Boolean).length).toBeLessThanOrEqual(101);
+});
+
+test("a close does not wait for a broker that is away if what is unsent was withdrawn or rolled back", async () => {
+  const { connection, relay } = await relayedScene({ closeTimeoutMs: 0, sendTimeoutMs: 0 });
+  const session = await connection.transactedSession();
+  relay.isOpen = false;
+  relay.cut();
+  await expect.poll(() => connection.isConnected, PATIENTLY).toBe(false);
+  void session.send("other", "rolled back");
+  await session.rollback();
+  await expect(connection.send("q", "", { signal: AbortSignal.timeout(1) })).rejects.toEqual(failsWith("ABORTED"));
+  await connection.close();
 });

@@ -1,7 +1,7 @@
 // Two-phase commit through `XAResource`.
 
 import { expect, test } from "vitest";
-import { drain, failsWith, numerals, relayedScene, texts } from "./scene.ts";
+import { drain, failsWith, numerals, relayedScene, scene, texts } from "./scene.ts";
 
 /** The branch "x" has taken "a" from `in` and sent "A" to `out`, and has ended. */
 async function ended() {
@@ -110,4 +110,12 @@ test("calls out of turn say what to do first", async () => {
   await resource.start("x");
   await expect(resource.start("y")).rejects.toEqual(failsWith("USAGE", /still active/));
   await expect(resource.prepare("x")).rejects.toEqual(failsWith("USAGE", /still active/));
+});
+
+test("a loop outside a branch fails, and leaves no consumer holding messages", async () => {
+  const { connection } = await scene();
+  await connection.send("q", "a");
+  const loop = (await connection.xaSession()).messages("q")[Symbol.asyncIterator]();
+  await expect(loop.next()).rejects.toEqual(failsWith("USAGE"));
+  expect(await texts(drain(connection, "q"))).toEqual(["a"]);
 });
