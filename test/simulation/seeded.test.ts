@@ -26,7 +26,7 @@ test("a seed gives the same history twice, and another seed a different one", as
 });
 
 /** Makes a change to the tables in memory, but keeps it from the journal. */
-function unjournalled(change: "add" | "remove", flag: "durable" | "declared"): Sabotage {
+function unjournalled(change: "add" | "remove" | "update", flag: "durable" | "declared"): Sabotage {
   return ({ core }) => {
     const { tables } = core.store;
     const original = tables[change].bind(tables);
@@ -43,12 +43,30 @@ const forgetDeliveries: Sabotage = ({ core }) => {
   core.store.tables.setDeliveredMark = (table, deliveredMark) => Object.assign(table, { deliveredMark });
 };
 
+function raiseReports(times: number): Sabotage {
+  return ({ core: { router } }) => {
+    const raise = router.reports.raise.bind(router.reports);
+    router.reports.raise = (...event) => Array.from({ length: times }, () => raise(...event));
+  };
+}
+
+/** A sender's record is then written only as its link attaches. */
+const forgetNumbers: Sabotage = ({ core: { router } }) => {
+  const save = router.senders.save.bind(router.senders);
+  const saved = new WeakSet();
+  router.senders.save = (entry) => saved.has(entry.note) || (saved.add(entry.note) && save(entry));
+};
+
 const PLANTED: [string, RegExp, Sabotage][] = [
   ["a disk that ignores syncs", /is lost|store is damaged/, ({ disk }) => Object.assign(disk, { ignoresSyncs: true })],
   ["messages that never reach the journal", /is lost/, unjournalled("add", "durable")],
   ["STOMP messages that never reach the journal", /letter \d+ is lost/, unjournalled("add", "durable")],
   ["removals that never reach the journal", /came again .* after it was accepted/, unjournalled("remove", "declared")],
   ["deliveries that are not recorded", /unmarked/, forgetDeliveries],
+  ["reports that are raised twice", /reports of \w+, and one is false/, raiseReports(2)],
+  ["reports that are not raised", /reports of \w+, and one is missing/, raiseReports(0)],
+  ["a begun group that a restart forgets", /part .* never came/, unjournalled("update", "durable")],
+  ["numbers that are not stored with their sends", /numbered/, forgetNumbers],
   ["a timer that is never cancelled", /timers/, ({ clock }) => clock.after(1e9, () => {})],
 ];
 

@@ -53,6 +53,7 @@ export interface Message {
   expiresMs?: number;
   unit?: string;
   mayBeDuplicate?: boolean;
+  asksForReports?: boolean;
   transaction?: Transaction;
   answer?: { readonly accepted: boolean; readonly at: Moment };
   readonly deadLetters: { readonly reason: string }[];

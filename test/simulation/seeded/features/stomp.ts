@@ -3,6 +3,7 @@
 import type { Frame, Headers } from "../../../support/stomp-frames.ts";
 import { StompPeer } from "../../stomp-peer.ts";
 import type { Part } from "../part.ts";
+import { declareQueues } from "../side-client.ts";
 import type { Simulation } from "../simulation.ts";
 
 const destination = "/queue/stomp.work";
@@ -40,10 +41,7 @@ export default (simulation: Simulation): Part => {
   const talkers: Talker[] = [];
   const live = () => talkers.filter((each) => !each.hasLeft && each.restarts === simulation.restarts);
   // The other parts would not know these messages if they died.
-  simulation.settings.destinations = [
-    ...(simulation.settings.destinations ?? []),
-    { name: "stomp.*", maxAttempts: 1000 },
-  ];
+  declareQueues(simulation, { name: "stomp.*", maxAttempts: 1000 });
 
   async function connect(): Promise<void> {
     const peer = await StompPeer.dial(simulation.broker);

@@ -5,7 +5,7 @@ import type { Client } from "../client.ts";
 import { excuses, isMissing, isOwed, mayHaveLapsed, wasSeen } from "../deductions.ts";
 import { interrupt } from "../interruption.ts";
 import type { Part } from "../part.ts";
-import { type Delivery, LAG_MS, type Transaction } from "../records.ts";
+import { type Delivery, LAG_MS, type Message, type Transaction } from "../records.ts";
 import type { Simulation } from "../simulation.ts";
 
 export default (simulation: Simulation): Part => {
@@ -39,7 +39,10 @@ export default (simulation: Simulation): Part => {
   /** Marks a transaction that is over its size, or whose work may have been undone behind its back. */
   function judgeHealth(transaction: Transaction): void {
     const { sends, acknowledgements } = transaction;
-    const isTooLarge = sends.length + acknowledgements.length > limits.maxMessages;
+    const reporting = (messages: Message[]) => messages.filter(({ asksForReports }) => asksForReports);
+    const arrivals = reporting(sends).flatMap((message) => simulation.backlogs.filter(({ admits }) => admits(message)));
+    const reports = arrivals.length + reporting(acknowledgements.map(({ message }) => message)).length;
+    const isTooLarge = sends.length + acknowledgements.length + reports > limits.maxMessages;
     const isSpoilt =
       sends.some(({ destination }) => destination.deleted) ||
       acknowledgements.some((delivery) => delivery.consumer.backlog.ended || mayHaveLapsed(simulation, delivery));

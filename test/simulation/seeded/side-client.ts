@@ -1,0 +1,63 @@
+// A connection of a part that works on queues of its own, and keeps its own records.
+
+import { ScriptedCoordinator } from "../scripted-coordinator.ts";
+import type { ScriptedSession } from "../scripted-peer.ts";
+import type { Entry } from "./records.ts";
+import type { Simulation } from "./simulation.ts";
+
+export function declareQueues({ settings }: Simulation, ...entries: (Entry & { name: string })[]): void {
+  settings.destinations = [...(settings.destinations ?? []), ...entries];
+}
+
+export class SideClient {
+  readonly session: ScriptedSession;
+  readonly #simulation: Simulation;
+  readonly #restarts: number;
+  #watches: (() => unknown)[] = [];
+  #hasLeft = false;
+  #coordinator: ScriptedCoordinator | undefined;
+  #declared: { answers: { transactionId: Uint8Array }[] } | undefined;
+
+  constructor(simulation: Simulation) {
+    this.#simulation = simulation;
+    this.#restarts = simulation.restarts;
+    this.session = simulation.broker.session();
+    this.session.peer.afterFrame = () => {
+      if (this.isLive) this.#watches = this.#watches.filter((watch) => !watch());
+    };
+  }
+
+  get isLive(): boolean {
+    return !this.#hasLeft && this.#restarts === this.#simulation.restarts;
+  }
+
+  /** Called after each frame until it returns true. It must not send. */
+  watch(watch: () => unknown): void {
+    this.#watches.push(watch);
+  }
+
+  onAnswer({ answers }, react: (isAccepted: boolean) => void): void {
+    this.watch(() => answers.length > 0 && (react(answers[0].kind === "accepted") ?? true));
+  }
+
+  coordinate(fields = {}): ScriptedCoordinator {
+    this.#coordinator ??= new ScriptedCoordinator(this.session, undefined, fields);
+    return this.#coordinator;
+  }
+
+  /** Gives the id of an open transaction, which the caller must end. If there is none yet, it asks for one. */
+  takeTransaction(): Uint8Array | undefined {
+    const coordinator = this.coordinate();
+    const id = this.#declared?.answers[0]?.transactionId;
+    if (coordinator.link.credit < 2) return undefined;
+    if (id !== undefined) this.#declared = undefined;
+    else this.#declared ??= coordinator.declare();
+    return id;
+  }
+
+  leave(inOrder: boolean): void {
+    this.#hasLeft = true;
+    if (inOrder) this.session.peer.send({ kind: "close" });
+    else this.session.peer.vanish();
+  }
+}
