@@ -69,6 +69,8 @@ export interface Due {
 
 /** A note that is written as JSON, once and only if it is stored. */
 export class JsonNote<T> implements Note {
+  /** A start finds long runs of rows with the same note, which then share it again. */
+  static #latestRead: JsonNote<unknown> | undefined;
   readonly value: T;
   #text: string | undefined;
 
@@ -78,7 +80,12 @@ export class JsonNote<T> implements Note {
 
   /** The note itself, unless it has just been read from the store. */
   static of<T>(note: Note): JsonNote<T> {
-    return note instanceof JsonNote ? note : new JsonNote<T>(JSON.parse(note.text));
+    if (note instanceof JsonNote) return note;
+    if (JsonNote.#latestRead?.text !== note.text) {
+      JsonNote.#latestRead = new JsonNote(JSON.parse(note.text));
+      JsonNote.#latestRead.#text = note.text;
+    }
+    return JsonNote.#latestRead as JsonNote<T>;
   }
 
   get text(): string {

@@ -169,8 +169,8 @@ export class Removals {
       return deathEdits(context, message, death, { address: this.#address, subscription }, failures);
     };
     if (context.chores.attempt(rewrite(context.store, table, sequence, editsFor, moved))) return;
-    // The verdict may be part of a commit, so it is stored now even though the move comes later.
-    if (death.reason !== "UNDELIVERABLE" || !table.find(sequence, original)) return;
+    // A consumer's verdict may be part of a commit, so it is stored now even though the move comes later.
+    if (death.feedback !== Reason.backedOut || !table.find(sequence, original)) return;
     original.failures = CONDEMNED;
     context.store.tables.update(table, original);
   }

@@ -3,7 +3,7 @@
 import { expect, test } from "vitest";
 import { scalar } from "../../src/amqp/values.ts";
 import { message } from "./messages.ts";
-import { fieldsOf, inGroup, messageM, pattern, segment } from "./mq.ts";
+import { COA, COD, fieldsOf, inGroup, messageM, pattern, segment } from "./mq.ts";
 import {
   beginTransaction,
   bodiesOf,
@@ -158,6 +158,21 @@ test("a group's place is kept while the queue has nothing of it, and through a r
   expect(text(await broker.drain(ORDERED))).toBe("a2 a3");
   await arrive(broker, ...group("a", 2));
   expect(await broker.drain(ORDERED)).toEqual([]);
+});
+
+test("the reports on a group are a group, and those of another kind follow as one too", async () => {
+  const asks = { properties: { JMS_IBM_MQMD_Report: `${COA | COD}` } };
+  const broker = await withQueue(
+    {},
+    [1, 2, 3].map((number) => inGroup("a", number, 3, asks)),
+  );
+  const reader = await consumer(broker, "replies?get=all-messages", 0, {}, { senderSettleMode: 1 });
+  for (let i = 0; i < 6; i++) {
+    reader.grant(1);
+    await broker.run();
+    if (i === 0) await broker.drain("q");
+  }
+  expect(fieldsOf(reader.messages, "feedback", "number").join(" ")).toBe("259,1 259,2 259,3 260,1 260,2 260,3");
 });
 
 test("a consumer that cannot take a group's next message leaves the group to another", async () => {

@@ -2,7 +2,8 @@
 
 import { expect, test, vi } from "vitest";
 import { message } from "./messages.ts";
-import { ACCEPTED, bodiesOf, consumer, producer, withQueue } from "./scenes.ts";
+import { EXCEPTION, EXPIRATION, mqMessage, segment } from "./mq.ts";
+import { ACCEPTED, bodiesOf, consumer, depth, producer, withQueue } from "./scenes.ts";
 import { encodeFrame } from "./scripted-peer.ts";
 import type { SimulatedBroker } from "./simulated-broker.ts";
 import { source } from "./sources.ts";
@@ -12,13 +13,17 @@ const DEPTH = 50_000;
 const RED = { selector: "colour = 'red'" };
 const red = (body: string) => message(body, { properties: { colour: "red" } });
 
-async function withDeepQueue(parts = {}): Promise<SimulatedBroker> {
-  const broker = await withQueue();
-  const sender = await producer(broker, "q");
+function withDeepQueue(parts = {}): Promise<SimulatedBroker> {
   const bytes = message("x".repeat(100), { ...parts, properties: { colour: "blue" } });
-  for (let sent = 0; sent < DEPTH; sent++) {
+  return filled({}, DEPTH, () => bytes);
+}
+
+async function filled(entry: object, count: number, make: (index: number) => Buffer): Promise<SimulatedBroker> {
+  const broker = await withQueue(entry);
+  const sender = await producer(broker, "q");
+  for (let sent = 0; sent < count; sent++) {
     if (sender.credit === 0) await broker.until(() => sender.credit > 0);
-    sender.send(bytes, { settled: true });
+    sender.send(make(sent), { settled: true });
   }
   await broker.leave(sender.session.peer);
   return broker;
@@ -96,6 +101,37 @@ test("F41: expiry lets others in", async () => {
   const seen = await progressSeenByABystander(broker, () => broker.until(() => left() < DEPTH), left, 0);
   expect([seen.length > 0, longestStride(seen, DEPTH) <= DEPTH / 2]).toEqual([true, true]);
 });
+
+const expiring = mqMessage("x", { report: EXPIRATION }, { ttl: 5000 });
+
+test.each([
+  ["expiry", () => expiring],
+  ["the end of many orphans", (i: number) => segment(0, 1, 9, { group: `${i}`, report: EXCEPTION })],
+  ["the end of one orphan of many segments", (i: number) => segment(i, i + 1, 1e6, { report: EXCEPTION })],
+])("F41: %s lets others in while each is reported", async (_, make) => {
+  const count = 8000;
+  const broker = await filled({ orphanTimeout: "5s" }, count, make);
+  const done = () => count - depth(broker, "q") + depth(broker, "replies");
+  await consumer(broker, "replies", 0);
+  const seen = await progressSeenByABystander(broker, () => broker.until(() => done() > 0), done, 2 * count);
+  expect([seen.length > 0, longestStride(seen, 0) <= count]).toEqual([true, true]);
+});
+
+test.each(["complete", "all-segments,logical-order"])(
+  "F40: under %s, neither completing a message nor attaching again looks at the others that wait",
+  async (get) => {
+    const looksAmong = async (waiting: number) => {
+      const broker = await filled({}, waiting, (i) => segment(0, 1, 2, { group: `${i}` }));
+      await broker.drain(`q?get=${get}`);
+      const { table } = broker.core.router.catalogue.find({ name: "q", kind: "queue" }).queues[0];
+      const looks = [vi.spyOn(table, "find"), vi.spyOn(table, "seekState")];
+      await broker.send("q", segment(1, 2, 2, { group: "50" }));
+      expect(Buffer.concat(bodiesOf(await broker.drain(`q?get=${get}`)))).toEqual(Buffer.of(0, 1));
+      return looks.map(({ mock }) => mock.calls.length);
+    };
+    expect(await looksAmong(3000)).toEqual(await looksAmong(100));
+  },
+);
 
 test("F41: the return of all that a lost consumer held lets others in, and keeps their order", async () => {
   const broker = await withDeepQueue();

@@ -116,7 +116,7 @@ export class GroupIndex implements Judge {
       message.isSealed = true;
       message.isBegun ||= mode.joins;
     }
-    if (group.isSealed) return;
+    if (released & Released.group) return;
     const isWholeGroup = mode.allMessages && member.place.inGroup && group.isWhole;
     const before = group.consumed;
     if (mode.logicalOrder) for (const sequence of sequences) group.onConsumed(this.#members.get(sequence)!);
@@ -198,7 +198,7 @@ export class GroupIndex implements Judge {
     if (members.size === leaving.length) return;
     const spared = new Set(leaving);
     for (const member of members) {
-      if (spared.has(member.sequence) || !this.#table.find(member.sequence, row)) continue;
+      if (member.released & how || spared.has(member.sequence) || !this.#table.find(member.sequence, row)) continue;
       member.released |= how;
       row.note = new JsonNote({ ...factsOf(row), released: member.released });
       this.#context.store.tables.update(this.#table, row);

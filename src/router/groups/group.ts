@@ -6,6 +6,9 @@ import { type Frontier, START } from "./frontier.ts";
 import type { GetMode } from "./get-mode.ts";
 import { type Gap, Parts, type PartsKey } from "./parts.ts";
 
+/** A sender that uses one id for everything makes any number of rival messages. Only the latest few are looked at. */
+const MOST_RIVALS = 64;
+
 export class Member {
   readonly sequence: number;
   readonly place: Place;
@@ -118,7 +121,7 @@ export class Group {
     if (feedback !== undefined) return true;
     if (this.isSealed || this.delivered.hasEnded) return false;
     if (!this.isWhole) return true;
-    return segment !== undefined && (this.#segmented.get(number)?.some((parts) => parts.repeats(segment)) ?? false);
+    return segment !== undefined && this.#rivals(number).some((parts) => parts.repeats(segment));
   }
 
   add(member: Member): void {
@@ -191,13 +194,18 @@ export class Group {
   }
 
   #hasWhole(number: number): boolean {
-    return this.#singles?.has(number) || (this.#segmented.get(number)?.some(({ isComplete }) => isComplete) ?? false);
+    return this.#singles?.has(number) || this.#rivals(number).some(({ isComplete }) => isComplete);
+  }
+
+  #rivals(number: number): readonly Parts<SegmentMember>[] {
+    const all = this.#segmented.get(number) ?? [];
+    return all.length > MOST_RIVALS ? all.slice(-MOST_RIVALS) : all;
   }
 
   #join(member: SegmentMember, key: PartsKey): Parts<SegmentMember> {
     const { number } = member.place;
     const all = this.#segmented.get(number);
-    let parts = all?.findLast((earlier) => earlier.key === key);
+    let parts = this.#rivals(number).findLast((earlier) => earlier.key === key);
     // Reports of different kinds may well cut a message differently.
     if (
       parts === undefined ||
