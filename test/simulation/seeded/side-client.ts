@@ -45,13 +45,18 @@ export class SideClient {
     return this.#coordinator;
   }
 
-  /** Gives the id of an open transaction, which the caller must end. If there is none yet, it asks for one. */
-  takeTransaction(): Uint8Array | undefined {
+  /** Declares one, unless one is waiting to be taken. Returns whether it did. */
+  askForTransaction(): boolean {
     const coordinator = this.coordinate();
+    if (this.#declared !== undefined || coordinator.link.credit < 2) return false;
+    this.#declared = coordinator.declare();
+    return true;
+  }
+
+  /** The id of the transaction that was asked for, if that has come. The caller must end it. */
+  takeTransaction(): Uint8Array | undefined {
     const id = this.#declared?.answers[0]?.transactionId;
-    if (coordinator.link.credit < 2) return undefined;
     if (id !== undefined) this.#declared = undefined;
-    else this.#declared ??= coordinator.declare();
     return id;
   }
 

@@ -4,6 +4,7 @@ import { numberOf, scalar } from "../../../../src/amqp/values.ts";
 import { message } from "../../messages.ts";
 import { within } from "../../scripted-coordinator.ts";
 import type { ScriptedLink } from "../../scripted-peer.ts";
+import { interrupt } from "../interruption.ts";
 import type { Part } from "../part.ts";
 import { declareQueues, SideClient } from "../side-client.ts";
 import type { Simulation } from "../simulation.ts";
@@ -20,7 +21,7 @@ export default (simulation: Simulation): Part => {
   const clients: SideClient[] = [];
   const found: string[] = [];
   let links: { client: SideClient; numbered: ScriptedLink; plain: ScriptedLink } | undefined;
-  const whenLive = (act: (live: NonNullable<typeof links>) => void) => () => links?.client.isLive && act(links);
+  const whenLive = (act: (live: NonNullable<typeof links>) => unknown) => () => links?.client.isLive && act(links);
   declareQueues(simulation, { name: QUEUE, maxMessageSize: LARGEST });
 
   function learn(kind: Kind, number: number, tookEffect: boolean): void {
@@ -62,24 +63,27 @@ export default (simulation: Simulation): Part => {
     links = { client, numbered: attach(client, "send"), plain: client.session.sender(QUEUE) };
   }
 
-  function act(kind: Kind, client: SideClient, start: (body: string) => { answers: unknown[] }): void {
+  async function act(kind: Kind, client: SideClient, start: (body: string) => { answers: unknown[] }) {
     const number = verdicts[kind].push(undefined);
     simulation.note(`numbered ${kind} ${number} goes out`);
     const body = `${kind} ${number}`.padEnd(random.chance(0.15) ? 2 * LARGEST : 0);
     client.onAnswer(start(body), (isAccepted) => learn(kind, number, isAccepted));
+    if (random.chance(0.15)) client.leave(false);
+    else if (random.chance(0.08)) await interrupt(simulation);
   }
 
-  function commit({ client, plain }): void {
+  async function commit({ client, plain }): Promise<void> {
+    if (client.askForTransaction()) await simulation.broker.run(0);
     const id = plain.credit > 0 ? client.takeTransaction() : undefined;
     if (id === undefined) return;
-    act("commit", client, (body) => {
+    await act("commit", client, (body) => {
       plain.send(message(body), { state: within(id) });
       return client.coordinate().discharge(id, false);
     });
   }
 
-  function send({ client, numbered }): void {
-    if (numbered.credit > 0) act("send", client, (body) => numbered.send(message(body)));
+  async function send({ client, numbered }): Promise<void> {
+    if (numbered.credit > 0) await act("send", client, (body) => numbered.send(message(body)));
   }
 
   return {
@@ -88,10 +92,9 @@ export default (simulation: Simulation): Part => {
       ["took effect", "did not"].map((fate) => `a numbered ${kind} in doubt that ${fate}`),
     ),
     actions: [
-      [3, () => (!links?.client.isLive || random.chance(0.4)) && connect()],
+      [6, () => (!links?.client.isLive || random.chance(0.2)) && connect()],
       [5, whenLive(send)],
       [5, whenLive(commit)],
-      [1, whenLive(({ client }) => client.leave(false))],
     ],
     async beforeDraining() {
       connect();

@@ -12,6 +12,7 @@ import type { Simulation } from "../simulation.ts";
 const [QUEUE, RECEIPTS] = ["parts", "part-receipts"];
 const ADMIN = { name: "admin", admin: true };
 const ACCEPTED = { kind: "accepted" };
+const ENDS = ["commit", "roll back", "prepare"];
 const MODES = ["complete", "all-segments", "all-messages", "complete,all-messages"]
   .flatMap((mode) => [mode, `${mode},logical-order`])
   .concat("logical-order");
@@ -39,6 +40,7 @@ export default (simulation: Simulation): Part => {
 
   function connect(): void {
     const client = new SideClient(simulation);
+    client.coordinate();
     const receiver = client.session.receiver(`${QUEUE}?get=${get}`, random.pick([1, 3, 50]));
     const worker: Worker = { client, receiver, sender: client.session.sender(QUEUE), held: [] };
     simulation.note(`worker ${workers.push(worker) - 1} attaches with ${get}`);
@@ -87,14 +89,16 @@ export default (simulation: Simulation): Part => {
     // Under a limit on the whole broker, incomplete messages could leave no room for their own rest.
     if (unconfirmed().length < 5 && !settings.limits)
       groups.push(makeGroup(random, `${groups.length}`, get.includes("complete"), report, RECEIPTS));
+    worker.client.askForTransaction();
     for (let i = 0; i < 3; i++) simulation.withAny(unconfirmed(), (one) => send(worker, one));
   }
 
   function settle({ client, receiver, held }: Worker, how: string, index = 0): void {
-    const id = ["commit", "roll back", "prepare"].includes(how) ? client.takeTransaction() : undefined;
+    const id = ENDS.includes(how) ? client.takeTransaction() : undefined;
     const [{ item, received }] = held.splice(index, 1);
     const confirm = (isAccepted: boolean) => void (isAccepted && Object.assign(item, { ack: "confirmed" }));
     simulation.note(`part ${item.name} is settled: ${how}`, id && "in a transaction");
+    simulation.reach(`a part in a transaction: ${how}`, id);
     if (how !== "accept") item.group.wasGivenBack = true;
     if (how === "released" || how === "modified") {
       receiver.settle(received, { kind: how, deliveryFailed: true });
@@ -111,11 +115,10 @@ export default (simulation: Simulation): Part => {
   function work(worker: Worker): void {
     const { held, receiver } = worker;
     for (let left = random.between(1, 3); left > 0 && held.length > 0; left--) {
-      const how = random.chance(0.6)
-        ? "accept"
-        : random.pick(["released", "modified", "commit", "roll back", "prepare"]);
+      const how = random.chance(0.6) ? "accept" : random.pick(["released", "modified", ...ENDS]);
       settle(worker, how, random.chance(0.8) ? 0 : random.below(held.length));
     }
+    worker.client.askForTransaction();
     receiver.grant(Math.max(receiver.granted, random.pick([0, 1, 3, 50])));
   }
 
@@ -143,7 +146,10 @@ export default (simulation: Simulation): Part => {
 
   return {
     optional: true,
-    reaches: MODES.map((mode) => `a part under ${mode} after a crash`),
+    reaches: [
+      ...MODES.map((mode) => `a part under ${mode} after a crash`),
+      ...ENDS.map((end) => `a part in a transaction: ${end}`),
+    ],
     actions: [
       [5, () => live().length < 2 && connect()],
       [10, () => simulation.withAny(live(), sendAny)],
