@@ -21,13 +21,14 @@ export interface ReportsPlan extends Pinning, WaybillOptions {
 type Load = (count: number) => Promise<number>;
 
 const [FEW, MANY] = [100, 100_000];
+const UNUSED_IDS = 50_000_000;
 const int = (value: number) => scalar("int", value);
 
 export async function measureReports(plan: ReportsPlan): Promise<string> {
   const rows: string[][] = [];
   const notes = ["Durable messages, each confirmed, delivered and accepted. Times are the broker's processor time."];
   if (plan.scenarios.includes("reports")) rows.push(...(await compareReports(plan)));
-  if (plan.scenarios.includes("reassembly")) rows.push(await compareReassembly(plan, notes));
+  if (plan.scenarios.includes("reassembly")) rows.push(...(await compareReassembly(plan, notes)));
   return `${formatTable(["Work", "Time", "Beside", "Time", "Ratio (target: 1)"], rows)}\n\n${notes.join("\n")}`;
 }
 
@@ -49,32 +50,36 @@ async function compareReports(plan: ReportsPlan): Promise<string[][]> {
   return rows;
 }
 
-/** Each round completes the message that has waited longest, and begins another. */
-async function compareReassembly(plan: ReportsPlan, notes: string[]): Promise<string[]> {
+async function compareReassembly(plan: ReportsPlan, notes: string[]): Promise<string[][]> {
   await using crowded = await start(plan);
   await using roomy = await start(plan);
   using toCrowded = new TemplateClient(crowded, "parts", ["parts?get=complete"]);
   using toRoomy = new TemplateClient(roomy, "parts", ["parts?get=complete"]);
-  const loads: Load[] = [];
-  for (const [waiting, broker, client] of [
-    [MANY, crowded, toCrowded],
-    [FEW, roomy, toRoomy],
-  ] as const) {
-    const before = memoryOf(broker.pid).residentBytes;
-    await client.run({ templates: [half(0)], first: 0, count: waiting, yields: 0 });
-    const grown = formatNumber((memoryOf(broker.pid).residentBytes - before) / MIB);
-    if (waiting === MANY) notes.push(`The broker grew by ${grown} MiB for ${formatNumber(MANY)} incomplete messages.`);
-    loads.push(loadOf(broker, client, { templates: [{ ...half(0), ahead: waiting }, half(1)], yields: 1 }));
-  }
-  const row = await compare(plan, loads, [`Two segments joined, ${formatNumber(MANY)} waiting`, `${FEW} waiting`]);
+  const before = memoryOf(crowded.pid).residentBytes;
+  await toCrowded.run({ templates: [half(0, 0)], first: 0, count: MANY, yields: 0 });
+  await toRoomy.run({ templates: [half(0, 0)], first: 0, count: FEW, yields: 0 });
+  const grown = formatNumber((memoryOf(crowded.pid).residentBytes - before) / MIB);
+  notes.push(`The broker grew by ${grown} MiB for ${formatNumber(MANY)} incomplete messages.`);
+
+  const rowOf = (work: string, templatesFor: (waiting: number) => Template[]) => {
+    const loads = [
+      loadOf(crowded, toCrowded, { templates: templatesFor(MANY), yields: 1 }),
+      loadOf(roomy, toRoomy, { templates: templatesFor(FEW), yields: 1 }),
+    ];
+    return compare(plan, loads, [`${work}, ${formatNumber(MANY)} waiting`, `${FEW} waiting`]);
+  };
+  const rows = [
+    await rowOf("A new message of two segments", () => [half(0, UNUSED_IDS), half(1, UNUSED_IDS)]),
+    await rowOf("The oldest completed and another begun", (waiting) => [half(0, waiting), half(1, 0)]),
+  ];
   // A clean stop lets --cpu-prof write its file.
   await Promise.all([crowded.stop(), roomy.stop()]);
-  return row;
+  return rows;
 }
 
-function half(which: 0 | 1): Template {
+function half(which: 0 | 1, ahead: number): Template {
   const properties = { JMS_IBM_MQMD_Offset: int(512 * which), JMS_IBM_MQMD_MsgFlags: int(2 + 4 * which) };
-  return { bytes: message(Buffer.alloc(512), { fields: { groupId: NUMBER }, properties }) };
+  return { bytes: message(Buffer.alloc(512), { fields: { groupId: NUMBER }, properties }), ahead };
 }
 
 function start({ brokerCpu, nodeFlags, settings }: ReportsPlan): Promise<BrokerProcess> {

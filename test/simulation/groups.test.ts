@@ -160,6 +160,13 @@ test("a group's place is kept while the queue has nothing of it, and through a r
   expect(await broker.drain(ORDERED)).toEqual([]);
 });
 
+test("a message that was passed but not accepted still belongs to its group after a restart", async () => {
+  const first = await withQueue({}, group("a", 3, 2, 1));
+  const receiver = await consumer(first, ORDERED, 2);
+  await settle(first, receiver, "a2");
+  expect(text(await (await first.restart("power cut")).drain(ORDERED))).toBe("a1 a3");
+});
+
 test("the reports on a group are a group, and those of another kind follow as one too", async () => {
   const asks = { properties: { JMS_IBM_MQMD_Report: `${COA | COD}` } };
   const broker = await withQueue(

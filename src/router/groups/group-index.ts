@@ -125,7 +125,7 @@ export class GroupIndex implements Judge {
       group.isSealed = true;
       if (before !== START) this.#progress.erase(group.id);
     } else if (group.consumed !== before) {
-      this.#progress.save(group.id, group.consumed, leaving.has(RowFlag.persistent));
+      this.#progress.save(group, leaving.has(RowFlag.persistent));
     }
   }
 
@@ -166,7 +166,7 @@ export class GroupIndex implements Judge {
   #add(added: Row): void {
     const { place = implicitPlace(added), released = 0 } = factsOf(added);
     if (place === undefined) return;
-    const group = this.#groupFor(place, released);
+    const group = this.#groupFor(place, added.sequence, released);
     const member = new Member(added.sequence, place, group, released);
     const wasWhole = group.isWhole;
     this.#members.set(member.sequence, member);
@@ -182,13 +182,13 @@ export class GroupIndex implements Judge {
     this.#promoteAround(member);
   }
 
-  #groupFor(place: Place, released: number): Group {
+  #groupFor(place: Place, sequence: number, released: number): Group {
     const isReleased = (released & Released.group) !== 0;
     const byId = isReleased ? this.#releasedById : this.#byId;
     const known = byId.get(place.groupId);
-    if (known !== undefined && (isReleased || known.accepts(place))) return known;
+    if (known !== undefined && (isReleased || known.accepts(place, sequence))) return known;
     const isSequel = isReleased || known !== undefined;
-    const group = new Group(place.groupId, isSequel ? START : this.#progress.restore(place.groupId));
+    const group = isSequel ? new Group(place.groupId) : this.#progress.restore(place.groupId);
     group.isSealed = isReleased;
     byId.set(place.groupId, group);
     return group;

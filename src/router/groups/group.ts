@@ -68,6 +68,8 @@ export class Group {
   consumed: Frontier;
   delivered: Frontier;
   readonly members = new Set<Member>();
+  /** The highest sequence that a member has had. */
+  newest: number;
   /** The one consumer that is taking it in logical order. */
   follower: object | undefined;
   /** A consumer has begun to take it as a whole, so it takes no more. */
@@ -84,8 +86,9 @@ export class Group {
   /** Made when logical order is first asked for. It may also list members that are no longer free. */
   #free: TinyQueue<Member> | undefined;
 
-  constructor(id: string, consumed: Frontier) {
+  constructor(id: string, consumed = START, newest = -1) {
     this.id = id;
+    this.newest = newest;
     this.consumed = consumed;
     this.delivered = consumed;
   }
@@ -117,8 +120,9 @@ export class Group {
   }
 
   /** Once it is whole, what comes next begins another group with the same id. */
-  accepts({ number, segment, feedback }: Place): boolean {
-    if (feedback !== undefined) return true;
+  accepts({ number, segment, feedback }: Place, sequence: number): boolean {
+    // After a restart it may seem whole without a row that was passed in logical order but not consumed.
+    if (feedback !== undefined || sequence <= this.newest) return true;
     if (this.isSealed || this.delivered.hasEnded) return false;
     if (!this.isWhole) return true;
     return segment !== undefined && this.#rivals(number).some((parts) => parts.repeats(segment));
@@ -127,6 +131,7 @@ export class Group {
   add(member: Member): void {
     const { number, segment, feedback, endsGroup } = member.place;
     this.members.add(member);
+    this.newest = Math.max(this.newest, member.sequence);
     this.#free?.push(member);
     if (endsGroup) this.#lastNumber = number;
     if (segment === undefined) {

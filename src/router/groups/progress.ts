@@ -3,7 +3,8 @@
 import type { Table } from "../../store/table.ts";
 import { JsonNote } from "../facts.ts";
 import type { Entry, Ledger } from "../ledger.ts";
-import { Frontier, START } from "./frontier.ts";
+import { Frontier } from "./frontier.ts";
+import { Group } from "./group.ts";
 
 export class Progress {
   readonly #ledger: Ledger;
@@ -14,16 +15,18 @@ export class Progress {
     this.#table = table;
   }
 
-  /** The start of the group, unless an earlier part of it has been consumed. */
-  restore(groupId: string): Frontier {
+  /** It stands at its start, unless an earlier part of it has been consumed. */
+  restore(groupId: string): Group {
     const entry = this.#find(groupId);
-    return entry === undefined ? START : new Frontier(...JsonNote.of<[number, number]>(entry.note).value);
+    if (entry === undefined) return new Group(groupId);
+    const [number, offset, newest] = JsonNote.of<[number, number, number]>(entry.note).value;
+    return new Group(groupId, new Frontier(number, offset), newest);
   }
 
-  save(groupId: string, { number, offset }: Frontier, isPersistent: boolean): void {
+  save({ id, consumed, newest }: Group, isPersistent: boolean): void {
     const ledger = this.#ledger;
-    const name = this.#nameOf(groupId);
-    const note = new JsonNote([number, offset]);
+    const name = this.#nameOf(id);
+    const note = new JsonNote([consumed.number, consumed.offset, newest]);
     const entry = ledger.take(name) ?? ledger.add(name, note);
     entry.note = note;
     if (isPersistent && this.#table.durable) ledger.save(entry);

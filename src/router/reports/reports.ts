@@ -24,6 +24,8 @@ export class Reports implements ReportDesk {
   /** All that is in `#stored` is older than what is in `#fresh`. */
   readonly #stored: Table;
   readonly #fresh: Table;
+  /** Messages that share their facts can share the note of what is due, too. */
+  readonly #latest: Partial<Record<ReportKind, JsonNote<Due>>> = {};
   /** How many have been raised since the last round of work. */
   #raised = 0;
   #hasChore = false;
@@ -39,7 +41,12 @@ export class Reports implements ReportDesk {
   }
 
   raise(message: Row, kind: ReportKind, feedback: number, comment?: string): void {
-    if (wants(message, kind)) this.#add(message, { facts: factsOf(message), kind, feedback, comment });
+    if (!wants(message, kind)) return;
+    const facts = factsOf(message);
+    const latest = this.#latest[kind]?.value;
+    if (latest?.facts !== facts || latest.feedback !== feedback || latest.comment !== comment)
+      this.#latest[kind] = new JsonNote({ facts, kind, feedback, comment });
+    this.#add(message, this.#latest[kind]!);
   }
 
   raiseForWhole(table: Table, sequences: readonly number[]): boolean {
@@ -55,14 +62,15 @@ export class Reports implements ReportDesk {
     if (!sequences.every(agrees)) return false;
     for (const sequence of sequences) {
       table.find(sequence, row);
-      this.#add(row, { facts: factsOf(row), kind: "delivery", feedback: Feedback.delivery, rows: sequences.length });
+      const due: Due = { facts: factsOf(row), kind: "delivery", feedback: Feedback.delivery, rows: sequences.length };
+      this.#add(row, new JsonNote(due));
     }
     return true;
   }
 
-  #add(message: Row, due: Due): void {
+  #add(message: Row, due: JsonNote<Due>): void {
     const { store } = this.#host;
-    copy.pointLike(message).note = new JsonNote(due);
+    copy.pointLike(message).note = due;
     store.tables.add(this.#fresh, copy);
     this.#raised++;
     if (!this.#hasChore) this.#addChore();

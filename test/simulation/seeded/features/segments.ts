@@ -104,7 +104,7 @@ export default (simulation: Simulation): Part => {
       receiver.settle(received, { kind: how, deliveryFailed: true });
       return;
     }
-    item.ack = "sent";
+    if (id === undefined || how !== "roll back") item.ack = "sent";
     receiver.settle(received, id ? within(id, ACCEPTED) : ACCEPTED, id !== undefined);
     if (id === undefined) client.onAnswer(received, confirm);
     else if (how === "prepare") client.coordinate().ask("prepare", id, `part-${branches++}`);
