@@ -15,6 +15,8 @@ export const STANDARD_IDLE_COUNT = 10_000;
 const TARGET_KB = 25;
 const AT_ONCE = 50;
 const SETTLING_MS = 2000;
+const HEARTBEAT_MS = 25_000;
+const EMPTY_AMQP_FRAME = Buffer.of(0, 0, 0, 8, 2, 0, 0, 0);
 const QUEUE = "idle-queue";
 
 /** The broker's answer to the last of the bytes holds `QUEUE`. */
@@ -89,6 +91,10 @@ async function measureWay(way: Way, { count, brokerCpu: cpu, nodeFlags, settings
     await delay(SETTLING_MS);
     return memoryOf(broker.pid).residentBytes;
   };
+  // Opening them all can take longer than the broker lets an AMQP client be silent.
+  const heartbeats = setInterval(() => {
+    if (way.greeting === amqp) for (const stream of streams) stream.write(EMPTY_AMQP_FRAME);
+  }, HEARTBEAT_MS);
   try {
     const before = await resident();
     let next = 0;
@@ -101,9 +107,11 @@ async function measureWay(way: Way, { count, brokerCpu: cpu, nodeFlags, settings
     };
     await Promise.all(Array.from({ length: AT_ONCE }, connectSome));
     const after = await resident();
-    if (!streams.every(({ isOpen }) => isOpen)) throw new Error(`FAULT: connections ended.\n${broker.output()}`);
+    if (!streams.every(({ isOpen }) => isOpen))
+      throw new Error(`FAULT: connections ended.\n${broker.output().slice(-1000)}`);
     return { before, after };
   } finally {
+    clearInterval(heartbeats);
     for (const stream of streams) stream.destroy();
     // A clean stop lets --cpu-prof write its file.
     await broker.stop();
