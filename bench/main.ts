@@ -15,6 +15,7 @@ import { IDLE_WAYS, type IdlePlan, measureIdle, STANDARD_IDLE_COUNT } from "./id
 import { LOADS, runsOn } from "./loads.ts";
 import { measureLogins } from "./logins.ts";
 import { choosePinning, describeMachine, onBrokerCpu } from "./machine.ts";
+import { MANAGEMENT_PARTS, type ManagementPlan, measureManagement } from "./management.ts";
 import { measure } from "./measure.ts";
 import { measureProtocols, PROTOCOL_LOADS } from "./protocols.ts";
 import { faultsIn, formatReport } from "./report.ts";
@@ -191,6 +192,14 @@ withWaybillFlags(program.command("logins"))
   .option("--seconds <n>", "length of each storm", wholeNumberFrom(1), 5)
   .action(async (flags: WaybillFlags & { seconds: number }) => {
     console.log(await measureLogins({ ...flags, ...choosePinning(), ...waybillOptions(flags) }));
+  });
+withWaybillFlags(program.command("management"))
+  .description("time every management operation and some commands on a full Waybill, and the cost of its history")
+  .option("--parts <list>", "comma-separated parts", someOf(MANAGEMENT_PARTS), [...MANAGEMENT_PARTS])
+  .option("--queues <n>", "queues", wholeNumberFrom(2), 10_000)
+  .option("--messages <n>", "messages in the large queue", wholeNumberFrom(3000), 1_000_000)
+  .action(async (flags: WaybillFlags & Pick<ManagementPlan, "parts" | "queues" | "messages">) => {
+    console.log(`\n${await measureManagement({ ...flags, ...choosePinning(), ...waybillOptions(flags) })}`);
   });
 program.command("show").description("print the last full run's tables and redraw its chart").action(show);
 

@@ -91,7 +91,7 @@ export class Trial implements AsyncDisposable {
   }
 }
 
-function longestWaitMs(report: LoadReport): number {
+export function longestWaitMs(report: LoadReport): number {
   const faults = faultsOf(report);
   if (faults.length > 0) throw new Error(`a bystander's messages: ${faults.join(", ")}`);
   return report.longest_us / 1000;

@@ -34,3 +34,15 @@ export class Slice {
     return !this.isSpent;
   }
 }
+
+/** Waits for a visit that returns a promise. */
+export async function inSlices<T>(clock: Clock, items: Iterable<T>, visit: (item: T) => unknown): Promise<void> {
+  const slice = new Slice(clock, Number.POSITIVE_INFINITY);
+  for (const item of items) {
+    const result = visit(item);
+    if (result instanceof Promise) await result;
+    if (slice.step()) continue;
+    await new Promise<void>((resume) => clock.nextTurn(resume));
+    slice.restart();
+  }
+}

@@ -2,7 +2,7 @@
 // A page ends at a key and not at a count, so what comes or goes meanwhile makes no other entry repeat or go missing.
 
 import type { Clock } from "../base/clock.ts";
-import { Slice } from "../base/slice.ts";
+import { inSlices } from "../base/slice.ts";
 import { badCursor } from "./audit-log.ts";
 
 /** Compared by rank, and then by a name that no other entry has. */
@@ -43,16 +43,6 @@ export async function pageOf<Source, Item>(
   await inSlices(clock, best, ({ source }) => items.push(describe(source)));
   const next = following > limit ? Buffer.from(JSON.stringify(cutoff)).toString("base64url") : undefined;
   return { items, total, next };
-}
-
-export async function inSlices<T>(clock: Clock, items: Iterable<T>, visit: (item: T) => void): Promise<void> {
-  const slice = new Slice(clock, Number.POSITIVE_INFINITY);
-  for (const item of items) {
-    visit(item);
-    if (slice.step()) continue;
-    await new Promise<void>((resume) => clock.nextTurn(resume));
-    slice.restart();
-  }
 }
 
 /** Whether any of the texts holds what is searched for, in any letter case. */

@@ -1,7 +1,8 @@
 // What an operator can see of a destination, and do to it.
 
-import type { Task } from "../base/clock.ts";
-import type { Logger } from "../base/logger.ts";
+import type { Clock, Task } from "../base/clock.ts";
+import { inSlices } from "../base/slice.ts";
+import type { RouterContext } from "./context.ts";
 import type { Destination } from "./destination.ts";
 import type { Orphan } from "./groups/orphans.ts";
 import type { Pause } from "./policy.ts";
@@ -32,13 +33,19 @@ export interface DestinationControl {
 }
 
 /** Resolves to how many messages were removed. */
-export async function purge(queues: readonly Queue[]): Promise<number> {
+export async function purge(clock: Clock, queues: readonly Queue[]): Promise<number> {
   let count = 0;
-  for (const { removals } of queues) count += await new Promise<number>((done) => removals.purge(done));
+  await inSlices(clock, queues, async ({ removals }) => {
+    count += await new Promise<number>((done) => removals.purge(done));
+  });
   return count;
 }
 
-export function controlOf(destination: Destination, logger: Logger, flush: (done: Task) => void): DestinationControl {
+export function controlOf(
+  destination: Destination,
+  { clock, logger }: RouterContext,
+  flush: (done: Task) => void,
+): DestinationControl {
   const sum = (measure: (queue: Queue) => number) =>
     destination.queues.reduce((total, queue) => total + measure(queue), 0);
   const setPaused = (what: Pause, paused: boolean): void => {
@@ -63,7 +70,7 @@ export function controlOf(destination: Destination, logger: Logger, flush: (done
     pause: (what) => setPaused(what, true),
     resume: (what) => setPaused(what, false),
     async purge() {
-      const count = await purge(destination.queues);
+      const count = await purge(clock, destination.queues);
       await new Promise<void>(flush);
       logger.info({ destination: destination.address, count }, "A destination was purged.");
       return count;

@@ -142,7 +142,7 @@ export class Router implements Shard, ClientHost {
 
   control(address: Address): DestinationControl {
     const destination = this.catalogue.find(address) ?? this.catalogue.findPattern(address.name);
-    if (destination !== undefined) return controlOf(destination, this.logger, (done) => this.flush(done));
+    if (destination !== undefined) return controlOf(destination, this, (done) => this.flush(done));
     throw new WaybillError(
       "NOT_FOUND",
       `There is no ${address.kind ?? "destination"} ${quote(address.name)}. Check the name.`,

@@ -1,12 +1,13 @@
 // The broker as a whole, its services and its settings.
 
 import { WaybillError } from "../../base/errors.ts";
+import { inSlices } from "../../base/slice.ts";
 import { counted, quote } from "../../base/text.ts";
 import { approximateSize } from "../../base/units.ts";
 import { oldestSinceOf } from "../../router/operator/figures.ts";
 import type { Router } from "../../router/router.ts";
 import type { Call, HandlersOf, ManagedService } from "../host.ts";
-import { inSlices, pageOf, searchFor } from "../paging.ts";
+import { pageOf, searchFor } from "../paging.ts";
 import { conflictsOf } from "./destinations.ts";
 
 type State = "running" | "quiesced" | "paused";

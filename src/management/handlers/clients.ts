@@ -1,6 +1,7 @@
 // Connections and their consumers.
 
 import { WaybillError } from "../../base/errors.ts";
+import { inSlices } from "../../base/slice.ts";
 import { counted, quote } from "../../base/text.ts";
 import type { Client } from "../../router/client.ts";
 import { type Consumer, Restraint } from "../../router/consumer.ts";
@@ -32,9 +33,9 @@ export const clientHandlers: HandlersOf<"connection" | "consumer"> = {
     return {
       warning: () =>
         `This ends ${client.title}. Its transactions roll back, and ${held} that it holds can go to others.`,
-      run() {
+      async run() {
         // First, so that what they hold is not counted as failed.
-        for (const consumer of client.consumers) consumer.close("mark");
+        await inSlices(router.clock, client.consumers, (consumer) => consumer.close("mark"));
         client.details.onReplaced(
           new WaybillError("CONNECTION_LOST", "An operator has closed the connection. Connect again."),
         );

@@ -2,6 +2,7 @@
 
 import { WaybillError } from "../../base/errors.ts";
 import { isPattern, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../../base/name-pattern.ts";
+import { inSlices } from "../../base/slice.ts";
 import { counted, quote } from "../../base/text.ts";
 import type { Amendment } from "../../router/amendments.ts";
 import { purge } from "../../router/control.ts";
@@ -13,7 +14,7 @@ import type { Router } from "../../router/router.ts";
 import type { DestinationKind } from "../../router/shard.ts";
 import type { Subscription } from "../../router/subscriptions.ts";
 import type { Checked, HandlersOf, Plan } from "../host.ts";
-import { inSlices, pageOf, searchFor } from "../paging.ts";
+import { pageOf, searchFor } from "../paging.ts";
 import { addressFrom, findDestination } from "../places.ts";
 import { commandLineOf } from "../table/command-line.ts";
 import { named } from "../table/form.ts";
@@ -99,7 +100,7 @@ const verbsOn = (kind: DestinationKind): Verbs => ({
 
   purge({ name }, { router }) {
     const destination = findDestination(router, name, kind);
-    return planPurge(destination.queues, titled(destination));
+    return planPurge(router, destination.queues, titled(destination));
   },
 
   delete({ name }, { router }) {
@@ -139,12 +140,12 @@ export const destinationHandlers: HandlersOf<"queue" | "topic"> = {
   ...named("topic", verbsOn("topic")),
 };
 
-export function planPurge(queues: readonly Queue[], title: string): Plan<OutputOf<"queue.purge">> {
+export function planPurge({ clock }: Router, queues: readonly Queue[], title: string): Plan<OutputOf<"queue.purge">> {
   const held = (): number => queues.reduce((sum, { table }) => sum + table.count, 0);
   return {
     warning: () => `This removes for good up to ${counted(held(), "message")} from ${title}.`,
     async run() {
-      const count = await purge(queues);
+      const count = await purge(clock, queues);
       const left = held() === 0 ? "" : ` ${counted(held(), "message")} remain, being held or new.`;
       return { done: `Purged ${counted(count, "message")} from ${title}.${left}`, count };
     },

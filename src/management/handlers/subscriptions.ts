@@ -29,7 +29,7 @@ export const subscriptionHandlers: HandlersOf<"subscription"> = {
 
   "subscription.purge"({ id }, { router }) {
     const { queue } = findSubscription(router, id);
-    return planPurge([queue], titleOf(queue));
+    return planPurge(router, [queue], titleOf(queue));
   },
 
   "subscription.delete"({ id }, { router }) {

@@ -67,7 +67,7 @@ export async function trace({ id }: Checked<"trace">, { router }: Call): Promise
   const places = whereabouts(router, path);
   const more = places.length > 5 ? `, and in ${places.length - 5} more` : "";
   const now = places.length > 0 ? `It is ${places.slice(0, 5).join(", and ")}${more}.` : `It has ended. ${last.text}`;
-  return { summary: path.isCut ? `${now} Events in the middle are left out.` : now, historySince, events };
+  return { summary: path.isCut ? `${now} There were too many events to show them all.` : now, historySince, events };
 }
 
 /** An operator's move is carried by a transaction, which is of no interest to the reader. */

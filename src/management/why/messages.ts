@@ -1,12 +1,12 @@
 // What a queue's messages have to do with its being stuck: their units, groups, transactions and due times.
 
+import { inSlices } from "../../base/slice.ts";
 import { counted, quote } from "../../base/text.ts";
 import type { Orphan } from "../../router/groups/orphans.ts";
 import type { Gap } from "../../router/groups/parts.ts";
 import { Row } from "../../store/row.ts";
 import { idOf } from "../handlers/clients.ts";
 import { undecidedIn } from "../handlers/transactions.ts";
-import { inSlices } from "../paging.ts";
 import { nameOf, refOf } from "../places.ts";
 import { capitalised, spanText } from "../words.ts";
 import { atLeast, type Finding, MOST_ALIKE, mend, type Patient, STALE_MS } from "./finding.ts";

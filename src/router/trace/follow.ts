@@ -1,19 +1,22 @@
 // Picks out of the history the events of the messages that have one id.
 
 import type { Clock } from "../../base/clock.ts";
+import { Slice } from "../../base/slice.ts";
 import { type History, HistoryEvent, Step } from "./history.ts";
 import type { IdHash } from "./id-hash.ts";
 
 export interface Path {
   /** Oldest first. */
   readonly events: HistoryEvent[];
-  /** Whether there were more than that, in which case those in the middle are missing. */
+  /** Whether there were more than that, in which case some are missing. */
   readonly isCut: boolean;
   /** The copies that have not ended, by table and sequence, each with its last event. */
   readonly open: ReadonlyMap<number, ReadonlyMap<number, HistoryEvent>>;
 }
 
-const EVENTS_PER_TURN = 50_000;
+const EVENTS_PER_STEP = 64;
+/** Some senders give all their messages one id. */
+const MOST_COPIES = 2000;
 const MOST_EVENTS = 500;
 const ENDINGS: readonly number[] = [Step.acknowledged, Step.died, Step.discarded, Step.moved, Step.deleted];
 
@@ -22,6 +25,7 @@ export async function follow(history: History, clock: Clock, ids: readonly IdHas
   const open = new Map<number, Map<number, HistoryEvent>>();
   const event = new HistoryEvent();
   let count = 0;
+  let copies = 0;
   const keep = (): HistoryEvent => {
     const copy = Object.assign(new HistoryEvent(), event);
     if (count++ >= MOST_EVENTS) events.splice(MOST_EVENTS / 2, 1);
@@ -36,7 +40,7 @@ export async function follow(history: History, clock: Clock, ids: readonly IdHas
   const take = (): void => {
     const { step } = event;
     if (step <= Step.dropped) {
-      if (!ids.some(isWanted)) return;
+      if (!ids.some(isWanted) || copies++ >= MOST_COPIES) return;
       if (step <= Step.staged) advance();
       else keep();
     } else if (open.size === 0) {
@@ -58,12 +62,15 @@ export async function follow(history: History, clock: Clock, ids: readonly IdHas
   };
 
   const { end } = history;
+  const slice = new Slice(clock);
   for (let next = history.start; next < end; next = Math.max(next, history.start)) {
-    for (const stop = Math.min(end, next + EVENTS_PER_TURN); next < stop; next++) {
+    for (const stop = Math.min(end, next + EVENTS_PER_STEP); next < stop; next++) {
       history.read(next, event);
       take();
     }
-    if (next < end) await new Promise<void>((resume) => clock.nextTurn(resume));
+    if (slice.step()) continue;
+    await new Promise<void>((resume) => clock.nextTurn(resume));
+    slice.restart();
   }
   return { events, isCut: count > MOST_EVENTS, open };
 }

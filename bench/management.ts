@@ -1,0 +1,118 @@
+// Times every management operation on a full broker, with how long other clients wait meanwhile,
+// and the commands, and what the history of messages costs.
+
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { manageAt } from "../src/cli/admin-client.ts";
+import { findAdmin } from "../src/cli/find-admin.ts";
+import { type Manage, operationEntries } from "../src/management/table/index.ts";
+import { type BrokerProcess, startBrokerProcess, waybillCommand } from "../test/support/broker-process.ts";
+import { amqpLoad } from "../test/support/tools/amqp-load.ts";
+import type { WaybillOptions } from "./brokers.ts";
+import { formatNumber, formatTable, formatVerdict } from "./format.ts";
+import { LOADS } from "./loads.ts";
+import type { Pinning } from "./machine.ts";
+import { buildScene, type SceneSize, stepsOn } from "./management-scene.ts";
+import { loginOptions, moveMessages } from "./move-messages.ts";
+import { longestWaitMs } from "./scale-trial.ts";
+
+export const MANAGEMENT_PARTS = ["operations", "trace"] as const;
+
+export interface ManagementPlan extends SceneSize, Pinning, WaybillOptions {
+  readonly parts: readonly string[];
+}
+
+const LIMITS = { waitMs: 50, commandMs: 250, tracePercent: 5 };
+/** Stopping delivery is what these are for. */
+const STOPPERS = ["broker.pause", "broker.restart", "broker.stop"];
+const COMMANDS = [
+  "broker show",
+  "queue list",
+  "queue show large",
+  "message list large",
+  "why large",
+  "trace ID:absent",
+  "queue pause queue.0",
+];
+const [TRACE_TURNS, MESSAGES_PER_TURN] = [30, 100_000];
+
+export async function measureManagement(plan: ManagementPlan): Promise<string> {
+  const sections = [];
+  if (plan.parts.includes("operations")) sections.push(await measureOperations(plan));
+  if (plan.parts.includes("trace")) sections.push(await measureHistory(plan));
+  return sections.join("\n\n");
+}
+
+async function measureOperations(plan: ManagementPlan): Promise<string> {
+  await using broker = await start(plan);
+  const manage = manageAt(await findAdmin({ data: broker.dataDir }));
+  await using _client = await buildScene(broker, manage, plan, plan.clientCpu);
+  const commands = await timeCommands(broker);
+  const untimed = new Set(operationEntries.map(([name]) => name).filter((name) => !STOPPERS.includes(name)));
+  const rows: string[][] = [];
+  let longestMs = 0;
+  for await (const steps of stepsOn(manage, plan)) {
+    const options = { ...loginOptions(broker), address: `bystander-${rows.length}`, seconds: 600 };
+    await using bystander = await (await amqpLoad()).ping(options, plan.clientCpu);
+    const times = [];
+    for (const [name, input] of steps) times.push(await timed(() => (manage as Manage)(name, input as never)));
+    const waitMs = longestWaitMs(await bystander.stop());
+    longestMs = Math.max(longestMs, waitMs);
+    for (const [i, [name, , note]] of steps.entries()) {
+      untimed.delete(name);
+      rows.push([note ? `${name}: ${note}` : name, `${formatNumber(times[i]!)} ms`, `${formatNumber(waitMs)} ms`]);
+      console.error(rows.at(-1)!.join("  "));
+    }
+  }
+  if (untimed.size > 0) throw new Error(`No step times ${[...untimed].join(", ")}.`);
+  await broker.stop();
+  return [
+    `${formatNumber(plan.queues)} queues, each with a consumer, and one of ${formatNumber(plan.messages)} messages.`,
+    formatTable(["Operation", "Time", "Another client's longest round trip"], rows),
+    `${formatVerdict("Longest round trip", longestMs, LIMITS.waitMs, "ms")}. Left out: ${STOPPERS.join(", ")}.`,
+    commands,
+  ].join("\n\n");
+}
+
+async function timeCommands({ dataDir }: BrokerProcess): Promise<string> {
+  const medians: number[] = [];
+  for (const words of COMMANDS) {
+    const run = () => promisify(execFile)(process.execPath, [waybillCommand, ...words.split(" "), "--data", dataDir]);
+    medians.push(median([await timed(run), await timed(run), await timed(run)]));
+  }
+  const rows = COMMANDS.map((words, i) => [`waybill ${words}`, `${formatNumber(medians[i]!)} ms`]);
+  const verdict = formatVerdict("Slowest command", Math.max(...medians), LIMITS.commandMs, "ms");
+  return `${formatTable(["Command", "Median of 3"], rows)}\n\n${verdict}`;
+}
+
+/** The two brokers take turns, so that both meet the same noise. The first turns are not counted. */
+async function measureHistory(plan: ManagementPlan): Promise<string> {
+  await using kept = await start(plan);
+  await using off = await start({ ...plan, settings: { ...plan.settings, "trace.size": 0 } });
+  const { options } = LOADS.find(({ id }) => id === "L2")!;
+  const losses: number[] = [];
+  for (let turn = -5; turn < TRACE_TURNS; turn++) {
+    const rates = new Map<BrokerProcess, number>();
+    for (const broker of turn % 2 === 0 ? [kept, off] : [off, kept]) {
+      rates.set(broker, (await moveMessages(broker, { ...options, count: MESSAGES_PER_TURN }, plan.clientCpu)).rate);
+    }
+    if (turn >= 0) losses.push(100 * (1 - rates.get(kept)! / rates.get(off)!));
+  }
+  const [low, high] = [0.25, 0.75].map((share) => formatNumber(median(losses, share)));
+  const verdict = formatVerdict("L2's loss to the history", median(losses), LIMITS.tracePercent, "%");
+  return `${verdict}. The median of ${TRACE_TURNS} turns, whose middle half runs from ${low} to ${high} %.`;
+}
+
+function start({ brokerCpu, nodeFlags, settings }: ManagementPlan): Promise<BrokerProcess> {
+  return startBrokerProcess({ cpu: brokerCpu, nodeFlags, settings });
+}
+
+async function timed(work: () => Promise<unknown>): Promise<number> {
+  const startedAt = performance.now();
+  await work();
+  return performance.now() - startedAt;
+}
+
+function median(values: readonly number[], share = 0.5): number {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length * share)]!;
+}
