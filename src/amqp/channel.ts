@@ -42,6 +42,8 @@ export class Channel {
   #framesUntilRefresh = INCOMING_WINDOW / 2;
   /** Senders that found no room, in the order in which they get the next. */
   readonly #waiting = new Set<ChannelSender>();
+  /** Senders that have detached, whose deliveries are still among the unsettled. */
+  readonly #gone = { senders: new Set<ChannelSender>(), deliveries: 0 };
 
   constructor(wire: Wire, number: number) {
     this.wire = wire;
@@ -101,9 +103,16 @@ export class Channel {
   forget(sender: ChannelSender, unsettledCount: number): void {
     this.#waiting.delete(sender);
     if (unsettledCount === 0) return;
+    const gone = this.#gone;
+    gone.senders.add(sender);
+    gone.deliveries += unsettledCount;
+    // A search for each would take quadratic time when thousands of links end together.
+    if (2 * gone.deliveries < this.unsettled.size) return;
     for (const id of this.unsettled.keys(this.nextDeliveryId)) {
-      if (this.unsettled.get(id) === sender) this.unsettled.take(id);
+      if (gone.senders.has(this.unsettled.get(id)!)) this.unsettled.take(id);
     }
+    gone.senders.clear();
+    gone.deliveries = 0;
   }
 
   settle(isReceiver: boolean, deliveryId: number, state: DeliveryState | undefined): void {
@@ -129,6 +138,8 @@ export class Channel {
 
   #dispose(deliveryId: number, state: DeliveryState | undefined, settled: boolean): void {
     const { unsettled } = this;
-    unsettled.take(deliveryId)?.onDisposition(unsettled.value, deliveryId, state, settled);
+    const sender = unsettled.take(deliveryId);
+    if (sender === undefined || (this.#gone.deliveries > 0 && this.#gone.senders.has(sender))) return;
+    sender.onDisposition(unsettled.value, deliveryId, state, settled);
   }
 }
