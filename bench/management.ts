@@ -75,9 +75,11 @@ async function measureOperations(plan: ManagementPlan): Promise<string> {
 }
 
 async function timeCommands({ dataDir }: BrokerProcess): Promise<string> {
+  // Node would read all of NODE_EXTRA_CA_CERTS at each start, if that is set.
+  const node = (...words: string[]) => promisify(execFile)(process.execPath, words, { env: {} });
   const medians: number[] = [];
   for (const words of COMMANDS) {
-    const run = () => promisify(execFile)(process.execPath, [waybillCommand, ...words.split(" "), "--data", dataDir]);
+    const run = () => node(waybillCommand, ...words.split(" "), "--data", dataDir);
     medians.push(median([await timed(run), await timed(run), await timed(run)]));
   }
   const rows = COMMANDS.map((words, i) => [`waybill ${words}`, `${formatNumber(medians[i]!)} ms`]);

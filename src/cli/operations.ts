@@ -29,7 +29,7 @@ export function addOperationCommands(program: Command, typed: readonly string[])
     if (written.has(noun)) continue;
     if (verb !== undefined && !nouns.has(noun)) nouns.set(noun, program.command(noun).description(NOUNS[noun]));
     const command = (nouns.get(noun) ?? program).command(verb ?? noun).description(operation.summary);
-    if (typed.includes(noun)) define(command, name, operation);
+    if (name.split(".").every((word) => typed.includes(word))) define(command, name, operation);
   }
 }
 

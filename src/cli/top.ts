@@ -4,8 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { counted, printable } from "../base/text.ts";
 import { approximateSize, DURATION_FORM, parseDuration } from "../base/units.ts";
-import { schemaOf } from "../management/table/check-input.ts";
-import type { InputOf, Manage, OutputOf } from "../management/table/index.ts";
+import { type InputOf, type Manage, type OutputOf, operations } from "../management/table/index.ts";
 import { spanText } from "../management/words.ts";
 import { manageAt } from "./admin-client.ts";
 import type { CommonOptions } from "./common-options.ts";
@@ -28,7 +27,7 @@ const OWN_SCREEN = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 const USUAL_SCREEN = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
 export function addTopCommand(program: Command): void {
-  const orders = schemaOf("queue.list", "input").properties!.sort!.enum!;
+  const orders = operations["queue.list"].input.shape.sort.unwrap().options;
   const command = program
     .command("top")
     .description("watch the broker and its fullest queues; q ends it")

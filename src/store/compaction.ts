@@ -7,6 +7,8 @@ import type { Table } from "./table.ts";
 import type { Tables } from "./tables.ts";
 
 const ROWS_PER_SLICE = 20_000;
+/** Beginning a table, or moving a body, takes as long as passing over this many rows. */
+const ROWS_PER_DEED = 20;
 const BYTES_PER_SLICE = 2 ** 20;
 /** Bounds the memory that tracks shared bodies. */
 const MAX_ROWS_PER_PASS = 500_000;
@@ -65,6 +67,7 @@ export class Compaction {
     const { bodies, pause, wait } = this.#context;
     const row = this.#row;
     const bound = table.nextSequence;
+    this.#rowsVisited += ROWS_PER_DEED;
     for (let next = 0; !table.dropped && table.seek(next, row) && row.sequence < bound; ) {
       if (this.#isVictim(row) && !this.#move(table, row)) {
         await wait((done) => bodies.fetch(table, row.sequence, done, this.#isVictim));
@@ -96,6 +99,7 @@ export class Compaction {
         moved.set(oldOffset, { segment: this.#area.segment(row.segment), offset: row.offset });
     }
     tables.update(table, row);
+    this.#rowsVisited += ROWS_PER_DEED;
     return true;
   }
 }
