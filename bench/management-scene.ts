@@ -21,7 +21,8 @@ export async function buildScene(broker: BrokerProcess, manage: Manage, size: Sc
   const client = await connect(`amqp://127.0.0.1:${broker.ports.amqp}`, {
     user: broker.user,
     password: broker.password,
-    clientId: "bench", reconnectAttempts: 0,
+    clientId: "bench",
+    reconnectAttempts: 0,
   });
   const each = (count: number, act: (i: number) => unknown) =>
     Promise.all(Array.from({ length: count }, (_, i) => act(i)));

@@ -121,6 +121,17 @@ test("the OpenAPI document has every operation, with its inputs and outputs", as
   ]);
 });
 
+test("docs/management.md lists the table's operations, with those that destroy in bold", () => {
+  const section = readFileSync("docs/management.md", "utf8").split("\n## ")[1];
+  const listed = [...section.matchAll(/^\| (`.*?) \| (.*) \|$/gm)].flatMap(([, nouns, verbs]) =>
+    nouns.split(", ").flatMap((noun) => verbs.split(", ").map((verb) => `${noun}.${verb}`.replaceAll("`", ""))),
+  );
+  const wanted = operationEntries
+    .filter(([name]) => name.includes("."))
+    .map(([name, { effect }]) => (effect === "destroy" ? name.replace(/\w+$/, "**$&**") : name));
+  expect(listed.sort()).toEqual(wanted.sort());
+});
+
 test("the audit log is private, keeps no password, is read in pages and survives a torn line", async () => {
   const { broker, data, call } = await adminBroker();
   const path = join(data, "audit.log");

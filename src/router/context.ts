@@ -42,6 +42,7 @@ export interface RouterContext {
   readonly traffic: Traffic;
   readonly logger: Logger;
   readonly chores: Chores;
+  readonly ages: { forget(table: Table): void };
   readonly reports: ReportDesk;
   readonly groupProgress: Ledger;
   readonly limits: {

@@ -37,7 +37,7 @@ export interface PreparedDefinition {
 }
 
 /** A shard has one of each. */
-export type SoleTable = "duplicate-ids" | "senders" | "group-progress" | "reports-due" | "amendments";
+export type SoleTable = "duplicate-ids" | "senders" | "group-progress" | "reports-due" | "amendments" | "ages";
 
 export type Definition =
   | { readonly type: "queue"; readonly name: string }

@@ -43,14 +43,13 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   readonly backlog: Backlog<Consumer>;
   readonly dispatcher: Dispatcher;
   readonly roster: Roster;
+  readonly arrivals = new Timeline();
   /** Its destination's. */
   traffic!: Traffic;
   onConsumerLeft: Task | undefined;
   readonly #context: RouterContext;
   /** A topic counts what comes to its subscriptions. */
   readonly #countsArrivals: boolean;
-  readonly #arrivals = new Timeline();
-  readonly #openedAt: number;
   /** Sent in transactions that have not committed. */
   readonly #reserved = { messages: 0, bytes: 0 };
   #isLimited = false;
@@ -74,7 +73,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     this.dispatcher = dispatcher;
     this.roster = new Roster(context.clock, policy, (sequences) => this.#takeBackOverdue(sequences));
     this.#countsArrivals = address.startsWith(addressOf("queue", ""));
-    this.#openedAt = context.clock.now();
+    if (table.count > 0) this.arrivals.restore([], 0, context.clock.now());
     this.#readPolicy();
     for (let next = 0; table.seek(next, row); next = row.sequence + 1) {
       const { sequence } = row;
@@ -112,9 +111,8 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     return this.backlog.parked.size;
   }
 
-  /** For one that was there when the broker started, that time. */
   arrivalOf(sequence: number): number {
-    return this.#arrivals.timeOf(sequence) ?? this.#openedAt;
+    return this.arrivals.timeOf(sequence)!;
   }
 
   /** What is there already stays, even if it is over a new limit. */
@@ -153,7 +151,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
 
   add(message: Row, withStoredWork = false): void {
     this.backlog.add(message);
-    this.#arrivals.note(message.sequence, this.#context.turnClock.now(), this.table.count === 1);
+    this.arrivals.note(message.sequence, this.#context.turnClock.now(), this.table.count === 1);
     this.traffic.heldMessages.note(this.table.count);
     this.traffic.heldBytes.note(this.table.bytes);
     if (this.#countsArrivals) {
@@ -215,6 +213,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
       totals.bytes -= this.table.bytes;
       this.#context.countDiscards(reason, this.table.count);
       this.#context.history.onTableGone(this.table, this.address);
+      this.#context.ages.forget(this.table);
       store.tables.drop(this.table);
       this.onRoom();
     };

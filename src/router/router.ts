@@ -8,6 +8,7 @@ import { quote } from "../base/text.ts";
 import { TurnClock } from "../base/turn-clock.ts";
 import type { Row } from "../store/row.ts";
 import type { Store } from "../store/store.ts";
+import { Ages } from "./ages.ts";
 import { Catalogue, type CatalogueOptions } from "./catalogue.ts";
 import { Chores } from "./chores.ts";
 import { Client, type ClientHost, type OwnTopics } from "./client.ts";
@@ -54,6 +55,7 @@ export class Router implements Shard, ClientHost {
   readonly traffic = new Traffic();
   readonly logger: Logger;
   readonly chores: Chores;
+  readonly ages: Ages;
   readonly limits: RouterContext["limits"];
   readonly deadMessages: RouterContext["deadMessages"];
   readonly totals = { messages: 0, bytes: 0 };
@@ -94,6 +96,7 @@ export class Router implements Shard, ClientHost {
 
     const found = new FoundTables(store.tables.byId.values());
     this.uniqueName = uniqueName;
+    this.ages = new Ages(this, found);
     this.groupProgress = new Ledger(this, "group-progress", found);
     this.reports = new Reports(this, found);
     const naming = { autoCreate, uniqueName, limits };
@@ -102,6 +105,7 @@ export class Router implements Shard, ClientHost {
     this.duplicates = new Duplicates(this, options.duplicates, found);
     this.senders = new Ledger(this, "senders", found);
     this.transactions = new Transactions(this, options.transactions, this.duplicates, (done) => this.flush(done));
+    this.ages.restore(this.#durableQueues);
     this.transactions.restore(found, this.#durableQueues);
     this.#tickedAt = this.clock.elapsed();
     this.clock.after(TICK_MS, this.#tick);
@@ -152,7 +156,10 @@ export class Router implements Shard, ClientHost {
   /** For a clean stop, once every session has closed. The store may be closed when this calls back. */
   finish(done: Task): void {
     this.flush(() => {
-      for (const queue of this.#durableQueues) queue.prepareToStop();
+      for (const queue of this.#durableQueues) {
+        queue.prepareToStop();
+        this.ages.save(queue);
+      }
       done();
     });
   }
@@ -182,6 +189,7 @@ export class Router implements Shard, ClientHost {
     this.duplicates.sweep();
     this.senders.sweep();
     this.groupProgress.sweep();
+    this.ages.sweep(() => this.#durableQueues);
     this.catalogue.reap();
   }
 

@@ -7,7 +7,7 @@ const RESOLUTION_MS = 250;
 const PARTS_OF_AGE = 10;
 const FEWEST_BEFORE_THINNING = 32;
 
-interface Mark {
+export interface Mark {
   readonly number: number;
   readonly time: number;
 }
@@ -27,6 +27,16 @@ export class Timeline {
   /** Undefined for a number from before the first that was noted. */
   timeOf(number: number): number | undefined {
     return this.#marks[lastAtOrBefore(this.#marks, number, numberOf)]?.time;
+  }
+
+  /** The marks that speak of this number and later ones. */
+  marksFrom(number: number): Mark[] {
+    return this.#marks.slice(Math.max(0, lastAtOrBefore(this.#marks, number, numberOf)));
+  }
+
+  /** Takes the marks of an earlier run for the numbers below `end`. The rest count from now. */
+  restore(marks: readonly Mark[], end: number, now: number): void {
+    this.#marks = [...marks.filter(({ number }) => number < end), { number: end, time: now }];
   }
 
   #mark(number: number, time: number, isOnly: boolean): void {

@@ -163,6 +163,20 @@ test("O8: the figures follow the traffic, and the oldest message's age is right 
   }
 });
 
+test.each(["stop", "power cut"] as const)(
+  "O8: a %s does not make old messages look new, nor new ones old",
+  async (ending) => {
+    let broker = await withQueue({}, [message("a"), message("x", { durable: false })]);
+    const sentAt = broker.clock.now();
+    await broker.run(70_000);
+    broker = await broker.restart(ending);
+    await broker.send("q", message("b"));
+    broker = await broker.restart(ending);
+    const { items } = await manage(broker, "message.list", { queue: "q" });
+    expect(items.map(({ arrivedAt }) => Math.abs(Math.round((arrivedAt - sentAt) / 10_000)))).toEqual([0, 7]);
+  },
+);
+
 test("subscriptions are listed, purged and deleted, and a deleted topic takes its own with it", async () => {
   const broker = await withQueue();
   const subscribe = (address, name) =>

@@ -13,7 +13,7 @@ const message = {
   size: bytes("Of the whole message."),
   priority: count("From 0 to 9."),
   persistent: flag("Whether it is on disk."),
-  arrivedAt: time("In this queue. For one from before the broker started, that time."),
+  arrivedAt: time("In this queue, to within a tenth of its age."),
   dueAt: time("When it may next be delivered.").optional(),
   expiresAt: time("When it expires.").optional(),
   failures: count("Failed deliveries."),
