@@ -4,19 +4,9 @@ import { Command, CommanderError } from "commander";
 import { about } from "../base/about.ts";
 import { type ErrorCode, WaybillError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
-import { addAccessCommands } from "./access.ts";
-import { addBackupCommands } from "./backup.ts";
-import { addCertCommands } from "./cert.ts";
 import { commandName } from "./command-hints.ts";
 import type { CommonOptions } from "./common-options.ts";
-import { addHealthCommand } from "./health.ts";
-import { addObjectCommands } from "./object.ts";
 import { jsonLine } from "./output.ts";
-import { addReceiveCommand } from "./receive.ts";
-import { addSendCommand } from "./send.ts";
-import { addStartCommand } from "./start.ts";
-import { addStoreCommands } from "./store.ts";
-import { addUserCommands } from "./user.ts";
 
 const FAILED = 1;
 const BAD_USAGE = 2;
@@ -28,6 +18,23 @@ const USAGE_CODES: readonly ErrorCode[] = [
   "CONFIRMATION_NEEDED",
 ];
 
+type Loader = () => Promise<(program: Command) => void>;
+
+/** The commands that are not made from the table of operations, by their names. */
+const WRITTEN: Record<string, Loader> = {
+  start: async () => (await import("./start.ts")).addStartCommand,
+  send: async () => (await import("./send.ts")).addSendCommand,
+  receive: async () => (await import("./receive.ts")).addReceiveCommand,
+  object: async () => (await import("./object.ts")).addObjectCommands,
+  user: async () => (await import("./user.ts")).addUserCommands,
+  access: async () => (await import("./access.ts")).addAccessCommands,
+  cert: async () => (await import("./cert.ts")).addCertCommands,
+  health: async () => (await import("./health.ts")).addHealthCommand,
+  "backup restore": async () => (await import("./backup.ts")).addBackupCommands,
+  store: async () => (await import("./store.ts")).addStoreCommands,
+  top: async () => (await import("./top.ts")).addTopCommand,
+};
+
 let json = false;
 
 const program = new Command("waybill")
@@ -38,26 +45,16 @@ const program = new Command("waybill")
   .hook("preAction", (_, command) => {
     json = command.opts<CommonOptions>().json === true;
   });
-addStartCommand(program);
-addSendCommand(program);
-addReceiveCommand(program);
-addObjectCommands(program);
-addUserCommands(program);
-addAccessCommands(program);
-addCertCommands(program);
-addHealthCommand(program);
-addBackupCommands(program);
-addStoreCommands(program);
 
-// The table of operations is loaded only if the command may be one of them.
+// Loading every command would take longer than most of them run, so only help and a mistyped one do that.
 const typed = process.argv.slice(2, 4);
-if (!program.commands.some((command) => command.name() === typed[0])) {
-  const [{ addOperationCommands }, { addTopCommand }] = await Promise.all([
-    import("./operations.ts"),
-    import("./top.ts"),
-  ]);
+const written = Object.entries(WRITTEN);
+const wanted = written.filter(([names]) => names.split(" ").includes(typed[0]!));
+if (wanted.length > 0) await addCommands(wanted);
+else {
+  const { addOperationCommands, isOperationCommand } = await import("./operations.ts");
+  if (!isOperationCommand(typed[0])) await addCommands(written);
   addOperationCommands(program, typed);
-  addTopCommand(program);
 }
 
 // Whoever writes learns of a failure from the write itself. Unheard, this event would end the process.
@@ -67,6 +64,10 @@ try {
   await program.parseAsync();
 } catch (error) {
   process.exitCode = report(error);
+}
+
+async function addCommands(entries: readonly [string, Loader][]): Promise<void> {
+  for (const add of await Promise.all(entries.map(([, load]) => load()))) add(program);
 }
 
 function report(error: unknown): number {

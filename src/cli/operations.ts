@@ -6,7 +6,7 @@ import { quote } from "../base/text.ts";
 import { type Field, fromText, schemaOf } from "../management/table/check-input.ts";
 import { flagOf } from "../management/table/command-line.ts";
 import { MOST_PER_PAGE, type Operation } from "../management/table/form.ts";
-import { type Manage, NOUNS, type OperationName, operationEntries } from "../management/table/index.ts";
+import { type Manage, NOUNS, type OperationName, operationEntries, operations } from "../management/table/index.ts";
 import { manageAt } from "./admin-client.ts";
 import type { CommonOptions } from "./common-options.ts";
 import { repeated } from "./common-options.ts";
@@ -19,14 +19,17 @@ type Input = Record<string, unknown>;
 type Options = CommonOptions & Input & { readonly yes?: boolean };
 type Run = (input: Input) => Promise<object>;
 
+export function isOperationCommand(word = ""): boolean {
+  return Object.hasOwn(NOUNS, word) || Object.hasOwn(operations, word);
+}
+
 /** Only the words that were typed get their options, since working those out for all would slow every command. */
 export function addOperationCommands(program: Command, typed: readonly string[]): void {
-  const written = new Set(program.commands.map((command) => command.name()));
   const nouns = new Map<string, Command>();
   for (const [name, operation] of operationEntries) {
     const [noun, verb] = name.split(".") as [keyof typeof NOUNS, string?];
     // Users and objects have commands of their own, which work with no broker running.
-    if (written.has(noun)) continue;
+    if (!isOperationCommand(noun)) continue;
     if (verb !== undefined && !nouns.has(noun)) nouns.set(noun, program.command(noun).description(NOUNS[noun]));
     const command = (nouns.get(noun) ?? program).command(verb ?? noun).description(operation.summary);
     if (name.split(".").every((word) => typed.includes(word))) define(command, name, operation);

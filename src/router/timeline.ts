@@ -16,7 +16,7 @@ const numberOf = (mark: Mark): number => mark.number;
 
 export class Timeline {
   #marks: Mark[] = [];
-  #lastTime = 0;
+  #lastTime = Number.NEGATIVE_INFINITY;
   #thinAt = FEWEST_BEFORE_THINNING;
 
   /** `isOnly` says that nobody will ask about any earlier number. */
