@@ -25,11 +25,10 @@ export class Fifo<T> {
     return item;
   }
 
-  /** Takes time in proportion to the size. */
-  remove(item: T): void {
+  keepOnly(isKept: (item: T) => boolean): void {
     for (let left = this.size; left > 0; left--) {
       const next = this.shift() as T;
-      if (next !== item) this.push(next);
+      if (isKept(next)) this.push(next);
     }
   }
 

@@ -80,7 +80,7 @@ export class OpenConsumer implements Consumer, InboxOwner {
     const waiter = this.#ask();
     if (!(waiter instanceof Deferred)) return waiter;
     const giveUp = (error?: Error): void => {
-      this.#waiters.remove(waiter);
+      this.#waiters.keepOnly((other) => other !== waiter);
       if (error === undefined) waiter.resolve(undefined);
       else waiter.reject(error);
       this.inbox.topUp();

@@ -32,6 +32,8 @@ export class Line {
   storedBelow = 0;
   /** Its next message waits for a read or a sync. */
   waiting = false;
+  /** Those that have left and still stand in `ready`, where finding each at once would take a scan. */
+  #gone: Set<Consumer> | undefined;
 
   constructor(
     backlog: Backlog<Consumer>,
@@ -54,11 +56,22 @@ export class Line {
   next(): Consumer | undefined {
     const { ready } = this;
     for (let consumer = ready.first; consumer !== undefined; consumer = ready.first) {
-      if (consumer.canTake()) return consumer;
-      consumer.inLine = false;
+      if (!this.#gone?.delete(consumer)) {
+        if (consumer.canTake()) return consumer;
+        consumer.inLine = false;
+      }
       ready.shift();
     }
     return undefined;
+  }
+
+  /** For one that is in `ready`, and will never be in this line again. */
+  dismiss(consumer: Consumer): void {
+    const gone = (this.#gone ?? new Set<Consumer>()).add(consumer);
+    this.#gone = gone;
+    if (gone.size * 2 < this.ready.size) return;
+    this.ready.keepOnly((waiting) => !gone.has(waiting));
+    this.#gone = undefined;
   }
 }
 
@@ -113,7 +126,7 @@ export class Lines {
   leave(consumer: Consumer): void {
     const line = this.of(consumer);
     this.#byConsumer.delete(consumer);
-    if (consumer.inLine) line.ready.remove(consumer);
+    if (consumer.inLine) line.dismiss(consumer);
     consumer.inLine = false;
     if (--line.members > 0) return;
     const last = this.all.pop()!;

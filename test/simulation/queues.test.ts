@@ -22,6 +22,18 @@ test("competing consumers take turns, and each message goes to one", async () =>
   expect(receivers.map(({ bodies }) => bodies.join(""))).toEqual(["adf", "beg", "c"]);
 });
 
+test.each([1, 4])("when %i of 7 waiting consumers have left, the others keep their turns", async (leaving) => {
+  const broker = await SimulatedBroker.start();
+  const [first, ...others] = Array.from({ length: 7 }, () => broker.session().receiver("q", 9));
+  await broker.run();
+  for (const receiver of others.splice(0, leaving)) receiver.detach();
+  await broker.run();
+  const staying = [first, ...others];
+  await broker.send("q", ...[...staying, ...staying].map((_, i) => message(`${i}`)));
+  await broker.run();
+  expect(staying.map(({ bodies }) => bodies)).toEqual(staying.map((_, i) => [`${i}`, `${i + staying.length}`]));
+});
+
 test("a persistent message is neither confirmed nor delivered before it is stored, nor overtaken meanwhile", async () => {
   const broker = await SimulatedBroker.start();
   const [sender, receiver] = [broker.session().sender("q"), broker.session().receiver("q", 5)];
