@@ -183,7 +183,7 @@ withWaybillFlags(program.command("reports"))
   .description("time delivery reports beside plain messages, and reassembly with few and many messages waiting")
   .option("--scenarios <list>", "comma-separated scenarios", someOf(REPORT_SCENARIOS), [...REPORT_SCENARIOS])
   .option("--repeats <n>", "turns of each load", wholeNumberFrom(1), 4)
-  .option("--count <n>", "messages in each turn", wholeNumberFrom(1), 40_000)
+  .option("--count <n>", "messages in each turn", wholeNumberFrom(1), 30_000)
   .action(async (flags: WaybillFlags & { scenarios: string[]; repeats: number; count: number }) => {
     console.log(await measureReports({ ...flags, ...choosePinning(), ...waybillOptions(flags) }));
   });
