@@ -26,8 +26,9 @@ export default (simulation: Simulation): Part => ({
     }
 
     const files = broker.disk.paths.filter((path) => /log$|spare$/.test(path));
-    // The file in which the checkpoint lies, and the one being written.
-    simulation.check(files.length <= 2, `the idle broker keeps ${files}`);
+    // The file in which the checkpoint lies, and the one being written. Each start begins a file, and short ones stay
+    // until dropping them is worth a checkpoint.
+    simulation.check(files.length <= Math.max(2, simulation.restarts + 1), `the idle broker keeps ${files}`);
     await broker.stop();
     simulation.check(broker.disk.openFiles + broker.clock.pendingTimers === 0, "files or timers outlive the stop");
   },
