@@ -25,7 +25,7 @@ await moveMessages(broker, { address: "deep", consumers: 0, count, size }, clien
 
 async function time(what: string, work: () => Promise<unknown>, isBeside = true): Promise<void> {
   await using pinger = isBeside
-    ? await load.ping({ ...loginOptions(broker), address: "ping", seconds: 120 }, clientCpu)
+    ? await load.ping({ ...loginOptions(broker), address: "ping", durable: true, seconds: 120 }, clientCpu)
     : undefined;
   const start = performance.now();
   await work();
