@@ -2,6 +2,7 @@
 
 import { existsSync, readFileSync } from "node:fs";
 import { defineConfig } from "rolldown";
+import { consoleBundle } from "./console/bundle.js";
 
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 // Every start needs zod, which is a hundred files. The others load when their feature is used.
@@ -32,4 +33,5 @@ const library = ["broker", "client/index", "directory/index"].filter((name) => e
 export default defineConfig([
   bundle(Object.fromEntries(library.map((name) => [name, `src/${name}.ts`])), "dist"),
   bundle({ main: "src/cli/main.ts" }, "dist/cli"),
+  consoleBundle,
 ]);

@@ -118,9 +118,11 @@ export async function launch(options: LaunchOptions): Promise<Run> {
     const probed = { scrapers, hasStarted: () => hasStarted };
     let loading: Promise<Management> | undefined;
     const management = (): Promise<Management> => {
-      loading ??= import("./manage.ts").then(({ createManagement }) =>
-        createManagement({ ...parts, ...facts, ...probed }),
-      );
+      loading ??= import("./manage.ts").then(({ createManagement }) => {
+        const made = createManagement({ ...parts, ...facts, ...probed });
+        made.history.keep(clock, stopped);
+        return made;
+      });
       return loading;
     };
     const services = await openServices({

@@ -65,7 +65,7 @@ export class WaybillError extends Error {
 
 /** The operating system's code for a failure, such as `ENOENT`. */
 export function systemCode(error: unknown): string | undefined {
-  return (error as NodeJS.ErrnoException | undefined)?.code;
+  return (error as { code?: string } | undefined)?.code;
 }
 
 export function messageOf(error: unknown): string {

@@ -33,6 +33,7 @@ const WRITTEN: Record<string, Loader> = {
   "backup restore": async () => (await import("./backup.ts")).addBackupCommands,
   store: async () => (await import("./store.ts")).addStoreCommands,
   top: async () => (await import("./top.ts")).addTopCommand,
+  console: async () => (await import("./console.ts")).addConsoleCommand,
 };
 
 let json = false;

@@ -15,18 +15,24 @@ import { transactionHandlers } from "./handlers/transactions.ts";
 import type { Call, Caller, Handlers, Host, Plan } from "./host.ts";
 import { checkInput } from "./table/check-input.ts";
 import { type Manage, type OperationName, operations } from "./table/index.ts";
+import { TotalsHistory } from "./totals-history.ts";
 import { why } from "./why/why.ts";
 
 type Done = { readonly done: string };
 
+/** For reads, which are not audited. */
+const NOBODY: Caller = { user: "", peer: "" };
+
 export class Management {
   readonly host: Host;
+  readonly history: TotalsHistory;
   readonly #audit: AuditLog;
   readonly #handlers: Handlers;
 
   constructor(host: Host) {
     this.host = host;
     this.#audit = openAuditLog(host.directory);
+    this.history = new TotalsHistory(() => this.as(NOBODY)("broker.show", {}));
     this.#handlers = {
       ...brokerHandlers,
       ...destinationHandlers,
@@ -38,6 +44,7 @@ export class Management {
       ...fileHandlers,
       why,
       trace,
+      "broker.history": () => ({ samples: this.history.samples() }),
       "audit.list": (input) => this.#audit.list(input),
     };
   }

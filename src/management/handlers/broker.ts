@@ -19,7 +19,7 @@ const NOW: Record<State, string> = {
   paused: "is paused: consumers get nothing, producers get no more credit, and new connections are refused",
 };
 
-export const brokerHandlers: HandlersOf<"broker" | "service" | "setting"> = {
+export const brokerHandlers: Omit<HandlersOf<"broker" | "service" | "setting">, "broker.history"> = {
   async "broker.show"(_, { router, services, version, startedAt, memory }) {
     const { catalogue, clock, store, transactions } = router;
     const counts = { queue: 0, topic: 0 };
@@ -150,9 +150,9 @@ function stateOf(router: Router, { name, listener }: ManagedService): State {
 }
 
 function describe(router: Router, service: ManagedService) {
-  const { name, title, url, listener } = service;
+  const { name, title, url, isAdmin, listener } = service;
   const { connections, maxConnections } = listener;
-  return { name, title, url, state: stateOf(router, service), connections, maxConnections };
+  return { name, title, url, isAdmin, state: stateOf(router, service), connections, maxConnections };
 }
 
 function findService({ services }: Call, name: string): ManagedService {

@@ -57,6 +57,11 @@ const verbsOn = (kind: DestinationKind): Verbs => ({
     };
   },
 
+  // No entry of the settings matches a reserved name.
+  settings: (_, { router, settings }) => ({
+    items: settings.describeDestination(kind, router.catalogue.policies.of(kind, `${RESERVED_PREFIX}any`)),
+  }),
+
   create(input, { router, settings }) {
     const { catalogue } = router;
     const { name } = addressFrom(input.name, kind, false);

@@ -3,6 +3,7 @@
 import { join } from "node:path";
 import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
+import { attributesOf } from "../../directory/attributes.ts";
 import { type Directory, openDirectory } from "../../directory/index.ts";
 import { addUser, changeUser, existingUser, removeUser } from "../../security/user-edits.ts";
 import { readUsers, type User } from "../../security/users-file.ts";
@@ -37,6 +38,7 @@ export const fileHandlers: HandlersOf<"user" | "object"> = {
 
   "object.list": async (input, call) => pageByName(call, await objectsOf(call).list(), input, (object) => object),
   "object.show": ({ name }, call) => objectsOf(call).describe(name),
+  "object.attributes": ({ type }) => ({ items: attributesOf(type) }),
 
   async "object.add"({ type, name, attributes }, call) {
     await objectsOf(call).add(name, { ...attributes, type });

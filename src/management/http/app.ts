@@ -12,6 +12,7 @@ import type { Management } from "../management.ts";
 import { fromText, schemaOf } from "../table/check-input.ts";
 import { type OperationName, operationEntries } from "../table/index.ts";
 import { BROKER_HEADER, pathOf } from "../table/path.ts";
+import { isConsolePage, mountConsole } from "./console.ts";
 import { type AdminApp, type AdminContext, answerError, jsonOf } from "./exchange.ts";
 import { Login } from "./login.ts";
 import { openApiDocument } from "./openapi.ts";
@@ -25,6 +26,7 @@ export function createAdminApp(service: ServiceContext, origins: OriginRules, ma
   const app: AdminApp = new Hono();
   const login = new Login(service);
   guard(app, service, origins);
+  mountConsole(app);
   login.mountOn(app);
   app.use("/api/*", login.required);
   mountOperations(app, management);
@@ -44,6 +46,8 @@ function guard(app: AdminApp, { logger, containerId }: ServiceContext, origins: 
     baseUri: NONE,
     formAction: SELF,
     frameAncestors: NONE,
+    // No script can then turn text into markup, even by mistake.
+    requireTrustedTypesFor: ["'script'"],
   };
   // HSTS would bind every other port of the host too.
   app.use(secureHeaders({ contentSecurityPolicy, xFrameOptions: "DENY", strictTransportSecurity: false }));
@@ -81,7 +85,8 @@ function guard(app: AdminApp, { logger, containerId }: ServiceContext, origins: 
 /** A browser gives no Origin with a link, an image or a frame, but does say that another site asked for it. */
 function refusalOfPage({ req }: AdminContext, origins: OriginRules): WaybillError | undefined {
   const isForeign = /^(cross|same)-site$/.test(req.header("sec-fetch-site") ?? "");
-  const isLinkToConsole = req.method === "GET" && req.header("sec-fetch-dest") === "document" && req.path === "/";
+  const isLinkToConsole =
+    req.method === "GET" && req.header("sec-fetch-dest") === "document" && isConsolePage(req.path);
   if (isForeign && !isLinkToConsole)
     return notAllowed("Other sites may not use this service. Open it by its own address.");
   return refusalOfOrigin(origins, req.header("origin"), req.header("host"));

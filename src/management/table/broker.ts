@@ -1,7 +1,7 @@
 // The operations on the broker as a whole, its services, its settings and its audit log.
 
 import { z } from "zod";
-import { assignments, bytes, change, count, destroy, list, name, read, search, text, time } from "./form.ts";
+import { assignments, bytes, change, count, destroy, flag, list, name, read, search, text, time } from "./form.ts";
 
 export const traffic = {
   messagesIn: count("Since the broker started."),
@@ -17,6 +17,7 @@ const service = {
   title: text("Its protocol, in words."),
   url: text("Where clients find it."),
   state: z.enum(["running", "quiesced", "paused"]).describe("A quiesced service refuses new connections."),
+  isAdmin: flag("Whether it serves management, and so cannot be paused."),
   connections: count("Open sockets."),
   maxConnections: count("The most that may be open."),
 };
@@ -29,30 +30,49 @@ export const setting = {
   form: text("What it may be."),
 };
 
+const totals = {
+  name: text("What it calls itself."),
+  version: text("Of Waybill."),
+  state: z.enum(["running", "quiesced", "paused"]).describe("Of all its services but the admin ones."),
+  now: time("The broker's clock."),
+  startedAt: time("When it started."),
+  connections: count("Clients that have logged in."),
+  queues: count("With the dead message queue."),
+  topics: count("With the patterns that have subscriptions."),
+  subscriptions: count("Durable or not."),
+  transactions: count("Open and prepared."),
+  messages: count("In all queues and subscriptions."),
+  bytes: bytes("Of those messages."),
+  deadMessages: count("In mq.sys.dmq."),
+  oldestSince: time("Since when the oldest message outside mq.sys.dmq has waited.").optional(),
+  ...traffic,
+  pressure: z.enum(["green", "yellow", "orange", "red"]).describe("Senders are slowed from yellow, stopped at red."),
+  memoryUsedBytes: bytes("By the process."),
+  memoryShare: count("How much of its memory is in use, from 0 to 1."),
+  diskUsedBytes: bytes("The size of the journal and the spill."),
+  diskLiveBytes: bytes("How much of that holds messages."),
+  diskFreeBytes: bytes("Left where the journal is."),
+  discarded: z.record(z.string(), z.number()).describe("Messages dropped since the start, by reason."),
+};
+
+/** It parses the totals into those that the history keeps. */
+export const sample = z.object(totals).pick({
+  now: true,
+  inPerSecond: true,
+  outPerSecond: true,
+  messages: true,
+  deadMessages: true,
+  oldestSince: true,
+  connections: true,
+  memoryUsedBytes: true,
+  diskUsedBytes: true,
+  diskLiveBytes: true,
+});
+
 export const brokerOperations = {
-  "broker.show": read("show the broker's state and totals", {}, [], {
-    name: text("What it calls itself."),
-    version: text("Of Waybill."),
-    state: z.enum(["running", "quiesced", "paused"]).describe("Of all its services but the admin ones."),
-    now: time("The broker's clock."),
-    startedAt: time("When it started."),
-    connections: count("Clients that have logged in."),
-    queues: count("With the dead message queue."),
-    topics: count("With the patterns that have subscriptions."),
-    subscriptions: count("Durable or not."),
-    transactions: count("Open and prepared."),
-    messages: count("In all queues and subscriptions."),
-    bytes: bytes("Of those messages."),
-    deadMessages: count("In mq.sys.dmq."),
-    oldestSince: time("Since when the oldest message outside mq.sys.dmq has waited.").optional(),
-    ...traffic,
-    pressure: z.enum(["green", "yellow", "orange", "red"]).describe("Senders are slowed from yellow, stopped at red."),
-    memoryUsedBytes: bytes("By the process."),
-    memoryShare: count("How much of its memory is in use, from 0 to 1."),
-    diskUsedBytes: bytes("The size of the journal and the spill."),
-    diskLiveBytes: bytes("How much of that holds messages."),
-    diskFreeBytes: bytes("Left where the journal is."),
-    discarded: z.record(z.string(), z.number()).describe("Messages dropped since the start, by reason."),
+  "broker.show": read("show the broker's state and totals", {}, [], totals),
+  "broker.history": read("show the main totals as they were in the last hour", {}, [], {
+    samples: z.array(sample).describe("Five seconds apart, oldest first."),
   }),
   "broker.pause": change("stop all traffic and refuse new connections, except to the admin service", {}, [], {}),
   "broker.quiesce": change("refuse new connections, except to the admin service", {}, [], {}),

@@ -73,6 +73,9 @@ function operationsOn(kind: "queue" | "topic") {
         z.object({ ...setting, source: z.enum(["default", "settings", "operator"]).describe("Who gave the value.") }),
       ),
     }),
+    settings: read(`show the settings that a ${kind} can have, with their defaults`, {}, [], {
+      items: z.array(z.object(setting)),
+    }),
     create: change(`create a ${kind} that lasts until it is deleted`, { ...which, settings }, ["name", "settings"], {}),
     update: change(
       `change a ${kind}'s settings, now and after restarts`,

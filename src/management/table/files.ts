@@ -46,6 +46,9 @@ export const fileOperations = {
 
   "object.list": list("list the administered objects in objects.yaml", { search }, [], object, ["name", "type"]),
   "object.show": read("show an administered object", whichObject, ["name"], object),
+  "object.attributes": read("show the attributes that an object can have", { type: objectType }, ["type"], {
+    items: z.array(z.object({ key: text("Its name."), form: text("What it may be.") })),
+  }),
   "object.add": change("add an object", { type: objectType, ...whichObject, attributes }, ["type", "name"], {}),
   "object.update": change(
     "change some attributes of an object",
