@@ -2,7 +2,7 @@
 
 import { Compass } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
+import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import { openJump } from "./dialogs/jump.tsx";
 import { Login } from "./pages/login.tsx";
 import { Button, Callout, Empty } from "./parts/basics.tsx";
@@ -27,7 +27,7 @@ function Console() {
   const [path = "", item, tab] = useLocation().segments;
   const page = JSON.stringify([path, item]);
   const main = useRef<HTMLElement>(null);
-  useEffect(() => {
+  useLayoutEffect(() => {
     addEventListener("keydown", onShortcut);
     return () => removeEventListener("keydown", onShortcut);
   }, []);

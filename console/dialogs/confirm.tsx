@@ -1,4 +1,4 @@
-// Asks before something that cannot be undone.
+// Asks before something grave.
 
 import { capitalised } from "../../src/management/words.ts";
 import { Button, Sentence } from "../parts/basics.tsx";

@@ -1,5 +1,6 @@
 // Creates a queue or topic, or pauses parts of one.
 
+import { capitalised } from "../../src/management/words.ts";
 import { openDialog } from "../parts/dialog.tsx";
 import { type Entered, Field, FormDialog, Tick } from "../parts/form.tsx";
 import { Pairs, pairsIn } from "../parts/pairs.tsx";
@@ -52,7 +53,7 @@ export function openPause(kind: DestinationKind, name: string): void {
           name="what"
           value={what}
           initial={what !== "insertion"}
-          label={[<b>{what}</b>, <small>{effect}</small>]}
+          label={[<b>{capitalised(what)}</b>, <small>{effect}</small>]}
         />
       ))}
     </FormDialog>

@@ -1,5 +1,6 @@
 // The services that clients connect to, and what can be done to the broker as a whole.
 
+import { confirm } from "../dialogs/confirm.tsx";
 import { Button, State } from "../parts/basics.tsx";
 import { openDialog } from "../parts/dialog.tsx";
 import { countText } from "../parts/figures.tsx";
@@ -58,7 +59,10 @@ export function Services() {
       <Card title="The whole broker">
         {BROKER_CHANGES.map(({ name, label, effect }) => (
           <div key={name} class="offer">
-            <Button label={`${label} the broker`} onClick={() => act(name, {})}>
+            <Button
+              label={`${label} the broker`}
+              onClick={async () => (await isMeant(name, "the broker")) && act(name, {})}
+            >
               {label}
             </Button>
             <p>{effect}</p>
@@ -67,6 +71,13 @@ export function Services() {
       </Card>
     </Page>
   );
+}
+
+/** The API does not ask about what can be undone, but one stray click must not shut every client out. */
+async function isMeant(operation: string, subject: string): Promise<boolean> {
+  const verb = operation.split(".")[1];
+  if (verb === "pause") return confirm(verb, `This stops all traffic through ${subject} until it is resumed.`);
+  return verb !== "quiesce" || confirm(verb, `This makes ${subject} refuse new connections until it is resumed.`);
 }
 
 function ServiceActions({ of: { name, isAdmin, state, maxConnections } }: { of: Row }) {
@@ -88,7 +99,13 @@ function ServiceActions({ of: { name, isAdmin, state, maxConnections } }: { of: 
   return (
     <>
       {changes.map(({ verb, label }, position) => (
-        <Button key={position} label={`${label} ${name}`} onClick={() => act(`service.${verb}`, { name })}>
+        <Button
+          key={position}
+          label={`${label} ${name}`}
+          onClick={async () =>
+            (await isMeant(`service.${verb}`, `the ${name} service`)) && act(`service.${verb}`, { name })
+          }
+        >
           {label}
         </Button>
       ))}

@@ -1,7 +1,7 @@
 // The path of one message.
 
 import { Route, SearchX } from "lucide-preact";
-import { capitalised, spanText } from "../../src/management/words.ts";
+import { spanText } from "../../src/management/words.ts";
 import { Empty, Failure, Loading, Sentence, type Tone } from "../parts/basics.tsx";
 import { Moment } from "../parts/figures.tsx";
 import { Filter } from "../parts/filters.tsx";
@@ -57,9 +57,8 @@ function Path({ id }: { id: string }) {
               {i > 0 && <small>+{spanText(time - events[i - 1]!.time)}</small>}
             </div>
             <div>
-              <b>{capitalised(step.replace("-", " "))}</b>{" "}
-              {queue && <a href={linkToPlace(placeAt(queue), "messages", { id })}>{queue}</a>}
               <p>{text}</p>
+              {queue && <a href={linkToPlace(placeAt(queue), "messages", { id })}>{queue}</a>}
             </div>
           </li>
         ))}

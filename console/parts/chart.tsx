@@ -140,7 +140,8 @@ function optionsOf<Figures>(
         stroke: colourOf(colour),
         fill: `${colourOf(colour)}14`,
         width: 1.75,
-        points: { show: false },
+        // One sample makes no line.
+        points: { show: ({ data }: uPlot) => data[0].length === 1, size: 5, fill: colourOf(colour) },
       })),
     ],
     hooks: { setCursor: [({ cursor: { idx }, data }) => onPoint(idx == null ? undefined : data[0][idx])] },

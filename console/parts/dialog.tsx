@@ -2,7 +2,7 @@
 
 import { X } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
-import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { Cell, useCell } from "../state/cell.ts";
 import { Button } from "./basics.tsx";
 
@@ -16,7 +16,7 @@ export function openDialog(draw: Draw): void {
 
 /** They close when `page` changes, or the login ends. */
 export function Dialogs({ page }: { page: string }) {
-  useEffect(() => () => open.set([]), [page]);
+  useLayoutEffect(() => () => open.set([]), [page]);
   return (
     <>
       {useCell(open).map((draw) => (

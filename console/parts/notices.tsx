@@ -1,6 +1,7 @@
 // Says how an action ended. Good news goes away by itself, and the rest stays until it is dismissed.
 
 import { X } from "lucide-preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { Cell, useCell } from "../state/cell.ts";
 import { Button, Sentence, TONE_ICONS, type Tone } from "./basics.tsx";
 
@@ -25,9 +26,16 @@ function dismiss(notice: Notice): void {
 }
 
 export function Notices() {
+  const shown = useCell(notices);
+  const element = useRef<HTMLElement>(null);
+  // Only a popover that was shown later can be seen above a dialog.
+  useLayoutEffect(() => {
+    if (document.querySelector("dialog[open]")) element.current!.togglePopover(false);
+    element.current!.togglePopover(true);
+  }, [shown]);
   return (
-    <section class="notices" aria-label="Results" aria-live="polite">
-      {useCell(notices).map((notice) => {
+    <section ref={element} popover="manual" class="notices" aria-label="Results" aria-live="polite">
+      {shown.map((notice) => {
         const { tone, text, link } = notice;
         const Icon = TONE_ICONS[tone];
         return (

@@ -13,6 +13,7 @@ export async function logIn(given: { user: string; password: string } | { ticket
 
 export async function logOut(): Promise<void> {
   const ended = request("DELETE", SESSION);
+  lapse.set(undefined);
   token.set(undefined);
   await ended.catch(() => {});
 }

@@ -13,7 +13,7 @@ const gathered = new Map<string, Sample<unknown>[]>();
 
 export function useSamples<Figures extends object>(subject: string, latest: Figures | undefined): Sample<Figures>[] {
   return useMemo(() => {
-    const now = brokerNow();
+    const now = (latest as Partial<Sample<unknown>> | undefined)?.now ?? brokerNow();
     const samples = (gathered.get(subject) ?? []).filter((sample) => sample.now > now - KEPT_MS && sample.now < now);
     if (latest !== undefined) samples.push({ now, ...latest });
     gathered.delete(subject);

@@ -31,7 +31,7 @@ export function Browser({ place }: { place: Place }) {
   const [ticked, setTicked] = useState<readonly string[]>([]);
   // Only what is in sight is acted on.
   const refs = rows.map((row) => row.ref).filter((one) => ticked.includes(one));
-  const byRule: Chosen = (selector ?? id) ? { selector, id } : { all: true };
+  const byRule: Chosen = selector?.trim() || id ? { selector, id } : { all: true };
   const states = [undefined, ...STATES].map((one) => ({
     title: capitalised(one ?? "all"),
     href: linkWith({ state: one }),

@@ -25,7 +25,18 @@ const FIELD_COLUMNS: Column<Field>[] = [
       </span>
     ),
   },
-  { title: "Value", kind: "prose", cell: (field) => field.value },
+  {
+    title: "Value",
+    kind: "prose",
+    cell: ({ type, value }) =>
+      type === "timestamp" ? (
+        <>
+          {value} (<Moment at={Number(value)} exact />)
+        </>
+      ) : (
+        value
+      ),
+  },
   { title: "Type", cell: (field) => <span class="muted">{field.type}</span> },
 ];
 
