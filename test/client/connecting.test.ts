@@ -3,6 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { chooseMechanism } from "../../src/amqp/sasl-client.ts";
+import { startBroker } from "../../src/broker.ts";
 import { connect } from "../../src/client/index.ts";
 import { freePorts } from "../support/peers/peer.ts";
 import { drain, failsWith, numerals, PATIENTLY, relayedScene, scene, sendAll, texts } from "./scene.ts";
@@ -197,4 +198,19 @@ describe("after a lost connection", () => {
     await connection.close();
     expect([await waiting, await connection.closed]).toEqual([undefined, undefined]);
   });
+});
+
+test("relocate gives a reconnection its address and login, and a throw only fails that pass", async () => {
+  const { broker, open } = await scene();
+  await using next = await startBroker();
+  let calls = 0;
+  const connection = await open({
+    relocate() {
+      if (++calls === 1) throw new Error("not yet");
+      return { urls: next.url };
+    },
+  });
+  await broker.crash();
+  await connection.send("q", "a");
+  expect([calls, next.destination("q").counts().messages]).toEqual([2, 1]);
 });

@@ -35,6 +35,11 @@ export interface BrokerProcess extends Readonly<ConnectionFile>, AsyncDisposable
   kill(): Promise<Exit>;
 }
 
+/** Settings that take a third off the start, for tests that start many brokers. */
+export const AMQP_ONLY = Object.fromEntries(
+  ["admin", "stomp", "web"].map((name) => [`services.${name}.enabled`, false]),
+);
+
 export const waybillCommand = join(projectRoot, "bin", "waybill.js");
 
 /** Resolves once the broker serves; rejects with its output if it ends first. */

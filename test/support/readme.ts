@@ -37,5 +37,5 @@ export async function follow(readme: string, heading: string, variables: NodeJS.
 
 export async function typeCheck(example: string): Promise<void> {
   const strict = "--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --target esnext --types node";
-  await run("npx", ["tsc", ...strict.split(" "), example], { cwd: projectRoot });
+  await run(join(projectRoot, "node_modules", ".bin", "tsc"), [...strict.split(" "), example], { cwd: projectRoot });
 }

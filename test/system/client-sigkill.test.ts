@@ -2,10 +2,8 @@
 
 import { expect, test } from "vitest";
 import { connect } from "../../src/client/index.ts";
-import { addUser } from "../../src/security/user-edits.ts";
 import { Random } from "../simulation/random.ts";
-import { startBrokerProcess } from "../support/broker-process.ts";
-import { Relay } from "../support/relay.ts";
+import { AMQP_ONLY, startBrokerProcess } from "../support/broker-process.ts";
 import { testDirectory } from "../support/test-directory.ts";
 
 const KILLS = 50;
@@ -15,16 +13,18 @@ const PER_COMMIT = 50;
 
 test(`${MESSAGES} sends each reach a transacted consumer once, in order, through ${KILLS} kills`, async () => {
   const dataDir = testDirectory();
-  const login = { user: "app", password: "lasts through restarts" };
-  await addUser(dataDir, login.user, login);
-  let broker = await startBrokerProcess({ dataDir });
-  await using _ = { [Symbol.asyncDispose]: () => broker[Symbol.asyncDispose]() };
-  // Each broker has a new port, which the relay hides.
-  const relay = await Relay.to(broker.ports.amqp);
+  const start = () => startBrokerProcess({ dataDir, settings: AMQP_ONLY });
+  let broker = start();
+  await using _ = { [Symbol.asyncDispose]: async () => (await broker)[Symbol.asyncDispose]() };
+  // Each broker has a new port and password.
+  const relocate = async () => {
+    const { ports, user, password } = await broker;
+    return { urls: `amqp://127.0.0.1:${ports.amqp}`, user, password };
+  };
   const errors = [];
-  const options = { ...login, reconnectDelayMs: 5, maxReconnectDelayMs: 20, onError: (error) => errors.push(error) };
-  await using sending = await connect(`amqp://127.0.0.1:${relay.port}`, options);
-  await using receiving = await connect(`amqp://127.0.0.1:${relay.port}`, options);
+  const options = { relocate, reconnectDelayMs: 1, maxReconnectDelayMs: 5, onError: (error) => errors.push(error) };
+  await using sending = await connect(await relocate(), options);
+  await using receiving = await connect(await relocate(), options);
 
   const random = new Random(1);
   const committed: number[] = [];
@@ -76,10 +76,8 @@ test(`${MESSAGES} sends each reach a transacted consumer once, in order, through
       await new Promise((resolve) => setTimeout(resolve, random.below(8)));
       if (confirmed < posted) cutOff.sends++;
       kills++;
-      relay.isOpen = false;
-      await broker.kill();
-      broker = await startBrokerProcess({ dataDir });
-      Object.assign(relay, { target: broker.ports.amqp, isOpen: true });
+      broker = (await broker).kill().then(start);
+      await broker;
     }
     post(MESSAGES);
     await Promise.all(sends);

@@ -86,5 +86,7 @@ test("a Java program finds a factory, a queue and a topic through InitialContext
   await run("java", ["-cp", classPath, "waybill.interop.Lookup", "jms/Broker", "jms/New orders", "prices"], {
     timeoutMs: 60_000,
   });
-  expect(await subscriber.receive()).toMatchObject({ body: "hello from java(1)", userId: "app" });
+  const message = await subscriber.receive();
+  message.acknowledge();
+  expect(message).toMatchObject({ body: "hello from java(1)", userId: "app" });
 });

@@ -10,6 +10,8 @@ test("the ten-minute path has Python and Spring Boot exchange JSON both ways", a
 });
 
 test("the TypeScript example has strict types, and runs with the objects that it looks up", async () => {
-  await typeCheck("examples/typescript/billing.ts");
-  await follow("examples/typescript/README.md", "TypeScript");
+  await Promise.all([
+    typeCheck("examples/typescript/billing.ts"),
+    follow("examples/typescript/README.md", "TypeScript"),
+  ]);
 });

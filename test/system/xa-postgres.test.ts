@@ -4,7 +4,7 @@ import { Client } from "pg";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { connect } from "../../src/client/index.ts";
 import { addUser } from "../../src/security/user-edits.ts";
-import { startBrokerProcess } from "../support/broker-process.ts";
+import { AMQP_ONLY, startBrokerProcess } from "../support/broker-process.ts";
 import { type Postgres, startPostgres } from "../support/postgres.ts";
 import { follow, typeCheck } from "../support/readme.ts";
 import { testDirectory } from "../support/test-directory.ts";
@@ -27,8 +27,7 @@ async function query(text: string) {
 }
 
 test("the example has strict types, and runs as its README says", async () => {
-  await typeCheck(WORKER);
-  await follow("examples/xa-postgres/README.md", "XA with PostgreSQL", postgres.env);
+  await Promise.all([typeCheck(WORKER), follow("examples/xa-postgres/README.md", "XA with PostgreSQL", postgres.env)]);
 });
 
 test.each([
@@ -41,7 +40,10 @@ test.each([
   await addUser(dataDir, "ledger", { password: "lasting" });
   // The worker's delay would outlast its run.
   const start = () =>
-    startBrokerProcess({ dataDir, settings: { destinations: "[{name: payments, maxRedeliveryDelay: 0}]" } });
+    startBrokerProcess({
+      dataDir,
+      settings: { ...AMQP_ONLY, destinations: "[{name: payments, maxRedeliveryDelay: 0}]" },
+    });
   const urlOf = ({ ports }) => `amqp://ledger:lasting@127.0.0.1:${ports.amqp}`;
   const worker = (broker, env = {}) =>
     [
@@ -61,9 +63,9 @@ test.each([
   await sender.close();
   const crashing = new Child(...worker(first, { CRASH_AFTER: step }));
   expect((await crashing.finish(60_000)).signal, crashing.output).toBe("SIGKILL");
-  await Promise.all([first.kill(), postgres.crashAndRestart()]);
+  const [restarted] = await Promise.all([first.kill().then(start), postgres.crashAndRestart()]);
 
-  await using second = await start();
+  await using second = restarted;
   expect([await prepared(second), await query("SELECT FROM payments")]).toEqual([[inBroker, inDatabase], []]);
   expect(await run(...worker(second))).toBe(`Recovery ${recovery}\nPayments booked: 3, for 321 cents\n`);
   expect(await prepared(second)).toEqual([0, 0]);
