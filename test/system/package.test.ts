@@ -67,7 +67,10 @@ async function expectTypesToWork(cwd: string): Promise<void> {
 
 async function packedTarball(): Promise<string> {
   const destination = testDirectory();
-  const output = await run("npm", ["pack", "--pack-destination", destination], { cwd: projectRoot });
+  // It is built already, and the install through git shows that `prepare` works.
+  const output = await run("npm", ["pack", "--ignore-scripts", "--pack-destination", destination], {
+    cwd: projectRoot,
+  });
   return join(destination, output.trim().split("\n").at(-1)!);
 }
 
