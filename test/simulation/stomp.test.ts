@@ -286,6 +286,18 @@ describe("back-pressure", () => {
     expect((await next.ask("SUBSCRIBE", { id: 0, destination: "/queue/jobs" })).texts).toEqual(["held"]);
   });
 
+  test("a client that hangs up while its sends wait has receipts only for those that outlast a power cut", async () => {
+    const { broker, client } = await scene(flowControl);
+    for (const id of "abcde") client.send("SEND", { destination, receipt: id }, id);
+    client.send("DISCONNECT", { receipt: "all" });
+    client.endpoint.inputEnded();
+    await broker.run(25_000);
+    expect([client.receipts, client.ended]).toEqual([["a", "b"], true]);
+    expect(broker.logs.at(-1).text).toContain("were dropped");
+    const next = await StompPeer.connect(await broker.restart("power cut"));
+    expect((await next.ask("SUBSCRIBE", { id: 0, destination })).texts).toEqual(["a", "b"]);
+  });
+
   test("a client that fills the queue it consumes from is not cut off from its own ACKs", async () => {
     const { client } = await scene(flowControl);
     await client.ask("SUBSCRIBE", { id: 0, destination, ack: "client" });
@@ -339,4 +351,19 @@ describe("back-pressure", () => {
     await client.ask("SEND", { destination }, "x".repeat(16 * MIB + 1));
     expect(client.error?.message).toContain("Send a content-length header");
   });
+});
+
+test.each([
+  ["that lacks its colon", "CONNECT\nlogin:ana\npasscode hunter2\n\n\0", "Line 3 of"],
+  [
+    "in a second CONNECT",
+    "CONNECT\naccept-version:1.2\nlogin:ana\npasscode:secret\n\n\0CONNECT\npasscode:\\hunter2\n\n\0",
+    "Line 2 of",
+  ],
+])("a passcode %s reaches no log (F49)", async (_, text, place) => {
+  const broker = await SimulatedBroker.start();
+  (await StompPeer.dial(broker)).sendBytes(text);
+  await broker.run(1000);
+  expect(broker.logs.at(-1).text).toContain(place);
+  expect(JSON.stringify(broker.logs)).not.toContain("hunter2");
 });

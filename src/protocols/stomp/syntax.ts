@@ -130,10 +130,8 @@ export function readHeaders(into: HeaderList, dialect: Dialect, bytes: Buffer, s
       end = line;
       break;
     }
-    if (colon <= line) {
-      const text = quote(bytes.toString("utf8", line, next));
-      throw violation(`The line ${text} is not a header. Write name:value, and an empty line before the body.`);
-    }
+    if (colon <= line)
+      throw violation(`${lineOf(into)} is not a header. Write name:value, and an empty line before the body.`);
     if (into.count === MAX_HEADERS) {
       throw new WaybillError("LIMIT_EXCEEDED", `The frame has over ${MAX_HEADERS} headers. Put such data in the body.`);
     }
@@ -143,6 +141,11 @@ export function readHeaders(into: HeaderList, dialect: Dialect, bytes: Buffer, s
     into.endValue();
   }
   if (seen > 0x7f && !isUtf8(view(bytes, start, end))) throw violation("A header is not UTF-8. Encode headers so.");
+}
+
+/** Names the line that is being read. Its text is never shown, since it may hold a password and errors are logged. */
+function lineOf(headers: HeaderList): string {
+  return `Line ${headers.count + 2} of the frame`;
 }
 
 function readField(
@@ -159,10 +162,8 @@ function readField(
   for (let i = start; i < end; i++) {
     let byte = bytes[i];
     if (byte === BACKSLASH && unescapes !== undefined) byte = ++i < end ? unescapes.get(bytes[i]!) : undefined;
-    if (byte === undefined) {
-      const text = quote(bytes.toString("utf8", start, end));
-      throw violation(`${text} has an escape that STOMP ${version} does not define. Write a backslash as two.`);
-    }
+    if (byte === undefined)
+      throw violation(`${lineOf(into)} has an escape that STOMP ${version} does not define. Write a backslash as two.`);
     target[at++] = byte;
   }
   into.length = at;
