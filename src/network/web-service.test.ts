@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { once } from "node:events";
 import { connect } from "node:net";
 import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { webBroker } from "../../test/support/web-broker.ts";
 
 const MIB = 2 ** 20;
@@ -237,6 +238,22 @@ describe("refusals", () => {
     expect(await converse(port, "AMQP\x03\x01\0\0")).toMatch(/^HTTP\/1.1 400 .*"remedy"/s);
     expect(await converse(port, `POST / HTTP/1.1\r\nX: ${"x".repeat(65_600)}`)).toMatch(/^HTTP\/1.1 431 .*"remedy"/s);
   });
+});
+
+test("a connection that offers HTTP/2 with every request, as Java's client does, does not grow", async () => {
+  const { port, authorization } = await webBroker();
+  const listeners: number[] = [];
+  const count = ({ socket }) => listeners.push(socket.eventNames().flatMap((name) => socket.listeners(name)).length);
+  subscribe("http.server.request.start", count);
+  onTestFinished(() => void unsubscribe("http.server.request.start", count));
+  const socket = connect({ host: "127.0.0.1", port });
+  const offer = "Connection: Upgrade\r\nUpgrade: h2c";
+  for (let i = 0; i < 5; i++) {
+    socket.write(`POST /receive/q HTTP/1.1\r\nHost: x\r\nAuthorization: ${authorization}\r\n${offer}\r\n\r\n`);
+    expect(`${await once(socket, "data")}`).toMatch(/^HTTP\/1.1 204/);
+  }
+  socket.destroy();
+  expect(listeners).toEqual(Array(5).fill(listeners[0]));
 });
 
 test("pipelined requests have the same effect however their bytes are split (F44)", async () => {

@@ -67,6 +67,8 @@ export class WebService implements SocketService {
     const onGone = (): void => {
       for (const exchange of exchanges) exchange.end(false);
     };
+    // Node's server stops listening for errors at each request for an upgrade.
+    socket.on("error", () => socket.destroy());
     socket.on("end", onGone).on("close", () => {
       this.#visitors.delete(socket);
       onGone();
@@ -120,7 +122,6 @@ export class WebService implements SocketService {
 
   readonly #onUpgrade = (request: IncomingMessage, socket: Duplex, head: Buffer): void => {
     const visitor = this.#visitors.get(socket);
-    socket.on("error", () => socket.destroy());
     if (visitor === undefined || visitor.exchanges.size > 0 || this.#isStopping) {
       socket.destroy();
     } else if (request.headers.upgrade?.toLowerCase() !== "websocket") {
