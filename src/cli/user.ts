@@ -35,7 +35,7 @@ export function addUserCommands(program: Command): void {
     .action(add);
   verb("list", "list the users").action(list);
   verb("remove <name>", "remove a user").option("-y, --yes", "do not ask first at a terminal").action(remove);
-  verb("passwd <name>", "change a user's password")
+  verb("passwd <name>", "change a user's password, and disconnect those who used the old one")
     .option(...PASSWORD_STDIN)
     .action(passwd);
   verb("join <name> <groups...>", "put a user in groups").action((name, join, options) =>

@@ -11,7 +11,11 @@ export interface Identity {
   /** Only an administrator manages the broker or uses the `mq.` destinations. */
   readonly admin: boolean;
   readonly origin: "local" | "file" | "ldap" | "anonymous";
+  /** What a user of the file logged in with. The stamp changes whenever that does, and is no secret. */
+  readonly proof?: { readonly kind: ProofKind; readonly stamp: string | undefined };
 }
+
+export type ProofKind = "password" | "certificate";
 
 export const ANONYMOUS: Identity = { name: "anonymous", groups: [], admin: false, origin: "anonymous" };
 

@@ -45,7 +45,7 @@ export function createAuthenticator(options: AuthenticatorOptions): Authenticato
     allPassScram: () => ldapUsers === undefined && fileUsers.allPassScram(),
 
     current(identity) {
-      if (identity.origin === "file") return fileUsers.find(identity.name);
+      if (identity.origin === "file") return fileUsers.find(identity.name, identity.proof!.kind);
       return identity.origin === "ldap" ? ldapUsers?.current(identity.name) : identity;
     },
   };

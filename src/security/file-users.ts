@@ -3,7 +3,7 @@
 import { messageOf, WaybillError } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
 import { saslPrep } from "../base/scram.ts";
-import { type Identity, identityOf } from "./authenticator.ts";
+import { type Identity, identityOf, type ProofKind } from "./authenticator.ts";
 import { fileState } from "./file-watcher.ts";
 import { fingerprintOf, PasswordChecks } from "./password-checks.ts";
 import { parseUsers, readUsersText, type User, Users } from "./users-file.ts";
@@ -59,7 +59,7 @@ export class FileUsers {
   findVerifier(name: string): { verifier: ScramVerifier; identity: Identity | undefined } {
     const users = this.#readable();
     const verifier = users.get(name)?.scramSha256;
-    return verifier ? { verifier, identity: this.find(name) } : { verifier: this.decoy(name), identity: undefined };
+    return { verifier: verifier ?? this.decoy(name), identity: verifier && this.find(name, "password") };
   }
 
   decoy(name: string): ScramVerifier {
@@ -82,7 +82,7 @@ export class FileUsers {
   findByCertificate(commonName: string): Identity | undefined {
     this.#readable();
     const user = this.#byCertificate.get(commonName);
-    return user && this.find(user.name);
+    return user && this.find(user.name, "certificate");
   }
 
   allPassScram(): boolean {
@@ -91,9 +91,12 @@ export class FileUsers {
   }
 
   /** As of the last good read, so that a slip in the file throws nobody out. */
-  find(name: string): Identity | undefined {
+  find(name: string, kind: ProofKind): Identity | undefined {
     const user = this.#users.get(name);
-    return user?.active ? identityOf(name, user.groups, "file") : undefined;
+    if (!user?.active) return undefined;
+    // Each password has a salt of its own.
+    const stamp = kind === "password" ? user.scramSha256?.salt : user.certificate;
+    return { ...identityOf(name, user.groups, "file"), proof: { kind, stamp } };
   }
 
   #adopt(users: Users): void {

@@ -122,6 +122,9 @@ export class Gate {
     const name = quote(earlier.name);
     const user = authenticator.current(earlier);
     if (user === undefined) return notAllowed(`The user ${name} has been removed or deactivated.`);
+    // Whoever replaces a leaked password or certificate means to shut out those who have used it.
+    if (earlier.proof?.stamp !== user.proof?.stamp)
+      return notAllowed(`The ${earlier.proof?.kind} of ${name} has changed. Log in with the new one.`);
     if (earlier.admin && !user.admin) return notAllowed(`${name} is no longer an administrator. Connect again.`);
     if (adminOnly && !user.admin) return notAllowed(`${name} may not use this service, which is for administrators.`);
     const rights = new Rights(user, accessRules());
@@ -130,8 +133,8 @@ export class Gate {
   }
 
   /** Applies a change of users or rules to those who are connected. */
-  review(): void {
-    for (const guest of this.guests) {
+  review(guests: Iterable<Guest> = this.guests): void {
+    for (const guest of guests) {
       const rights = this.rightsOf(guest.rights.user);
       if (rights instanceof WaybillError) guest.onExpelled(rights);
       else if (!rights.equals(guest.rights)) guest.onRightsChanged(rights);

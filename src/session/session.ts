@@ -118,6 +118,11 @@ export class Session implements SenderContext {
     this.#defaultUnit = defaultUnit;
   }
 
+  /** For a session that a new login joins, which must not miss an edit that open connections have yet to hear of. */
+  reviewRights(): void {
+    this.#options.gate.review([this.#permissions]);
+  }
+
   openSeries(request: SeriesRequest, reply: Reply<ShardSeries | undefined>): void {
     this.#client.openSeries(request, reply);
   }

@@ -183,6 +183,7 @@ describe("F48: a waiting consumer is ended on every protocol", () => {
   const loss = (user: string) => ({
     "its user is removed": () => removeUser(secured.data, user),
     "its user is deactivated": () => changeUser(secured.data, user, { active: false }),
+    "its user's password changes": () => changeUser(secured.data, user, { password: "another" }),
     "its user leaves the group": () => changeUser(secured.data, user, { leave: ["staff"] }),
     "its right is revoked": () => secured.setRules([...RULES, `queue.*.consume.deny.user=${user}`]),
     "its user may no longer connect": () => secured.setRules([...RULES, `connection.NORMAL.deny.user=${user}`]),

@@ -1,4 +1,7 @@
+import { once } from "node:events";
+import { request as httpRequest } from "node:http";
 import { expect, test, vi } from "vitest";
+import { changeUser } from "../../src/security/user-edits.ts";
 import { amqpCaller, BODY, FORBIDDEN, httpCaller, NO_LOGIN, stompCaller } from "./callers.ts";
 import { PASSWORD, PATIENTLY, securedBroker, VERSION_LINE } from "./secured-broker.ts";
 
@@ -100,4 +103,40 @@ test("F46, F49: no well-known login works on any protocol, and no password is lo
     expect(secured.logs.join()).toContain("is wrong");
     expect(secured.logs.join()).not.toMatch(new RegExp(`horse|${btoa(`ana:${PASSWORD}`)}|${secured.broker.password}`));
   }
+});
+
+/** On a connection of its own, as each run of curl has. */
+async function post(port: number, path: string) {
+  const request = httpRequest({ host: "127.0.0.1", port, path, method: "POST", agent: false, auth: `ana:${PASSWORD}` });
+  const [response] = await once(request.end(), "response");
+  return { status: response.resume().statusCode, lease: response.headers["waybill-lease"] };
+}
+
+test("a lease outlasts a change of its user's groups, and the next login has the new rights", async () => {
+  await using secured = await securedBroker({
+    users: { ana: {} },
+    rules: [...OPEN, "queue.closed.produce.deny.user=*", "queue.closed.produce.allow.group=staff"],
+    settings: { services: { web: {} } },
+  });
+  const { web } = secured.ports;
+  await post(web, "/send/queue/q");
+  const { lease } = await post(web, "/receive/queue/q");
+  expect((await post(web, "/send/queue/closed")).status).toBe(403);
+  await changeUser(secured.data, "ana", { join: ["staff"] });
+  expect((await post(web, "/send/queue/closed")).status).toBe(200);
+  expect((await post(web, `/ack/${lease}`)).status).toBe(204);
+});
+
+test("F48: a browser's session ends with the password that began it", async () => {
+  await using secured = await securedBroker({
+    users: { ana: { join: ["admin"] } },
+    settings: { services: { admin: {} } },
+  });
+  const url = `http://127.0.0.1:${secured.ports.admin}/api/session`;
+  const login = { method: "POST", headers: { "content-type": "application/json" } };
+  const { token } = await (await fetch(url, { ...login, body: JSON.stringify(loginOf("ana")) })).json();
+  const status = async () => (await fetch(url, { headers: { authorization: `Bearer ${token}` } })).status;
+  expect(await status()).toBe(200);
+  await changeUser(secured.data, "ana", { password: "another" });
+  await vi.waitFor(async () => expect(await status()).toBe(401), PATIENTLY);
 });

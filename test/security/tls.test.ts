@@ -123,6 +123,23 @@ describe("clients' certificates", () => {
     expect(() => secured.broker.destination("q").counts()).toThrow("no destination");
   });
 
+  test("its connections outlast a new password, and end when another certificate takes its place", async () => {
+    await using secured = await start();
+    const route = { port: secured.ports.amqps, tls: { ca: secured.ca, ...billing } };
+    using caller = await amqpCaller(route, "EXTERNAL");
+    const next = await caller.listen("/queue/q");
+    await changeUser(secured.data, "billing", { password: PASSWORD });
+    using byPassword = await amqpCaller(route, { user: "billing", password: PASSWORD });
+    const ending = (await byPassword.listen("/queue/other"))().catch(({ message }) => message);
+    await changeUser(secured.data, "billing", { password: "another" });
+    expect(await ending).toBe(FORBIDDEN);
+    await caller.send("/queue/other");
+
+    const ownEnding = next().catch(({ message }) => message);
+    await changeUser(secured.data, "billing", { certificate: "new.example" });
+    expect(await ownEnding).toBe(FORBIDDEN);
+  });
+
   test("a user who has only a certificate has no password", async () => {
     await using secured = await start();
     await expect(sendThrough(secured, { ca: secured.ca }, { ...ANA, user: "billing" })).rejects.toThrow(NO_LOGIN);

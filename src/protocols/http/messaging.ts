@@ -111,11 +111,12 @@ export class HttpMessaging {
     if (credentials instanceof WaybillError) return credentials;
     const user = await this.#context.gate.logIn(peer, credentials);
     if (user instanceof WaybillError || this.#stopping !== undefined) return this.#stopping ?? (user as WaybillError);
-    // One name may stand for different rights, as a password and a certificate can.
-    const key = JSON.stringify(user);
+    // A session follows its user's groups by itself, but it ends with its proof and never becomes an administrator's.
+    const key = JSON.stringify([user.name, user.origin, user.admin, user.proof]);
     if (!this.#byUser.has(key)) this.#byUser.set(key, this.#open(user, key));
     const leases = await this.#byUser.get(key)!;
     if (leases instanceof WaybillError) this.#byUser.delete(key);
+    else leases.caller.session.reviewRights();
     return leases;
   }
 
