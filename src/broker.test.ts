@@ -88,3 +88,34 @@ test("F42: a program that stops or crashes 500 brokers keeps a flat heap, and ex
   ]);
   expect(stdout).toBe("[]\n");
 });
+
+test("F42: a client that vanishes leaves little more than the count of its sends", async () => {
+  const program = `
+    import { Socket } from "node:net";
+    import { startBroker } from "waybill";
+    import { connect } from "waybill/client";
+    const broker = await startBroker();
+    const server = await connect(broker.url);
+    await server.listen("q", (request) => server.reply(request, "reply"));
+    let dialled;
+    const dial = Socket.prototype.connect;
+    Socket.prototype.connect = function (...args) { return dial.apply((dialled = this), args); };
+    const heapAfter = async (rounds) => {
+      for (let i = 0; i < rounds; i++) {
+        const client = await connect(broker.url, { reconnectAttempts: 0, onError() {} });
+        await client.request("q", "request");
+        dialled.resetAndDestroy();
+        await client.closed;
+      }
+      gc();
+      return process.memoryUsage().heapUsed;
+    };
+    const before = await heapAfter(300);
+    console.log(((await heapAfter(500)) - before) / 500);
+    await server.close();
+    await broker.stop();
+  `;
+  const { stdout } = await promisify(execFile)(process.execPath, ["--expose-gc", "--input-type=module", "-e", program]);
+  // A connection that is kept takes 30,000 bytes.
+  expect(Number.parseFloat(stdout)).toBeLessThan(10_000);
+});

@@ -12,19 +12,20 @@ export class Series implements ShardSeries, Note {
   readonly history: History | undefined;
   readonly #ledger: Ledger;
   readonly #entry: Entry;
-  readonly #onReplaced: SeriesRequest["onReplaced"];
+  /** Set while it is open. The ledger keeps a closed one for a day, and must not keep its connection with it. */
+  #onReplaced: SeriesRequest["onReplaced"] | undefined;
   readonly #gaps: number[];
   #last: number;
   #number: number;
-  #isOpen = true;
 
   /** It is on disk after the next flush. */
   static open(ledger: Ledger, user: string, request: SeriesRequest): Series | WaybillError | undefined {
     const name = JSON.stringify([user, request.name]);
     const earlier = ledger.take(name)?.note;
-    if (earlier instanceof Series && earlier.#isOpen) {
-      earlier.#isOpen = false;
-      earlier.#onReplaced(new WaybillError("IN_USE", `A new link has taken over the sender ${quote(request.name)}.`));
+    if (earlier instanceof Series) {
+      const onReplaced = earlier.#onReplaced;
+      earlier.#onReplaced = undefined;
+      onReplaced?.(new WaybillError("IN_USE", `A new link has taken over the sender ${quote(request.name)}.`));
     }
     const found = ledger.take(name);
     if (found === undefined && request.resumes) return undefined;
@@ -70,8 +71,8 @@ export class Series implements ShardSeries, Note {
   }
 
   close(forget: boolean): void {
-    if (!this.#isOpen) return;
-    this.#isOpen = false;
+    if (this.#onReplaced === undefined) return;
+    this.#onReplaced = undefined;
     if (forget) this.#ledger.erase(this.#entry);
     else this.#ledger.letGo(this.#entry);
   }
