@@ -5,7 +5,7 @@ import type { ComponentChildren } from "preact";
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import { openJump } from "./dialogs/jump.tsx";
 import { Login } from "./pages/login.tsx";
-import { Button, Callout, Empty } from "./parts/basics.tsx";
+import { Button, Callout, Empty, Failure } from "./parts/basics.tsx";
 import { Dialogs } from "./parts/dialog.tsx";
 import { clockText } from "./parts/figures.tsx";
 import { Notices } from "./parts/notices.tsx";
@@ -13,7 +13,7 @@ import { Card, Page } from "./parts/page.tsx";
 import { SECTIONS } from "./sections.tsx";
 import { Sidebar } from "./sidebar.tsx";
 import { act } from "./state/actions.ts";
-import { token, unreachableSince } from "./state/api.ts";
+import { hasCode, token, unreachableSince } from "./state/api.ts";
 import { totals, useWatchOnBroker } from "./state/broker.ts";
 import { useCell } from "./state/cell.ts";
 import { linkTo, useLocation } from "./state/location.ts";
@@ -55,7 +55,7 @@ function Console() {
 }
 
 function Warnings() {
-  useWatchOnBroker();
+  const refusal = useWatchOnBroker();
   const since = useCell(unreachableSince);
   const { state = "running", pressure = "green" } = useCell(totals) ?? {};
   if (since !== undefined) {
@@ -70,6 +70,7 @@ function Warnings() {
   }
   return (
     <div class="warnings">
+      {!hasCode(refusal, "CONNECTION_FAILED") && <Failure error={refusal} />}
       {state !== "running" && (
         <Callout tone="warn" action={<Button onClick={() => act("broker.resume", {})}>Resume the broker</Button>}>
           <b>The broker is {state}.</b>{" "}

@@ -19,9 +19,11 @@ export function brokerNow(): number {
   return Date.now() + clockOffsetMs;
 }
 
-export function useWatchOnBroker(): void {
-  const { data } = usePoll("totals", load, LIVE_MS);
+/** Returns what the broker has answered in place of its totals, if anything. */
+export function useWatchOnBroker(): Error | undefined {
+  const { data, error } = usePoll("totals", load, LIVE_MS);
   useLayoutEffect(() => totals.set(data), [data]);
+  return error;
 }
 
 async function load(signal: AbortSignal): Promise<Totals> {
