@@ -5,7 +5,6 @@ import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { startBrokerProcess, waybillCommand } from "../test/support/broker-process.ts";
-import { askAdmin } from "../test/support/metrics.ts";
 import { amqpLoad } from "../test/support/tools/amqp-load.ts";
 import { run } from "../test/support/tools/child.ts";
 import { scratchDirectory } from "../test/support/tools/paths.ts";
@@ -15,7 +14,9 @@ import { loginOptions, moveMessages } from "./move-messages.ts";
 const [count = 1_000_000, size = 1024, queues = 10_000] = process.argv.slice(2).map(Number);
 const { brokerCpu, clientCpu } = choosePinning();
 const load = await amqpLoad();
-const waybill = (...args: string[]) => run(process.execPath, [waybillCommand, ...args], { cpu: clientCpu });
+// On the pinger's core, and giving way to it, so that a long round trip is the broker's doing.
+const politely = (...command: string[]) => run("nice", ["-n", "19", ...command], { cpu: clientCpu });
+const waybill = (...args: string[]) => politely(process.execPath, waybillCommand, ...args);
 
 using scratch = scratchDirectory("upkeep");
 const config = join(scratch.path, "waybill.yaml");
@@ -36,12 +37,18 @@ async function time(what: string, work: () => Promise<unknown>, isBeside = true)
 
 using elsewhere = scratchDirectory("restored");
 const file = join(elsewhere.path, "backup");
-await askAdmin(broker, "/healthz");
+const ask = (path: string) =>
+  politely(
+    "curl",
+    "-fso",
+    "/dev/null",
+    "-u",
+    `${broker.user}:${broker.password}`,
+    `http://127.0.0.1:${broker.ports.admin}${path}`,
+  );
 await time("Nothing", () => delay(2000));
 for (const which of ["First", "Second"]) {
-  await time(`${which} scrape of ${queues} queues`, async () =>
-    (await askAdmin(broker, "/metrics")).body!.pipeTo(new WritableStream()),
-  );
+  await time(`${which} scrape of ${queues} queues`, () => ask("/metrics"));
 }
 const before = memoryOf(broker.pid).residentBytes;
 await time(`Backup of ${count} messages of ${size} bytes`, () => waybill("backup", file, "--data", broker.dataDir));
