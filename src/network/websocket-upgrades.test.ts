@@ -112,15 +112,3 @@ test("AMQP goes in binary messages within the client's frame size, each header b
   const headers = seen.filter((bytes) => bytes.toString("latin1", 0, 4) === "AMQP");
   expect(headers.map(({ length }) => length)).toEqual([8, 8]);
 });
-
-test("pings that come faster than pongs are written do not pile up, and the last is answered (F43)", async () => {
-  const { socket, status } = dial((await webBroker()).port, ["v12.stomp"]);
-  const pongs: string[] = [];
-  await status;
-  socket.on("pong", (data) => pongs.push(`${data}`));
-  // The broker shares this thread, so it finds them all waiting.
-  for (let i = 1; i <= 1000; i++) socket.ping(`${i}`);
-  await vi.waitFor(() => expect(pongs.at(-1)).toBe("1000"), 30_000);
-  expect(pongs[0]).toBe("1");
-  expect(pongs.length).toBeLessThan(500);
-});

@@ -2,7 +2,7 @@
 
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
-import { type WebSocket, WebSocketServer } from "ws";
+import { WebSocketServer } from "ws";
 import { KIB, MIB } from "../base/bytes.ts";
 import { WaybillError } from "../base/errors.ts";
 import { WebSocketTransport } from "../base/websocket-transport.ts";
@@ -32,7 +32,6 @@ export class WebSocketUpgrades {
       noServer: true,
       clientTracking: false,
       perMessageDeflate: false,
-      autoPong: false,
       handleProtocols: (offered) => chooseProtocol([...offered]) ?? false,
     });
   }
@@ -52,7 +51,6 @@ export class WebSocketUpgrades {
     const isStomp = !AMQP_PROTOCOLS.includes(protocol ?? "");
     this.#server.options.maxPayload = Math.max(this.#limits.maxMessageSize + MAX_HEAD_BYTES, LEAST_MAX_PAYLOAD);
     this.#server.handleUpgrade(request, socket, head, (webSocket) => {
-      answerPings(webSocket);
       const transport = new WebSocketTransport(webSocket, socket, isStomp);
       transport.start(this.services[isStomp ? 1 : 0].accept(transport, limitedUntilLogin(peer, socket)));
     });
@@ -62,22 +60,6 @@ export class WebSocketUpgrades {
 
 function chooseProtocol(offered: readonly string[]): string | undefined {
   return [...AMQP_PROTOCOLS, ...STOMP_PROTOCOLS].find((name) => offered.includes(name));
-}
-
-/** `ws` would keep a pong for each ping of a client that does not read. RFC 6455 lets the last stand for all. */
-function answerPings(webSocket: WebSocket): void {
-  let unanswered: Buffer | undefined;
-  let isWriting = false;
-  const answer = (): void => {
-    const data = unanswered;
-    unanswered = undefined;
-    isWriting = data !== undefined;
-    if (isWriting) webSocket.pong(data, false, answer);
-  };
-  webSocket.on("ping", (data) => {
-    unanswered = data;
-    if (!isWriting) answer();
-  });
 }
 
 function limitedUntilLogin(peer: Peer, socket: Duplex): Peer {
