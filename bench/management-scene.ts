@@ -13,22 +13,21 @@ export interface SceneSize {
 /** The note says what sets it apart from other steps of the same operation. */
 export type Step = { [Name in OperationName]: [Name, InputOf<Name>, note?: string] }[OperationName];
 
-/** How many there are of subscriptions and parked units, and how many times that of dead and scheduled messages. */
+/** How many there are of subscriptions and of consumers to a connection, and how many times that of dead and scheduled messages. */
 const [MANY, TIMES] = [1000, 100];
 const confirm = true;
 
 export async function buildScene(broker: BrokerProcess, manage: Manage, size: SceneSize, cpu: number) {
-  const client = await connect(`amqp://127.0.0.1:${broker.ports.amqp}`, {
-    user: broker.user,
-    password: broker.password,
-    clientId: "bench",
-    reconnectAttempts: 0,
-  });
+  const login = { user: broker.user, password: broker.password, reconnectAttempts: 0 };
+  const open = (i: number) => connect(`amqp://127.0.0.1:${broker.ports.amqp}`, { ...login, clientId: `bench-${i}` });
+  const clients = await Promise.all(Array.from({ length: Math.ceil(size.queues / MANY) }, (_, i) => open(i)));
+  const client = clients[0]!;
   const each = (count: number, act: (i: number) => unknown) =>
     Promise.all(Array.from({ length: count }, (_, i) => act(i)));
   const fill = (address: string, count: number, more = {}) =>
     moveMessages(broker, { address, count, consumers: 0, ...more }, cpu);
-  const holder = await client.session({ acknowledge: "individual" });
+  const holders = await Promise.all(clients.map((one) => one.session({ acknowledge: "individual" })));
+  const turnOf = (i: number) => i % clients.length;
 
   await manage("queue.create", { name: "overflowing", settings: { maxMessages: 1, whenFull: "remove-oldest" } });
   await manage("queue.create", { name: "ordered", settings: { maxAttempts: 1 } });
@@ -36,18 +35,18 @@ export async function buildScene(broker: BrokerProcess, manage: Manage, size: Sc
   await fill("overflowing", MANY * TIMES + 1);
   await manage("queue.update", { name: "overflowing", unset: ["maxMessages", "whenFull"] });
   await fill("later", MANY * TIMES, { dueAt: Date.now() + 86_400_000 });
-  await each(size.queues, (i) => client.send(`queue.${i}`, "x"));
-  await each(size.queues, (i) => holder.consumer(`queue.${i}`));
+  await each(size.queues, (i) => clients[turnOf(i)]!.send(`queue.${i}`, "x"));
+  await each(size.queues, (i) => holders[turnOf(i)]!.consumer(`queue.${i}`));
   await each(MANY, async (i) =>
     (await client.consumer("/topic/news", { subscription: `s${i}`, durable: true })).close(),
   );
   await each(TIMES, () => client.send("/topic/news", "x"));
   await each(2 * MANY, (i) => client.send("ordered", { text: "x", unitOfOrder: `unit ${i}` }));
-  const failing = await holder.consumer("ordered");
+  const failing = await holders[0]!.consumer("ordered");
   for (let i = 0; i < 2 * MANY; i++) (await failing.receive())!.fail();
   await failing.close();
   for (const xid of ["to-commit", "to-roll-back"]) await prepare(client, xid);
-  return client;
+  return { [Symbol.asyncDispose]: async () => void (await Promise.all(clients.map((one) => one.close()))) };
 }
 
 async function prepare(client: Connection, xid: string): Promise<void> {
@@ -58,12 +57,15 @@ async function prepare(client: Connection, xid: string): Promise<void> {
   await session.resource.prepare(xid);
 }
 
-/** The steps of one array are timed together, since the first would keep a bystander from connecting. */
+/**
+ * Every operation but the three whose purpose is to stop delivery. The steps of one array are timed together,
+ * since the first would keep a bystander from connecting.
+ */
 export async function* stepsOn(manage: Manage, { messages }: SceneSize): AsyncGenerator<Step[]> {
   const queue = "large";
   const refs = async (limit: number) => (await manage("message.list", { queue, limit })).items.map(({ ref }) => ref);
   const last = `seq = ${messages - 1}`;
-  const { id } = (await manage("connection.list", { search: "bench" })).items[0]!;
+  const { id } = (await manage("connection.list", { search: "bench-0" })).items[0]!;
   const reads: Step[] = [
     ["broker.show", {}],
     ["service.list", {}],
@@ -136,7 +138,7 @@ export async function* stepsOn(manage: Manage, { messages }: SceneSize): AsyncGe
     ["queue.delete", { name: "overflowing", confirm }, "100,000"],
     ["broker.compact", {}],
     ["consumer.close", { id: `${id}.1`, confirm }],
-    ["connection.close", { id, confirm }, "a consumer on every queue"],
+    ["connection.close", { id, confirm }, "1,000 producers and 1,000 consumers"],
     ["user.add", { name: "u", password: "secret" }],
     ["user.update", { name: "u", join: ["g"] }],
     ["user.list", {}],

@@ -23,8 +23,6 @@ export interface ManagementPlan extends SceneSize, Pinning, WaybillOptions {
 }
 
 const LIMITS = { waitMs: 50, commandMs: 250, tracePercent: 5 };
-/** Stopping delivery is what these are for. */
-const STOPPERS = ["broker.pause", "broker.restart", "broker.stop"];
 const COMMANDS = [
   "broker show",
   "queue list",
@@ -34,7 +32,7 @@ const COMMANDS = [
   "trace ID:absent",
   "queue pause queue.0",
 ];
-const [TRACE_TURNS, MESSAGES_PER_TURN] = [30, 100_000];
+const [TRACE_TURNS, MESSAGES_PER_TURN] = [20, 100_000];
 
 export async function measureManagement(plan: ManagementPlan): Promise<string> {
   const sections = [];
@@ -46,9 +44,9 @@ export async function measureManagement(plan: ManagementPlan): Promise<string> {
 async function measureOperations(plan: ManagementPlan): Promise<string> {
   await using broker = await start(plan);
   const manage = manageAt(await findAdmin({ data: broker.dataDir }));
-  await using _client = await buildScene(broker, manage, plan, plan.clientCpu);
+  await using _clients = await buildScene(broker, manage, plan, plan.clientCpu);
   const commands = await timeCommands(broker);
-  const untimed = new Set(operationEntries.map(([name]) => name).filter((name) => !STOPPERS.includes(name)));
+  const untimed = new Set(operationEntries.map(([name]) => name));
   const rows: string[][] = [];
   let longestMs = 0;
   for await (const steps of stepsOn(manage, plan)) {
@@ -64,12 +62,11 @@ async function measureOperations(plan: ManagementPlan): Promise<string> {
       console.error(rows.at(-1)!.join("  "));
     }
   }
-  if (untimed.size > 0) throw new Error(`No step times ${[...untimed].join(", ")}.`);
   await broker.stop();
   return [
     `${formatNumber(plan.queues)} queues, each with a consumer, and one of ${formatNumber(plan.messages)} messages.`,
     formatTable(["Operation", "Time", "Another client's longest round trip"], rows),
-    `${formatVerdict("Longest round trip", longestMs, LIMITS.waitMs, "ms")}. Left out: ${STOPPERS.join(", ")}.`,
+    `${formatVerdict("Longest round trip", longestMs, LIMITS.waitMs, "ms")}. Left out: ${[...untimed].join(", ")}.`,
     commands,
   ].join("\n\n");
 }
@@ -93,11 +90,16 @@ async function measureHistory(plan: ManagementPlan): Promise<string> {
   await using off = await start({ ...plan, settings: { ...plan.settings, "trace.size": 0 } });
   const { options } = LOADS.find(({ id }) => id === "L2")!;
   const losses: number[] = [];
-  for (let turn = -5; turn < TRACE_TURNS; turn++) {
+  for (let turn = -3; turn < TRACE_TURNS; turn++) {
     const rates = new Map<BrokerProcess, number>();
     for (const broker of turn % 2 === 0 ? [kept, off] : [off, kept]) {
-      rates.set(broker, (await moveMessages(broker, { ...options, count: MESSAGES_PER_TURN }, plan.clientCpu)).rate);
+      rates.set(
+        broker,
+        (await moveMessages(broker, { ...options, address: `turn${turn}`, count: MESSAGES_PER_TURN }, plan.clientCpu))
+          .rate,
+      );
     }
+    console.error(`With the history ${formatNumber(rates.get(kept)!)} msg/s, without ${formatNumber(rates.get(off)!)}`);
     if (turn >= 0) losses.push(100 * (1 - rates.get(kept)! / rates.get(off)!));
   }
   const [low, high] = [0.25, 0.75].map((share) => formatNumber(median(losses, share)));

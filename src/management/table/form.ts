@@ -25,14 +25,13 @@ type Shape = z.ZodRawShape;
 type Names<S> = readonly (keyof S & string)[];
 
 /** What a number measures. A time is in milliseconds since the epoch. */
-export type Unit = "bytes" | "time" | "milliseconds";
+export type Unit = "bytes" | "time";
 
 export const MOST_PER_PAGE = 1000;
 
 const inUnit = (unit: Unit) => (description: string) => z.number().meta({ description, "x-unit": unit });
 export const bytes = inUnit("bytes");
 export const time = inUnit("time");
-export const milliseconds = inUnit("milliseconds");
 export const count = (description: string) => z.number().describe(description);
 export const text = (description: string) => z.string().describe(description);
 export const name = (description: string) => z.string().min(1).describe(description);

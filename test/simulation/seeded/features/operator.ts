@@ -55,13 +55,14 @@ export default (simulation: Simulation): Part => {
   }
 
   function consume(): void {
-    const receiver = links && random.pick(links.receivers);
-    for (const received of receiver?.messages.splice(0) ?? []) {
-      const kind = random.pick(["accepted", "released", "rejected", "rejected"]);
-      inspect(received).mayBeGone ||= kind === "accepted";
-      receiver!.settle(received, { kind });
+    for (const receiver of links?.receivers ?? []) {
+      for (const received of receiver.messages.splice(0)) {
+        const kind = random.pick(["accepted", "released", "rejected", "rejected"]);
+        inspect(received).mayBeGone ||= kind === "accepted";
+        receiver.settle(received, { kind });
+      }
+      receiver.grant(random.below(3));
     }
-    receiver?.grant(random.below(3));
   }
 
   function inspect({ fields, body }): Parcel {
@@ -112,9 +113,9 @@ export default (simulation: Simulation): Part => {
       "an operator's choice that was spoilt",
     ],
     actions: [
-      [5, send],
-      [4, consume],
-      [4, begin],
+      [4, () => Array.from({ length: 3 }, send)],
+      [6, consume],
+      [6, begin],
     ],
     afterRestart() {
       [links, isBusy] = [undefined, false];
