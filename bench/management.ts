@@ -11,7 +11,7 @@ import { amqpLoad } from "../test/support/tools/amqp-load.ts";
 import type { WaybillOptions } from "./brokers.ts";
 import { formatNumber, formatTable, formatVerdict } from "./format.ts";
 import { LOADS } from "./loads.ts";
-import type { Pinning } from "./machine.ts";
+import { cpuMicroseconds, type Pinning } from "./machine.ts";
 import { buildScene, type SceneSize, stepsOn } from "./management-scene.ts";
 import { loginOptions, moveMessages } from "./move-messages.ts";
 import { longestWaitMs } from "./scale-trial.ts";
@@ -91,19 +91,17 @@ async function measureHistory(plan: ManagementPlan): Promise<string> {
   const { options } = LOADS.find(({ id }) => id === "L2")!;
   const losses: number[] = [];
   for (let turn = -3; turn < TRACE_TURNS; turn++) {
-    const rates = new Map<BrokerProcess, number>();
+    const costs = new Map<BrokerProcess, number>();
     for (const broker of turn % 2 === 0 ? [kept, off] : [off, kept]) {
-      rates.set(
-        broker,
-        (await moveMessages(broker, { ...options, address: `turn${turn}`, count: MESSAGES_PER_TURN }, plan.clientCpu))
-          .rate,
-      );
+      const before = cpuMicroseconds(broker.pid);
+      await moveMessages(broker, { ...options, address: `turn${turn}`, count: MESSAGES_PER_TURN }, plan.clientCpu);
+      costs.set(broker, (cpuMicroseconds(broker.pid) - before) / MESSAGES_PER_TURN);
     }
-    console.error(`With the history ${formatNumber(rates.get(kept)!)} msg/s, without ${formatNumber(rates.get(off)!)}`);
-    if (turn >= 0) losses.push(100 * (1 - rates.get(kept)! / rates.get(off)!));
+    console.error(`With the history ${formatNumber(costs.get(kept)!)} µs, without ${formatNumber(costs.get(off)!)} µs`);
+    if (turn >= 0) losses.push(100 * (costs.get(kept)! / costs.get(off)! - 1));
   }
   const [low, high] = [0.25, 0.75].map((share) => formatNumber(median(losses, share)));
-  const verdict = formatVerdict("L2's loss to the history", median(losses), LIMITS.tracePercent, "%");
+  const verdict = formatVerdict("The history's share of processor time on L2", median(losses), LIMITS.tracePercent, "%");
   return `${verdict}. The median of ${TRACE_TURNS} turns, whose middle half runs from ${low} to ${high} %.`;
 }
 
