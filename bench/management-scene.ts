@@ -68,6 +68,10 @@ export async function* stepsOn(manage: Manage, { messages }: SceneSize): AsyncGe
   const { id } = (await manage("connection.list", { search: "bench-0" })).items[0]!;
   const reads: Step[] = [
     ["broker.show", {}],
+    ["broker.history", {}],
+    ["queue.settings", {}],
+    ["topic.settings", {}],
+    ["object.attributes", { type: "factory" }],
     ["service.list", {}],
     ["service.show", { name: "amqp" }],
     ["setting.list", {}],

@@ -32,7 +32,7 @@ const COMMANDS = [
   "trace ID:absent",
   "queue pause queue.0",
 ];
-const [TRACE_TURNS, MESSAGES_PER_TURN] = [20, 100_000];
+const [TRACE_TURNS, MESSAGES_PER_TURN] = [40, 100_000];
 
 export async function measureManagement(plan: ManagementPlan): Promise<string> {
   const sections = [];
@@ -101,7 +101,12 @@ async function measureHistory(plan: ManagementPlan): Promise<string> {
     if (turn >= 0) losses.push(100 * (costs.get(kept)! / costs.get(off)! - 1));
   }
   const [low, high] = [0.25, 0.75].map((share) => formatNumber(median(losses, share)));
-  const verdict = formatVerdict("The history's share of processor time on L2", median(losses), LIMITS.tracePercent, "%");
+  const verdict = formatVerdict(
+    "The history's share of processor time on L2",
+    median(losses),
+    LIMITS.tracePercent,
+    "%",
+  );
   return `${verdict}. The median of ${TRACE_TURNS} turns, whose middle half runs from ${low} to ${high} %.`;
 }
 

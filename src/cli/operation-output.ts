@@ -42,7 +42,7 @@ export async function showAnswer(name: OperationName, output: object, options: C
 export function rowsOf(name: OperationName, items: readonly Item[], hidesEmpty = true): string[] {
   const fields = schemaOf(name, "output").properties!.items!.items!.properties!;
   const isUsed = (key: string) => !hidesEmpty || items.some((item) => String(item[key] ?? "") !== "");
-  const keys = operations[name].columns!.filter(isUsed);
+  const keys = (operations[name].columns ?? Object.keys(fields)).filter(isUsed);
   const cell = (key: string, item: Item): string => {
     const text = printable(textOf(key, fields[key], item[key], true));
     return text.length > WIDEST_CELL && !NEVER_CUT.includes(key) ? `${text.slice(0, WIDEST_CELL - 1)}…` : text;

@@ -22,6 +22,7 @@ async function scene(data = testDirectory()) {
 test("the command that `why` gives mends the queue, and a purge needs --yes", async () => {
   const { env, run, json } = await scene();
   await run("queue", "create", "--", "-it's full", "maxMessages=1");
+  expect(await run("queue", "settings")).toMatch(/^KEY .*\nmaxMessages /);
   await run("send", "/queue/-it's full", "x");
   const { findings } = await json("why", "/queue/-it's full");
   const { command } = findings.find(({ cause }) => cause === "limit").mends[0];
