@@ -1,6 +1,6 @@
 // Builds dist/. Node takes three times as long to import the source file by file as it does to import these bundles.
 
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { defineConfig } from "rolldown";
 import { consoleBundle } from "./console/bundle.js";
 
@@ -27,7 +27,7 @@ function bundle(entries, dir) {
   };
 }
 
-const library = ["broker", "client/index", "directory/index"].filter((name) => existsSync(`src/${name}.ts`));
+const library = ["broker", "client/index", "directory/index"];
 
 // Apart, since each command loads only what it needs, which would cut the library into many small files.
 export default defineConfig([

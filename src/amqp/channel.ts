@@ -77,12 +77,12 @@ export class Channel {
 
   /** Whether a transfer frame may be written now. If not, the sender hears when to ask again. */
   hasRoomFor(sender: ChannelSender): boolean {
-    if (this.#hasRoom) return true;
+    if (this.#hasRoom()) return true;
     this.#waiting.add(sender);
     return false;
   }
 
-  get #hasRoom(): boolean {
+  #hasRoom(): boolean {
     return this.#peerWindow > 0 && !this.wire.output.blocked;
   }
 
@@ -93,7 +93,7 @@ export class Channel {
 
   wake(): void {
     for (const sender of this.#waiting) {
-      if (!this.#hasRoom) return;
+      if (!this.#hasRoom()) return;
       this.#waiting.delete(sender);
       sender.onRoom();
     }

@@ -75,7 +75,7 @@ export class OpenConsumer implements Consumer, InboxOwner {
     check(options, RECEIVE_RULES, "The call to receive");
     const { timeoutMs, signal } = options;
     if (signal?.aborted) throw aborted(signal);
-    const isOver = this.#isClosing && this.inbox.left > 0 && !this.#awaitsVerdict;
+    const isOver = this.#isClosing && this.inbox.left > 0 && !this.#awaitsVerdict();
     if (isOver) throw this.inbox.failure ?? closed("consumer");
     const waiter = this.#ask();
     if (!(waiter instanceof Deferred)) return waiter;
@@ -248,7 +248,7 @@ export class OpenConsumer implements Consumer, InboxOwner {
   }
 
   /** Whether it depends on the program's next call what becomes of the message in hand. */
-  get #awaitsVerdict(): boolean {
+  #awaitsVerdict(): boolean {
     return this.acknowledgements.isAutomatic && this.#inHand?.isSettled === false;
   }
 
@@ -256,18 +256,18 @@ export class OpenConsumer implements Consumer, InboxOwner {
     this.#isClosing = true;
     this.closing.abort();
     this.#dismissWaiters();
-    if (!this.#isBusy && !this.#awaitsVerdict) void this.#end();
+    if (!this.#isBusy && !this.#awaitsVerdict()) void this.#end();
   }
 
   #startClosing(): void {
     this.#closeWhenIdle();
     // A close after `receive` looks the same at the end of a block and during a throw, so it may not acknowledge.
-    if (!this.#isBusy && this.#awaitsVerdict) this.#giveBack();
+    if (!this.#isBusy && this.#awaitsVerdict()) this.#giveBack();
   }
 
   /** The program may have handled the message and expect never to see it again, so it is told. */
   #giveBack(): void {
-    if (this.#awaitsVerdict && this.#inHand!.isLive) this.#session.line.report(notAcknowledged());
+    if (this.#awaitsVerdict() && this.#inHand!.isLive) this.#session.line.report(notAcknowledged());
     this.finish(false);
   }
 

@@ -74,7 +74,7 @@ export class Inbox extends KeptLink<Receiver> implements ReceiverHandler {
   topUp(): void {
     const { link } = this;
     if (!link?.active || this.#pauses > 0 || this.#drained !== undefined) return;
-    const target = Math.min(this.left, Math.max(this.#ahead, this.#owner.isWaiting ? 1 : 0));
+    const target = Math.min(this.left, Math.max(this.#ahead(), this.#owner.isWaiting ? 1 : 0));
     const held = this.#arrived.size + (this.#arriving.length > 0 ? 1 : 0);
     if (this.#arrivedBytes >= this.#prefetchBytes || target === 0) {
       // Messages may be far larger than those that the credit was reckoned by.
@@ -91,7 +91,7 @@ export class Inbox extends KeptLink<Receiver> implements ReceiverHandler {
     do {
       await this.attached();
       asked = this.link;
-      if (this.#arrived.size === 0) await this.#drain(Math.min(this.left, Math.max(1, this.#ahead)));
+      if (this.#arrived.size === 0) await this.#drain(Math.min(this.left, Math.max(1, this.#ahead())));
     } while (this.link !== asked && this.failure === undefined);
     this.topUp();
   }
@@ -168,7 +168,7 @@ export class Inbox extends KeptLink<Receiver> implements ReceiverHandler {
     else this.#owner.onEnded(error);
   }
 
-  get #ahead(): number {
+  #ahead(): number {
     const fitting = this.#usualBytes === 0 ? FIRST_CREDIT : Math.ceil(this.#prefetchBytes / this.#usualBytes);
     return Math.min(this.#prefetch, fitting);
   }

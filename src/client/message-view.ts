@@ -42,18 +42,18 @@ export class MessageView implements MessageContent {
 
   /** The id that a reply to the message must carry, in its own AMQP type. */
   static correlationFor(message: MessageView): Value {
-    return message.#head.property(Property.correlationId) ?? message.#head.property(Property.messageId);
+    return message.#head().property(Property.correlationId) ?? message.#head().property(Property.messageId);
   }
 
   /** Valid until another message is read. */
   static envelopeOf(message: MessageView): Envelope {
-    return message.#head;
+    return message.#head();
   }
 
   /** How long the broker said that the message had left; 0 for ever, or if it is malformed. */
   static ttlOf(message: MessageView): number {
     try {
-      return Math.max(0, message.#head.ttl);
+      return Math.max(0, message.#head().ttl);
     } catch {
       return 0;
     }
@@ -103,12 +103,12 @@ export class MessageView implements MessageContent {
   }
 
   get properties(): Record<string, unknown> {
-    this.#properties ??= recordOf(this.#applicationProperties, plain);
+    this.#properties ??= recordOf(this.#applicationProperties(), plain);
     return this.#properties;
   }
 
   get typedProperties(): Record<string, Primitive> {
-    return recordOf(this.#applicationProperties, typed) as Record<string, Primitive>;
+    return recordOf(this.#applicationProperties(), typed) as Record<string, Primitive>;
   }
 
   get messageId(): string | undefined {
@@ -125,7 +125,7 @@ export class MessageView implements MessageContent {
 
   get replyTo(): Destination | undefined {
     const name = this.#text(Property.replyTo);
-    return name ? destinationOf(name, numberOf(this.#head.annotation(REPLY_TO_KIND_KEY))) : undefined;
+    return name ? destinationOf(name, numberOf(this.#head().annotation(REPLY_TO_KIND_KEY))) : undefined;
   }
 
   get subject(): string | undefined {
@@ -145,20 +145,20 @@ export class MessageView implements MessageContent {
   }
 
   get unitOfOrder(): string | undefined {
-    return namedUnitOf(this.#head);
+    return namedUnitOf(this.#head());
   }
 
   get userId(): string | undefined {
-    const id = this.#head.property(Property.userId);
+    const id = this.#head().property(Property.userId);
     return id instanceof Uint8Array ? utf8.decode(id) : textOf(id);
   }
 
   get persistent(): boolean {
-    return this.#head.durable;
+    return this.#head().durable;
   }
 
   get priority(): number {
-    return this.#head.priority;
+    return this.#head().priority;
   }
 
   get timestamp(): number | undefined {
@@ -170,7 +170,7 @@ export class MessageView implements MessageContent {
   }
 
   get deliveryCount(): number {
-    return this.#head.deliveryCount;
+    return this.#head().deliveryCount;
   }
 
   get redelivered(): boolean {
@@ -182,7 +182,7 @@ export class MessageView implements MessageContent {
     return `Message ${inspect({ messageId, bodyType, body: this.#raw, properties, deliveryCount }, options)}`;
   }
 
-  get #head(): Envelope {
+  #head(): Envelope {
     const bytes = this.#bytes;
     try {
       return envelope.bytes === bytes ? envelope : envelope.read(bytes, 0, bytes.length);
@@ -192,23 +192,23 @@ export class MessageView implements MessageContent {
     }
   }
 
-  get #applicationProperties(): Value {
-    const { applicationStart, bodyStart } = this.#head;
+  #applicationProperties(): Value {
+    const { applicationStart, bodyStart } = this.#head();
     if (applicationStart === bodyStart) return null;
     reader.reset(this.#bytes, applicationStart, bodyStart).descriptor();
     return decodeValue(reader);
   }
 
   #text(property: number): string | undefined {
-    return textOf(this.#head.property(property));
+    return textOf(this.#head().property(property));
   }
 
   #number(property: number): number | undefined {
-    return numberOf(this.#head.property(property));
+    return numberOf(this.#head().property(property));
   }
 
   #id(property: number): string | undefined {
-    const id = plain(this.#head.property(property));
+    const id = plain(this.#head().property(property));
     if (id instanceof Buffer) return id.toString("hex");
     return typeof id === "object" ? undefined : String(id);
   }
@@ -225,7 +225,7 @@ export class MessageView implements MessageContent {
   }
 
   #readBody(): BodyType {
-    const head = this.#head;
+    const head = this.#head();
     const { section, value } = readSections(this.#bytes, head.bodyStart);
     const jmsType = head.annotationsStart < head.propertiesStart ? numberOf(head.annotation(MESSAGE_TYPE_KEY)) : -1;
     if (typeof value === "string" || value instanceof Uint8Array) {

@@ -49,6 +49,7 @@ export class Store {
   readonly #upkeep: Upkeep;
   readonly #snapshotParts: Omit<SnapshotSource, "wait">;
   readonly #segmentBytes: number;
+  readonly #congestionBytes: number;
   /** Ends each wait of the jobs that run beside the traffic. */
   readonly #waits = new Set<(reason: Error) => void>();
   #writesInFlight = 0;
@@ -98,6 +99,7 @@ export class Store {
     this.#journal = journal;
     this.#spill = spill;
     this.#segmentBytes = segmentBytes;
+    this.#congestionBytes = Math.min(cache.capacityBytes / 4, 2 * segmentBytes);
     const parts = { clock, format, journal, spill, tables, bodies, pressure };
     this.#upkeep = new Upkeep({ ...parts, segmentBytes, checkpoint, wait: this.#wait });
     this.#snapshotParts = parts;
@@ -107,10 +109,6 @@ export class Store {
   /** The logs are behind, and whoever brings more should wait for `onRelief`. */
   get congested(): boolean {
     return this.#journal.backlogBytes + this.#spill.backlogBytes > this.#congestionBytes;
-  }
-
-  get #congestionBytes(): number {
-    return Math.min(this.#cache.capacityBytes / 4, 2 * this.#segmentBytes);
   }
 
   /** Calls back once every change made so far is durable: at once if it is, and always in order. */

@@ -84,7 +84,7 @@ export class Subscription implements ConsumerSink, TextSink {
     const { writer } = this.#host.context;
     const receiver = this.#receiver;
     if (this.#host.context.hasLeft) return false;
-    if (!receiver.isMidMessage && (this.#isLeaving || this.#isFull)) return false;
+    if (!receiver.isMidMessage && (this.#isLeaving || this.#isFull())) return false;
     if (!writer.blocked && (!writer.isMidFrame || receiver.isStreaming)) return true;
     this.#host.starved.add(this);
     return false;
@@ -152,7 +152,7 @@ export class Subscription implements ConsumerSink, TextSink {
   /** Settles this delivery and, in the mode `client`, all before it. False if it was no longer the client's. */
   settle(number: number, how: Settlement, transaction: Transaction | undefined): boolean {
     if (this.#unacknowledged.get(number) === undefined) return false;
-    const wasFull = this.#isFull;
+    const wasFull = this.#isFull();
     let inTime = true;
     for (let next = this.request.ack === "client" ? this.#oldest : number; next <= number; next++) {
       this.#forget(next);
@@ -180,7 +180,7 @@ export class Subscription implements ConsumerSink, TextSink {
     this.consumer?.close(unacknowledged);
   }
 
-  get #isFull(): boolean {
+  #isFull(): boolean {
     const { size } = this.#unacknowledged;
     return size > 0 && (size >= this.request.mostMessages || this.#unacknowledgedBytes >= this.request.mostBytes);
   }

@@ -73,7 +73,7 @@ export class GroupIndex implements Judge {
   onAdded(added: Row): void {
     const unit = added.key as Unit<unknown>;
     if (this.#units.has(unit)) this.#add(added);
-    else if (factsOf(added).place?.arrivedAt !== undefined || this.#wantsPlainGroups) this.cover(unit);
+    else if (factsOf(added).place?.arrivedAt !== undefined || this.#wantsPlainGroups()) this.cover(unit);
     this.onUnitChanged(unit);
   }
 
@@ -158,7 +158,7 @@ export class GroupIndex implements Judge {
     this.groups.add(group);
   }
 
-  get #wantsPlainGroups(): boolean {
+  #wantsPlainGroups(): boolean {
     for (const mode of this.offers.modes) if (speaksOfGroups(mode)) return true;
     return this.coversPlainGroups;
   }
