@@ -40,7 +40,8 @@ async function compareReports(plan: ReportsPlan): Promise<string[][]> {
     const fields = { messageId: `ID:${NUMBER}`, replyTo: "receipts" };
     const template = (properties: object) => ({ bytes: message(Buffer.alloc(size), { fields, properties }) });
     const asking = template({ JMS_IBM_Report_COA: int(256), JMS_IBM_Report_COD: int(2048) });
-    const plain = template({ region: "eu" });
+    // A head of the same size, which asks for nothing.
+    const plain = template({ Not_IBM_Report_COA: int(256), Not_IBM_Report_COD: int(2048) });
     const loads = [[asking], [plain, plain, plain]].map((templates) =>
       loadOf(broker, client, { templates, yields: 3 }),
     );

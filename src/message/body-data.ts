@@ -67,9 +67,16 @@ export function dataIn(message: Envelope): Buffer {
 
 /** For a large message of several data sections, this counts only those that begin in the envelope. */
 export function dataBytesOf(message: Envelope): number {
+  const { bytes, bodyStart, end } = message;
+  // Nearly every body is one run of bytes or text.
+  if (bodyStart < end && reader.reset(bytes, bodyStart, end).descriptor() !== Descriptor.footer) {
+    const code = reader.byte();
+    const size = (code & ~WIDE) === BINARY8 || (code & ~WIDE) === STRING8 ? reader.size(code) : -1;
+    if (reader.position + size === end) return size;
+  }
   const walker = new DataWalker(message);
   let count = 0;
-  walker.walk(message.bytes, message.bodyStart, message.end, (_, start, end) => (count += end - start));
+  walker.walk(bytes, bodyStart, end, (_, from, to) => (count += to - from));
   return count + walker.announcedBytes;
 }
 

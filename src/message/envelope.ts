@@ -115,14 +115,15 @@ export class Envelope {
     return this.#propertyAt[property]!;
   }
 
+  endOf(property: number): number {
+    reader.reset(this.bytes, this.#propertyAt[property], this.end).skip();
+    return reader.position;
+  }
+
   /** Writes a field of the properties section as it was encoded, or a null. */
   copyProperty(property: number, out: Writer): void {
-    if (this.has(property)) {
-      reader.reset(this.bytes, this.#propertyAt[property], this.end).skip();
-      out.append(this.bytes, this.#propertyAt[property], reader.position);
-    } else {
-      out.byte(NULL);
-    }
+    if (this.has(property)) out.append(this.bytes, this.startOf(property), this.endOf(property));
+    else out.byte(NULL);
   }
 
   /** `key` is the name in UTF-8. */

@@ -62,6 +62,48 @@ test("R6, R7: ids are new and copied, or passed on", async () => {
   expect(new Set(ids.map(({ messageId }) => messageId)).size).toBe(3);
 });
 
+test.each([0, PASS_MESSAGE_ID, PASS_CORRELATION_ID])(
+  "in a run of reports with option %i, each takes nothing from the one before",
+  async (option) => {
+    const userId = Buffer.from("admin");
+    const variants = [
+      {},
+      { priority: 7 },
+      { durable: false },
+      { fields: { messageId: "a longer id" } },
+      { fields: { messageId: null, correlationId: null } },
+      { fields: { userId } },
+      { fields: { groupId: "group" } },
+    ];
+    const originals = variants
+      .flatMap((parts) => [parts, parts, {}])
+      .map((parts, i) => ({
+        ...parts,
+        fields: { messageId: `m${10 + i}`, correlationId: `c${10 + i}`, ...parts.fields },
+      }));
+    const broker = await withQueue({}, []);
+    const sentAt = [];
+    for (const [i, parts] of originals.entries()) {
+      await broker.run(1000);
+      sentAt.push(Math.floor(broker.clock.now()));
+      await broker.send("q", mqMessage(i % 2 ? pattern(20 * i) : "x".repeat(20 * i), { report: COA | option }, parts));
+    }
+    const reports = (await broker.drain("replies")).sort((a, b) => fieldsOf([a], "length") - fieldsOf([b], "length"));
+    expect(fieldsOf(reports, "length")).toEqual(originals.map((_, i) => 20 * i));
+    for (const [i, { priority, durable = true, fields }] of originals.entries()) {
+      const report = reports[i];
+      expect([report.priority, report.durable]).toEqual([priority, durable]);
+      expect(report.fields).toMatchObject({
+        correlationId: option === PASS_CORRELATION_ID ? fields.correlationId : fields.messageId,
+        messageId: option === PASS_MESSAGE_ID ? fields.messageId : expect.stringMatching(`0${i + 1}$`),
+        userId: fields.userId ?? null,
+        groupId: fields.groupId ?? null,
+      });
+      expect(Math.floor((numberOf(report.fields.creationTime) - sentAt[i]) / 1000)).toBe(0);
+    }
+  },
+);
+
 test("R21, R22: a report keeps some of the original, sets the rest afresh, and causes no other", async () => {
   const properties = { JMS_IBM_Format: "MQSTR", JMS_IBM_Character_Set: "1208", secret: "no" };
   const parts = { priority: 7, durable: false, ttl: 9000, properties, fields: { userId: Buffer.from("admin") } };

@@ -240,8 +240,12 @@ function readGroupId(value: Value): Buffer | undefined {
 const LEVELS: readonly (readonly number[])[] = Object.values(ReportLevels);
 
 function checkReportOptions(options: number): void {
-  const isSound = (levels: readonly number[]) => (options & levels[2]!) === 0 || levels.includes(options & levels[2]!);
-  if ((options & UNSUPPORTED_OPTIONS) === 0 && LEVELS.every(isSound)) return;
+  let isSound = (options & UNSUPPORTED_OPTIONS) === 0;
+  for (const levels of LEVELS) {
+    const level = options & levels[2]!;
+    isSound &&= level === 0 || level === levels[0] || level === levels[1] || level === levels[2];
+  }
+  if (isSound) return;
   const problem = `The report options ${options} are not valid. Add up only known options, with one level of data for each report.`;
   throw invalidMessage(problem, Reason.reportOptions);
 }

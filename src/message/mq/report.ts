@@ -4,7 +4,7 @@ import { Descriptor } from "../../amqp/descriptors.ts";
 import { FULL_CODES, NULL } from "../../amqp/format-codes.ts";
 import { map, scalar, symbol, type Value } from "../../amqp/values.ts";
 import { Writer } from "../../amqp/writer.ts";
-import { writeU32 } from "../../base/bytes.ts";
+import { copyBytes, writeU32 } from "../../base/bytes.ts";
 import { writeHeader } from "../edit.ts";
 import { type Envelope, Property } from "../envelope.ts";
 import { JMS_TYPE, jmsTypeOf } from "../jms-fields.ts";
@@ -81,6 +81,33 @@ export class ReportWriter {
     this.#writeProperties(out, original, descriptor, report);
   }
 
+  /**
+   * Turns a report that it wrote into the same one on another message, in place. Both originals are in no group and
+   * have these options and no other field of IBM MQ's. False, with the report spoilt, if a field does not fit.
+   */
+  rewriteHead(report: Envelope, original: Envelope, options: number, now: number, originalLength: number): boolean {
+    const passesId = (options & ReportOption.passMessageId) !== 0;
+    const fits =
+      report.durable === original.durable &&
+      report.priority === original.priority &&
+      (!passesId || overwrite(report, Property.messageId, original, Property.messageId)) &&
+      overwrite(report, Property.userId, original, Property.userId) &&
+      overwrite(report, Property.to, original, Property.replyTo) &&
+      overwrite(report, Property.correlationId, original, correlatedBy(options)) &&
+      overwrite(report, Property.groupId, original, Property.groupId) &&
+      overwrite(report, Property.groupSequence, original, Property.groupSequence);
+    if (!fits) return false;
+    const { bytes } = report;
+    if (!passesId) {
+      const id = this.#nextId();
+      const digits = id.length - ID_DIGITS;
+      copyBytes(id, digits, id.length, bytes, report.startOf(Property.messageId) + digits);
+    }
+    writeU32(bytes, writeU32(bytes, report.startOf(Property.creationTime) + 1, now / 2 ** 32), now);
+    writeU32(bytes, report.bodyStart - 4, originalLength);
+    return true;
+  }
+
   #writeFields(out: Writer, original: Envelope, options: number, { hasWholeBody, now }: Report): void {
     out.descriptor(Descriptor.properties);
     const start = out.beginCompound("list");
@@ -90,7 +117,7 @@ export class ReportWriter {
     original.copyProperty(Property.replyTo, out); // as its "to"
     out.byte(NULL); // subject
     out.byte(NULL); // reply-to
-    original.copyProperty(options & ReportOption.passCorrelationId ? Property.correlationId : Property.messageId, out);
+    original.copyProperty(correlatedBy(options), out);
     for (let property: number = Property.contentType; property <= Property.contentEncoding; property++) {
       if (hasWholeBody) original.copyProperty(property, out);
       else out.byte(NULL);
@@ -114,12 +141,13 @@ export class ReportWriter {
     out.append(this.#template);
     const count =
       writeInteger(out, OFFSET, place.offset) +
-      writeInteger(out, ORIGINAL_LENGTH, place.originalLength) +
       writeIfAny(out, MqProperty.groupId, place.groupId) +
       writeIfAny(out, MqProperty.format, format) +
       writeIfAny(out, MqProperty.encoding, encoding === undefined ? undefined : integerValue(encoding)) +
       writeIfAny(out, MqProperty.characterSet, characterSet) +
-      writeIfAny(out, MqProperty.comment, report.comment);
+      writeIfAny(out, MqProperty.comment, report.comment) +
+      // Last, where `rewriteHead` finds it.
+      writeInteger(out, ORIGINAL_LENGTH, place.originalLength);
     out.endCompound(start, this.#templateCount + count);
   }
 
@@ -130,6 +158,20 @@ export class ReportWriter {
     id[at]!++;
     return id;
   }
+}
+
+function correlatedBy(options: number): number {
+  return options & ReportOption.passCorrelationId ? Property.correlationId : Property.messageId;
+}
+
+/** False if the new value has another size than the old. */
+function overwrite(report: Envelope, field: number, original: Envelope, source: number): boolean {
+  if (!original.has(source) || !report.has(field)) return original.has(source) === report.has(field);
+  const start = original.startOf(source);
+  const end = original.endOf(source);
+  if (report.startOf(field) + end - start !== report.endOf(field)) return false;
+  copyBytes(original.bytes, start, end, report.bytes, report.startOf(field));
+  return true;
 }
 
 // These return how many keys and values they wrote.

@@ -4,14 +4,14 @@ import { Writer } from "../../amqp/writer.ts";
 import { EMPTY } from "../../base/bytes.ts";
 import type { Task } from "../../base/clock.ts";
 import { bodyKindOf, dataBytesOf, dataIn, wholeCharacters, writeBodyStart } from "../../message/body-data.ts";
-import { Envelope } from "../../message/envelope.ts";
+import { Envelope, Property } from "../../message/envelope.ts";
 import { dataWanted, MessageFlag, ReportOption } from "../../message/mq/constants.ts";
 import { MqDescriptor, readDescriptor } from "../../message/mq/descriptor.ts";
 import type { HeaderChain } from "../../message/mq/header-chain.ts";
 import { ReportWriter } from "../../message/mq/report.ts";
 import { Row, RowFlag } from "../../store/row.ts";
 import type { Table } from "../../store/table.ts";
-import { type Due, JsonNote } from "../facts.ts";
+import { type Due, JsonNote, type Wish } from "../facts.ts";
 import { JoinedData } from "../groups/joined-data.ts";
 import { chainOf } from "../groups/measure.ts";
 import { cutShort, joinSegments } from "../groups/parcel.ts";
@@ -29,7 +29,6 @@ interface Joining {
   readonly originalLength: number;
 }
 
-const out = new Writer();
 const original = new Envelope();
 const bare = new MqDescriptor();
 const firstPiece = new Row();
@@ -38,6 +37,11 @@ const other = new Row();
 export class ReportMaker {
   readonly #host: ReportsHost;
   readonly #writer: ReportWriter;
+  readonly #out = new Writer();
+  /** The latest report, whose bytes are in `#out`. */
+  readonly #report = new Envelope();
+  /** Set if that can be rewritten for the next message on which the very same is due, as it is all through a run. */
+  #stencil: { readonly due: Due; readonly body: Body } | undefined;
   #joining: Joining | undefined;
 
   constructor(host: ReportsHost) {
@@ -56,11 +60,18 @@ export class ReportMaker {
     }
     const wish = due.facts.wish!;
     const message = original.read(bodies.bytes, bodies.start, bodies.end);
+    if (this.#stencil?.due === due && this.#rewrite(message, wish.options)) {
+      post(this.#host, this.#report, wish, this.#stencil.body);
+      return 1;
+    }
     bare.report = wish.options;
     const descriptor = wish.isBare ? bare : readDescriptor(message)!;
-    out.release();
+    this.#stencil = undefined;
+    this.#out.release();
     if (due.rows === undefined) {
-      post(this.#host, out, wish, this.#writeOne(row, message, descriptor, due));
+      const body = this.#writeOne(row, message, descriptor, due);
+      if (variesOnlyInFields(due)) this.#stencil = { due, body };
+      this.#post(wish, body);
       return 1;
     }
     this.#joining ??= this.#beginJoining(table, row, message, due);
@@ -71,12 +82,23 @@ export class ReportMaker {
     }
     this.#joining = undefined;
     joining.data.close();
-    post(this.#host, out, wish, this.#writeWhole(row, message, descriptor, due, joining));
+    this.#post(wish, this.#writeWhole(row, message, descriptor, due, joining));
     tables.releasePieces(joining.pieces);
     return due.rows;
   }
 
+  #post(wish: Wish, body: Body): void {
+    post(this.#host, this.#report.read(this.#out.bytes, 0, this.#out.length), wish, body);
+  }
+
+  #rewrite(message: Envelope, options: number): boolean {
+    if (message.has(Property.groupId)) return false;
+    const now = Math.floor(this.#host.turnClock.now());
+    return this.#writer.rewriteHead(this.#report, message, options, now, dataBytesOf(message));
+  }
+
   #writeOne(row: Row, message: Envelope, descriptor: MqDescriptor, due: Due): Body {
+    const out = this.#out;
     const { place, wish, dataBytes = dataBytesOf(message) } = due.facts;
     const chain = chainOf(message, descriptor);
     const asked = dataWanted(wish!.options, due.kind)!;
@@ -114,6 +136,7 @@ export class ReportMaker {
   /** It always calls back, since the head may have left memory meanwhile. */
   #join({ data, pieces }: Joining, durable: boolean, resume: Task): void {
     const { store, clock } = this.#host;
+    const out = this.#out;
     while (!data.isDone && !store.congested) {
       const isFilled = data.fill(out, resume);
       if (out.length > 0) store.tables.addPiece(pieces, durable, out.bytes, 0, out.length);
@@ -127,7 +150,7 @@ export class ReportMaker {
     const { pieces, isText, dataBytes, originalLength } = joining;
     descriptor.flags |= MessageFlag.lastSegment;
     this.#writeHead(row, first, descriptor, due, originalLength, false);
-    writeBodyStart(out, isText ? "text" : "data", dataBytes);
+    writeBodyStart(this.#out, isText ? "text" : "data", dataBytes);
     return bodyOf(dataBytes, chainOf(first, descriptor), dataBytes > 0 ? pieces : undefined, 0);
   }
 
@@ -142,8 +165,16 @@ export class ReportMaker {
     const now = Math.floor(this.#host.turnClock.now());
     const inherits = expiresAt !== 0 && (descriptor.report & ReportOption.passDiscardAndExpiry) !== 0;
     const ttl = !inherits ? 0 : kind === "expiry" ? LAST_MINUTE_MS : Math.max(1, expiresAt - now);
-    this.#writer.writeHead(out, message, descriptor, { feedback, comment, now, ttl, originalLength, hasWholeBody });
+    const report = { feedback, comment, now, ttl, originalLength, hasWholeBody };
+    this.#writer.writeHead(this.#out, message, descriptor, report);
   }
+}
+
+/** Whether its reports have no data, no lifetime and no place in a group. */
+function variesOnlyInFields({ facts: { wish, place, dataBytes }, kind }: Due): boolean {
+  const { isBare, options } = wish!;
+  if (!isBare || place !== undefined || dataBytes !== undefined) return false;
+  return dataWanted(options, kind) === 0 && (options & ReportOption.passDiscardAndExpiry) === 0;
 }
 
 function bodyOf(dataBytes: number, chain: HeaderChain, rest: Table | undefined, firstOfRest: number): Body {

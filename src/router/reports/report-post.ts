@@ -33,9 +33,8 @@ const dead = new Writer();
 const made = new Envelope();
 const row = new Row();
 
-export function post(host: ReportsHost, report: Writer, wish: Wish, body: Body): void {
+export function post(host: ReportsHost, written: Envelope, wish: Wish, body: Body): void {
   const destination = host.catalogue.resolve(wish.replyTo);
-  const written = made.read(report.bytes, 0, report.length);
   if (destination instanceof WaybillError) {
     // With a temporary destination, whoever wanted to know has gone.
     if (wish.replyTo.name.startsWith(TEMPORARY_PREFIX)) host.countDiscards("undeliverable-report", 1);
@@ -46,7 +45,7 @@ export function post(host: ReportsHost, report: Writer, wish: Wish, body: Body):
   const message = body.rest === undefined ? withOverrides(written, destination, undefined, undefined) : written;
   const queues = destination.route(message, undefined);
   let refusal = destination.refusalOf(body.dataBytes);
-  for (const queue of queues) refusal ??= queue.refusalOf(1, report.length + (body.rest?.bytes ?? 0));
+  for (const queue of queues) refusal ??= queue.refusalOf(1, written.end + (body.rest?.bytes ?? 0));
   if (refusal !== undefined) bury(host, message, wish, body, refusal);
   else if (queues.length === 0) host.countDiscards("no-subscriber", 1);
   else {

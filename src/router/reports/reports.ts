@@ -25,7 +25,7 @@ export class Reports implements ReportDesk {
   readonly #stored: Table;
   readonly #fresh: Table;
   /** Messages that share their facts can share the note of what is due, too. */
-  readonly #latest: Partial<Record<ReportKind, JsonNote<Due>>> = {};
+  readonly #latest = new Map<ReportKind, JsonNote<Due>>();
   /** How many have been raised since the last round of work. */
   #raised = 0;
   #hasChore = false;
@@ -41,12 +41,14 @@ export class Reports implements ReportDesk {
   }
 
   raise(message: Row, kind: ReportKind, feedback: number, comment?: string): void {
-    if (!wants(message, kind)) return;
     const facts = factsOf(message);
-    const latest = this.#latest[kind]?.value;
-    if (latest?.facts !== facts || latest.feedback !== feedback || latest.comment !== comment)
-      this.#latest[kind] = new JsonNote({ facts, kind, feedback, comment });
-    this.#add(message, this.#latest[kind]!);
+    let note = this.#latest.get(kind);
+    if (note?.value.facts !== facts || note.value.feedback !== feedback || note.value.comment !== comment) {
+      if (!wants(message, kind)) return;
+      note = new JsonNote({ facts, kind, feedback, comment });
+      this.#latest.set(kind, note);
+    }
+    this.#add(message, note);
   }
 
   raiseForWhole(table: Table, sequences: readonly number[]): boolean {
@@ -95,7 +97,7 @@ export class Reports implements ReportDesk {
     const table = this.#stored.count > 0 ? this.#stored : this.#fresh;
     readFirst(table, first);
     const made = this.#maker.make(table, first, resume);
-    for (let i = 0; i < made && readFirst(table, first); i++) this.#host.store.tables.remove(table, first);
+    for (let i = 0; i < made && (i === 0 || readFirst(table, first)); i++) this.#host.store.tables.remove(table, first);
     return made;
   }
 
