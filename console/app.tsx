@@ -70,7 +70,7 @@ function Warnings() {
   }
   return (
     <div class="warnings">
-      {!hasCode(refusal, "CONNECTION_FAILED") && <Failure error={refusal} />}
+      <Failure error={hasCode(refusal, "CONNECTION_FAILED") ? undefined : refusal} />
       {state !== "running" && (
         <Callout tone="warn" action={<Button onClick={() => act("broker.resume", {})}>Resume the broker</Button>}>
           <b>The broker is {state}.</b>{" "}

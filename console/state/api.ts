@@ -33,16 +33,22 @@ export async function request<Answer>(
     answer = await response.json();
     if (!response.ok && typeof answer.error?.message !== "string") throw new Error("A proxy has answered.");
   } catch (cause) {
-    if (signal?.reason?.name !== "AbortError") unreachableSince.set(unreachableSince.value ?? Date.now());
+    if (signal?.reason?.name !== "AbortError") noteUnreachable();
     throw new WaybillError("CONNECTION_FAILED", "The broker does not answer. Check that it is running.", { cause });
   }
-  unreachableSince.set(undefined);
+  // That is what a broker says while it recovers its store.
+  if (answer.error?.code === "CONNECTION_FAILED") noteUnreachable();
+  else unreachableSince.set(undefined);
   if (answer.error === undefined) return answer as Answer;
   if (answer.error.code === "LOGIN_REFUSED" && used !== undefined && used === token.value) {
     lapse.set("Your login has lapsed: it is too old, its user has changed, or the broker has restarted.");
     token.set(undefined);
   }
   throw new WaybillError(answer.error.code, answer.error.message);
+}
+
+function noteUnreachable(): void {
+  unreachableSince.set(unreachableSince.value ?? Date.now());
 }
 
 export function hasCode(error: unknown, code: WaybillError["code"]): boolean {

@@ -1,6 +1,7 @@
 // What an operator on call does in the console, in a real browser.
 
 import { expect, test } from "vitest";
+import { notReady } from "../../../src/monitoring/health.ts";
 import { sharedBrowser } from "../../support/browser.ts";
 import { consoleOn, PATIENCE } from "../../support/console.ts";
 
@@ -133,6 +134,11 @@ test("an unreachable broker and a lapsed login are both said, and the page is ke
   await broker.crash();
   await sees("The broker has not answered since");
   await sees("orders");
+  // An answer from a broker that is still recovering does not make the old figures look live.
+  await page.route("**/api/**", (route) => route.fulfill({ status: 503, json: notReady("starting").body }));
+  for (let answers = 0; answers < 2; answers++) await page.waitForEvent("requestfinished");
+  expect(await page.getByRole("alert").innerText()).toContain("has not answered");
+  await page.unrouteAll();
   await broker.restart();
   await sees("Your login has lapsed");
   await logIn(broker.user, "wrong");
