@@ -142,7 +142,7 @@ export async function* stepsOn(manage: Manage, { messages }: SceneSize): AsyncGe
     ["queue.delete", { name: "overflowing", confirm }, "100,000"],
     ["broker.compact", {}],
     ["consumer.close", { id: `${id}.1`, confirm }],
-    ["connection.close", { id, confirm }, "1,000 producers and 1,000 consumers"],
+    ["connection.close", { id, confirm }, "with 1,000 consumers"],
     ["user.add", { name: "u", password: "secret" }],
     ["user.update", { name: "u", join: ["g"] }],
     ["user.list", {}],
