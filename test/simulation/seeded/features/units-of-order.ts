@@ -78,6 +78,10 @@ export default (simulation: Simulation): Part => {
         simulation.check(false, `#${early.message.serial} overtook #${message.serial} in unit ${message.unit}`);
       simulation.reach("a unit that changed hands", previous && previous.consumer !== consumer);
     },
+    // Few steps meet a parked message, but by now they have gathered.
+    calmDown() {
+      for (const backlog of live()) if (random.chance(0.5)) release(backlog, "skipParked");
+    },
     drain() {
       for (const backlog of live()) release(backlog, "retryParked");
     },
