@@ -64,17 +64,18 @@ export class Management {
 
     const audit = (outcome: "started" | "done" | "failed", result: string) =>
       this.record({ ...caller, operation: name, input: auditedInput(name, input), outcome, result });
-    let run = handle as () => Done | Promise<Done>;
-    if (effect === "destroy") {
-      const plan = (await handle()) as Plan<Done>;
-      if (!input.confirm) throw new WaybillError("CONFIRMATION_NEEDED", await plan.warning());
+    const plan = handle as () => Promise<Plan<Done>>;
+    if (effect === "destroy" && !input.confirm)
+      throw new WaybillError("CONFIRMATION_NEEDED", await (await plan()).warning());
+    const destroy = async (): Promise<Done> => {
+      await plan();
       // Written first, since a crash halfway would otherwise leave no word of who it was.
       await audit("started", "It was confirmed.");
       // Planned again, as the broker may have changed while that was written.
-      run = async () => ((await handle()) as Plan<Done>).run();
-    }
+      return (await plan()).run();
+    };
     try {
-      const output = await run();
+      const output = effect === "destroy" ? await destroy() : ((await handle()) as Done);
       await new Promise<void>((resolve) => router.flush(resolve));
       await audit("done", output.done);
       for (const task of tasks) router.clock.nextTurn(task);

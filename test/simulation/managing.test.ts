@@ -322,3 +322,18 @@ test("every operation refuses an input that it does not know", async () => {
   for (const [name] of operationEntries)
     expect(await refusalOf(broker, name, { typo: 1 })).toMatch(/^USAGE: .* has no input "typo"/);
 });
+
+test("F49: a secret setting that an operator tries to set stays out of the audit log", async () => {
+  const broker = await withQueue();
+  await refusalOf(broker, "setting.set", { settings: { "ldap.password": "hunter2" } });
+  await manage(broker, "setting.set", { settings: { "log.level": "debug" } });
+  const entries = JSON.stringify((await manage(broker, "audit.list")).items);
+  expect(entries).toMatch(/log\.level=debug.*ldap\.password/);
+  expect(entries).not.toContain("hunter2");
+});
+
+test("O20: a confirmed change that is refused at once is in the audit log too", async () => {
+  const broker = await withQueue();
+  await refusalOf(broker, "queue.delete", { name: "mq.sys.dmq" });
+  expect((await manage(broker, "audit.list")).items).toMatchObject([{ operation: "queue.delete", outcome: "failed" }]);
+});

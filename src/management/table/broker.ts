@@ -1,7 +1,21 @@
 // The operations on the broker as a whole, its services, its settings and its audit log.
 
 import { z } from "zod";
-import { assignments, bytes, change, count, destroy, flag, list, name, read, search, text, time } from "./form.ts";
+import {
+  assignments,
+  bytes,
+  change,
+  count,
+  destroy,
+  flag,
+  list,
+  name,
+  read,
+  search,
+  secret,
+  text,
+  time,
+} from "./form.ts";
 
 export const traffic = {
   messagesIn: count("Since the broker started."),
@@ -108,7 +122,8 @@ export const brokerOperations = {
   "setting.set": change(
     "change settings until the broker stops",
     {
-      settings: assignments("each as key=value").default({}),
+      // Someone may try a password here. The values that are taken are in the result.
+      settings: secret(assignments("each as key=value").default({})),
       unset: z.array(z.string()).default([]).describe("give this key its default"),
     },
     ["settings"],
