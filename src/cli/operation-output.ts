@@ -82,9 +82,9 @@ function nestedRows(value: Item[] | Item): unknown[][] {
   return stated.map(({ key, value: text, source }) => [key, text, source === "default" ? "" : `(${source})`]);
 }
 
-function findingsOf({ summary, findings }: OutputOf<"why">, { data }: CommonOptions): string[] {
-  // A URL is not repeated, since it holds a password.
-  const more = data === undefined ? [] : ["--data", shellWord(data)];
+function findingsOf({ summary, findings }: OutputOf<"why">, { data, url }: CommonOptions): string[] {
+  // A URL holds a password, so it is not repeated. With no word of it, a pasted mend would go to the local broker.
+  const more = data !== undefined ? ["--data", shellWord(data)] : url !== undefined ? ["--url", "URL"] : [];
   const lines = findings.flatMap(({ blocking, text, mends }) => [
     "",
     `${blocking ? "!" : "-"} ${text}`,

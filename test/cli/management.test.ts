@@ -93,3 +93,11 @@ test("O17: a reload applies the file and reports the rest, and a restart is refu
   await run("broker", "stop", "--yes");
   expect(await broker.exited).toMatchObject({ code: 0 });
 });
+
+test("a mend for a broker that --url names cannot be pasted for the local one, and holds no password", async () => {
+  const { broker, run, urlOf } = await scene();
+  await run("send", "q", "x");
+  const output = await outputOf(["why", "q", "--url", urlOf("http", "admin")]);
+  expect(output).toContain("connection list --url URL\n");
+  expect(output).not.toContain(broker.password);
+});
