@@ -44,7 +44,7 @@ export function idOfMessage(message: Envelope): string | undefined {
 
 export function summaryOf(router: Router, queue: Queue, row: Row, message: Envelope): Summary {
   const causes = [deathFact(message, "comment"), deathFact(message, "exception")].flatMap((part) => textOf(part) ?? []);
-  const state = stateOf(row);
+  const state = stateOf(row, router.clock.now());
   return {
     ref: refOf(router, queue, row.sequence),
     id: idOfMessage(message),

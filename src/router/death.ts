@@ -67,12 +67,10 @@ export function deathEdits(
     .set("JMS_SUN_DMQ_PRODUCING_BROKER", context.brokerName)
     .set("JMS_SUN_DMQ_DEAD_BROKER", context.brokerName)
     .set("JMS_WAYBILL_DMQ_DESTINATION", address)
-    .set("JMS_WAYBILL_DMQ_SUBSCRIPTION", subscription);
+    .set("JMS_WAYBILL_DMQ_SUBSCRIPTION", subscription)
+    .set("JMS_SUN_DMQ_UNDELIVERED_EXCEPTION", death.exception?.slice(0, LONGEST_EXCEPTION));
   if (death.reason === "UNDELIVERABLE")
     applicationProperties.set("JMS_SUN_DMQ_DELIVERY_COUNT", scalar("int", failures));
-  if (death.exception !== undefined) {
-    applicationProperties.set("JMS_SUN_DMQ_UNDELIVERED_EXCEPTION", death.exception.slice(0, LONGEST_EXCEPTION));
-  }
   // Stated, so that it is stored even if it died in a queue that stores nothing.
   return { durable: message.durable, applicationProperties, withoutBody, ttl: 0 };
 }

@@ -34,7 +34,7 @@ export interface ProducerHost extends RouterContext {
 
 export interface ProducerOptions {
   readonly client: Party;
-  /** For messages that are only being moved, and so are no duplicates whatever their ids. */
+  /** For messages that are only being moved, and so are never dropped, as duplicates or as unwanted. */
   readonly isMoving?: boolean;
   readonly destination: Destination | undefined;
   readonly defaultUnit: string | undefined;
@@ -233,7 +233,10 @@ export class Producer implements ShardProducer, SyncWaiter {
       destination.refusalOf(size - (message.bodyStart - message.start)) ??
       this.#lackOfRoom(queues, 1, size, transaction);
     if (refusal !== undefined) return refusal;
-    if (destination.kind === "topic") this.#countPublication(destination, size, queues.length);
+    if (destination.kind === "topic") {
+      if (queues.length === 0 && this.#isMoving) return unwanted(address);
+      this.#countPublication(destination, size, queues.length);
+    }
     if (queues.length > 0) this.#storeBody(message, queues, intake);
     this.#add(queues, key, transaction);
     return row.has(RowFlag.persistent);
@@ -309,6 +312,11 @@ export class Producer implements ShardProducer, SyncWaiter {
 function asRefusal(error: unknown): WaybillError {
   if (error instanceof WaybillError) return error;
   throw error;
+}
+
+function unwanted(address: string): WaybillError {
+  const message = `No subscription of ${quote(address)} wants the message, so it would be lost. Move it to a queue.`;
+  return new WaybillError("REFUSED", message);
 }
 
 function notOnTopics(address: string): WaybillError {

@@ -105,12 +105,13 @@ export class Removals {
     let count = 0;
     const run = (): void => {
       const slice = new Slice(this.#context.clock);
+      const from = next;
       while (slice.step() && !table.dropped && table.seekState(next, RowFlag.held, 0, row) && row.sequence < end) {
         next = row.sequence + 1;
         this.#discard(row, "purged");
         count++;
       }
-      this.#context.history.note(Step.purged, table, next, NO_CLIENT, 0);
+      this.#context.history.notePurge(table, from, next);
       this.#onRoom();
       if (slice.isSpent) this.#context.clock.nextTurn(run);
       else done(count);

@@ -90,8 +90,10 @@ export class TransactionWork {
     }
     for (const [key, rows] of this.#ids) this.#rememberOrDrop(key, rows);
     for (const [queue, table] of this.#sends) {
-      if (queue.table.dropped) this.#context.countDiscards("destination-deleted", table.count);
-      else
+      if (queue.table.dropped) {
+        this.#context.countDiscards("destination-deleted", table.count);
+        this.#context.history.note(Step.destroyed, table, table.nextSequence, NO_CLIENT, 0);
+      } else
         for (let next = 0; table.seek(next, row); ) {
           next = row.sequence + 1;
           this.#context.history.noteCommit(table, row.sequence, queue.table);
@@ -180,7 +182,10 @@ export class TransactionWork {
       );
       return;
     }
-    for (const [table, sequence] of rows) if (table.find(sequence, row)) this.#context.store.tables.remove(table, row);
+    for (const [table, sequence] of rows) {
+      this.#context.history.remark(Step.deleted, table, sequence, "Dropped at the commit. It was a duplicate.");
+      if (table.find(sequence, row)) this.#context.store.tables.remove(table, row);
+    }
     this.#context.countDiscards("duplicate", 1);
   }
 }

@@ -3,11 +3,13 @@
 import { expect, test } from "vitest";
 import { Descriptor } from "../../src/amqp/descriptors.ts";
 import { map, scalar } from "../../src/amqp/values.ts";
+import { WaybillError } from "../../src/base/errors.ts";
 import { message, section } from "./messages.ts";
-import { COD, messageM, mqMessage } from "./mq.ts";
+import { COA, COD, messageM, mqMessage } from "./mq.ts";
 import { manage, operatorOf, previewsOf, refsOf, refusalOf } from "./operator.ts";
 import {
   afterEachCut,
+  beginTransaction,
   bodiesOf,
   consumer,
   DMQ,
@@ -16,6 +18,7 @@ import {
   FAILED,
   lettered,
   numbered,
+  producer,
   REJECTED,
   settle,
   summary,
@@ -298,4 +301,69 @@ test("a test message is stored with typed properties, and is refused like any ot
     scalar("int", 2),
     200_000,
   ]);
+});
+
+test("cancelling what is scheduled spares what only a pause keeps back", async () => {
+  const broker = await withQueue({}, [message("a", delayed(5000)), message("b", delayed(60_000))]);
+  const sender = await producer(broker, "q");
+  const transaction = await beginTransaction(broker, sender.session);
+  transaction.send(sender, message("c"));
+  await broker.run();
+  await manage(broker, "queue.pause", { name: "q", what: ["insertion"] });
+  await transaction.commit();
+  await broker.run(6000);
+  expect((await manage(broker, "scheduled.cancel", { queue: "q", all: true })).count).toBe(1);
+  expect(await previewsOf(broker, "q", { state: "pending" })).toBe("ac");
+  await manage(broker, "queue.resume", { name: "q" });
+  expect(await contents(broker, "q")).toBe("ac");
+});
+
+test("an id does not choose one of another type that has the same bytes", async () => {
+  const ids = { a: "1", b: "49", c: scalar("ulong", 50n), d: "2" };
+  const sent = Object.entries(ids).map(([body, messageId]) => message(body, { fields: { messageId } }));
+  const broker = await withQueue({}, sent);
+  for (const id of ["49", "2"]) await manage(broker, "message.delete", { queue: "q", id });
+  expect(await contents(broker, "q")).toBe("ac");
+});
+
+test("a message stays if the topic's overrides make it one that no subscription wants", async () => {
+  const broker = await withQueue({}, lettered("a"));
+  await manage(broker, "topic.create", { name: "t", settings: { overridePriority: 9 } });
+  await consumer(broker, source("/topic/t", { selector: "JMSPriority = 4" }));
+  expect(await manage(broker, "message.move", { queue: "q", all: true, to: "t" })).toMatchObject({ count: 0, left: 1 });
+  expect(await contents(broker, "q")).toBe("a");
+});
+
+test("a large message stays if the last subscriber leaves while it is being copied", async () => {
+  const broker = await withQueue({}, [message("a".repeat(5_000_000), { durable: false })]);
+  await manage(broker, "topic.create", { name: "t" });
+  await consumer(broker, "/topic/t", 0);
+  const moving = operatorOf(broker)("message.move", { queue: "q", all: true, to: "t", confirm: true });
+  await broker.until(() => broker.control("t", "topic").counts().producers === 1);
+  const { subscriptions } = broker.core.router;
+  for (const one of subscriptions.byId.values()) subscriptions.end(one, new WaybillError("DELETED", "Gone."));
+  expect([(await broker.clock.finish(moving)).count, depth(broker, "q")]).toEqual([0, 1]);
+});
+
+test("a move keeps within the limit of transactions, and a message whose reports exceed it stays", async () => {
+  const reported = mqMessage("a", { report: COA }, { fields: { replyTo: "reports" } });
+  const broker = await withTwoQueues([reported, ...lettered("bc")], {}, { transactions: { maxMessages: 1 } });
+  await manage(broker, "message.move", { queue: "q", all: true, to: "other" });
+  expect([await contents(broker, "q"), await contents(broker, "other")]).toEqual(["a", "bc"]);
+});
+
+test("a move stops at a limit that would keep senders waiting", async () => {
+  const broker = await withTwoQueues(lettered("abc"), { maxMessages: 2, whenFull: "flow-control" });
+  const outcome = await manage(broker, "message.move", { queue: "q", all: true, to: "other" });
+  expect(outcome).toMatchObject({ count: 2, left: 1, done: expect.stringContaining("is full") });
+});
+
+test("a message that dies again does not keep the cause of its first death", async () => {
+  const broker = await withQueue({ maxAttempts: 1 }, lettered("a"));
+  const receiver = await consumer(broker, "q");
+  await settle(broker, receiver, "a", { ...REJECTED, error: { condition: "app:first", description: "first" } });
+  await manage(broker, "message.move", { queue: DMQ, all: true, to: "q" });
+  await broker.run();
+  await settle(broker, receiver, "a", FAILED);
+  expect((await manage(broker, "message.list", { queue: DMQ })).items[0].diedOf).not.toContain("first");
 });

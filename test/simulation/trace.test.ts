@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { scalar } from "../../src/amqp/values.ts";
 import { message } from "./messages.ts";
 import { manage, refusalOf } from "./operator.ts";
-import { beginTransaction, consumer, FAILED, producer, settle, withQueue } from "./scenes.ts";
+import { beginTransaction, consumer, depth, FAILED, numbered, producer, settle, withQueue } from "./scenes.ts";
 import type { SimulatedBroker } from "./simulated-broker.ts";
 
 const named = (id, parts = {}) => message(typeof id === "string" ? id : "x", { ...parts, fields: { messageId: id } });
@@ -102,4 +102,35 @@ test("the history is bounded, says how far back it reaches, and can be switched 
   expect(await refusalOf(await withQueue({}, ids, { trace: { size: 0 } }), "trace", { id: "m1" })).toMatch(
     /trace\.size/,
   );
+});
+
+test("a send that its commit drops is told as dropped", async () => {
+  const broker = await withQueue();
+  const [sender, doomed] = [await producer(broker, "q"), await producer(broker, "doomed")];
+  const twin = { properties: { _AMQ_DUPL_ID: "1" } };
+  const [first, second] = [
+    await beginTransaction(broker, sender.session),
+    await beginTransaction(broker, doomed.session),
+  ];
+  first.send(sender, named("late", twin));
+  second.send(doomed, named("homeless"));
+  await broker.run();
+  await broker.send("q", named("early", twin));
+  await manage(broker, "queue.delete", { name: "doomed" });
+  await first.commit();
+  await second.commit();
+  expect([(await trace(broker, "late")).summary, (await trace(broker, "homeless")).summary]).toEqual([
+    expect.stringContaining("duplicate"),
+    expect.stringContaining("with its queue"),
+  ]);
+});
+
+test("a message that comes back after a long purge has passed it is not told as purged", async () => {
+  const broker = await withQueue({}, [named("a"), ...numbered(5000, { durable: false })]);
+  await consumer(broker, "q", 1);
+  const purging = broker.control("q").purge();
+  expect(depth(broker, "q")).toBeGreaterThan(1);
+  for (const { consumers } of broker.core.router.clients.values()) for (const one of consumers) one.close("mark");
+  await broker.clock.finish(purging);
+  expect((await trace(broker, "a")).summary).toBe('It is ready in "q".');
 });

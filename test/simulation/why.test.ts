@@ -153,3 +153,17 @@ test("a topic is judged by its subscriptions", async () => {
   await mend(broker, (await blockers(broker, "t"))[0], /^subscription delete/);
   expect((await ask(broker, "t")).findings).toMatchObject([{ text: expect.stringContaining("no subscriptions") }]);
 });
+
+test("an idle consumer with a selector does not hide that the one who wants the message has no credit", async () => {
+  const broker = await withQueue({}, lettered("a", { properties: { region: "EU" } }));
+  await consumer(broker, source("q", { selector: "region = 'US'" }));
+  await consumer(broker, "q", 0);
+  expect(await blockers(broker)).toMatchObject([{ cause: "no-credit", text: expect.stringContaining("1 is without") }]);
+});
+
+test("a paused service holds up no queue whose consumers use another", async () => {
+  const broker = await withQueue();
+  await consumer(broker, "q");
+  broker.core.router.pausedServices.add("stomp");
+  expect((await ask(broker)).findings).toMatchObject([{ cause: "paused", blocking: false }]);
+});

@@ -19,7 +19,7 @@ import { MessageView } from "./view.tsx";
 
 type Row = ItemOf<"message.list">;
 
-const STATES: readonly Row["state"][] = ["ready", "held", "scheduled", "retrying", "blocked", "parked"];
+const STATES: readonly Row["state"][] = ["ready", "held", "scheduled", "retrying", "pending", "blocked", "parked"];
 
 export function Browser({ place }: { place: Place }) {
   const { selector, id, ref, ...parameters } = useLocation().parameters;

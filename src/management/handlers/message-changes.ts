@@ -137,7 +137,7 @@ function checkNamed(router: Router, { source, criteria }: Deed, sequences: reado
       const problem = `The message ${quote(ref)} is held by a consumer or a transaction, so nothing was changed.`;
       throw new WaybillError("IN_USE", `${problem} See \`waybill why\` for how to free it.`);
     }
-    if (criteria?.state !== undefined && stateOf(row) !== criteria.state) {
+    if (criteria?.state !== undefined && stateOf(row, router.clock.now()) !== criteria.state) {
       const problem = `The message ${quote(ref)} is not ${criteria.state}, so nothing was changed.`;
       throw new WaybillError("REFUSED", `${problem} List the messages again.`);
     }
@@ -167,18 +167,20 @@ async function changeByRule(call: Call, deed: Deed, criteria: Criteria) {
   const { source } = deed;
   const scan = new Scan(router, source.table, criteria);
   const outcome = { count: 0, left: 0, why: "They are held by consumers or transactions." };
+  const longest = Math.min(MESSAGES_PER_STEP, router.transactions.options.maxMessages);
   // A consumer that takes one of its messages spoils a step, so steps are kept short while that happens.
-  let most = MESSAGES_PER_STEP;
+  let most = longest;
   let chosen: number[] = [];
   while (chosen.length > 0 || !scan.isDone) {
     if (chosen.length === 0) await scan.rows(({ sequence }) => chosen.push(sequence) < MESSAGES_PER_STEP);
     chosen = chosen.filter((sequence) => {
       if (source.table.dropped || !source.table.find(sequence, row)) return false;
       if (row.has(RowFlag.held)) outcome.left++;
-      return !row.has(RowFlag.held) && (criteria.state ?? stateOf(row)) === stateOf(row);
+      const state = stateOf(row, router.clock.now());
+      return state !== "held" && (criteria.state ?? state) === state;
     });
     const progress = await step(call, deed, chosen.slice(0, most), false);
-    most = progress === undefined ? Math.ceil(most / 4) : Math.min(MESSAGES_PER_STEP, most * 2);
+    most = progress === undefined ? Math.ceil(most / 4) : Math.min(longest, most * 2);
     const { tried = 0, refusals = [] } = progress ?? {};
     chosen = chosen.slice(tried);
     outcome.count += tried - refusals.length;

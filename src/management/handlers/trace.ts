@@ -103,7 +103,8 @@ function whereabouts(router: Router, { open }: Path): string[] {
     const place = table && placeOf(table);
     return [...rows.keys()].flatMap((sequence) => {
       if (!table?.find(sequence, row)) return [];
-      return place === undefined ? "in a transaction that has not committed" : `${stateOf(row)} in ${quote(place)}`;
+      if (place === undefined) return "in a transaction that has not committed";
+      return `${stateOf(row, router.clock.now())} in ${quote(place)}`;
     });
   });
 }

@@ -4,12 +4,14 @@ import { z } from "zod";
 import { bytes, change, count, destroy, flag, list, MOST_PER_PAGE, name, read, secret, text, time } from "./form.ts";
 
 const queue = name("a queue, or /subscription/ID");
-const state = z.enum(["ready", "held", "scheduled", "retrying", "blocked", "parked"]);
+const state = z.enum(["ready", "held", "scheduled", "retrying", "pending", "blocked", "parked"]);
 
 const message = {
   ref: text("Names it within its queue, until the broker stops."),
   id: text("Its message-id.").optional(),
-  state: state.describe("Held is by a consumer or a transaction. Blocked is behind another of its unit of order."),
+  state: state.describe(
+    "Held is by a consumer or a transaction. Pending is due, but kept back by a pause of insertion. Blocked is behind another of its unit of order.",
+  ),
   size: bytes("Of the whole message."),
   priority: count("From 0 to 9."),
   persistent: flag("Whether it is on disk."),

@@ -2,14 +2,16 @@
 
 import { counted, quote } from "../../base/text.ts";
 import type { Consumer } from "../../router/consumer.ts";
+import type { Line } from "../../router/lines.ts";
 import { readMessage, Scan } from "../../router/operator/scan.ts";
 import { deliveryCount } from "../../router/outflow.ts";
+import type { Queue } from "../../router/queue.ts";
 import { Subject } from "../../selector/subject.ts";
 import { consumerStateOf, idOf } from "../handlers/clients.ts";
 import { idOfMessage } from "../message-text.ts";
 import { nameOf, refOf } from "../places.ts";
 import { spanText } from "../words.ts";
-import { atLeast, type Finding, MOST_ALIKE, mend, type Patient, STALE_MS } from "./finding.ts";
+import { areMoving, atLeast, type Finding, MOST_ALIKE, mend, type Patient, STALE_MS } from "./finding.ts";
 
 const ROWS_TESTED = 1000;
 const MOST_SELECTORS = 100;
@@ -67,14 +69,16 @@ export async function holders(patient: Patient): Promise<Finding[]> {
   return findings;
 }
 
-export function credit({ consumers, census, isMoving, place, destination }: Patient): Finding[] {
+export async function credit(patient: Patient): Promise<Finding[]> {
+  const { census, place, destination, now } = patient;
+  const { consumers, count, isAll } = await awaited(patient);
+  if (count === 0 || consumers.length === 0) return [];
   const states = consumers.map(consumerStateOf);
-  if (census.counts.ready === 0 || consumers.length === 0 || states.includes("ready")) return [];
-  const waiting = `${atLeast(census)}${counted(census.counts.ready, "message")}`;
+  const waiting = `${isAll ? atLeast(census) : "at least "}${counted(count, "message")}`;
   const see = mend("See the consumers", "consumer.list", { queue: place });
-  if (isMoving) {
+  if (areMoving(consumers, now)) {
     const rates = [destination.traffic.inPerSecond, destination.traffic.outPerSecond].map(Math.round);
-    const text = `Its consumers are all busy, with ${waiting} waiting: ${rates[0]} a second come in and ${rates[1]} go out. More consumers would drain it sooner.`;
+    const text = `${isAll ? "Its consumers are all" : "The consumers that want them are"} busy, with ${waiting} waiting: ${rates[0]} a second come in and ${rates[1]} go out. More consumers would drain it sooner.`;
     return [{ cause: "slow", blocking: false, text, mends: [see] }];
   }
   const reasons = Object.entries(UNABLE).flatMap(([state, words]) => {
@@ -89,20 +93,36 @@ export function credit({ consumers, census, isMoving, place, destination }: Pati
   return [{ cause: "no-credit", blocking: true, text, mends }];
 }
 
-export async function selectors({ router, queue, place, consumers, census }: Patient): Promise<Finding[]> {
-  const lines = [...new Set(consumers.filter(({ closed }) => !closed).map((one) => queue.dispatcher.lines.of(one)))];
-  const takesAll = lines.some(({ selector, refused }) => selector === undefined && refused === undefined);
-  if (census.counts.ready === 0 || lines.length === 0 || lines.length > MOST_SELECTORS || takesAll) return [];
+/** The ready messages that no consumer can take now, and the consumers for whom they wait. */
+async function awaited(patient: Patient): Promise<{ consumers: readonly Consumer[]; count: number; isAll: boolean }> {
+  const { queue, consumers, census } = patient;
+  const able = consumers.filter((one) => consumerStateOf(one) === "ready");
+  if (able.length === 0) return { consumers, count: census.counts.ready, isAll: true };
+  const ableLines = linesOf(queue, able);
+  const wanting = new Set<Line>();
+  let count = 0;
+  if (able.length < consumers.length && !ableLines.some(takesAll)) {
+    await matchReady(patient, linesOf(queue, consumers), (_, takers) => {
+      if (takers.length === 0 || takers.some((line) => ableLines.includes(line))) return;
+      count++;
+      for (const line of takers) wanting.add(line);
+    });
+  }
+  const isAwaited = (one: Consumer) => !one.closed && wanting.has(queue.dispatcher.lines.of(one));
+  return { consumers: consumers.filter(isAwaited), count, isAll: false };
+}
+
+export async function selectors(patient: Patient): Promise<Finding[]> {
+  const { router, queue, place, consumers } = patient;
+  const lines = linesOf(queue, consumers);
+  if (lines.length === 0 || lines.some(takesAll)) return [];
   const found = { tested: 0, unwanted: 0, first: 0, isRefused: false };
-  await new Scan(router, queue.table, { state: "ready" }, census.firsts.ready).messages((row, message) => {
-    subject.reset(message, deliveryCount(row));
-    const matching = lines.filter(({ selector }) => selector?.matches(subject) ?? true);
+  await matchReady(patient, lines, (sequence, takers, isRefused) => {
     found.tested++;
-    if (matching.some(({ refused }) => !refused?.has(row.sequence))) return true;
-    if (found.unwanted++ === 0) found.first = row.sequence;
-    found.isRefused ||= matching.length > 0;
-    return true;
-  }, ROWS_TESTED);
+    if (takers.length > 0) return;
+    if (found.unwanted++ === 0) found.first = sequence;
+    found.isRefused ||= isRefused;
+  });
   if (found.unwanted === 0) return [];
   const texts = lines.flatMap(({ selector }) => (selector ? quote(selector.text) : []));
   const reasons = [
@@ -117,6 +137,30 @@ export async function selectors({ router, queue, place, consumers, census }: Pat
     mend("Delete it", "message.delete", { queue: place, refs: [ref] }),
   ];
   return [{ cause: "selector", blocking: true, text, mends }];
+}
+
+function linesOf({ dispatcher }: Queue, consumers: readonly Consumer[]): Line[] {
+  return [...new Set(consumers.filter(({ closed }) => !closed).map((one) => dispatcher.lines.of(one)))];
+}
+
+function takesAll({ selector, refused }: Line): boolean {
+  return selector === undefined && refused === undefined;
+}
+
+/** Says for each of the first ready messages which lines would take it. */
+async function matchReady(
+  { router, queue, census }: Patient,
+  lines: readonly Line[],
+  visit: (sequence: number, takers: readonly Line[], isRefused: boolean) => void,
+): Promise<void> {
+  if (census.counts.ready === 0 || lines.length > MOST_SELECTORS) return;
+  await new Scan(router, queue.table, { state: "ready" }, census.firsts.ready).messages((row, message) => {
+    subject.reset(message, deliveryCount(row));
+    const matching = lines.filter(({ selector }) => selector?.matches(subject) ?? true);
+    const takers = matching.filter(({ refused }) => !refused?.has(row.sequence));
+    visit(row.sequence, takers, takers.length < matching.length);
+    return true;
+  }, ROWS_TESTED);
 }
 
 function describe({ router }: Patient, consumer: Consumer): string {

@@ -42,6 +42,12 @@ export function mend<Name extends OperationName>(label: string, operation: Name,
   return { label, command: commandLineOf(operation, input), operation, input };
 }
 
+export function areMoving(consumers: readonly Consumer[], now: number): boolean {
+  return consumers.some(
+    ({ lastDeliveryAt = 0, lastSettledAt }) => now - Math.max(lastDeliveryAt, lastSettledAt) < STALE_MS,
+  );
+}
+
 export function atLeast({ isComplete }: Census): string {
   return isComplete ? "" : "at least ";
 }

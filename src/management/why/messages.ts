@@ -81,7 +81,6 @@ export async function transactions({ router, queue, now }: Patient): Promise<Fin
 
 export function delays({ census, place, now }: Patient): Finding[] {
   const { counts, soonestDueAt } = census;
-  // With no due time, they are kept back by a pause.
   if (!Number.isFinite(soonestDueAt)) return [];
   const kinds = [
     counts.scheduled > 0 && `${counted(counts.scheduled, "message")} scheduled for later`,

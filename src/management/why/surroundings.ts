@@ -4,6 +4,7 @@ import { MIB } from "../../base/bytes.ts";
 import { counted } from "../../base/text.ts";
 import { approximateSize } from "../../base/units.ts";
 import type { Destination } from "../../router/destination.ts";
+import type { Queue } from "../../router/queue.ts";
 import type { Router } from "../../router/router.ts";
 import { nameOf } from "../places.ts";
 import { type Finding, mend, type Patient } from "./finding.ts";
@@ -23,7 +24,7 @@ const WHEN_FULL = {
   "remove-low-priority": "each send pushes out a message of the lowest priority",
 };
 
-export function pauses(router: Router, destination: Destination): Finding[] {
+export function pauses(router: Router, destination: Destination, queues: readonly Queue[]): Finding[] {
   const findings: Finding[] = [];
   if (destination.paused.size > 0) {
     const text = Array.from(destination.paused, (what) => PAUSES[what]).join(" ");
@@ -34,7 +35,11 @@ export function pauses(router: Router, destination: Destination): Finding[] {
   if (services.length > 0) {
     const text = `Clients can neither send nor receive through these services, which are paused: ${services.join(", ")}.`;
     const one = services.length === 1 ? mend("Resume it", "service.resume", { name: services[0]! }) : undefined;
-    findings.push({ cause: "paused", blocking: true, text, mends: [one ?? mend("Resume them", "broker.resume", {})] });
+    // With no consumer, the pause may be what keeps one out.
+    const blocking = queues.some(
+      ({ roster: { consumers } }) => consumers.size === 0 || [...consumers].some(({ client }) => client.isPaused),
+    );
+    findings.push({ cause: "paused", blocking, text, mends: [one ?? mend("Resume them", "broker.resume", {})] });
   }
   return findings;
 }

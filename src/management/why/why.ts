@@ -12,7 +12,7 @@ import { findQueues, placeOf } from "../places.ts";
 import type { OutputOf } from "../table/index.ts";
 import { capitalised, spanText } from "../words.ts";
 import { credit, holders, lackOfConsumers, selectors } from "./consumers.ts";
-import { type Census, type Finding, type Patient, STALE_MS } from "./finding.ts";
+import { areMoving, type Census, type Finding, type Patient } from "./finding.ts";
 import { delays, incompleteGroups, transactions, units } from "./messages.ts";
 import { brokerLimits, pauses, queueLimits, room } from "./surroundings.ts";
 
@@ -34,7 +34,7 @@ const INQUIRIES = [
 
 export async function why(input: Checked<"why">, { router }: Call): Promise<OutputOf<"why">> {
   const { destination, queues } = findQueues(router, input.queue);
-  const findings = pauses(router, destination);
+  const findings = pauses(router, destination, queues);
   for (const queue of queues.toSorted((a, b) => b.messages - a.messages).slice(0, MOST_QUEUES)) {
     const patient = await examine(router, destination, queue);
     const label = (finding: Finding) => (queues.length > 1 ? `In ${patient.place}: ${finding.text}` : finding.text);
@@ -55,21 +55,19 @@ async function examine(router: Router, destination: Destination, queue: Queue): 
   const census = await takeCensus(router, queue);
   const now = router.clock.now();
   const consumers = [...queue.roster.consumers];
-  const isMoving = consumers.some(
-    ({ lastDeliveryAt = 0, lastSettledAt }) => now - Math.max(lastDeliveryAt, lastSettledAt) < STALE_MS,
-  );
+  const isMoving = areMoving(consumers, now);
   return { router, destination, queue, place: placeOf(queue.table)!, census, consumers, isMoving, now };
 }
 
 async function takeCensus(router: Router, { table }: Queue): Promise<Census> {
-  const counts = { ready: 0, held: 0, scheduled: 0, retrying: 0, blocked: 0, parked: 0 };
+  const counts = { ready: 0, held: 0, scheduled: 0, retrying: 0, pending: 0, blocked: 0, parked: 0 };
   const firsts: { -readonly [State in keyof Census["firsts"]]: number } = {};
+  const now = router.clock.now();
   let soonestDueAt = Number.POSITIVE_INFINITY;
   const count = (row: Row): boolean => {
-    const state = stateOf(row);
+    const state = stateOf(row, now);
     if (counts[state]++ === 0) firsts[state] = row.sequence;
-    if (row.dueAt !== 0 && (state === "scheduled" || state === "retrying"))
-      soonestDueAt = Math.min(soonestDueAt, row.dueAt);
+    if (state === "scheduled" || state === "retrying") soonestDueAt = Math.min(soonestDueAt, row.dueAt);
     return true;
   };
   const scan = new Scan(router, table);

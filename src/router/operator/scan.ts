@@ -10,7 +10,7 @@ import type { RouterContext } from "../context.ts";
 import { deliveryCount } from "../outflow.ts";
 import { IdHash } from "../trace/id-hash.ts";
 
-export type MessageState = "ready" | "held" | "scheduled" | "retrying" | "blocked" | "parked";
+export type MessageState = "ready" | "held" | "scheduled" | "retrying" | "pending" | "blocked" | "parked";
 
 export interface Criteria {
   readonly state?: MessageState | undefined;
@@ -27,9 +27,11 @@ const firstPiece = new Row();
 const subject = new Subject();
 const id = new IdHash();
 
-export function stateOf(row: Row): MessageState {
+export function stateOf(row: Row, now: number): MessageState {
   if (row.has(RowFlag.held)) return "held";
   if (row.has(RowFlag.parked)) return "parked";
+  // A pause of insertion hides messages as a due time does.
+  if (row.has(RowFlag.delayed) && row.dueAt <= now) return "pending";
   if (row.has(RowFlag.delayed)) return row.failures > 0 ? "retrying" : "scheduled";
   return row.has(RowFlag.blocked) ? "blocked" : "ready";
 }
@@ -82,7 +84,7 @@ export class Scan {
       } else if (!table.seek(this.next, row) || row.sequence >= this.#end) {
         this.next = this.#end;
       } else {
-        const isInState = state === undefined || stateOf(row) === state;
+        const isInState = state === undefined || stateOf(row, clock.now()) === state;
         const head = store.tables.headOf(row, firstPiece);
         if (isInState && reads && !store.bodies.locate(head)) {
           const stored = head === row ? table : store.tables.piecesOf(row);

@@ -73,7 +73,8 @@ export class Transfer implements ProducerListener {
       return this.#begin(row, message);
     });
     if (large !== undefined) await this.#finish(large);
-    const refusal = this.#refusal as WaybillError | undefined;
+    // A send that is taken can still roll its transaction back, when its reports exceed a limit.
+    const refusal = (this.#refusal as WaybillError | undefined) ?? transaction.failure;
     // A refusal spoils no other message, unless it has rolled them all back.
     if (transaction.work === undefined && this.stagedBytes > 0) throw transaction.failure;
     transaction.failure = undefined;
@@ -113,7 +114,7 @@ export class Transfer implements ProducerListener {
   #begin(row: Row, message: Envelope): LargeMessage | undefined {
     const { clock, store } = this.#router;
     const route = this.#plan(message);
-    this.#refusal = route instanceof WaybillError ? route : lackOfSubscribers(route.destination, message);
+    this.#refusal = route instanceof WaybillError ? route : lackOfRoom(route.destination, row.size);
     if (route instanceof WaybillError || this.#refusal !== undefined) return undefined;
     const out = this.#out;
     out.release();
@@ -190,8 +191,9 @@ function delayOf({ dueAt, failures }: Row): Edits["annotations"] {
   return isScheduled ? annotations.set("x-opt-delivery-time", scalar("long", BigInt(dueAt))) : annotations;
 }
 
-function lackOfSubscribers(destination: Destination, message: Envelope): WaybillError | undefined {
-  if (destination.route(message, undefined).length > 0) return undefined;
-  const problem = `No subscription of ${quote(destination.address)} wants the message, so it would be lost.`;
-  return new WaybillError("REFUSED", `${problem} Move it to a queue.`);
+/** A sender would be kept waiting for credit, which a move does not ask for. */
+function lackOfRoom(destination: Destination, size: number): WaybillError | undefined {
+  if (destination.roomFor(size) > 0) return undefined;
+  const message = `${quote(destination.address)} is full. Consume from it, or raise its maxMessages or maxSize.`;
+  return new WaybillError("LIMIT_EXCEEDED", message);
 }

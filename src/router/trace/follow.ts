@@ -54,7 +54,8 @@ export async function follow(history: History, clock: Clock, ids: readonly IdHas
     } else {
       const rows = open.get(event.table);
       for (const [sequence, last] of rows ?? []) {
-        if (sequence >= event.sequence || (step === Step.purged && last.step === Step.delivered)) continue;
+        const isSpared = last.step === Step.delivered || sequence < event.sequence - event.first;
+        if (sequence >= event.sequence || (step === Step.purged && isSpared)) continue;
         keep();
         rows!.delete(sequence);
       }

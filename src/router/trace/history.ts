@@ -36,6 +36,7 @@ export const MOST_CLIENTS = 2 ** 26;
 
 const EVENT_BYTES = 32;
 const STEP_BITS = 5;
+const LARGEST_COUNT = 2 ** 31 - 1;
 const KEPT_REMARKS = 4096;
 const KEPT_NAMES = 10_000;
 
@@ -111,6 +112,11 @@ export class History {
 
   remark(step: number, table: Table, sequence: number, remark: string): void {
     if (this.#isActive) this.#write(step, NO_CLIENT, table.id, sequence, 0, this.#keep(remark));
+  }
+
+  /** Of the rows in this range that nobody holds. Its length is the event's count. */
+  notePurge(table: Table, from: number, end: number): void {
+    this.note(Step.purged, table, end, NO_CLIENT, Math.min(end - from, LARGEST_COUNT));
   }
 
   onTableGone(table: Table, name: string): void {

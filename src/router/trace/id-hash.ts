@@ -6,6 +6,11 @@ import { readU32 } from "../../base/bytes.ts";
 const SIZE_BYTES = [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 4, 1, 4, 1, 4];
 const FIXED_BYTES = [0, 0, 0, 0, 0, 1, 2, 4, 8, 16];
 
+/** The number 49 and the text "1" have the same bytes, and are different ids. */
+export const IdKind = { text: 0, number: 1, uuid: 2, binary: 3 } as const;
+
+const UUID_CATEGORY = 9;
+
 export class IdHash {
   high = 0;
   low = 0;
@@ -16,12 +21,14 @@ export class IdHash {
     const sizeBytes = SIZE_BYTES[category]!;
     const start = at + 1 + sizeBytes;
     const size = sizeBytes === 0 ? FIXED_BYTES[category]! : sizeBytes === 1 ? bytes[at + 1]! : readU32(bytes, at + 1);
-    this.read(bytes, start, start + size);
+    const fixedKind = category === UUID_CATEGORY ? IdKind.uuid : IdKind.number;
+    const sizedKind = (bytes[at]! & 0x0f) === 0 ? IdKind.binary : IdKind.text;
+    this.read(sizeBytes === 0 ? fixedKind : sizedKind, bytes, start, start + size);
   }
 
-  read(bytes: Buffer, start: number, end: number): this {
-    let high = end - start;
-    let low = 0x2545f491;
+  read(kind: number, bytes: Buffer, start: number, end: number): this {
+    let high = (end - start) ^ (kind << 28);
+    let low = 0x2545f491 ^ (kind << 28);
     for (let at = start; at < end; ) {
       let word: number;
       if (at + 4 <= end) {
