@@ -2,7 +2,16 @@
 
 import { expect, test } from "vitest";
 import { message } from "./messages.ts";
-import { afterEachCut, beginTransaction, bodiesOf, consumer, lettered, verdict, withQueue } from "./scenes.ts";
+import {
+  afterEachCut,
+  beginTransaction,
+  bodiesOf,
+  consumer,
+  lettered,
+  rowsLeft,
+  verdict,
+  withQueue,
+} from "./scenes.ts";
 import type { SimulatedBroker } from "./simulated-broker.ts";
 import { source } from "./sources.ts";
 
@@ -49,7 +58,7 @@ test.each([
     expect([await decide(broker, commit), await decide(broker, commit)]).toEqual([undefined, "NOT_FOUND"]);
     broker = await broker.restart("power cut");
     expect([await recover(broker), await contents(broker)]).toEqual([[], expected]);
-    expect(broker.core.store.tables.rowCount).toBe(0);
+    expect(rowsLeft(broker)).toBe(0);
   },
 );
 

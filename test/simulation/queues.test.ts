@@ -3,7 +3,7 @@
 import { expect, test } from "vitest";
 import { scalar } from "../../src/amqp/values.ts";
 import { message } from "./messages.ts";
-import { DMQ, FAILED, summary } from "./scenes.ts";
+import { DMQ, FAILED, rowsLeft, summary } from "./scenes.ts";
 import { SimulatedBroker } from "./simulated-broker.ts";
 
 async function holding(bodies: string[], credit = bodies.length, settings = {}) {
@@ -181,7 +181,7 @@ test.each([5, 900_000])(
       JMS_SUN_DMQ_UNDELIVERED_EXCEPTION: "No such order",
       JMS_WAYBILL_DMQ_DESTINATION: "/queue/q",
     });
-    expect(again.core.store.tables.rowCount).toBe(0);
+    expect(rowsLeft(again)).toBe(0);
   },
 );
 

@@ -1,6 +1,7 @@
 // Steps and summaries that the scripted tests share.
 
 import { scalar } from "../../src/amqp/values.ts";
+import { define } from "../../src/router/definitions.ts";
 import { type MessageParts, message } from "./messages.ts";
 import { Random } from "./random.ts";
 import { ScriptedCoordinator, within } from "./scripted-coordinator.ts";
@@ -53,6 +54,13 @@ export async function consumer(broker: SimulatedBroker, terminus, credit = 100, 
 }
 
 export const depth = (broker: SimulatedBroker, name: string) => broker.control(name).counts().messages;
+
+/** The store's rows, without the ages of queues, which stay for up to a minute after their messages. */
+export function rowsLeft({ core }: SimulatedBroker): number {
+  const { rowCount, byId } = core.store.tables;
+  const ages = [...byId.values()].find(({ definition }) => definition === define({ type: "ages" }));
+  return rowCount - (ages?.count ?? 0);
+}
 
 export async function browse(broker: SimulatedBroker, address: string) {
   return (await consumer(broker, { address, distributionMode: "copy" })).messages;

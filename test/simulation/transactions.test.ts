@@ -14,6 +14,7 @@ import {
   producer,
   REJECTED,
   RELEASED,
+  rowsLeft,
   settle,
   summary,
   verdict,
@@ -66,7 +67,7 @@ test.each([
 
 test.each(["stop", "kill", "power cut"] as const)("a %s rolls an open transaction back", async (ending) => {
   const broker = await (await working()).broker.restart(ending);
-  expect([await contents(broker), broker.core.store.tables.rowCount]).toEqual([["a:1"], 0]);
+  expect([await contents(broker), rowsLeft(broker)]).toEqual([["a:1"], 0]);
 });
 
 test("A61: an acknowledgement outlives its consumer's link", async () => {
