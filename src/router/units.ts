@@ -101,7 +101,9 @@ export class Units<Holder> {
     if (unit.offered === row.sequence) unit.offered = NONE;
     if (--unit.size === 0) {
       this.#busy--;
-      unit.members.length = 0;
+      // Setting the length would free the array, which the next message needs again.
+      if (unit.members.length === 1) unit.members.pop();
+      else unit.members.length = 0;
       unit.first = 0;
       unit.firstFree = 0;
       return;
