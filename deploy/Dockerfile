@@ -15,6 +15,7 @@ RUN ln -s /opt/waybill/bin/waybill.js /usr/local/bin/waybill && install -d -o no
 
 # Other hosts reach the TLS services, and plain AMQP, on which a password can cross only by SCRAM.
 ENV WAYBILL_DATA=/var/lib/waybill \
+    NODE_OPTIONS=--v8-pool-size=0 \
     WAYBILL_SERVICES_AMQP_HOST=0.0.0.0 \
     WAYBILL_SERVICES_AMQPS_HOST=0.0.0.0 \
     WAYBILL_SERVICES_STOMPS_HOST=0.0.0.0 \

@@ -34,7 +34,7 @@ const imageVariables = () =>
   Object.fromEntries(
     instruction("ENV")
       .split(/\s+/)
-      .map((pair) => pair.split("=")),
+      .map((pair) => pair.split(/=(.*)/, 2)),
   );
 const entry = [...JSON.parse(instruction("ENTRYPOINT")), ...JSON.parse(instruction("CMD")), "--random-ports", "--json"];
 
