@@ -147,6 +147,10 @@ export class Client implements ShardClient, Party {
     return new Transaction(this.#host.transactions, this);
   }
 
+  flush(done: () => void): void {
+    this.#host.flush(done);
+  }
+
   close(): void {
     for (const destination of this.#temporaries) this.#host.catalogue.delete(destination);
     this.#host.onClientClosed(this);

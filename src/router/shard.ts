@@ -111,6 +111,8 @@ export interface Piece {
 export interface ConsumerSink {
   /** Whether a piece can be taken now. After a no, the sink calls `ShardConsumer.resume` when it can. */
   canTake(): boolean;
+  /** How many more messages it wants, socket aside. Another node sends so many ahead, or without this one at a time. */
+  room?(): number;
   take(piece: Piece): void;
   /** Ends a drain: nothing more is available for now. */
   onEmpty(): void;
@@ -212,6 +214,7 @@ export interface ClientDetails {
   readonly unrestricted: boolean;
   /** Shares any subscription with like subscribers that have its client id. */
   readonly sharable: boolean;
+  /** Ends the connection. That is also how a client is spared an answer that nobody knows. */
   onReplaced(error: WaybillError): void;
 }
 
@@ -226,6 +229,8 @@ export interface ShardClient {
   findSubscription(name: SubscriptionName, reply: Reply<SubscriptionDetails>): void;
   unsubscribe(name: SubscriptionName, reply: Reply<undefined>): void;
   begin(): ShardTransaction;
+  /** As `Shard.flush`, for this client's work. If some of that is in doubt, `onReplaced` is called instead. */
+  flush(done: Task): void;
   /** Its producers, consumers and transactions have ended before this. */
   close(): void;
 }
@@ -235,6 +240,6 @@ export interface Shard {
   /** Calls back once everything asked so far has taken effect and is durable, after the outcomes of those sends. */
   flush(done: Task): void;
   /** Lists the prepared transactions that the user may decide. */
-  recover(user: User, reply: (xids: string[]) => void): void;
+  recover(user: User, reply: Reply<string[]>): void;
   decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void;
 }

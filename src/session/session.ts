@@ -200,7 +200,7 @@ export class Session implements SenderContext {
   }
 
   /** Lists the prepared transactions that the user may decide. */
-  recover(reply: (xids: string[]) => void): void {
+  recover(reply: Reply<string[]>): void {
     this.#options.shard.recover(this.user, reply);
   }
 
@@ -210,7 +210,7 @@ export class Session implements SenderContext {
 
   /** Calls back once everything that the client has asked so far has taken effect and is durable. */
   flush(done: Task): void {
-    this.#options.shard.flush(done);
+    this.#client.flush(done);
   }
 
   /** Its producers, consumers and transactions have ended before this. */

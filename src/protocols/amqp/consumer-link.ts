@@ -72,6 +72,10 @@ export class ConsumerLink implements SenderHandler, ConsumerSink {
     return this.#link.canSend();
   }
 
+  room(): number {
+    return this.#link.credit;
+  }
+
   take({ tag, bytes, start, end, isLast, messageBytes }: Piece): void {
     const link = this.#link;
     if (messageBytes > this.#maxMessageBytes) {

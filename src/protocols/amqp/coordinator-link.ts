@@ -97,9 +97,10 @@ export class CoordinatorLink implements ReceiverHandler {
       session.decide(command.xid, command.commit, (error) => answer(error ?? ACCEPTED));
     } else if (command.kind === "recover") {
       const isLater = (xid: string): boolean => xid > (command.after ?? "");
-      session.recover((all) =>
-        answer({ kind: "recovered", xids: all.filter(isLater).sort().slice(0, XIDS_PER_ANSWER) }),
-      );
+      session.recover((all) => {
+        if (all instanceof WaybillError) answer(all);
+        else answer({ kind: "recovered", xids: all.filter(isLater).sort().slice(0, XIDS_PER_ANSWER) });
+      });
     } else if (command.globalId !== undefined) {
       answer(notSupported("distributed transactions over standard AMQP", "Declare a local one"));
     } else {

@@ -90,6 +90,11 @@ export class Subscription implements ConsumerSink, TextSink {
     return false;
   }
 
+  room(): number {
+    if (this.#host.context.hasLeft || this.#isLeaving || this.#isFull()) return 0;
+    return this.request.mostMessages - this.#unacknowledged.size;
+  }
+
   take(piece: Piece): void {
     const wasStreaming = this.#receiver.isStreaming;
     this.#receiver.take(piece);
