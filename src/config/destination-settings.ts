@@ -3,6 +3,7 @@
 
 import { z } from "zod";
 import { isPattern, nameProblem, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
+import { memberOf } from "../router/policy.ts";
 import {
   attempts,
   boolean,
@@ -18,13 +19,24 @@ import {
   optional,
   required,
   size,
+  type ValueType,
 } from "./value-types.ts";
 
 const KIND_PREFIX = /^\/(queue|topic)\//;
-export const QUEUE_ONLY_KEYS = ["maxActiveConsumers", "maxBackupConsumers"] as const;
+const KEYS_OF_ONE_KIND = {
+  queue: ["maxActiveConsumers", "maxBackupConsumers", "localDeliveryPreferred"],
+  topic: ["topicPolicy"],
+} as const;
 const NONE = { whenUnset: "none" };
 const AS_SENT = { whenUnset: "as sent" };
 const wait = duration({ zero: true });
+
+const member: ValueType<string> = {
+  ...name,
+  form: "a shard's name, with `=` and a weight from 1 to 1000 if it has one",
+  fromText: (text) => text.replace(/\s*=\s*/, "="),
+  accepts: (value): value is string => name.accepts(value) && memberOf(value) !== undefined,
+};
 
 const keys = z.strictObject({
   name: required(name, "A name, or a pattern with `*` and `>`. `/queue/` or `/topic/` in front sets the kind."),
@@ -80,6 +92,27 @@ const keys = z.strictObject({
   overrideDelay: optional(wait, AS_SENT, "Replaces the delivery delay of every message."),
   overridePersistent: optional(boolean, AS_SENT, "Replaces the delivery mode of every message."),
   paused: list(oneOf("production", "insertion", "consumption"), "What the destination starts with paused.").orUnset(),
+
+  shard: optional(name, { whenUnset: "where it is first used" }, "In a cluster, the shard that it is created on."),
+  distributed: optional(boolean, { whenUnset: "if it lists members" }, "In a cluster, whether it has several members."),
+  members: list(member, "The shards that have a member. With none listed, every shard has one.").orUnset(),
+  balancing: optional(oneOf("round-robin", "random"), { default: "round-robin" }, "How members take turns."),
+  unitRouting: optional(
+    oneOf("stored", "hash"),
+    { default: "stored" },
+    "Whether the member of a unit of order is kept in the database, or computed from the unit's name.",
+  ),
+  topicPolicy: optional(
+    oneOf("replicated", "partitioned"),
+    { default: "replicated" },
+    "A replicated topic keeps each publisher's order. A partitioned one balances each message.",
+  ),
+  localOnly: optional(boolean, { default: false }, "In a cluster, whether each node has its own by this name."),
+  localDeliveryPreferred: optional(
+    boolean,
+    { default: false },
+    "Whether consumers on other nodes get a queue's messages only while its own node has none.",
+  ),
 });
 
 type Entry = z.output<typeof keys>;
@@ -101,12 +134,33 @@ function findProblem(entry: Entry): [key: keyof Entry, problem: string] | undefi
   if (remedy) return ["name", `is not valid. ${remedy}`];
   const reserved = [RESERVED_PREFIX, TEMPORARY_PREFIX].find((prefix) => entry.name.startsWith(prefix));
   if (reserved) return ["name", `begins with ${reserved}, which is kept for the broker. Choose another`];
-  const queueOnly = QUEUE_ONLY_KEYS.find((key) => entry[key] !== undefined);
-  if (queueOnly && entry.kind === "topic") return [queueOnly, "is for queues, but this is a topic. Remove it"];
+  const kind = entry.kind ?? (isPattern(entry.name) ? undefined : "queue");
+  const foreign = kind && keysForeignTo(kind).find((key) => entry[key] !== undefined);
+  if (foreign) return [foreign, `is for ${otherKind(kind)}s, but this is a ${kind}. Remove it`];
   if ((entry.redeliveryDelay ?? 0) > (entry.maxRedeliveryDelay ?? Infinity)) {
     return ["maxRedeliveryDelay", "is shorter than redeliveryDelay. Raise it, or lower the other"];
   }
-  return undefined;
+  return findPlacementProblem(entry);
+}
+
+function findPlacementProblem(entry: Entry): [key: keyof Entry, problem: string] | undefined {
+  const shards = (entry.members ?? []).map((text) => memberOf(text)!.shard);
+  if (new Set(shards).size < shards.length) return ["members", "names a shard twice. Give it one weight"];
+  if (shards.length > 0 && entry.distributed === false) {
+    return ["members", "is for a distributed destination, but distributed is false. Remove one of the two"];
+  }
+  const spread = shards.length > 0 ? "members" : entry.distributed ? "distributed" : undefined;
+  if (spread && entry.shard !== undefined) return ["shard", `contradicts ${spread}. Remove one of the two`];
+  const rival = spread ?? (entry.shard ? "shard" : entry.localDeliveryPreferred ? "localDeliveryPreferred" : undefined);
+  return entry.localOnly && rival ? ["localOnly", `contradicts ${rival}. Remove one of the two`] : undefined;
+}
+
+export function keysForeignTo(kind: "queue" | "topic"): readonly (keyof Entry)[] {
+  return KEYS_OF_ONE_KIND[otherKind(kind)];
+}
+
+function otherKind(kind: "queue" | "topic"): "queue" | "topic" {
+  return kind === "queue" ? "topic" : "queue";
 }
 
 function identityOf({ name, kind }: Entry): string {

@@ -8,7 +8,7 @@ import { formatDuration, formatSize } from "../base/units.ts";
 import type { Reloaded, SettingDetails, SettingsDesk, SettingValues } from "../management/host.ts";
 import { Policies, type Policy, type PolicyChanges } from "../router/policy.ts";
 import type { DestinationKind } from "../router/shard.ts";
-import { destinationEntry, QUEUE_ONLY_KEYS } from "./destination-settings.ts";
+import { destinationEntry, keysForeignTo } from "./destination-settings.ts";
 import { findKey, type KnownKey, listKeys, nearestKey, setAt, settingError, unknownKeyError } from "./setting-keys.ts";
 import { knownKeys, resolveSettings, type Settings } from "./settings.ts";
 
@@ -113,7 +113,7 @@ export class LiveSettings implements SettingsDesk {
 
   describeDestination(kind: DestinationKind, policy: Policy): SettingDetails[] {
     return destinationKeys
-      .filter(({ key }) => kind === "queue" || !QUEUE_ONLY_KEYS.includes(key as never))
+      .filter(({ key }) => !keysForeignTo(kind).includes(key as never))
       .map((known) => {
         const value = (policy as Section)[known.key];
         // A policy has 0 for a time limit that is not set.

@@ -153,6 +153,9 @@ profiles:
       hosts: ["billing_1.example"],
       clientIdPolicy: "restricted",
       subscriptionSharing: "exclusive",
+      serverAffinity: true,
+      loadBalancing: true,
+      producerBalancing: "per-member",
     },
   ];
 

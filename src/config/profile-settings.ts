@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import {
+  boolean,
   distinct,
   entryList,
   host,
@@ -38,6 +39,17 @@ const keys = z.strictObject({
     name,
     { whenUnset: "none" },
     "The unit for messages that have none. `.System` is one per session.",
+  ),
+  serverAffinity: setting(
+    boolean,
+    true,
+    "Whether members of a distributed destination on the client's node come first.",
+  ),
+  loadBalancing: setting(boolean, true, "Whether a producer chooses a member for each message, or keeps to one."),
+  producerBalancing: setting(
+    oneOf("per-member", "per-node"),
+    "per-member",
+    "Per-node sends nothing new to a member that has failed over to a node with one of its own.",
   ),
 });
 

@@ -37,6 +37,14 @@ const DEFAULTS = {
   overrideDelay: undefined as number | undefined,
   overridePersistent: undefined as boolean | undefined,
   paused: [] as readonly Pause[],
+  shard: undefined as string | undefined,
+  distributed: undefined as boolean | undefined,
+  members: [] as readonly string[],
+  balancing: "round-robin" as "round-robin" | "random",
+  unitRouting: "stored" as "stored" | "hash",
+  topicPolicy: "replicated" as "replicated" | "partitioned",
+  localOnly: false,
+  localDeliveryPreferred: false,
 };
 
 /** Sizes are in bytes and times in milliseconds. */
@@ -95,6 +103,12 @@ export class Policies {
     const own = this.#exact.get(addressOf(kind, name));
     return own === undefined ? matching : [...matching, own];
   }
+}
+
+/** Reads an item of `members`, such as `east` or `east=3`. */
+export function memberOf(text: string): { readonly shard: string; readonly weight: number } | undefined {
+  const [, shard, weight = 1] = /^([^=\s]+)(?:=([1-9]\d{0,2}|1000))?$/.exec(text) ?? [];
+  return shard === undefined ? undefined : { shard, weight: Number(weight) };
 }
 
 export function addressOf(kind: DestinationKind, name: string): string {

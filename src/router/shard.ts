@@ -11,6 +11,8 @@ export interface Address {
   readonly name: string;
   /** Without it, the destination that exists is meant, and otherwise a new queue. */
   readonly kind: DestinationKind | undefined;
+  /** The shard of one member of a distributed destination; `.` is that of the client's node. */
+  readonly member?: string | undefined;
   /** The kinds of destination by this name that the client may not use. */
   readonly barred?: { readonly [Kind in DestinationKind]?: Bar | undefined };
 }
@@ -202,6 +204,13 @@ export interface SubscriptionDetails {
   readonly shared: boolean;
 }
 
+/** How a client's producers and consumers choose among the members of a distributed destination. */
+export interface Balancing {
+  readonly serverAffinity: boolean;
+  readonly loadBalancing: boolean;
+  readonly producerBalancing: "per-member" | "per-node";
+}
+
 export interface ClientDetails {
   readonly user: User;
   readonly clientId: string;
@@ -214,6 +223,7 @@ export interface ClientDetails {
   readonly unrestricted: boolean;
   /** Shares any subscription with like subscribers that have its client id. */
   readonly sharable: boolean;
+  readonly balancing?: Balancing | undefined;
   /** Ends the connection. That is also how a client is spared an answer that nobody knows. */
   onReplaced(error: WaybillError): void;
 }

@@ -1,6 +1,8 @@
 // Connection profiles: what a connection factory would set, for clients that have none of ours.
 
-export interface Profile {
+import type { Balancing } from "../router/shard.ts";
+
+export interface Profile extends Balancing {
   readonly users: readonly string[];
   /** In lower case. */
   readonly hosts: readonly string[];

@@ -94,7 +94,7 @@ export class Session implements SenderContext {
     const unrestricted = profile?.clientIdPolicy === "unrestricted";
     const sharable = profile?.subscriptionSharing === "sharable";
     options.shard.connect(
-      { ...request, service: options.service, user: rights.user, unrestricted, sharable },
+      { ...request, service: options.service, user: rights.user, unrestricted, sharable, balancing: profile },
       (client) =>
         reply(
           client instanceof WaybillError ? client : new Session(options, request, rights, client, profile?.unitOfOrder),
