@@ -71,13 +71,7 @@ export class Directory {
   }
 
   async add(name: string, attributes: Attributes & { readonly type: ObjectType }): Promise<void> {
-    const origin = `Cannot add ${quote(name)}`;
-    if (name.length > LONGEST_NAME || !/^[^\s*]( ?\S)*$/.test(name) || name !== printable(name)) {
-      const rule = `1 to ${LONGEST_NAME} printable characters, with single spaces only between words and no * in front`;
-      throw invalidObject(origin, `a name must have ${rule}.`);
-    }
-    const { type, ...rest } = attributes;
-    const texts = checkedTexts(withChanges({ name, origin, fields: [] }, fieldsOf({ type, ...rest }, origin)));
+    const texts = checkedObject(name, attributes);
     await this.#place.change(name, (current) => {
       if (!current) return texts;
       const problem = `There is already an object ${quote(current.name)} in ${this.label}.`;
@@ -113,6 +107,17 @@ export class Directory {
       `${quote(entry.name)} is read-only. To go ahead, use --force, or \`force\` in code.`,
     );
   }
+}
+
+/** The text of each attribute of a new object. */
+export function checkedObject(name: string, attributes: Attributes): Map<string, string> {
+  const origin = `Cannot add ${quote(name)}`;
+  if (name.length > LONGEST_NAME || !/^[^\s*]( ?\S)*$/.test(name) || name !== printable(name)) {
+    const rule = `1 to ${LONGEST_NAME} printable characters, with single spaces only between words and no * in front`;
+    throw invalidObject(origin, `a name must have ${rule}.`);
+  }
+  const { type, ...rest } = attributes;
+  return checkedTexts(withChanges({ name, origin, fields: [] }, fieldsOf({ type, ...rest }, origin)));
 }
 
 function checkedTexts(entry: Entry): Map<string, string> {

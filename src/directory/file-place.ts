@@ -47,7 +47,7 @@ export class FilePlace implements Place {
         const file = (await this.#load()) ?? (await this.#parse(""));
         const attributes = edit(file.entry(name));
         const hasPassword = [...(attributes?.keys() ?? [])].some((key) => bare(key) === "password");
-        await writeFileAtomically(path, file.textWith(name, attributes));
+        await writeFileAtomically(path, file.textWith(new Map([[name, attributes]])));
         if (before) await restoreAccess(path, before, hasPassword);
         if (before && process.geteuid?.() === 0) await lock.chown(before.uid, before.gid);
       } finally {

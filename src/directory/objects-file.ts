@@ -52,17 +52,20 @@ export class ObjectsFile {
     return this.#root.items.map((pair) => this.#entryOf(pair));
   }
 
-  /** The text once the entry has exactly these attributes, or is gone. This object is of no use afterwards. */
-  textWith(name: string, attributes: ReadonlyMap<string, string> | undefined): string {
+  /** The text once each named entry has exactly its attributes, or is gone. This object is of no use afterwards. */
+  textWith(changes: ReadonlyMap<string, ReadonlyMap<string, string> | undefined>): string {
+    const changed = new Set(Array.from(changes.keys(), nameKey));
     const contentOfOthers = (file: ObjectsFile): string =>
       JSON.stringify(
-        file.entries().filter((entry) => nameKey(entry.name) !== nameKey(name)),
+        file.entries().filter((entry) => !changed.has(nameKey(entry.name))),
         ["name", "fields", "key", "text"],
       );
     const others = contentOfOthers(this);
-    const pair = this.#pairs.get(nameKey(name));
-    if (!attributes) this.#remove(pair!);
-    else this.#edit(pair ?? this.#add(name), attributes);
+    for (const [name, attributes] of changes) {
+      const pair = this.#pairs.get(nameKey(name));
+      if (!attributes) this.#remove(pair!);
+      else this.#edit(pair ?? this.#add(name), attributes);
+    }
 
     const { document } = this.#source;
     document.contents = this.#root;
@@ -73,8 +76,9 @@ export class ObjectsFile {
     } catch {
       // An alias has lost its anchor.
     }
+    const name = [...changes.keys()].find((one) => this.#pairs.has(nameKey(one))) ?? "";
     const problem = `${quote(name)} shares an anchor with another object, which would change too. Edit the file by hand.`;
-    throw this.#problem(pair?.key, problem);
+    throw this.#problem(this.#pairs.get(nameKey(name))?.key, problem);
   }
 
   #entryOf(pair: Pair): Entry {

@@ -11,7 +11,7 @@ import { folded } from "./authenticator.ts";
 import { ALL, type Rule, RuleTable } from "./rule-table.ts";
 
 export const ACCESS_FILE_NAME = "accesscontrol.properties";
-const VERSION = "JMQFileAccessControlModel/100";
+export const VERSION = "JMQFileAccessControlModel/100";
 
 const CONNECTION_KEY = /^(connection)\.(normal|admin|\*)()\.(allow|deny)\.(user|group)$/i;
 const DESTINATION_KEY = /^(queue|topic)(?:\.(.+))?\.(produce|consume|browse|create)\.(allow|deny)\.(user|group)$/is;
@@ -65,7 +65,8 @@ export function parseAccessFile(written: string, path: string): AccessRules {
   return { tables, replacedLines };
 }
 
-function* pairsOf(written: string): Generator<{ line: number; key: string; value: string }> {
+/** The lines of a Java properties file. */
+export function* pairsOf(written: string): Generator<{ line: number; key: string; value: string }> {
   // Text pasted from a web page has no-break spaces, and an editor leaves spaces after the \ that continues a line.
   const text = written
     .replace(/\r\n?/g, "\n")

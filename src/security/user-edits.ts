@@ -101,7 +101,16 @@ async function passwordFields(name: string, password: string): Promise<Pick<User
   return { scramSha256: await createVerifier(password), needsPlain };
 }
 
-async function editUsers<Result>(directory: string, edit: (users: Users) => Result): Promise<Result> {
+function editUsers<Result>(directory: string, edit: (users: Users) => Result): Promise<Result> {
+  return withUsersLocked(directory, async () => {
+    const users = readUsers(directory);
+    const result = edit(users);
+    await writeUsers(directory, users);
+    return result;
+  });
+}
+
+export async function withUsersLocked<Result>(directory: string, work: () => Promise<Result>): Promise<Result> {
   try {
     await prepareDataDirectory(directory);
     await checkSameUserAsBroker(directory);
@@ -110,10 +119,7 @@ async function editUsers<Result>(directory: string, edit: (users: Users) => Resu
       throw new WaybillError("DATA_DIRECTORY_LOCKED", "Another command is changing the users. Try again once it ends.");
     }
     try {
-      const users = readUsers(directory);
-      const result = edit(users);
-      await writeUsers(directory, users);
-      return result;
+      return await work();
     } finally {
       await lock.close();
     }

@@ -140,13 +140,12 @@ export function readUsers(directory: string): Users {
   return parseUsers(readUsersText(path), path);
 }
 
+export function usersText(users: Users): string {
+  return `${JSON.stringify({ version: FORMAT_VERSION, secret: users.secret, users: [...users.values()] }, undefined, 2)}\n`;
+}
+
 export function writeUsers(directory: string, users: Users): Promise<void> {
-  const text = JSON.stringify(
-    { version: FORMAT_VERSION, secret: users.secret, users: [...users.values()] },
-    undefined,
-    2,
-  );
-  return writeFileAtomically(usersFilePath(directory), `${text}\n`);
+  return writeFileAtomically(usersFilePath(directory), usersText(users));
 }
 
 function brokenFile(path: string, problem: string): WaybillError {
