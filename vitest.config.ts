@@ -4,8 +4,6 @@ const system = ["test/interop/**/*.test.ts", "test/system/**/*.test.ts"];
 
 export default defineConfig({
   test: {
-    // By default one core is left idle, which on two cores is half of them.
-    maxWorkers: "100%",
     projects: [
       {
         test: {
@@ -13,10 +11,24 @@ export default defineConfig({
           include: ["{src,test,bench,console}/**/*.test.ts"],
           exclude: system,
           testTimeout: 120_000,
+          // Loading and warming the broker anew for each file would take a quarter of the time.
+          isolate: false,
+          // By default one core is left idle, which on two cores is half of them.
+          maxWorkers: "100%",
+          execArgv: ["--max-semi-space-size=64"],
         },
       },
-      // These start real processes under load, so they take turns.
-      { test: { name: "system", include: system, testTimeout: 300_000, hookTimeout: 600_000, fileParallelism: false } },
+      {
+        test: {
+          name: "system",
+          include: system,
+          testTimeout: 600_000,
+          hookTimeout: 600_000,
+          // They spend much of their time waiting for other processes.
+          maxWorkers: 3,
+          sequence: { groupOrder: 1 },
+        },
+      },
     ],
   },
 });

@@ -1,5 +1,6 @@
-import { pbkdf2 } from "node:crypto";
+import crypto from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
 import { expect, test, vi } from "vitest";
 import { testDirectory } from "../../test/support/test-directory.ts";
 import { silentLogger } from "../base/logger.ts";
@@ -8,11 +9,6 @@ import { FileUsers } from "./file-users.ts";
 import { createLocalLogin } from "./local-login.ts";
 import { addUser, changeUser, removeUser } from "./user-edits.ts";
 import { usersFilePath } from "./users-file.ts";
-
-vi.mock(import("node:crypto"), async (original) => {
-  const crypto = await original();
-  return { ...crypto, pbkdf2: vi.fn(crypto.pbkdf2) };
-});
 
 async function setUp() {
   const directory = testDirectory();
@@ -32,9 +28,15 @@ async function setUp() {
 
 /** The iteration count of each slow hash that the action causes. */
 async function hashesOf(action: () => Promise<unknown>): Promise<number[]> {
-  vi.mocked(pbkdf2).mockClear();
-  await action();
-  return vi.mocked(pbkdf2).mock.calls.map((call) => call[2]);
+  const pbkdf2 = vi.spyOn(crypto, "pbkdf2");
+  syncBuiltinESMExports();
+  try {
+    await action();
+    return pbkdf2.mock.calls.map((call) => call[2]);
+  } finally {
+    pbkdf2.mockRestore();
+    syncBuiltinESMExports();
+  }
 }
 
 test("the local login is an administrator, from loopback only, and is new each time", async () => {

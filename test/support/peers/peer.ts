@@ -1,7 +1,8 @@
 // What tests and the benchmark need from any broker that they compare: Waybill or a rival.
 
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
+import { createServer } from "node:net";
 
 export interface Destination {
   name: string;
@@ -35,11 +36,23 @@ export interface Peer extends AsyncDisposable {
 
 export const LOOPBACK = "127.0.0.1";
 
+/** Below the ports that the system hands out, so that no other test is given one while its program restarts. */
+const [FIRST_PORT, END_PORT] = [10_000, 32_000];
+
 /** Distinct loopback ports that were free a moment ago, for programs that cannot choose their own. */
 export async function freePorts(count: number): Promise<number[]> {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, LOOPBACK));
-  await Promise.all(servers.map((server) => once(server, "listening")));
-  const ports = servers.map((server) => (server.address() as AddressInfo).port);
-  await Promise.all(servers.map((server) => once(server.close(), "close")));
-  return ports;
+  const ports = new Set<number>();
+  while (ports.size < count) {
+    const port = randomInt(FIRST_PORT, END_PORT);
+    const server = createServer().listen(port, LOOPBACK);
+    try {
+      await once(server, "listening");
+    } catch (error) {
+      if (error.code === "EADDRINUSE") continue;
+      throw error;
+    }
+    await once(server.close(), "close");
+    ports.add(port);
+  }
+  return [...ports];
 }

@@ -6,6 +6,7 @@ import { basename, delimiter, join } from "node:path";
 import { run } from "./child.ts";
 import { cachePath } from "./paths.ts";
 import { ensureInstalled, JDK, MAVEN, PROTON_C } from "./system-packages.ts";
+import { inTurn } from "./turns.ts";
 
 /** Compiles one C file against Qpid Proton, and gives the program's path. */
 export async function buildProtonProgram(source: string): Promise<string> {
@@ -26,7 +27,7 @@ export async function buildMavenProject(project: string): Promise<string> {
   const built = await cachedBuild(basename(project), [join(project, "pom.xml"), ...sources.sort()], async (copy) => {
     await ensureInstalled(MAVEN);
     for (const name of ["pom.xml", "src/main"]) cpSync(join(project, name), join(copy, name), { recursive: true });
-    await run("mvn", ["--batch-mode", "--quiet", "compile"], { cwd: copy });
+    await inTurn("maven", () => run("mvn", ["--batch-mode", "--quiet", "compile"], { cwd: copy }));
   });
   return [join(built, "target", "classes"), join(built, "target", "lib", "*")].join(delimiter);
 }

@@ -5,9 +5,14 @@ import { join } from "node:path";
 import { run } from "./child.ts";
 import { cachePath } from "./paths.ts";
 import { succeeds } from "./system-packages.ts";
+import { inTurn } from "./turns.ts";
 
 /** Gives the prefix of an environment that holds the package. */
-export async function condaPackage(name: string, version: string): Promise<string> {
+export function condaPackage(name: string, version: string): Promise<string> {
+  return inTurn("conda", () => installIfMissing(name, version));
+}
+
+async function installIfMissing(name: string, version: string): Promise<string> {
   const prefix = cachePath(`${name}-${version}`);
   // An environment cannot be renamed into place, so a marker tells a whole one from an interrupted one.
   const marker = join(prefix, ".installed");

@@ -2,6 +2,7 @@
 
 import { spawnSync } from "node:child_process";
 import { run } from "./child.ts";
+import { inTurn } from "./turns.ts";
 
 export interface SystemTool {
   name: string;
@@ -64,13 +65,9 @@ export function succeeds(command: string, ...args: string[]): boolean {
   return spawnSync(command, args, { stdio: "ignore" }).status === 0;
 }
 
-// apt takes a machine-wide lock, so installs take turns.
-let lastInstall: Promise<unknown> = Promise.resolve();
-
-export function ensureInstalled(tool: SystemTool): Promise<void> {
-  const done = lastInstall.then(() => installIfMissing(tool));
-  lastInstall = done.catch(() => {});
-  return done;
+export async function ensureInstalled(tool: SystemTool): Promise<void> {
+  // A tool that another test is installing can pass its check before it is whole, so the check takes its turn too.
+  await inTurn("apt", () => installIfMissing(tool));
 }
 
 async function installIfMissing(tool: SystemTool): Promise<void> {
