@@ -5,6 +5,7 @@ import { KIB, MIB } from "../base/bytes.ts";
 import type { Clock, Task } from "../base/clock.ts";
 import { NumberPool } from "../base/number-pool.ts";
 import { Slice } from "../base/slice.ts";
+import { SlicedTasks } from "../base/sliced-tasks.ts";
 import type { Endpoint, Transport } from "../base/transport.ts";
 import type { Composite } from "./composite.ts";
 import { Condition, ProtocolError } from "./conditions.ts";
@@ -25,6 +26,7 @@ export const MAX_SASL_FRAME_SIZE = 8 * KIB;
 export const MAX_SESSIONS = 8192;
 const MAX_STALLED_BYTES = 64 * MIB;
 const STEPS_PER_TURN = 50_000;
+const MOST_LINKS_ENDED_AT_ONCE = 100;
 const MIN_FRAME_SIZE = 512;
 const SHORT_DESCRIPTION = 100;
 
@@ -74,6 +76,7 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
   #inputEnded = false;
   #steps = 0;
   #stalledBytes = 0;
+  #endings: SlicedTasks | undefined;
 
   constructor(transport: Transport, clock: Clock, options: ConnectionOptions, handler: ConnectionHandler) {
     this.#transport = transport;
@@ -133,6 +136,12 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
     this.#finish({ orderly: false, closed: false, error }, error);
   }
 
+  /** As `abort`, but every link has been told and `onClosed` called when it returns, however long that takes. */
+  abortAtOnce(error: AmqpError): void {
+    this.abort(error);
+    this.#endings?.finishNow();
+  }
+
   /** Takes no more work from the peer, answers what it has sent, and then ends the connection. */
   shutDown(error: AmqpError, ending: Ending): void {
     this.hold();
@@ -153,9 +162,22 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
       task();
       release?.();
     };
-    if (this.#handler.flush === undefined) run();
-    else this.#handler.flush(run);
+    this.#afterEndings(() => (this.#handler.flush === undefined ? run() : this.#handler.flush(run)));
     if (!done) release = this.hold();
+  }
+
+  endLink(task: Task): void {
+    if (this.linkCount <= MOST_LINKS_ENDED_AT_ONCE) {
+      this.#afterEndings(task);
+      return;
+    }
+    this.#endings ??= new SlicedTasks(this.#clock);
+    this.#endings.add(task);
+  }
+
+  #afterEndings(task: Task): void {
+    if (this.#endings === undefined) task();
+    else this.#endings.afterAll(task);
   }
 
   receive(bytes: Buffer, length: number): void {
@@ -307,7 +329,7 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
     if (this.#paused) this.#transport.resume();
     this.#paused = false;
     this.#stopLinks(ending);
-    this.#handler.onClosed(ending);
+    this.#afterEndings(() => this.#handler.onClosed(ending));
   }
 
   send<T>(channel: number, body: Composite<T>, fields: Omit<T, "kind">): void {

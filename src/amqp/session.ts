@@ -1,5 +1,6 @@
 // One session: its links by handle, and the frames that are meant for them.
 
+import type { Task } from "../base/clock.ts";
 import { NumberPool } from "../base/number-pool.ts";
 import { Channel, type Wire } from "./channel.ts";
 import { Condition, ProtocolError } from "./conditions.ts";
@@ -26,6 +27,8 @@ export const MAX_LINKS = 65_536;
 export interface SessionOwner extends Wire {
   /** The peer asks for a link. Answer with `attach` or `close`. */
   onLink(link: Sender | Receiver): void;
+  /** Runs the task later if there are many links, so that ending them all holds up no other connection. */
+  endLink(task: Task): void;
   /** Links on the whole connection. */
   linkCount: number;
 }
@@ -102,7 +105,10 @@ export class Session {
   }
 
   stopLinks(ending: Ending): void {
-    for (const link of this.#links) link.onSessionEnding(ending);
+    for (const link of this.#links) {
+      link.active = false;
+      if (!link.isEnding) this.#owner.endLink(() => link.onSessionEnding(ending));
+    }
   }
 
   #onFlow(fields: Flow): void {

@@ -148,6 +148,25 @@ test("F41: the return of all that a lost consumer held lets others in, and keeps
   expect(heir.messages.findIndex(({ deliveryCount }) => deliveryCount !== 1)).toBe(DEPTH);
 });
 
+/** Its `left` is how many of the consumers the router still has. */
+async function crowdedConnection(count: number) {
+  const broker = await withQueue({}, [message("held")]);
+  const { session } = await consumer(broker, "q", 1);
+  for (let i = 1; i < count; i++) session.receiver("q", 1);
+  const left = () => broker.core.router.control({ name: "q", kind: "queue" }).counts().consumers;
+  await broker.until(() => left() === count);
+  return { broker, peer: session.peer, left };
+}
+
+test.each(["vanishes", "closes"])("F41: a connection with many links that %s lets others in", async (how) => {
+  const { broker, peer, left } = await crowdedConnection(5000);
+  const start = () => (how === "closes" ? peer.send({ kind: "close" }) : peer.vanish());
+  expect(longestStride(await progressSeenByABystander(broker, start, left, 0), 5000)).toBeLessThan(5000);
+  // None of its other consumers was given what the first one left.
+  expect(await broker.drain("q")).toMatchObject([{ deliveryCount: how === "closes" ? 0 : 1 }]);
+  expect(peer.of("close")).toHaveLength(how === "closes" ? 1 : 0);
+});
+
 test("F41: a LIKE with 30 wildcards is decided, where backtracking would never end", async () => {
   const sent = ["a".repeat(5000), `${"a".repeat(5000)}b`].map((text) => message(text.at(-1), { properties: { text } }));
   const broker = await withQueue({}, sent);

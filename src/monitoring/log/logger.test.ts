@@ -138,7 +138,6 @@ test("syslog over TCP gets a line for each entry, and the console gets what it m
   const syslog = { address, levels: "all", includePid: false, consoleIfUnreachable: true };
   const { logger, lines } = capture({ syslog, console: { levels: "none" } });
   vi.useFakeTimers({ toFake: ["performance"] });
-  onTestFinished(() => void vi.useRealTimers());
   logger.info({}, "one\ntwo");
   logger.warn({}, "y".repeat(20_000));
   while (lines.length === 0) await new Promise(setImmediate);

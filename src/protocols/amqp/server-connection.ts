@@ -86,7 +86,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
   /** Sends the client away at once, for when the store cannot answer. */
   cutOff(): void {
     this.stopping = true;
-    this.#connection.abort(STOPPING);
+    this.#connection.abortAtOnce(STOPPING);
   }
 
   onHandshakeDone(): void {
@@ -103,7 +103,8 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
       peer: this.#peer.address,
       clientId: containerId,
       rivals: desiredCapabilities?.includes(SOLE_CONNECTION) ? (replaces ? "replace-them" : "refuse-this") : "allow",
-      onReplaced: (error) => connection.abort(toAmqpError(error)),
+      // One that takes over the client id must find its subscriptions free.
+      onReplaced: (error) => connection[error.code === "IN_USE" ? "abortAtOnce" : "abort"](toAmqpError(error)),
     };
     this.#deadline.cancel();
     const release = connection.hold();
