@@ -113,6 +113,19 @@ test("O20: a pause outlasts a restart, and an automatic queue is reaped again on
   expect(await namesOf(broker)).toEqual([DMQ, "q"]);
 });
 
+test("B196: every queue is paused and resumed at once, but never the broker's own, nor by leaving out the name", async () => {
+  const broker = await withQueue({}, lettered("a"));
+  await broker.send("auto", message("b"));
+  expect(await refusalOf(broker, "queue.pause", {})).toMatch(/^USAGE.*--all/);
+  expect(await refusalOf(broker, "queue.pause", { name: "q", all: true })).toMatch(/^USAGE/);
+  const { done } = await manage(broker, "queue.pause", { all: true, what: ["consumption"] });
+  expect(done).toBe("Paused the consumption of 2 queues.");
+  expect([await broker.drain("q"), await broker.drain("auto")]).toEqual([[], []]);
+  expect((await manage(broker, "queue.show", { name: DMQ })).paused).toEqual([]);
+  await manage(broker, "queue.resume", { all: true });
+  expect(bodiesOf([...(await broker.drain("q")), ...(await broker.drain("auto"))])).toEqual(["a", "b"]);
+});
+
 test("the dead message queue can be paused and purged, but not edited or deleted", async () => {
   const broker = await withQueue({}, lettered("a"));
   await manage(broker, "queue.pause", { name: DMQ });

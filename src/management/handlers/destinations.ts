@@ -93,15 +93,11 @@ const verbsOn = (kind: DestinationKind): Verbs => ({
     return { done: [`Updated ${titled(destination)}.`, ...conflictsOf(router, amendment)].join(" ") };
   },
 
-  pause({ name, what = ["production", "consumption"] }, { router }) {
-    const destination = findDestination(router, name, kind);
-    return setPaused(router, destination, [...new Set([...destination.paused, ...what])]);
-  },
+  pause: ({ what = ["production", "consumption"], ...which }, { router }) =>
+    changePauses(router, kind, which, `Paused the ${what.join(" and ")} of`, (now) => [...new Set([...now, ...what])]),
 
-  resume({ name, what }, { router }) {
-    const destination = findDestination(router, name, kind);
-    return setPaused(router, destination, what ? [...destination.paused].filter((part) => !what.includes(part)) : []);
-  },
+  resume: ({ what, ...which }, { router }) =>
+    changePauses(router, kind, which, "Resumed", (now) => (what ? now.filter((part) => !what.includes(part)) : [])),
 
   purge({ name }, { router }) {
     const destination = findDestination(router, name, kind);
@@ -170,6 +166,25 @@ export function conflictsOf({ catalogue }: Router, { kind, name, settings }: Ame
 
 function amendmentOf({ catalogue }: Router, { kind, name, address }: Destination): Amendment {
   return catalogue.amendments.find(address) ?? { kind, name, created: false, settings: {} };
+}
+
+async function changePauses(
+  router: Router,
+  kind: DestinationKind,
+  { name, all }: Pick<Checked<"queue.pause">, "name" | "all">,
+  did: string,
+  change: (now: Pause[]) => Pause[],
+): Promise<{ done: string }> {
+  const apply = (destination: Destination) => setPaused(router, destination, change([...destination.paused]));
+  if ((name === undefined) === !all) throw new WaybillError("USAGE", `Give either the name of a ${kind} or --all.`);
+  if (name !== undefined) return apply(findDestination(router, name, kind));
+  let count = 0;
+  await inSlices(router.clock, router.catalogue.destinations(kind), (destination) => {
+    if (destination.name.startsWith(RESERVED_PREFIX)) return;
+    apply(destination);
+    count++;
+  });
+  return { done: `${did} ${counted(count, kind)}.` };
 }
 
 function setPaused(router: Router, destination: Destination, paused: readonly Pause[]): { done: string } {

@@ -48,7 +48,8 @@ function operationsOn(kind: "queue" | "topic") {
   const which = { name: name(`the ${kind}`) };
   const settings = assignments("each as key=value, such as maxMessages=10000").default({});
   const pausing = (what: string) => ({
-    name: name(`the ${kind}`),
+    name: name(`the ${kind}`).optional(),
+    all: flag(`every ${kind} there is now, but the broker's own`).optional(),
     what: z.array(pause).optional().describe(what),
   });
   return {
