@@ -1,5 +1,5 @@
-// Backup, restore, check and salvage of a data directory in which no broker is running. Each holds its lock meanwhile.
-// A new journal is made beside its place and renamed into it, and an old one is never deleted.
+// Backup, restore, check, salvage and reset of a data directory in which no broker is running.
+// Each holds its lock meanwhile. A new journal is made beside its place and renamed into it, and an old one is never deleted.
 
 import { existsSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
@@ -16,6 +16,7 @@ import { readAtRest } from "../store/salvage/inspect.ts";
 import { type Block, encodeArchive, type Manifest } from "./archive.ts";
 import { NO_FILES, readDataFiles } from "./data-files.ts";
 import { examine, type Findings } from "./examine.ts";
+import { leaveOut, type ResetPart } from "./reset.ts";
 import { type Restored, restoreInto } from "./restore.ts";
 import { backupBlocks } from "./take.ts";
 
@@ -76,20 +77,49 @@ export async function salvage(
     await confirm(findings);
     await makeDraft(directory, backupBlocks(sound, NO_FILES));
     await log.close();
-    const damaged = `${JOURNAL}.damaged-${new Date().toISOString().replace(/[-:.]/g, "")}`;
-    await move(directory, JOURNAL, damaged);
-    await move(directory, JOURNAL_DRAFT, JOURNAL);
-    return { ...findings, damagedCopy: resolve(directory, damaged) };
+    return { ...findings, damagedCopy: await putAside(directory, "damaged") };
   });
 }
 
+/** Returns where the old store is kept. Changes nothing if `confirm` rejects. */
+export async function reset(directory: string, part: ResetPart | "all", confirm: () => Promise<void>): Promise<string> {
+  await checkSameUserAsBroker(directory);
+  // The journal is not even opened, so that a broker can start again however damaged it is.
+  if (part === "all") {
+    return withStore(directory, async () => {
+      await confirm();
+      await removeDraft(directory);
+      return putAside(directory, "reset");
+    });
+  }
+  return withJournal(directory, async (log, contents) => {
+    await confirm();
+    const snapshot = await readAtRest(log, contents);
+    leaveOut(snapshot, part);
+    await makeDraft(directory, backupBlocks(snapshot, NO_FILES));
+    await log.close();
+    return putAside(directory, "reset");
+  });
+}
+
+/** The draft, if there is one, takes the journal's place. */
+async function putAside(directory: string, why: "damaged" | "reset"): Promise<string> {
+  const name = `${JOURNAL}.${why}-${new Date().toISOString().replace(/[-:.]/g, "")}`;
+  await move(directory, JOURNAL, name);
+  if (existsSync(join(directory, JOURNAL_DRAFT))) await move(directory, JOURNAL_DRAFT, JOURNAL);
+  return resolve(directory, name);
+}
+
+function removeDraft(directory: string): Promise<void> {
+  return rm(join(directory, JOURNAL_DRAFT), { recursive: true, force: true });
+}
+
 async function makeDraft(directory: string, blocks: AsyncIterable<Block>): Promise<Restored> {
-  const remove = () => rm(join(directory, JOURNAL_DRAFT), { recursive: true, force: true });
-  await remove();
+  await removeDraft(directory);
   try {
     return await restoreInto(logIn(directory, JOURNAL_DRAFT), blocks);
   } catch (error) {
-    await remove();
+    await removeDraft(directory);
     throw error;
   }
 }
@@ -99,15 +129,11 @@ async function move(directory: string, from: string, to: string): Promise<void> 
   await syncDirectory(directory);
 }
 
-async function withJournal<Result>(
+function withJournal<Result>(
   directory: string,
   use: (log: Log, contents: LogContents) => Promise<Result>,
 ): Promise<Result> {
-  if (!existsSync(join(directory, JOURNAL))) {
-    const message = `There is no store in ${quote(resolve(directory))}. Name a broker's data directory with --data.`;
-    throw new WaybillError("NOT_FOUND", message);
-  }
-  return withLock(directory, async () => {
+  return withStore(directory, async () => {
     const log = logIn(directory, JOURNAL);
     try {
       return await use(log, await log.open());
@@ -115,6 +141,12 @@ async function withJournal<Result>(
       await log.close();
     }
   });
+}
+
+async function withStore<Result>(directory: string, use: () => Promise<Result>): Promise<Result> {
+  if (existsSync(join(directory, JOURNAL))) return withLock(directory, use);
+  const message = `There is no store in ${quote(resolve(directory))}. Name a broker's data directory with --data.`;
+  throw new WaybillError("NOT_FOUND", message);
 }
 
 async function withLock<Result>(directory: string, use: () => Promise<Result>): Promise<Result> {

@@ -1,6 +1,6 @@
-// `waybill store check` and `waybill store salvage`, for a broker that is stopped.
+// `waybill store check`, `salvage` and `reset`, for a broker that is stopped.
 
-import type { Command } from "commander";
+import { Argument, type Command } from "commander";
 import type { Findings } from "../backup/examine.ts";
 import { WaybillError } from "../base/errors.ts";
 import { counted, printable, quote } from "../base/text.ts";
@@ -8,21 +8,35 @@ import { approximateSize } from "../base/units.ts";
 import { describeContents, stoppedDirectoryOf } from "./backup.ts";
 import { commandHint } from "./command-hints.ts";
 import { addCommonOptions, type CommonOptions } from "./common-options.ts";
+import { confirm } from "./confirm.ts";
 import { answer } from "./output.ts";
 
 const MOST_IDS_SHOWN = 20;
 const UNCOUNTED =
   "Some records are unreadable. Messages that only they named cannot be counted, and consumed ones may be back.";
 
+const RESETS = {
+  messages: "every message and prepared transaction",
+  subscriptions: "every durable subscription, with its messages",
+  settings: "all that operators have created, changed or paused, but no message",
+  all: "everything",
+} as const;
+
+type Confirmable = CommonOptions & { readonly yes?: boolean };
+
 const loadAtRest = () => import("../backup/at-rest.ts");
 
 export function addStoreCommands(program: Command): void {
-  const store = program.command("store").description("check or mend a stopped broker's store");
+  const store = program.command("store").description("check, mend or reset a stopped broker's store");
   const verb = (name: string, description: string) => addCommonOptions(store.command(name).description(description));
   verb("check", "read all of a stopped broker's store, and say what is damaged").action(check);
   verb("salvage", "rebuild a damaged store from what is sound, and say what was given up")
     .option("-y, --yes", "do not ask first")
     .action(salvage);
+  verb("reset", "take one kind of data, or all, out of a stopped broker's store")
+    .addArgument(new Argument("<what>", "what to take out").choices(Object.keys(RESETS)))
+    .option("-y, --yes", "do not ask first")
+    .action(reset);
 }
 
 async function check(options: CommonOptions): Promise<void> {
@@ -34,12 +48,11 @@ async function check(options: CommonOptions): Promise<void> {
   throw new WaybillError("STORE_CORRUPT", `The store is damaged. ${remedy}`);
 }
 
-async function salvage(options: CommonOptions & { readonly yes?: boolean }): Promise<void> {
+async function salvage(options: Confirmable): Promise<void> {
   const result = await (await loadAtRest()).salvage(stoppedDirectoryOf(options), async (findings) => {
     if (options.yes) return;
     const preview = process.stdin.isTTY ? describe(findings, false) : [];
     for (const line of preview) process.stderr.write(`${printable(line)}\n`);
-    const { confirm } = await import("./confirm.ts");
     await confirm("The store will be rebuilt without what `store check` finds damaged. The old one is kept.");
   });
   const { damagedCopy } = result;
@@ -48,6 +61,16 @@ async function salvage(options: CommonOptions & { readonly yes?: boolean }): Pro
       ? "Nothing was changed."
       : `The broker can start again. The damaged store is kept in ${quote(damagedCopy)} until you delete it.`;
   await answer(options, result, [...describe(result, true), ending]);
+}
+
+async function reset(what: keyof typeof RESETS, options: Confirmable): Promise<void> {
+  const oldCopy = await (await loadAtRest()).reset(stoppedDirectoryOf(options), what, async () => {
+    if (!options.yes) await confirm(`This takes out of the store ${RESETS[what]}. The old store is kept.`);
+  });
+  await answer(options, { oldCopy }, [
+    `Took out of the store ${RESETS[what]}.`,
+    `The old store is kept in ${quote(oldCopy)} until you delete it.`,
+  ]);
 }
 
 function describe({ damage, sound, lost, rehomed, lostRecords }: Findings, isDone: boolean): string[] {

@@ -116,3 +116,28 @@ test("check names the damage and changes nothing; salvage asks, says what it gav
   expect(existsSync(join(report.damagedCopy, "0000000001.log"))).toBe(true);
   expect(await ordersIn(data)).toEqual(["first", "third"]);
 });
+
+test.each([
+  ["messages", { orders: 0, subscriptions: [0], made: true }],
+  ["subscriptions", { orders: 2, subscriptions: [], made: true }],
+  ["settings", { orders: 2, subscriptions: [1], made: false }],
+  ["all", { orders: undefined, subscriptions: [], made: false }],
+])("B191: a reset of %s takes out only that, asks first, and keeps the old store", async (what, expected) => {
+  const data = await stoppedWith("small", "large".repeat(100_000));
+  {
+    await using broker = await startBroker({ data });
+    await using connection = await connect(broker.url, { clientId: "reader" });
+    await (await connection.consumer("/topic/news", { subscription: "all", durable: true })).close();
+    await connection.send("/topic/news", "kept");
+    await broker.manage("queue.create", { name: "made" });
+  }
+  const command = ["store", "reset", what, "--data", data];
+  if (what === "all") expectOneLineFailure(await waybill(command), 2, /everything.*--yes/);
+  const { oldCopy } = JSON.parse(await outputOf([...command, "--yes", "--json"]));
+  expect(readdirSync(oldCopy)).toContain("checkpoint");
+
+  await using broker = await startBroker({ data });
+  const queues = new Map((await broker.manage("queue.list", {})).items.map(({ name, messages }) => [name, messages]));
+  const subscriptions = (await broker.manage("subscription.list", {})).items.map(({ messages }) => messages);
+  expect({ orders: queues.get("orders"), subscriptions, made: queues.has("made") }).toEqual(expected);
+});
