@@ -21,7 +21,7 @@ import { openEarly, openServices, type RunningService } from "./open-services.ts
 import { FileWatcher } from "./security/file-watcher.ts";
 import type { LocalLogin } from "./security/local-login.ts";
 import { Security } from "./security/security.ts";
-import { JOURNAL, openDataDirectory, refuseUnfinishedRestore } from "./store/data-directory.ts";
+import { JOURNAL, openDataDirectory, refuseStoreElsewhere, refuseUnfinishedRestore } from "./store/data-directory.ts";
 import { systemDisk } from "./store/disk.ts";
 import { FileLog } from "./store/file-log.ts";
 import { MemoryLog } from "./store/memory-log.ts";
@@ -87,8 +87,15 @@ export async function launch(options: LaunchOptions): Promise<Run> {
     const early = await openEarly({ ...surroundings, settings });
     stopSteps.push(early.close);
 
-    const logs = directory === undefined && previous !== undefined ? previous.logs : storage(directory?.path);
     const clock = new SystemClock();
+    let logs = directory === undefined && previous !== undefined ? previous.logs : storage(directory?.path);
+    if (settings.store.url !== undefined) {
+      const { openLoneStore } = await import("./store/postgres/lone-store.ts");
+      const { url, maxSize: maxBytes } = settings.store;
+      const inDatabase = await openLoneStore(url, directory?.path, { ...logs, maxBytes, clock, logger });
+      stopSteps.push(inDatabase.close);
+      logs = { ...logs, log: inDatabase.log };
+    } else if (directory !== undefined) refuseStoreElsewhere(directory.path);
     const routerClock = new AdvanceableClock(clock, previous?.routerClock.aheadMs);
     const core = await assemble(settings, {
       ...logs,

@@ -14,6 +14,7 @@ import { onStopSignal } from "./stop-signals.ts";
 interface StartOptions extends CommonOptions {
   readonly config?: string;
   readonly set?: string[];
+  readonly store?: string;
   readonly randomPorts?: boolean;
   readonly setup?: boolean;
 }
@@ -24,6 +25,7 @@ export function addStartCommand(program: Command): void {
     .description("run a broker")
     .option("--config <file>", "a YAML settings file (default: waybill.yaml in the data directory, if it is there)")
     .option("--set <key=value>", "change one setting; may be repeated", (next, all: string[] = []) => [...all, next])
+    .option("--store <url>", "keep messages in PostgreSQL, at postgres://USER@HOST/DATABASE")
     .option("--random-ports", "listen on free ports, not the usual ones")
     .option("--setup", "first add an administrator and a certificate if there are none, from $WAYBILL_SETUP_*");
   addCommonOptions(command).action(start);
@@ -45,7 +47,8 @@ async function run(options: StartOptions, stopRequested: Promise<void>): Promise
   ]);
   const directory = dataDirectoryOf(options);
   const { config: file, set, randomPorts } = options;
-  const readSettings = () => loadSettings({ directory, file, variables: process.env, randomPorts, set });
+  const flags = { "store.url": options.store };
+  const readSettings = () => loadSettings({ directory, file, variables: process.env, randomPorts, flags, set });
   const settings = await readSettings();
   const logger = createLogger(settings.log, directory);
   let next: "restart" | "stop" = "stop";

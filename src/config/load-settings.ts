@@ -26,6 +26,8 @@ export interface SettingsSources {
   readonly file?: string;
   readonly variables?: NodeJS.ProcessEnv;
   readonly randomPorts?: boolean;
+  /** What the flags that stand for a setting were given, by the setting's key. */
+  readonly flags?: Readonly<Record<string, string | undefined>>;
   /** Each of the form `key=value`. */
   readonly set?: readonly string[];
 }
@@ -37,9 +39,12 @@ const COMMAND_VARIABLES =
 const settingKeys = knownKeys.filter(({ facts }) => facts);
 
 export async function loadSettings(sources: SettingsSources): Promise<Settings> {
-  const assignments = [
+  const assignments: Assignment[] = [
     ...(await fromFile(sources)),
     ...fromVariables(sources.variables ?? {}),
+    ...Object.entries(sources.flags ?? {}).flatMap(([key, value]) =>
+      value === undefined ? [] : [{ key, value, origin: "The command line" }],
+    ),
     ...(sources.set ?? []).map(fromSetFlag),
   ];
   const input: Record<string, unknown> = {};

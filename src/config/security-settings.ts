@@ -9,7 +9,7 @@ import { boolean, duration, filePath, list, name, optional, setting, type ValueT
 const NONE = { whenUnset: "none" };
 
 /** Accepts anything that could be one, since a refusal would repeat it. */
-const secret: ValueType<string> = {
+export const secret: ValueType<string> = {
   form: "text",
   jsonSchema: { type: "string", writeOnly: true },
   fromText: (text) => text,

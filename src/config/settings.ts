@@ -6,7 +6,7 @@ import { destinations } from "./destination-settings.ts";
 import { log } from "./log-settings.ts";
 import { metrics } from "./metrics-settings.ts";
 import { profiles } from "./profile-settings.ts";
-import { ldap, tls } from "./security-settings.ts";
+import { ldap, secret, tls } from "./security-settings.ts";
 import { extraServices, services } from "./service-settings.ts";
 import { entryLabel, findKey, listKeys, nearestKey, settingError, unknownKeyError } from "./setting-keys.ts";
 import {
@@ -59,6 +59,12 @@ const transactions = z.strictObject({
 });
 
 const store = z.strictObject({
+  url: optional(secret, { whenUnset: "files in the data directory" }, "A postgres:// URL, as `--store` takes."),
+  maxSize: optional(
+    size(64 * MIB),
+    NO_LIMIT,
+    "The most that one journal may take in PostgreSQL. Senders wait near it.",
+  ),
   segmentSize: setting(size(64 * KIB, GIB), "32MiB", "The size of one journal file. Disk is freed a file at a time."),
   cacheSize: setting(size(8 * MIB), "32MiB", "Memory for message bodies. The rest are read back from the journal."),
 });

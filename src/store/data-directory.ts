@@ -1,10 +1,10 @@
 // The directory that holds a broker's files. One broker at a time owns it.
 
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { access, constants, type FileHandle, readFile, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
 import { systemCode, WaybillError } from "../base/errors.ts";
-import { describeFileFailure, makeDirectory } from "../base/files.ts";
+import { describeFileFailure, makeDirectory, writeFileAtomically } from "../base/files.ts";
 import { quote } from "../base/text.ts";
 import { isFileLocked, lockFile } from "./file-lock.ts";
 
@@ -18,6 +18,8 @@ export interface DataDirectory {
 export const JOURNAL = "journal";
 /** Where a restore or a salvage makes a journal, before it takes its place. */
 export const JOURNAL_DRAFT = "journal.draft";
+/** Says that the directory's messages are in a database, and in which. */
+const JOURNAL_ELSEWHERE = "journal.postgres";
 const LOCK_FILE = "broker.lock";
 // Long enough to outlast a command that only asks whether the directory is in use.
 const LOCK_WAIT_MS = 250;
@@ -63,6 +65,31 @@ export function refuseUnfinishedRestore(path: string): void {
     `A restore or a salvage in ${quote(path)} was interrupted. Run the restore again, or rename the newest ` +
       `${JOURNAL}.damaged-* to ${JOURNAL} and salvage again.`,
   );
+}
+
+/** Forgetting `--store` must not look like losing every message. */
+export function refuseStoreElsewhere(path: string): void {
+  const note = join(path, JOURNAL_ELSEWHERE);
+  if (!existsSync(note)) return;
+  throw new WaybillError(
+    "DATA_DIRECTORY_UNUSABLE",
+    `The messages of ${quote(resolve(path))} are in the database ${quote(readFileSync(note, "utf8").trim())}. ` +
+      `Name it with --store or --cluster, or delete ${quote(note)} to begin an empty store in files.`,
+  );
+}
+
+/** Nor must adding it. */
+export function refuseStoreInFiles(path: string): void {
+  if (!existsSync(join(path, JOURNAL))) return;
+  throw new WaybillError(
+    "DATA_DIRECTORY_UNUSABLE",
+    `${quote(resolve(path))} has a store in files, whose messages would be left behind. Bring them into the ` +
+      "database with `waybill backup` and `waybill restore`, and name a new directory with --data.",
+  );
+}
+
+export function noteStoreElsewhere(path: string, place: string): Promise<void> {
+  return writeFileAtomically(join(path, JOURNAL_ELSEWHERE), `${place}\n`);
 }
 
 export function isDataDirectoryInUse(path: string): Promise<boolean> {

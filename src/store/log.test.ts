@@ -1,75 +1,20 @@
-// What every log must do.
-
-import { describe, expect, test } from "vitest";
+import { describe } from "vitest";
+import { testLogContract } from "../../test/support/log-contract.ts";
 import { testDirectory } from "../../test/support/test-directory.ts";
 import { systemDisk } from "./disk.ts";
 import { FileLog } from "./file-log.ts";
-import { CHECKPOINT, type Log } from "./log.ts";
 import { MemoryLog } from "./memory-log.ts";
 
-/** Each returns a function that opens the same storage again. */
-const logs = {
-  file() {
+describe("the file log", () => {
+  testLogContract(async () => {
     const directory = testDirectory();
     return () => new FileLog({ disk: systemDisk, directory, durable: true });
-  },
-  memory() {
+  });
+});
+
+describe("the memory log", () => {
+  testLogContract(async () => {
     const log = new MemoryLog({ usedBytes: 0, capacityBytes: 2 ** 30 });
     return () => log;
-  },
-};
-
-async function* blocks(...texts: (string | Error)[]) {
-  for (const text of texts) {
-    if (text instanceof Error) throw text;
-    yield Buffer.from(text);
-  }
-}
-
-async function read(log: Log, segment: number, offset: number, count: number): Promise<string> {
-  const target = Buffer.alloc(count);
-  return target.toString("latin1", 0, await log.read(segment, offset, target));
-}
-
-describe.each(Object.entries(logs))("the %s log", (_, storage) => {
-  test("reads across appends, and still has them when opened again", async () => {
-    const open = storage();
-    const log = open();
-    expect(await log.open()).toEqual({ sizes: new Map(), newest: 0 });
-    await log.append(1, 0, [Buffer.alloc(log.alignment - 2, "a"), Buffer.from("bc")]);
-    await log.append(1, log.alignment, [Buffer.alloc(log.alignment, "d")]);
-    await log.append(2, 0, [Buffer.alloc(log.alignment, "e")]);
-    await log.close();
-
-    const again = open();
-    const { sizes, newest } = await again.open();
-    expect([[...sizes.keys()].sort(), newest]).toEqual([[1, 2], 2]);
-    expect(await read(again, 1, log.alignment - 3, 5)).toBe("abcdd");
-    expect(await read(again, 2, sizes.get(2)! - 1, 5)).toHaveLength(1);
-    await again.close();
-  });
-
-  test("forgets a dropped segment", async () => {
-    const open = storage();
-    const log = open();
-    await log.open();
-    for (const segment of [1, 2]) await log.append(segment, 0, [Buffer.alloc(log.alignment, "old")]);
-    await log.drop(1);
-    await log.append(3, 0, [Buffer.alloc(log.alignment, "new")]);
-    expect(await read(log, 3, 0, 3)).toBe("new");
-    await log.close();
-    expect([...(await open().open()).sizes.keys()].sort()).toEqual([2, 3]);
-  });
-
-  test("replaces its checkpoint whole or not at all", async () => {
-    const log = storage()();
-    await log.open();
-    await log.replaceCheckpoint(blocks("a long ", "first one"));
-    expect(await read(log, CHECKPOINT, 0, 100)).toBe("a long first one");
-    await expect(log.replaceCheckpoint(blocks("half", new Error("stopped")))).rejects.toThrow("stopped");
-    expect(await read(log, CHECKPOINT, 0, 100)).toBe("a long first one");
-    await log.replaceCheckpoint(blocks("second"));
-    expect(await read(log, CHECKPOINT, 0, 100)).toBe("second");
-    await log.close();
   });
 });

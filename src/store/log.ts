@@ -15,6 +15,13 @@ export interface Space {
   readonly totalBytes: number;
 }
 
+export interface LogHealth {
+  /** Why calls are waiting, while they are. */
+  readonly outage: string | undefined;
+  /** What does no harm yet, with its remedy. */
+  readonly warnings: readonly string[];
+}
+
 /** All that it takes to read a log that has been opened. */
 export type ReadableLog = Pick<Log, "alignment" | "read" | "describe">;
 
@@ -38,5 +45,9 @@ export interface Log {
   trim(): Promise<void>;
   /** What to call a segment in a message. */
   describe(segment: number): string;
+  /** For a log on another machine, whose calls wait while that is away. */
+  health?(): LogHealth;
+  /** Makes such calls fail, now and from now on. A write among them may still take effect. */
+  abandon?(): void;
   close(): Promise<void>;
 }

@@ -6,7 +6,7 @@ import { WaybillError } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
 import { BodyReader } from "./body-reader.ts";
 import { Journal, type SyncWaiter } from "./journal.ts";
-import type { Log, Space } from "./log.ts";
+import type { Log, LogHealth, Space } from "./log.ts";
 import { PageCache } from "./page-cache.ts";
 import { Pressure } from "./pressure.ts";
 import { type Recovered, recover } from "./recovery.ts";
@@ -18,6 +18,8 @@ import { type Usage, usageOf } from "./usage.ts";
 
 const TICK_MS = 1000;
 const RETRY_WHEN_FULL_MS = 250;
+/** How long a close waits for a log that is away. */
+const CLOSE_PATIENCE_MS = 5000;
 /** A small disk gets small segments, or it could fill before one can be dropped. */
 const FEWEST_SEGMENTS = 32;
 
@@ -126,6 +128,11 @@ export class Store {
     this.#failed = true;
     this.#journal.stop();
     this.#stopJobs();
+    this.#options.log.abandon?.();
+  }
+
+  health(): LogHealth {
+    return this.#options.log.health?.() ?? { outage: undefined, warnings: [] };
   }
 
   /** All that is durable at one moment, for reading at leisure. Its segments stay until it lets go of them. */
@@ -154,6 +161,8 @@ export class Store {
   }
 
   async close(): Promise<void> {
+    const { clock, log, spillLog } = this.#options;
+    const patience = log.abandon && clock.after(CLOSE_PATIENCE_MS, () => log.abandon?.());
     this.#stopJobs();
     await this.#upkeepRun;
     await this.#measuring;
@@ -170,9 +179,9 @@ export class Store {
       this.#onWritesEnded = resolve;
       if (this.#writesInFlight === 0) resolve();
     });
-    const { log, spillLog } = this.#options;
     // What these leave behind is only clutter, which the next start removes.
     await Promise.allSettled([log.trim(), wipe(spillLog)]);
+    patience?.cancel();
     await Promise.allSettled([log.close(), spillLog.close()]);
   }
 
