@@ -47,6 +47,8 @@ export interface Authenticator {
   verifyPassword(name: string, password: string, peer: Peer): Promise<Identity | undefined>;
   /** A name that cannot log in has a verifier like any other, and no identity. */
   findVerifier(name: string, peer: Peer): Promise<{ verifier: ScramVerifier; identity: Identity | undefined }>;
+  /** Checks the answer to a nonce, as Open MQ's `digest` login gives it. */
+  verifyDigest(name: string, nonce: string, answer: string, peer: Peer): Identity | undefined;
   findByCertificate(commonName: string): Identity | undefined;
   /** Whether every user who has a password could log in by SCRAM. */
   allPassScram(): boolean;

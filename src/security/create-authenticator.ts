@@ -5,7 +5,8 @@ import type { Authenticator } from "./authenticator.ts";
 import type { FileUsers } from "./file-users.ts";
 import type { LdapUsers } from "./ldap-users.ts";
 import { isLocalPassword, LOCAL_IDENTITY, type LocalLogin } from "./local-login.ts";
-import { createVerifier, type ScramVerifier } from "./verifier.ts";
+import { digestAnswer, openMqHash } from "./openmq-digest.ts";
+import { createVerifier, isSameSecret, type ScramVerifier } from "./verifier.ts";
 
 export interface AuthenticatorOptions {
   readonly localLogin: LocalLogin;
@@ -38,6 +39,12 @@ export function createAuthenticator(options: AuthenticatorOptions): Authenticato
         return { verifier: await localVerifier, identity: LOCAL_IDENTITY };
       }
       return admitsFileUsers ? fileUsers.findVerifier(name) : { verifier: fileUsers.decoy(name), identity: undefined };
+    },
+
+    verifyDigest(name, nonce, answer, { loopback }) {
+      const isProved = (hash: string): boolean => isSameSecret(digestAnswer(hash, nonce), answer);
+      if (name !== localLogin.user) return admitsFileUsers ? fileUsers.verifyImported(name, isProved) : undefined;
+      return loopback && isProved(openMqHash(name, localLogin.password)) ? LOCAL_IDENTITY : undefined;
     },
 
     findByCertificate: (commonName) => (admitsFileUsers ? fileUsers.findByCertificate(commonName) : undefined),

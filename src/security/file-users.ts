@@ -5,9 +5,10 @@ import type { Logger } from "../base/logger.ts";
 import { saslPrep } from "../base/scram.ts";
 import { type Identity, identityOf, type ProofKind } from "./authenticator.ts";
 import { fileState } from "./file-watcher.ts";
+import { openMqHash } from "./openmq-digest.ts";
 import { fingerprintOf, PasswordChecks } from "./password-checks.ts";
 import { parseUsers, readUsersText, type User, Users } from "./users-file.ts";
-import { decoyVerifier, matchesVerifier, type ScramVerifier } from "./verifier.ts";
+import { decoyVerifier, isSameSecret, matchesVerifier, type ScramVerifier } from "./verifier.ts";
 
 /** File times can be this coarse, so a file that changed more recently may change again and look the same. */
 const COARSEST_FILE_TIME_MS = 2000;
@@ -69,6 +70,8 @@ export class FileUsers {
   /** An unknown name takes the same steps as a wrong password, so timing does not tell which names exist. */
   async verifyPassword(name: string, password: string, host: string): Promise<Identity | undefined> {
     const { verifier, identity } = this.findVerifier(name);
+    const imported = this.verifyImported(name, (hash) => isSameSecret(hash, openMqHash(name, password)));
+    if (imported !== undefined) return imported;
     const fingerprint = fingerprintOf(name, saslPrep(password), verifier.storedKey);
     const proved = identity && this.#proved.get(verifier);
     if (proved === fingerprint) return identity;
@@ -77,6 +80,12 @@ export class FileUsers {
     if (!(await (proved === undefined ? checking : checking.catch(() => false)))) return undefined;
     this.#proved.set(verifier, fingerprint);
     return identity;
+  }
+
+  /** For a user who has a hash from Open MQ. */
+  verifyImported(name: string, isProved: (hash: string) => boolean): Identity | undefined {
+    const hash = this.#readable().get(name)?.openMqHash;
+    return isProved(hash ?? "") && hash !== undefined ? this.find(name, "password") : undefined;
   }
 
   findByCertificate(commonName: string): Identity | undefined {
@@ -94,8 +103,9 @@ export class FileUsers {
   find(name: string, kind: ProofKind): Identity | undefined {
     const user = this.#users.get(name);
     if (!user?.active) return undefined;
-    // Each password has a salt of its own.
-    const stamp = kind === "password" ? user.scramSha256?.salt : user.certificate;
+    // Each password has a salt of its own. An imported hash is a secret, so it is hashed again.
+    const imported = user.openMqHash && fingerprintOf(name, user.openMqHash);
+    const stamp = kind === "password" ? (user.scramSha256?.salt ?? imported) : user.certificate;
     return { ...identityOf(name, user.groups, "file"), proof: { kind, stamp } };
   }
 
@@ -109,7 +119,9 @@ export class FileUsers {
     }
     this.#users = users;
     this.#byCertificate = new Map(all.map((user) => [user.certificate, user]));
-    this.#allPassScram = !all.some(({ active, needsPlain }) => active && needsPlain);
+    this.#allPassScram = !all.some(
+      (user) => user.active && (user.needsPlain || (user.openMqHash && !user.scramSha256)),
+    );
   }
 
   #readable(): Users {

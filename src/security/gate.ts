@@ -82,6 +82,11 @@ export class Gate {
     return refusalOfActing(user, actingFor) ?? this.#attempt(peer, user, verify);
   }
 
+  /** Open MQ's login, in which the password does not travel. Never rejects. */
+  logInByDigest(peer: Peer, user: string, nonce: string, answer: string): Promise<Admission> {
+    return this.#attempt(peer, user, async () => this.#options.authenticator.verifyDigest(user, nonce, answer, peer));
+  }
+
   /** Takes the client's first message. Never rejects. */
   async startScram(peer: Peer, message: string): Promise<ScramChallenge | WaybillError> {
     const opening = readOpening(message);

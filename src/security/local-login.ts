@@ -1,8 +1,8 @@
 // The administrator's login that a broker makes for itself at each start, for programs on the same host.
 
-import { randomBytes, timingSafeEqual } from "node:crypto";
-import { digest } from "../base/scram.ts";
+import { randomBytes } from "node:crypto";
 import { ADMIN_GROUP, identityOf } from "./authenticator.ts";
+import { isSameSecret } from "./verifier.ts";
 
 export interface LocalLogin {
   readonly user: string;
@@ -20,5 +20,5 @@ export function createLocalLogin(): LocalLogin {
 
 /** The password is random and too long to guess, so it needs no slow hash. */
 export function isLocalPassword(login: LocalLogin, password: string): boolean {
-  return timingSafeEqual(digest(password), digest(login.password));
+  return isSameSecret(password, login.password);
 }

@@ -89,7 +89,7 @@ function changedGroups({ name, groups }: User, { join = [], leave = [] }: UserCh
   return [...byFolded.values()];
 }
 
-async function passwordFields(name: string, password: string): Promise<Pick<User, "scramSha256" | "needsPlain">> {
+async function passwordFields(name: string, password: string): Promise<Partial<User>> {
   // The limit is what SASL PLAIN (RFC 4616) promises to carry.
   if (saslPrep(password) === "" || Buffer.byteLength(password) > LONGEST_PASSWORD_BYTES || /\p{Cc}/u.test(password)) {
     throw new WaybillError(
@@ -98,7 +98,7 @@ async function passwordFields(name: string, password: string): Promise<Pick<User
     );
   }
   const needsPlain = /[^ -~]/.test(name + password) || undefined;
-  return { scramSha256: await createVerifier(password), needsPlain };
+  return { scramSha256: await createVerifier(password), needsPlain, openMqHash: undefined };
 }
 
 function editUsers<Result>(directory: string, edit: (users: Users) => Result): Promise<Result> {

@@ -9,6 +9,7 @@ import { describeFileFailure, writeFileAtomically } from "../base/files.ts";
 import { FEWEST_ITERATIONS, KEY_BYTES, MOST_ITERATIONS } from "../base/scram.ts";
 import { printable, quote } from "../base/text.ts";
 import { folded } from "./authenticator.ts";
+import { OPEN_MQ_HASH } from "./openmq-digest.ts";
 import type { ScramVerifier } from "./verifier.ts";
 
 export interface User {
@@ -18,6 +19,8 @@ export interface User {
   /** The common name of the client certificate that stands for this user. */
   readonly certificate?: string | undefined;
   readonly scramSha256?: ScramVerifier | undefined;
+  /** The hash from Open MQ's `passwd` file, for an imported user until the password is changed. */
+  readonly openMqHash?: string | undefined;
   /** The name or the password is one that Qpid JMS cannot put through SCRAM. */
   readonly needsPlain?: boolean | undefined;
 }
@@ -85,6 +88,7 @@ const fileSchema = z.strictObject({
           serverKey: key,
         })
         .optional(),
+      openMqHash: z.string().regex(OPEN_MQ_HASH, "must be a hash from Open MQ's passwd file").optional(),
       needsPlain: z.boolean().optional(),
     }),
   ),

@@ -1,7 +1,7 @@
 // Salted SCRAM-SHA-256 verifiers: what is stored in place of a password.
 
 import { randomBytes, timingSafeEqual } from "node:crypto";
-import { deriveKeys, KEY_BYTES, sign } from "../base/scram.ts";
+import { deriveKeys, digest, KEY_BYTES, sign } from "../base/scram.ts";
 import { WorkQueue } from "./work-queue.ts";
 
 /** The salt and the keys are in base64. */
@@ -32,6 +32,11 @@ export async function createVerifier(
 export async function matchesVerifier(password: string, verifier: ScramVerifier): Promise<boolean> {
   const { storedKey } = await hashes.run(() => deriveKeys(password, verifier.salt, verifier.iterations));
   return timingSafeEqual(storedKey, Buffer.from(verifier.storedKey, "base64"));
+}
+
+/** Takes the same time wherever they differ. */
+export function isSameSecret(a: string, b: string): boolean {
+  return timingSafeEqual(digest(a), digest(b));
 }
 
 /** Matches no password. Like a real verifier, it costs a slow hash and shows the same salt each time. */

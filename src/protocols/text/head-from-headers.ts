@@ -20,7 +20,7 @@ import { DESTINATION_KIND, type JmsAddress, NO_KIND, REPLY_TO_KIND } from "./jms
 import { type MessageIds, parseId, TYPED_ID_PREFIX } from "./message-ids.ts";
 import { Header, isPrefixed, PROPERTY_PREFIX, type SortedHeaders } from "./standard-headers.ts";
 
-const DELIVERY_TIME = Buffer.from("x-opt-delivery-time");
+export const DELIVERY_TIME = Buffer.from("x-opt-delivery-time");
 export const MESSAGE_TYPE = Buffer.from("x-opt-jms-msg-type");
 const LONGEST_UINT = 2 ** 32 - 1;
 const PROPERTIES_BEFORE_GROUP = 10;
@@ -72,12 +72,7 @@ function writeAnnotations(out: Writer, { headers, sorted, to, replyTo, now }: Po
   const start = out.beginCompound("map");
   let entries = writeCode(out, DESTINATION_KIND, to.kind) + writeCode(out, REPLY_TO_KIND, replyTo?.kind ?? NO_KIND);
   if (dueAt !== ABSENT || delay !== ABSENT) {
-    writeBytes(out, SYMBOL8, DELIVERY_TIME, 0, DELIVERY_TIME.length);
-    writeTime(
-      out,
-      FULL_CODES.long,
-      dueAt === ABSENT ? now + wholeNumberAt(headers, delay) : wholeNumberAt(headers, dueAt),
-    );
+    writeDeliveryTime(out, dueAt === ABSENT ? now + wholeNumberAt(headers, delay) : wholeNumberAt(headers, dueAt));
     entries++;
   }
   entries += writeCode(out, MESSAGE_TYPE, jmsType);
@@ -85,8 +80,13 @@ function writeAnnotations(out: Writer, { headers, sorted, to, replyTo, now }: Po
   return out.length - 1;
 }
 
+export function writeDeliveryTime(out: Writer, dueAt: number): void {
+  writeBytes(out, SYMBOL8, DELIVERY_TIME, 0, DELIVERY_TIME.length);
+  writeTime(out, FULL_CODES.long, dueAt);
+}
+
 /** Returns how many entries it wrote. */
-function writeCode(out: Writer, key: Buffer, code: number): number {
+export function writeCode(out: Writer, key: Buffer, code: number): number {
   if (code < 0) return 0;
   writeBytes(out, SYMBOL8, key, 0, key.length);
   out.byte(FULL_CODES.byte);
@@ -179,12 +179,12 @@ function writeValue(out: Writer, narrowCode: number, headers: HeaderList, index:
   else writeBytes(out, narrowCode, headers.bytes, headers.valueStart(index), headers.valueEnd(index));
 }
 
-function writeBytes(out: Writer, narrowCode: number, bytes: Buffer, start: number, end: number): void {
+export function writeBytes(out: Writer, narrowCode: number, bytes: Buffer, start: number, end: number): void {
   writeSize(out, narrowCode, end - start);
   out.append(bytes, start, end);
 }
 
-function writeTime(out: Writer, code: number, milliseconds: number): void {
+export function writeTime(out: Writer, code: number, milliseconds: number): void {
   out.byte(code);
   out.u32(Math.floor(milliseconds / 2 ** 32));
   out.u32(milliseconds >>> 0);

@@ -33,7 +33,7 @@ export async function buildMavenProject(project: string): Promise<string> {
 }
 
 // The result appears by a rename, so a build that is interrupted or races another is never half there.
-async function cachedBuild(name: string, sources: string[], build: (into: string) => Promise<unknown>) {
+export async function cachedBuild(name: string, sources: string[], build: (into: string) => Promise<unknown>) {
   const hash = createHash("sha256");
   for (const source of sources) hash.update(basename(source)).update(readFileSync(source));
   const built = cachePath("built", `${name}-${hash.digest("hex").slice(0, 12)}`);
