@@ -124,8 +124,11 @@ export class Catalogue {
     return bar.unlessDeclared && !isAutomatic ? undefined : notAllowed(bar.explanation);
   }
 
-  createTemporary(kind: DestinationKind, tenancy: Tenancy): Destination | WaybillError {
-    const name = TEMPORARY_PREFIX + this.#options.uniqueName();
+  createTemporary(
+    kind: DestinationKind,
+    tenancy: Tenancy,
+    name = TEMPORARY_PREFIX + this.#options.uniqueName(),
+  ): Destination | WaybillError {
     return this.#refusalOfOneMore(name) ?? this.#create(kind, name, undefined, tenancy);
   }
 

@@ -9,7 +9,7 @@ import type { Destination } from "./destination.ts";
 import type { Ledger } from "./ledger.ts";
 import { Producer, type ProducerHost } from "./producer.ts";
 import type { Queue } from "./queue.ts";
-import { Series } from "./series.ts";
+import { type HeldSeriesRequest, Series } from "./series.ts";
 import type {
   Address,
   ClientDetails,
@@ -20,11 +20,8 @@ import type {
   ProducerListener,
   ProducerRequest,
   Reply,
-  SeriesRequest,
   ShardClient,
-  ShardConsumer,
   ShardProducer,
-  ShardSeries,
   ShardTransaction,
   SubscriptionDetails,
   SubscriptionName,
@@ -79,9 +76,11 @@ export class Client implements ShardClient, Party {
     if (!paused) this.#host.relieve();
   }
 
-  openSeries(request: SeriesRequest, reply: Reply<ShardSeries | undefined>): void {
+  openSeries(request: HeldSeriesRequest, reply: Reply<Series | undefined>): void {
     const series = Series.open(this.#host.senders, this.details.user.name, request);
-    this.#host.flush(() => reply(series));
+    const answer = (): void => this.#host.flush(() => reply(series));
+    if (series instanceof Series && !request.continues) this.#host.transactions.whenDecided(series, answer);
+    else answer();
   }
 
   openProducer(
@@ -101,7 +100,7 @@ export class Client implements ShardClient, Party {
     }
   }
 
-  openConsumer(request: ConsumerRequest, sink: ConsumerSink, reply: Reply<ShardConsumer>): void {
+  openConsumer(request: ConsumerRequest, sink: ConsumerSink, reply: Reply<Consumer>): void {
     let selector: Selector | undefined;
     try {
       selector = compileSelector(request.selector ?? "");
@@ -120,13 +119,11 @@ export class Client implements ShardClient, Party {
     reply(this.#host.catalogue.refusalOf(address));
   }
 
-  createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>): void {
+  /** `name` is for one that is made again, after its shard has moved. */
+  createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>, name?: string): void {
     const { catalogue } = this.#host;
-    const destination = catalogue.createTemporary(kind, {
-      owner: this,
-      lifetime,
-      onDeleted: (gone) => this.#temporaries.delete(gone),
-    });
+    const onDeleted = (gone: Destination): boolean => this.#temporaries.delete(gone);
+    const destination = catalogue.createTemporary(kind, { owner: this, lifetime, onDeleted }, name);
     if (destination instanceof WaybillError) {
       reply(destination);
       return;

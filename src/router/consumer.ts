@@ -33,6 +33,7 @@ export interface ConsumerHost {
   onRecovered(consumer: Consumer): void;
   settle(consumer: Consumer | undefined, sequence: number, how: Settlement): void;
   enlist(transaction: ShardTransaction, claim: Claim): void;
+  takeBack(sequences: readonly number[], how: Abandon): void;
   detach(consumer: Consumer, unsettled: readonly number[], how: Abandon): void;
 }
 
@@ -217,6 +218,24 @@ export class Consumer implements ShardConsumer {
   giveUp(tag: number): number | undefined {
     if (this.#held.size === this.maxUnsettled) this.resume();
     return this.#held.take(tag) === undefined ? undefined : this.#held.value;
+  }
+
+  /** Takes an overdue message away from it, and returns its sequence. */
+  lapse(tag: number): number {
+    this.sink.onLapsed?.(tag);
+    return this.giveUp(tag)!;
+  }
+
+  /** Its next delivery gets this tag. Those from it on never reached the client, and go back unchanged. */
+  continueFrom(tag: number): void {
+    const unseen = this.heldTags().filter((held) => ((held - tag) | 0) >= 0);
+    // The message that is on its way out is the newest.
+    if (tag !== this.#nextTag) this.#outflow.stop();
+    this.#nextTag = tag;
+    this.host.takeBack(
+      unseen.map((held) => this.giveUp(held)!),
+      "release",
+    );
   }
 
   close(unsettled: Abandon): void {

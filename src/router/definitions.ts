@@ -27,6 +27,8 @@ export interface PreparedDefinition {
   readonly type: "prepared";
   readonly xid: string;
   readonly user: string;
+  /** The key of the series, and the number, that its commit is recorded under. */
+  readonly numbered?: readonly [string, number] | undefined;
   readonly sends: readonly { readonly queue: string; readonly table: number }[];
   readonly claims: readonly {
     readonly queue: string;

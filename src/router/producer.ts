@@ -105,7 +105,8 @@ export class Producer implements ShardProducer, SyncWaiter {
   send(message: Envelope, token: number, routing: Routing | undefined, transaction: Transaction | undefined): void {
     const { store, catalogue, history } = this.#host;
     history.identify(message, this.#isMoving ? NO_CLIENT : this.#client.number);
-    const destination = this.#pieceRefusal ?? store.pressure.refusal ?? this.#own ?? catalogue.resolve(routing!.to!);
+    const refusal = this.#pieceRefusal ?? store.pressure.refusal ?? this.#series?.refusal;
+    const destination = refusal ?? this.#own ?? catalogue.resolve(routing!.to!);
     let result: boolean | WaybillError;
     try {
       result =

@@ -105,7 +105,7 @@ export class Roster {
     const tags = [watch.tag, ...(isStuck ? consumer.heldTags().filter((tag) => tag !== watch.tag) : [])];
     consumer.overdue = true;
     this.#review();
-    this.#onOverdue(tags.map((tag) => consumer.giveUp(tag)!));
+    this.#onOverdue(tags.map((tag) => consumer.lapse(tag)));
     this.#watchOldest(consumer);
   }
 

@@ -8,30 +8,78 @@ import type { Note } from "../store/row.ts";
 import type { Entry, Ledger } from "./ledger.ts";
 import type { History, SeriesRequest, ShardSeries } from "./shard.ts";
 
-export class Series implements ShardSeries, Note {
-  readonly history: History | undefined;
+export interface HeldSeriesRequest extends SeriesRequest {
+  /** Marks the series as one node's, which may go on with it after a move unless another has opened it since. */
+  readonly holder?: string | undefined;
+  readonly continues?: boolean | undefined;
+}
+
+/** Which numbers took effect. Stored as the last, the gaps, and then any holder. */
+class Tally implements Note {
+  last = 0;
+  gaps: number[] = [];
+  holder: string | undefined;
+  /** The ledger keeps a closed series for a day, and must not keep its connection with it. */
+  open: Series | undefined;
+
+  static of(entry: Entry): Tally {
+    if (entry.note instanceof Tally) return entry.note;
+    const tally = new Tally();
+    const stored = JSON.parse(entry.note.text);
+    if (typeof stored.at(-1) === "string") tally.holder = stored.pop();
+    [tally.last, ...tally.gaps] = stored;
+    entry.note = tally;
+    return tally;
+  }
+
+  get text(): string {
+    return JSON.stringify([this.last, ...this.gaps, ...(this.holder === undefined ? [] : [this.holder])]);
+  }
+
+  record(number: number): void {
+    const { gaps, last } = this;
+    if (number <= last) {
+      this.#fill(number);
+      return;
+    }
+    if (number > last + 1) gaps.push(last + 1, number - 1);
+    if (gaps.length > 0 && gaps[1]! <= number - NUMBERS_REMEMBERED) gaps.splice(0, 2);
+    this.last = number;
+  }
+
+  /** A commit across shards may be decided after later ones. */
+  #fill(number: number): void {
+    const { gaps } = this;
+    const at = gaps.findIndex((first, i) => i % 2 === 0 && first <= number && number <= gaps[i + 1]!);
+    if (at < 0) return;
+    const [first, last] = [gaps[at]!, gaps[at + 1]!];
+    gaps.splice(at, 2, ...(first < number ? [first, number - 1] : []), ...(number < last ? [number + 1, last] : []));
+  }
+}
+
+export class Series implements ShardSeries {
+  /** Of the next send or commit. */
+  number: number;
+  /** Why nothing more may take effect under it. What is still on its way from another node must not. */
+  refusal: WaybillError | undefined;
   readonly #ledger: Ledger;
   readonly #entry: Entry;
-  /** Set while it is open. The ledger keeps a closed one for a day, and must not keep its connection with it. */
-  #onReplaced: SeriesRequest["onReplaced"] | undefined;
-  readonly #gaps: number[];
-  #last: number;
-  #number: number;
+  readonly #tally: Tally;
+  readonly #wasKnown: boolean;
+  readonly #onReplaced: SeriesRequest["onReplaced"];
 
   /** It is on disk after the next flush. */
-  static open(ledger: Ledger, user: string, request: SeriesRequest): Series | WaybillError | undefined {
+  static open(ledger: Ledger, user: string, request: HeldSeriesRequest): Series | WaybillError | undefined {
     const name = JSON.stringify([user, request.name]);
-    const earlier = ledger.take(name)?.note;
-    if (earlier instanceof Series) {
-      const onReplaced = earlier.#onReplaced;
-      earlier.#onReplaced = undefined;
-      onReplaced?.(new WaybillError("IN_USE", `A new link has taken over the sender ${quote(request.name)}.`));
-    }
+    const earlier = ledger.find(name);
+    if (request.continues && (earlier === undefined || Tally.of(earlier).holder !== request.holder)) return undefined;
+    const rival = earlier && Tally.of(earlier).open;
+    if (rival !== undefined) rival.#giveWay(request.name);
     const found = ledger.take(name);
     if (found === undefined && request.resumes) return undefined;
-    const [last = 0, ...gaps]: number[] = found === undefined ? [] : JSON.parse(found.note.text);
-    if (found === undefined || request.next > last) {
-      return new Series(ledger, found ?? name, request, found && { last, gaps });
+    const last = found === undefined ? 0 : Tally.of(found).last;
+    if (found === undefined || request.continues || request.next > last) {
+      return new Series(ledger, found ?? ledger.add(name, new Tally()), request, found !== undefined);
     }
     ledger.letGo(found);
     return new WaybillError(
@@ -40,40 +88,55 @@ export class Series implements ShardSeries, Note {
     );
   }
 
-  private constructor(ledger: Ledger, entry: Entry | string, request: SeriesRequest, history: History | undefined) {
-    this.history = history;
-    this.#ledger = ledger;
-    this.#entry = typeof entry === "string" ? ledger.add(entry, this) : Object.assign(entry, { note: this });
-    this.#onReplaced = request.onReplaced;
-    this.#gaps = [...(history?.gaps ?? [])];
-    this.#last = history?.last ?? 0;
-    this.#number = request.next;
-    // What it is about to tell must still be true after a crash.
-    ledger.save(this.#entry);
+  /** For a commit that was prepared under this key and number, whether or not its series is still open. */
+  static recordDecided(ledger: Ledger, key: string, number: number): void {
+    const entry = ledger.find(key);
+    if (entry === undefined) return;
+    Tally.of(entry).record(number);
+    ledger.save(entry);
   }
 
-  get text(): string {
-    return `[${[this.#last, ...this.#gaps].join()}]`;
+  private constructor(ledger: Ledger, entry: Entry, request: HeldSeriesRequest, wasKnown: boolean) {
+    this.number = request.next;
+    this.#ledger = ledger;
+    this.#entry = entry;
+    this.#tally = Tally.of(entry);
+    this.#wasKnown = wasKnown;
+    this.#onReplaced = request.onReplaced;
+    this.#tally.open = this;
+    this.#tally.holder = request.holder;
+    // What it is about to tell must still be true after a crash.
+    ledger.save(entry);
+  }
+
+  get key(): string {
+    return this.#entry.name;
+  }
+
+  get history(): History | undefined {
+    return this.#wasKnown ? { last: this.#tally.last, gaps: [...this.#tally.gaps] } : undefined;
   }
 
   /** The present number has taken effect, in this very change. */
   record(persistent: boolean): void {
-    const gaps = this.#gaps;
-    const number = this.#number;
-    if (number > this.#last + 1) gaps.push(this.#last + 1, number - 1);
-    if (gaps.length > 0 && gaps[1]! <= number - NUMBERS_REMEMBERED) gaps.splice(0, 2);
-    this.#last = number;
+    this.#tally.record(this.number);
     if (persistent) this.#ledger.save(this.#entry);
   }
 
   advance(): void {
-    this.#number++;
+    this.number++;
   }
 
   close(forget: boolean): void {
-    if (this.#onReplaced === undefined) return;
-    this.#onReplaced = undefined;
+    if (this.#tally.open !== this) return;
+    this.#tally.open = undefined;
     if (forget) this.#ledger.erase(this.#entry);
     else this.#ledger.letGo(this.#entry);
+  }
+
+  #giveWay(name: string): void {
+    this.#tally.open = undefined;
+    this.refusal = new WaybillError("IN_USE", `A new link has taken over the sender ${quote(name)}.`);
+    this.#onReplaced(this.refusal);
   }
 }

@@ -116,6 +116,8 @@ export interface ConsumerSink {
   /** How many more messages it wants, socket aside. Another node sends so many ahead, or without this one at a time. */
   room?(): number;
   take(piece: Piece): void;
+  /** The broker has taken back a delivery that was overdue. */
+  onLapsed?(tag: number): void;
   /** Ends a drain: nothing more is available for now. */
   onEmpty(): void;
   /** Its destination is gone. */
@@ -188,7 +190,7 @@ export interface ShardTransaction {
   /** "mark" is for a rollback that is no fault of the client's. */
   rollBack(claimed: "fail" | "mark"): void;
   /** Stores the work without applying it, until `Shard.decide` is called with the same id. */
-  prepare(xid: string, reply: Reply<undefined>): void;
+  prepare(xid: string, reply: Reply<undefined>, series?: ShardSeries): void;
 }
 
 /** When a temporary destination ends, once its maker has let go: at once, or when it has none of these. */

@@ -45,6 +45,10 @@ export class TransactionWork {
     return { sent: this.#sends.get(queue)?.count ?? 0, settled: this.#claims.get(queue)?.length ?? 0 };
   }
 
+  claimsOn(queue: Queue): readonly Claim[] {
+    return this.#claims.get(queue) ?? [];
+  }
+
   hasId(key: string): boolean {
     return this.#ids.has(key);
   }

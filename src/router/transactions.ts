@@ -7,12 +7,16 @@ import type { Row } from "../store/row.ts";
 import type { Table } from "../store/table.ts";
 import type { Claim, Party } from "./consumer.ts";
 import type { RouterContext } from "./context.ts";
-import { define, type FoundTables } from "./definitions.ts";
+import { define, type FoundTables, type PreparedDefinition } from "./definitions.ts";
 import type { Duplicates } from "./duplicates.ts";
+import type { Ledger } from "./ledger.ts";
 import type { Claimant, Queue } from "./queue.ts";
-import type { Series } from "./series.ts";
+import { Series } from "./series.ts";
 import type { Reply, User } from "./shard.ts";
 import { TransactionWork } from "./transaction-work.ts";
+
+/** Begins the ids of what a cluster prepares for itself, and decides by itself. */
+export const OWN_XID_PREFIX = "mq.sys.";
 
 export interface TransactionsOptions {
   readonly timeout: number;
@@ -28,13 +32,18 @@ interface Prepared {
   readonly work: TransactionWork;
   /** Its definition is the record of the transaction. */
   readonly record: Table;
+  readonly numbered: PreparedDefinition["numbered"];
+  /** Called once it is no longer prepared. */
+  readonly waiters: Task[];
 }
+
+type TransactionsHost = RouterContext & { readonly senders: Ledger };
 
 export class Transactions {
   /** Those that have done work and are undecided, oldest first. */
   readonly open = new Set<Transaction>();
   readonly options: TransactionsOptions;
-  readonly context: RouterContext;
+  readonly context: TransactionsHost;
   readonly flush: (done: Task) => void;
   readonly #duplicates: Duplicates;
   readonly prepared = new Map<string, Prepared>();
@@ -42,7 +51,7 @@ export class Transactions {
   begun = 0;
 
   constructor(
-    context: RouterContext,
+    context: TransactionsHost,
     options: TransactionsOptions,
     duplicates: Duplicates,
     flush: (done: Task) => void,
@@ -62,17 +71,19 @@ export class Transactions {
     for (const [record, definition] of found.ofType("prepared")) {
       const work = this.newWork();
       work.restore(definition, byDefinition);
-      this.prepared.set(definition.xid, { user: definition.user, since: this.context.clock.now(), work, record });
+      const { xid, user, numbered } = definition;
+      this.prepared.set(xid, { user, since: this.context.clock.now(), work, record, numbered, waiters: [] });
     }
     for (const [table] of found.ofType("staged")) if (table.references === 0) this.context.store.tables.drop(table);
-    const count = this.prepared.size;
+    const xids = [...this.prepared.keys()].filter((xid) => !xid.startsWith(OWN_XID_PREFIX));
+    const count = xids.length;
     if (count === 0) return;
     const rollsBack = this.options.rollBackPreparedAtStart;
     this.context.logger.warn(
       { count },
       `Prepared transactions ${rollsBack ? "were rolled back" : "are waiting for a decision"}.`,
     );
-    if (rollsBack) for (const [xid, prepared] of this.prepared) this.#finish(xid, prepared, false);
+    if (rollsBack) for (const xid of xids) this.#finish(xid, false);
   }
 
   /** Called about once a second. */
@@ -90,11 +101,31 @@ export class Transactions {
     return this.prepared.has(xid);
   }
 
-  addPrepared(xid: string, user: string, work: TransactionWork): void {
+  addPrepared(xid: string, user: string, work: TransactionWork, series?: Series): void {
     const { tables } = this.context.store;
-    const record = tables.create(define({ type: "prepared", xid, user, ...work.store() }), true);
+    const numbered = series && ([series.key, series.number] as const);
+    const record = tables.create(define({ type: "prepared", xid, user, numbered, ...work.store() }), true);
     tables.declare(record);
-    this.prepared.set(xid, { user, since: this.context.clock.now(), work, record });
+    this.prepared.set(xid, { user, since: this.context.clock.now(), work, record, numbered, waiters: [] });
+  }
+
+  /** Its work is the caller's to apply or undo, in this same change. */
+  takePrepared(xid: string): TransactionWork | undefined {
+    const prepared = this.prepared.get(xid);
+    if (prepared === undefined) return undefined;
+    this.prepared.delete(xid);
+    this.context.store.tables.drop(prepared.record);
+    return prepared.work;
+  }
+
+  /** Calls back once no commit of the series is in doubt, so that its history is final. */
+  whenDecided(series: Series, done: Task): void {
+    for (const { numbered, waiters } of this.prepared.values()) {
+      if (numbered?.[0] !== series.key) continue;
+      waiters.push(() => this.whenDecided(series, done));
+      return;
+    }
+    done();
   }
 
   recover(user: User): string[] {
@@ -104,17 +135,19 @@ export class Transactions {
   decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void {
     const prepared = this.prepared.get(xid);
     const isKnown = prepared !== undefined && mayDecide(user, prepared);
-    if (isKnown) this.#finish(xid, prepared, commit);
+    if (isKnown) this.#finish(xid, commit);
     const message = `No transaction ${quote(xid)} is waiting for this user's decision. It may have been decided already.`;
     // Even a no waits, since the earlier decision that it speaks of may not be durable yet.
     this.flush(() => reply(isKnown ? undefined : new WaybillError("NOT_FOUND", message)));
   }
 
-  #finish(xid: string, { work, record }: Prepared, commit: boolean): void {
-    this.prepared.delete(xid);
-    this.context.store.tables.drop(record);
+  #finish(xid: string, commit: boolean): void {
+    const { numbered, waiters } = this.prepared.get(xid)!;
+    const work = this.takePrepared(xid)!;
     if (commit) work.apply();
     else work.undo(false);
+    if (commit && numbered !== undefined) Series.recordDecided(this.context.senders, ...numbered);
+    for (const waiter of waiters) waiter();
   }
 }
 
@@ -182,7 +215,7 @@ export class Transaction implements Claimant {
   }
 
   commit(reply: Reply<undefined>, series?: Series): void {
-    const { failure } = this;
+    const failure = this.failure ?? series?.refusal;
     const work = this.#end();
     if (failure === undefined) work?.apply();
     else work?.undo(true);
@@ -195,12 +228,12 @@ export class Transaction implements Claimant {
     this.#end()?.undo(true, claimed);
   }
 
-  prepare(xid: string, reply: Reply<undefined>): void {
+  prepare(xid: string, reply: Reply<undefined>, series?: Series): void {
     if (this.#all.isPrepared(xid))
       this.fail(new WaybillError("IN_USE", `${quote(xid)} is prepared already. Use a new id.`));
-    const { failure } = this;
+    const failure = this.failure ?? series?.refusal;
     const work = this.#end() ?? this.#all.newWork();
-    if (failure === undefined) this.#all.addPrepared(xid, this.user, work);
+    if (failure === undefined) this.#all.addPrepared(xid, this.user, work, series);
     else work.undo(true);
     this.fail(new WaybillError("TRANSACTION_UNKNOWN", "The transaction has been prepared. Decide it by its id."));
     this.#all.flush(() => reply(failure));
