@@ -3,6 +3,7 @@
 export const Capability = {
   numberedLinks: "waybill:numbered-links",
   xa: "waybill:xa",
+  forwarding: "waybill:forwarding",
   redeliveryDelay: "waybill:redelivery-delay",
 } as const;
 
@@ -13,6 +14,8 @@ export const LinkProperty = {
   last: "waybill:last",
   gaps: "waybill:gaps",
   redeliveryDelay: Capability.redeliveryDelay,
+  forwarding: Capability.forwarding,
+  maxBodySize: "waybill:max-body-size",
 } as const;
 
 /** Properties of the broker's open: the ports of its admin services. */
@@ -20,6 +23,9 @@ export const ADMIN_PORTS = { http: "waybill:admin-port", https: "waybill:admin-t
 
 /** A delivery annotation: the message was taken from a queue and is being put back, so it is no duplicate. */
 export const RELOADED = "x-opt-waybill-reloaded";
+
+/** A delivery annotation: how often the message had been forwarded before this time. */
+export const HOPS = "x-opt-waybill-hops";
 
 export const ErrorInfo = { code: "waybill:code", reason: "waybill:reason" } as const;
 

@@ -11,7 +11,7 @@ import { SocketTransport } from "../base/socket-transport.ts";
 import { printable } from "../base/text.ts";
 import type { Endpoint, Transport } from "../base/transport.ts";
 import type { BrokerUrl } from "./broker-url.ts";
-import type { Settings } from "./options.ts";
+import type { ConnectSettings } from "./options.ts";
 
 export type Stream = Transport & { start(endpoint: Endpoint): void };
 
@@ -22,8 +22,10 @@ export interface Caller {
   onBroken(cause: Error): void;
 }
 
+export type TlsSettings = Pick<ConnectSettings, "ca" | "cert" | "key" | "passphrase">;
+
 /** Resolves, before anything is connected, with the way to hang up. */
-export async function dial(url: BrokerUrl, settings: Settings, caller: Caller): Promise<Task> {
+export async function dial(url: BrokerUrl, settings: TlsSettings, caller: Caller): Promise<Task> {
   const { host, port } = url;
   const tls = url.secure ? await tlsOptionsOf(host, settings) : undefined;
   const connected = (stream: Stream, socket: Socket): void =>
@@ -48,7 +50,7 @@ export async function dial(url: BrokerUrl, settings: Settings, caller: Caller): 
   return () => socket.destroy();
 }
 
-async function tlsOptionsOf(host: string, { ca, cert, key, passphrase }: Settings): Promise<ConnectionOptions> {
+async function tlsOptionsOf(host: string, { ca, cert, key, passphrase }: TlsSettings): Promise<ConnectionOptions> {
   const { createSecureContext } = await import("node:tls");
   try {
     const secureContext = createSecureContext({ ca, cert, key: key ?? cert, passphrase });

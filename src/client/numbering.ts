@@ -33,14 +33,19 @@ export class Numbering {
   }
 
   /** Tells the fate of each number, or returns undefined if the broker that answered cannot. */
-  read({ properties }: Attach): ((number: number) => Fate) | undefined {
+  read(answer: Attach): ((number: number) => Fate) | undefined {
     this.#isKnown = true;
-    const last = numberOf(properties?.get(LinkProperty.last));
-    if (last === undefined) return undefined;
-    const listed = properties!.get(LinkProperty.gaps);
-    const gaps = Array.isArray(listed) ? listed.map((bound) => numberOf(bound) ?? 0) : [];
-    const inGap = (number: number): boolean =>
-      gaps.some((first, i) => i % 2 === 0 && number >= first && number <= gaps[i + 1]!);
-    return (number) => (number > last || inGap(number) ? "no-effect" : "took-effect");
+    return fatesIn(answer);
   }
+}
+
+/** Reads the answer to the attach of a numbered link. */
+export function fatesIn({ properties }: Attach): ((number: number) => Fate) | undefined {
+  const last = numberOf(properties?.get(LinkProperty.last));
+  if (last === undefined) return undefined;
+  const listed = properties!.get(LinkProperty.gaps);
+  const gaps = Array.isArray(listed) ? listed.map((bound) => numberOf(bound) ?? 0) : [];
+  const inGap = (number: number): boolean =>
+    gaps.some((first, i) => i % 2 === 0 && number >= first && number <= gaps[i + 1]!);
+  return (number) => (number > last || inGap(number) ? "no-effect" : "took-effect");
 }

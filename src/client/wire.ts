@@ -9,6 +9,7 @@ import type { Receiver } from "../amqp/receiver.ts";
 import type { Sender } from "../amqp/sender.ts";
 import type { Session } from "../amqp/session.ts";
 import { textOf } from "../amqp/values.ts";
+import type { Clock } from "../base/clock.ts";
 import { WaybillError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import type { BrokerUrl } from "./broker-url.ts";
@@ -19,7 +20,12 @@ import { clock, Deferred, ignore, within } from "./waiting.ts";
 
 export type Greeting = Pick<Open, "containerId" | "desiredCapabilities" | "properties">;
 
+type Login = Pick<Settings, "user" | "password" | "allowPlainTextPassword" | "idleTimeoutMs">;
+
 export interface WireOwner {
+  onWireOpened?(wire: Wire): void;
+  /** Returns false if it has no use for this link that the broker asks for. */
+  onLink?(link: Sender | Receiver): boolean;
   /** The broker ends the session, which is how some refuse a link. `onWireEnded` follows. */
   onSessionRefused(wire: Wire, error: WaybillError): void;
   onWireEnded(wire: Wire, error: WaybillError): void;
@@ -30,24 +36,27 @@ export class Wire implements Caller, ConnectionHandler {
   readonly user: string | undefined;
   session!: Session;
   isOpen = false;
+  /** Ends the stream that has been dialled for it. */
+  hangUp = ignore;
+  /** Set once it has a stream. */
+  connection: Connection | undefined;
   /** What the broker calls itself. */
   product: string | undefined;
   /** All that it said of itself. */
   remote: Open | undefined;
-  readonly #settings: Settings;
+  readonly #settings: Login;
+  readonly #clock: Clock;
   readonly #greeting: Greeting;
   readonly #owner: WireOwner;
   readonly #opened = new Deferred();
   readonly #ended = new Deferred();
-  #hangUp = ignore;
   /** Why the socket broke, if it did. */
   #cause: Error | undefined;
-  #connection: Connection | undefined;
   #capabilities: readonly string[] = [];
 
   static async open(url: BrokerUrl, settings: Settings, greeting: Greeting, owner: WireOwner, signal: AbortSignal) {
-    const wire = new Wire(url, settings, greeting, owner);
-    wire.#hangUp = await dial(url, settings, wire);
+    const wire = new Wire(url, settings, greeting, owner, clock);
+    wire.hangUp = await dial(url, settings, wire);
     await within(settings.connectTimeoutMs, wire.#opened.promise, signal).catch((error: WaybillError) => {
       const reason = `nothing answered within ${settings.connectTimeoutMs} ms. Check that a broker runs there.`;
       wire.abort(reason);
@@ -56,7 +65,8 @@ export class Wire implements Caller, ConnectionHandler {
     return wire;
   }
 
-  private constructor(url: BrokerUrl, settings: Settings, greeting: Greeting, owner: WireOwner) {
+  constructor(url: BrokerUrl, settings: Login, greeting: Greeting, owner: WireOwner, time: Clock) {
+    this.#clock = time;
     this.url = url;
     this.user = settings.user ?? url.user;
     this.#settings = settings;
@@ -64,18 +74,23 @@ export class Wire implements Caller, ConnectionHandler {
     this.#owner = owner;
   }
 
+  /** Rejects with the reason why it will never open. */
+  get opened(): Promise<void> {
+    return this.#opened.promise;
+  }
+
   onConnected(stream: Stream, isPrivate: boolean): void {
     const { password = this.url.password, allowPlainTextPassword = false, idleTimeoutMs } = this.#settings;
     const mayRevealPassword = isPrivate || allowPlainTextPassword;
     const handshake = new ClientHandshake({ user: this.user, password, mayRevealPassword });
     const options = { handshake, open: { ...this.#greeting, hostname: this.url.host }, idleTimeoutMs };
-    this.#connection = new Connection(stream, clock, options, this);
-    stream.start(this.#connection);
+    this.connection = new Connection(stream, this.#clock, options, this);
+    stream.start(this.connection);
   }
 
   onBroken(cause: Error): void {
     this.#cause ??= cause;
-    if (this.#connection === undefined) this.#opened.reject(this.#explain(undefined));
+    if (this.connection === undefined) this.#opened.reject(this.#explain(undefined));
   }
 
   offers(capability: string): boolean {
@@ -83,17 +98,17 @@ export class Wire implements Caller, ConnectionHandler {
   }
 
   async close(timeoutMs: number): Promise<void> {
-    this.#connection!.close();
+    this.connection!.close();
     await within(timeoutMs, this.#ended.promise).catch((error: Error) => this.abort(error.message));
   }
 
   abort(description: string): void {
-    this.#connection?.abort({ condition: Condition.connectionForced, description });
-    this.#hangUp();
+    this.connection?.abort({ condition: Condition.connectionForced, description });
+    this.hangUp();
   }
 
   onHandshakeDone(): void {
-    this.#connection!.open();
+    this.connection!.open();
   }
 
   onOpen(remote: Open): void {
@@ -103,12 +118,14 @@ export class Wire implements Caller, ConnectionHandler {
     this.remote = remote;
     this.#capabilities = offeredCapabilities;
     this.product = textOf(properties?.get("product"));
-    this.session = this.#connection!.beginSession();
+    this.session = this.connection!.beginSession();
     this.isOpen = true;
     this.#opened.resolve();
+    this.#owner.onWireOpened?.(this);
   }
 
   onLink(link: Sender | Receiver): void {
+    if (this.#owner.onLink?.(link)) return;
     link.close({ condition: Condition.notAllowed, description: "A client takes no links that it did not ask for." });
   }
 
@@ -121,7 +138,7 @@ export class Wire implements Caller, ConnectionHandler {
   onClosed({ error }: Ending): void {
     const failure = this.#explain(error);
     this.isOpen = false;
-    this.#hangUp();
+    this.hangUp();
     this.#opened.reject(failure);
     this.#ended.resolve();
     this.#owner.onWireEnded(this, failure);

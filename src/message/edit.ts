@@ -22,6 +22,10 @@ export interface Edits {
   readonly annotations?: ReadonlyMap<string, Value | undefined> | undefined;
   readonly applicationProperties?: ReadonlyMap<string, Value | undefined> | undefined;
   readonly groupId?: string | undefined;
+  /** Fields of the properties section, by their place. Null removes one. */
+  readonly fields?: ReadonlyMap<number, Value> | undefined;
+  /** For the next hop alone. Those that the message came with are never kept. */
+  readonly deliveryAnnotations?: ReadonlyMap<string, Value> | undefined;
   readonly deliveryCount?: number | undefined;
   /** Replaces the ttl alone. */
   readonly ttlLeft?: number | undefined;
@@ -46,10 +50,14 @@ export function writeEdited(out: Writer, message: Envelope, edits: Edits): void 
   const { bytes, annotationsStart, propertiesStart, applicationStart, bodyStart } = message;
   const { durable = message.durable, priority = message.priority, ttl = message.ttl } = edits;
   writeHeader(out, { durable, priority }, ttl > 0 ? (edits.ttlLeft ?? ttl) : undefined, edits.deliveryCount ?? 0);
+  if (edits.deliveryAnnotations !== undefined) {
+    reader.reset(bytes, annotationsStart, annotationsStart);
+    writeMap(out, Descriptor["delivery-annotations"], edits.deliveryAnnotations, symbol);
+  }
   reader.reset(bytes, annotationsStart, propertiesStart);
   writeMap(out, Descriptor["message-annotations"], edits.annotations, symbol);
   const dropsExpiry = edits.ttl !== undefined && message.has(Property.absoluteExpiryTime);
-  if (dropsExpiry || edits.groupId !== undefined) writeFields(out, message, dropsExpiry, edits.groupId);
+  if (dropsExpiry || (edits.groupId ?? edits.fields) !== undefined) writeFields(out, message, dropsExpiry, edits);
   else out.append(bytes, propertiesStart, applicationStart);
   reader.reset(bytes, applicationStart, bodyStart);
   writeMap(out, Descriptor["application-properties"], edits.applicationProperties, String);
@@ -99,12 +107,13 @@ function writeMap(out: Writer, section: number, added: Edits["annotations"], key
   out.endCompound(start, count);
 }
 
-function writeFields(out: Writer, message: Envelope, dropsExpiry: boolean, groupId: string | undefined): void {
+function writeFields(out: Writer, message: Envelope, dropsExpiry: boolean, { groupId, fields }: Edits): void {
   out.descriptor(Descriptor.properties);
   const start = out.beginCompound("list");
   for (let property = 0; property < PROPERTY_COUNT; property++) {
     if (property === Property.absoluteExpiryTime && dropsExpiry) out.byte(NULL);
     else if (property === Property.groupId && groupId !== undefined) out.value(groupId);
+    else if (fields?.has(property)) out.value(fields.get(property)!);
     else message.copyProperty(property, out);
   }
   out.endCompound(start, PROPERTY_COUNT);

@@ -10,6 +10,7 @@ import type { RouterContext } from "./context.ts";
 import { DEAD_MESSAGE_QUEUE } from "./death.ts";
 import { define, type FoundTables } from "./definitions.ts";
 import { Destination, type Feed, type Tenancy } from "./destination.ts";
+import type { Outboxes } from "./outbound.ts";
 import { addressOf, LAST_RESORT, type Policies, type Policy } from "./policy.ts";
 import { Queue } from "./queue.ts";
 import type { Address, DestinationKind } from "./shard.ts";
@@ -28,6 +29,8 @@ export class Catalogue {
   policies: Policies;
   readonly amendments: Amendments;
   readonly deadMessages: Queue;
+  /** Whoever forwards from its queues. Each reviews a queue that becomes an outbox, or ceases to be one. */
+  readonly outboxes: Outboxes[] = [];
   readonly #context: RouterContext;
   readonly #options: CatalogueOptions;
   readonly #byKind = { queue: new Map<string, Destination>(), topic: new Map<string, Destination>() };
@@ -67,7 +70,8 @@ export class Catalogue {
 
   policyOf(kind: DestinationKind, name: string): Policy {
     const policy = name === DEAD_MESSAGE_QUEUE ? { ...LAST_RESORT } : this.policies.of(kind, name);
-    return Object.assign(policy, this.amendments.find(addressOf(kind, name))?.settings);
+    const outbound = kind === "queue" ? this.#outboundOf(name) : undefined;
+    return Object.assign(policy, this.amendments.find(addressOf(kind, name))?.settings, { outbound });
   }
 
   /** Stores an operator's settings for a destination, in place of any earlier ones, and puts them into effect. */
@@ -85,7 +89,8 @@ export class Catalogue {
   }
 
   /** Whether it stays even when it is not used. */
-  isKept({ kind, name, address }: Destination): boolean {
+  isKept({ kind, name, address, policy }: Destination): boolean {
+    if (policy.outbound !== undefined && !name.startsWith(RESERVED_PREFIX)) return true;
     return name === DEAD_MESSAGE_QUEUE || this.policies.declares(kind, name) || !!this.amendments.find(address);
   }
 
@@ -107,7 +112,8 @@ export class Catalogue {
   /** Creates it if need be, and if the settings and the client's rights allow. */
   resolve(address: Address): Destination | WaybillError {
     if (address.name.startsWith(METRICS_PREFIX)) return notAllowed(ONLY_THE_BROKER_PUBLISHES);
-    const destination = this.refusalOf(address) ?? this.find(address) ?? this.#autoCreate(address);
+    const destination =
+      this.refusalOf(address) ?? this.#detour(address) ?? this.find(address) ?? this.#autoCreate(address);
     if (destination instanceof Destination) destination.used = true;
     return destination;
   }
@@ -189,6 +195,18 @@ export class Catalogue {
         destination.tenancy !== undefined || now - destination.idleSince >= this.#options.autoCreate.reapAfter;
       if (ended && isDue) this.delete(destination);
     }
+  }
+
+  #outboundOf(name: string): Policy["outbound"] {
+    return this.outboxes.map((owner) => owner.outboundOf(name)).find((outbound) => outbound !== undefined);
+  }
+
+  #detour(address: Address): Destination | undefined {
+    for (const owner of this.outboxes) {
+      const name = owner.detourOf(address);
+      if (name !== undefined) return this.ensure("queue", name);
+    }
+    return undefined;
   }
 
   #kindOfNew({ name, kind }: Address): DestinationKind {

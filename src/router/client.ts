@@ -40,6 +40,7 @@ export interface OwnTopics {
 export interface ClientHost extends ProducerHost {
   readonly ownTopics: OwnTopics | undefined;
   readonly senders: Ledger;
+  readonly forwarders: Ledger;
   readonly subscriptions: Subscriptions;
   readonly transactions: Transactions;
   flush(done: () => void): void;
@@ -77,14 +78,15 @@ export class Client implements ShardClient, Party {
   }
 
   openSeries(request: HeldSeriesRequest, reply: Reply<Series | undefined>): void {
-    const series = Series.open(this.#host.senders, this.details.user.name, request);
+    const ledger = request.lasting ? this.#host.forwarders : this.#host.senders;
+    const series = Series.open(ledger, this.details.user.name, request);
     const answer = (): void => this.#host.flush(() => reply(series));
     if (series instanceof Series && !request.continues) this.#host.transactions.whenDecided(series, answer);
     else answer();
   }
 
   openProducer(
-    { address, defaultUnit, series }: ProducerRequest & { readonly series?: Series | undefined },
+    { address, defaultUnit, series, forwarded }: ProducerRequest & { readonly series?: Series | undefined },
     listener: ProducerListener,
     reply: Reply<ShardProducer>,
   ): void {
@@ -96,7 +98,7 @@ export class Client implements ShardClient, Party {
       const message = `${quote(destination.address)} has all the producers that it allows. Close one, or raise maxProducers.`;
       reply(new WaybillError("LIMIT_EXCEEDED", message));
     } else {
-      reply(new Producer(this.#host, { client: this, destination, defaultUnit, series, listener }));
+      reply(new Producer(this.#host, { client: this, destination, address, defaultUnit, series, forwarded, listener }));
     }
   }
 
@@ -164,6 +166,9 @@ export class Client implements ShardClient, Party {
     if (destination?.tenancy !== undefined && destination.tenancy.owner !== this) {
       const message = `${quote(destination.name)} is temporary. Only the connection that made it may consume from it.`;
       return notAllowed(message);
+    }
+    if (destination?.policy.outbound !== undefined && (!request.browse || destination.name !== name)) {
+      return notAllowed(`${quote(name)} stands for a destination on another broker. Consume from it there.`);
     }
     const { redeliveryDelayMs } = request;
     if (destination?.kind === "queue") {

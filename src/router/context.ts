@@ -20,6 +20,7 @@ export const DISCARD_REASONS = [
   "dead-message-not-kept",
   "undeliverable-report",
   "duplicate",
+  "lost-in-transit",
   "purged",
   "deleted",
   "destination-deleted",
@@ -43,6 +44,7 @@ export interface RouterContext {
   readonly logger: Logger;
   readonly chores: Chores;
   readonly ages: { forget(table: Table): void };
+  readonly handovers: { erase(table: Table): void };
   readonly reports: ReportDesk;
   readonly groupProgress: Ledger;
   readonly limits: {
@@ -59,6 +61,7 @@ export interface RouterContext {
   readonly relieve: Task;
   /** Text that nobody can guess, different each time. */
   uniqueName(): string;
-  addDeadMessage(row: Row): void;
+  /** To the dead message queue, unless another is named. */
+  addDeadMessage(row: Row, queue?: string): void;
   countDiscards(reason: DiscardReason, count: number): void;
 }

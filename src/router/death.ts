@@ -36,7 +36,7 @@ export function undeliverable(comment: string, exception?: string, feedback: num
 
 export function isKept(row: Row, { reason }: Death, policy: Policy): boolean {
   if (row.has(RowFlag.keepIfDead | RowFlag.dropIfDead)) return row.has(RowFlag.keepIfDead);
-  return reason === "EXPIRED" ? policy.keepExpired : policy.keepDead;
+  return reason === "EXPIRED" ? policy.keepExpired || policy.outbound?.whenExpired === "redirect" : policy.keepDead;
 }
 
 export function isLogged(row: Row, { deadMessages }: RouterContext): boolean {

@@ -39,7 +39,16 @@ export interface PreparedDefinition {
 }
 
 /** A shard has one of each. */
-export type SoleTable = "duplicate-ids" | "senders" | "group-progress" | "reports-due" | "amendments" | "ages";
+export type SoleTable =
+  | "duplicate-ids"
+  | "senders"
+  | "group-progress"
+  | "reports-due"
+  | "amendments"
+  | "ages"
+  | "handovers"
+  | "forwarders"
+  | "forwarding";
 
 export type Definition =
   | { readonly type: "queue"; readonly name: string }

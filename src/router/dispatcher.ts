@@ -175,7 +175,8 @@ export class Dispatcher {
 
   #judge(line: Line, asker: Consumer): Verdict {
     const { clock, store } = this.#context;
-    if (row.expiresAt !== 0 && row.expiresAt <= clock.now()) return this.#expire(line, row);
+    if (row.expiresAt !== 0 && row.expiresAt <= clock.now() && this.#policy.outbound?.whenExpired !== "always-forward")
+      return this.#expire(line, row);
     if (row.sequence < this.gate.doubtfulBelow && deliveryCount(row) === 0) row.flags |= RowFlag.redelivered;
     if (line.refused?.has(row.sequence)) {
       if (this.#isFollowing) line.gatherer!.letGo();

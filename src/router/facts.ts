@@ -49,7 +49,18 @@ export interface Place {
 /** What was whole when a consumer began to take it, so that the rest is not left to wait for what has gone. */
 export const Released = { segments: 1, group: 2, run: 4 } as const;
 
+/** Of a message in an outbox. */
+export interface Journey {
+  /** Where it was sent, in an outbox that serves many addresses. */
+  readonly to?: Address | undefined;
+  /** As the sender was allowed to use it. */
+  readonly replyTo?: Address | undefined;
+  /** How often it has been forwarded so far. */
+  readonly hops?: number | undefined;
+}
+
 export interface Facts {
+  readonly journey?: Journey | undefined;
   readonly wish?: Wish | undefined;
   readonly place?: Place | undefined;
   /** Set for a message in pieces. */

@@ -38,8 +38,10 @@ export class Ledger {
   readonly #entries = new Map<string, Entry>();
   /** When each of those that nobody is using is forgotten, soonest first. */
   readonly #idle = new Map<Entry, number>();
+  readonly #idleMs: number;
 
-  constructor(context: LedgerHost, type: SoleTable, found: FoundTables) {
+  constructor(context: LedgerHost, type: SoleTable, found: FoundTables, idleMs = IDLE_MS) {
+    this.#idleMs = idleMs;
     this.#context = context;
     this.#table = found.sole(type, context.store.tables);
     for (let next = 0; this.#table.seek(next, row); next = row.sequence + 1) {
@@ -64,6 +66,11 @@ export class Ledger {
     return entry;
   }
 
+  takeAll(): Entry[] {
+    this.#idle.clear();
+    return [...this.#entries.values()];
+  }
+
   /** It is in memory only until it is saved. */
   add(name: string, note: Note): Entry {
     const entry = new Entry(name, note);
@@ -78,7 +85,7 @@ export class Ledger {
   }
 
   letGo(entry: Entry): void {
-    this.#idle.set(entry, this.#context.clock.elapsed() + IDLE_MS);
+    this.#idle.set(entry, this.#context.clock.elapsed() + this.#idleMs);
     if (this.#idle.size > MOST_IDLE) this.erase(this.#idle.keys().next().value!);
   }
 

@@ -1,6 +1,7 @@
 // What the settings say of each destination: the defaults, then each pattern that matches, then its own entry.
 
 import { isPattern, matchesPattern } from "../base/name-pattern.ts";
+import type { Outbound } from "./outbound.ts";
 import type { DestinationKind, GetOption } from "./shard.ts";
 
 export type Pause = "production" | "insertion" | "consumption";
@@ -36,6 +37,9 @@ const DEFAULTS = {
   overrideTimeToLive: undefined as number | undefined,
   overrideDelay: undefined as number | undefined,
   overridePersistent: undefined as boolean | undefined,
+  acceptForwarded: true,
+  /** No setting of the destination's: it is there while the queue is an outbox. */
+  outbound: undefined as Outbound | undefined,
   paused: [] as readonly Pause[],
   shard: undefined as string | undefined,
   distributed: undefined as boolean | undefined,

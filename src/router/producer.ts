@@ -1,10 +1,10 @@
 // One sender's way in: checks each message against every limit, stores it, and confirms it when it is safe.
 
 import type { Task } from "../base/clock.ts";
-import { WaybillError } from "../base/errors.ts";
+import { notAllowed, WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { bodyKindOf, dataBytesOf } from "../message/body-data.ts";
-import type { Envelope } from "../message/envelope.ts";
+import { type Envelope, Property } from "../message/envelope.ts";
 import { duplicateIdOf } from "../message/jms-fields.ts";
 import { MessageFlag, Reason } from "../message/mq/constants.ts";
 import { type MqDescriptor, readDescriptor } from "../message/mq/descriptor.ts";
@@ -17,12 +17,22 @@ import type { Party } from "./consumer.ts";
 import type { RouterContext } from "./context.ts";
 import type { Destination } from "./destination.ts";
 import { type Duplicates, duplicateKey } from "./duplicates.ts";
+import type { Journey } from "./facts.ts";
 import { PLACING_FLAGS } from "./groups/placing.ts";
 import { Splitter } from "./groups/splitter.ts";
+import { hopsOf, isWorthWaiting, markOutbound, type Outboxes, refusalOfForwarded } from "./outbound.ts";
 import { Pieces } from "./pieces.ts";
 import { outlastsRestart, type Queue } from "./queue.ts";
 import type { Series } from "./series.ts";
-import { type DestinationKind, type ProducerListener, type Routing, type ShardProducer, UNCONFIRMED } from "./shard.ts";
+import {
+  type Address,
+  type DestinationKind,
+  type ProducerListener,
+  type Routing,
+  type ShardProducer,
+  UNCONFIRMED,
+  type WhenFarFull,
+} from "./shard.ts";
 import { NO_CLIENT, Step } from "./trace/history.ts";
 import type { Transaction } from "./transactions.ts";
 
@@ -37,10 +47,16 @@ export interface ProducerOptions {
   /** For messages that are only being moved, and so are never dropped, as duplicates or as unwanted. */
   readonly isMoving?: boolean;
   readonly destination: Destination | undefined;
+  /** By which its destination was asked for. */
+  readonly address?: Address | undefined;
+  readonly forwarded?: WhenFarFull | undefined;
   readonly defaultUnit: string | undefined;
   readonly series: Series | undefined;
   readonly listener: ProducerListener;
 }
+
+/** Sites are far apart, so that much more must be on its way to keep the link busy. */
+const FORWARDERS_CREDIT_FACTOR = 10;
 
 const row = new Row();
 
@@ -49,6 +65,8 @@ export class Producer implements ShardProducer, SyncWaiter {
   readonly #client: Party;
   readonly #isMoving: boolean;
   readonly #own: Destination | undefined;
+  readonly #address: Address | undefined;
+  readonly #forwarded: WhenFarFull | undefined;
   readonly #defaultUnit: string | undefined;
   readonly #series: Series | undefined;
   readonly #listener: ProducerListener;
@@ -60,15 +78,19 @@ export class Producer implements ShardProducer, SyncWaiter {
   #intake: Pieces | Splitter | undefined;
   /** Why a piece of the present message was not stored. */
   #pieceRefusal: WaybillError | undefined;
+  /** Why a message was refused that its forwarder will send again, and that none may overtake. */
+  #halt: WaybillError | undefined;
 
   constructor(
     host: ProducerHost,
-    { client, isMoving = false, destination, defaultUnit, series, listener }: ProducerOptions,
+    { client, isMoving = false, destination, address, forwarded, defaultUnit, series, listener }: ProducerOptions,
   ) {
     this.#host = host;
     this.#client = client;
     this.#isMoving = isMoving;
     this.#own = destination;
+    this.#address = address;
+    this.#forwarded = forwarded;
     this.#defaultUnit = defaultUnit;
     this.#series = series;
     this.#listener = listener;
@@ -77,6 +99,11 @@ export class Producer implements ShardProducer, SyncWaiter {
 
   get kind(): DestinationKind | undefined {
     return this.#own?.kind;
+  }
+
+  get wantsReplyTo(): boolean {
+    const own = this.#own;
+    return own === undefined ? this.#host.catalogue.outboxes.some(isInUse) : own.policy.outbound !== undefined;
   }
 
   addFirstPiece(sent: Envelope, routing: Routing | undefined): void {
@@ -105,7 +132,7 @@ export class Producer implements ShardProducer, SyncWaiter {
   send(message: Envelope, token: number, routing: Routing | undefined, transaction: Transaction | undefined): void {
     const { store, catalogue, history } = this.#host;
     history.identify(message, this.#isMoving ? NO_CLIENT : this.#client.number);
-    const refusal = this.#pieceRefusal ?? store.pressure.refusal ?? this.#series?.refusal;
+    const refusal = this.#halt ?? this.#pieceRefusal ?? store.pressure.refusal ?? this.#series?.refusal;
     const destination = refusal ?? this.#own ?? catalogue.resolve(routing!.to!);
     let result: boolean | WaybillError;
     try {
@@ -118,6 +145,7 @@ export class Producer implements ShardProducer, SyncWaiter {
 
     if (result instanceof WaybillError) {
       if (!this.#isMoving) history.noteLoss(Step.refused, result.message);
+      if (this.#forwarded !== undefined && isWorthWaiting(result, this.#forwarded)) this.#halt = result;
       transaction?.fail(result);
       this.#listener.onOutcome(token, result);
       return;
@@ -133,7 +161,9 @@ export class Producer implements ShardProducer, SyncWaiter {
   }
 
   creditLimit(): number {
-    let limit = this.#client.isPaused ? 0 : this.#host.store.pressure.credit;
+    const { pressure } = this.#host.store;
+    let limit = this.#client.isPaused ? 0 : pressure.credit;
+    if (this.#forwarded !== undefined && pressure.state === "green") limit *= FORWARDERS_CREDIT_FACTOR;
     for (const destination of this.#own === undefined ? this.#recent : [this.#own]) {
       limit = Math.min(limit, destination.roomFor(this.#lastSize));
     }
@@ -159,7 +189,7 @@ export class Producer implements ShardProducer, SyncWaiter {
   }
 
   #storePiece(store: Task): void {
-    let refusal = this.#pieceRefusal ?? this.#host.store.pressure.refusal;
+    let refusal = this.#halt ?? this.#pieceRefusal ?? this.#host.store.pressure.refusal;
     try {
       if (refusal === undefined) store();
     } catch (error) {
@@ -200,6 +230,8 @@ export class Producer implements ShardProducer, SyncWaiter {
   ): boolean | WaybillError {
     const { clock, duplicates } = this.#host;
     const { address, policy } = destination;
+    if (this.#forwarded !== undefined && !policy.acceptForwarded) return refusalOfForwarded(address);
+    const journey = policy.outbound && this.#journeyOf(sent, destination, routing);
     const descriptor = readDescriptor(sent);
     const message = withOverrides(
       sent,
@@ -223,7 +255,8 @@ export class Producer implements ShardProducer, SyncWaiter {
         this.#split(message, destination, descriptor, routing, message.end - message.bodyStart);
     }
     const intake = this.#intake;
-    if (intake instanceof Splitter) return this.#putSegments(intake.finish(), destination, queues, key, transaction);
+    if (intake instanceof Splitter)
+      return this.#putSegments(intake.finish(), destination, queues, key, journey, transaction);
 
     const size = intake?.table.bytes ?? message.end - message.start;
     summarise(message, policy, clock, row);
@@ -238,9 +271,24 @@ export class Producer implements ShardProducer, SyncWaiter {
       if (queues.length === 0 && this.#isMoving) return unwanted(address);
       this.#countPublication(destination, size, queues.length);
     }
+    if (journey !== undefined) markOutbound(row, policy.outbound!, journey, clock.now());
     if (queues.length > 0) this.#storeBody(message, queues, intake);
     this.#add(queues, key, transaction);
     return row.has(RowFlag.persistent);
+  }
+
+  /** Replies from another site come back with the rights of this sender. Throws if it lacks them. */
+  #journeyOf(message: Envelope, { name }: Destination, routing: Routing | undefined): Journey {
+    const to = this.#address ?? routing?.to;
+    const replyTo = message.has(Property.replyTo) ? this.#checked(routing)?.replyTo : undefined;
+    if (replyTo instanceof WaybillError && replyTo.code === "NOT_ALLOWED") {
+      throw notAllowed(`Replies from another site come back with the sender's rights. ${replyTo.message}`);
+    }
+    return {
+      to: to?.name === name ? undefined : to,
+      replyTo: replyTo instanceof WaybillError ? undefined : replyTo,
+      hops: this.#forwarded && hopsOf(message),
+    };
   }
 
   #countPublication({ traffic }: Destination, size: number, copies: number): void {
@@ -256,11 +304,15 @@ export class Producer implements ShardProducer, SyncWaiter {
     destination: Destination,
     queues: readonly Queue[],
     key: string | undefined,
+    journey: Journey | undefined,
     transaction: Transaction | undefined,
   ): boolean | WaybillError {
     const refusal = destination.refusalOf(0) ?? this.#lackOfRoom(queues, segments.count, segments.bytes, transaction);
     if (refusal !== undefined) return refusal;
-    for (let next = 0; segments.find(next, row); next++) this.#add(queues, key, transaction);
+    for (let next = 0; segments.find(next, row); next++) {
+      if (journey !== undefined) markOutbound(row, destination.policy.outbound!, journey, this.#host.clock.now());
+      this.#add(queues, key, transaction);
+    }
     return row.has(RowFlag.persistent);
   }
 
@@ -308,6 +360,10 @@ export class Producer implements ShardProducer, SyncWaiter {
     }
     if (queues.length > 1) row.flags |= RowFlag.shared;
   }
+}
+
+function isInUse(outboxes: Outboxes): boolean {
+  return outboxes.isInUse;
 }
 
 function asRefusal(error: unknown): WaybillError {

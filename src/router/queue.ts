@@ -162,7 +162,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     if (message.expiresAt !== 0) this.#context.expiring.add(this.removals);
     if (message.note !== undefined) {
       this.#hasNotes = true;
-      this.#context.reports.raise(message, "arrival", Feedback.arrival);
+      if (this.policy.outbound === undefined) this.#context.reports.raise(message, "arrival", Feedback.arrival);
     }
     if (this.#evicts) this.#evict();
   }
@@ -214,6 +214,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
       this.#context.countDiscards(reason, this.table.count);
       this.#context.history.onTableGone(this.table, this.address);
       this.#context.ages.forget(this.table);
+      this.#context.handovers.erase(this.table);
       store.tables.drop(this.table);
       this.onRoom();
     };
@@ -233,7 +234,8 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     if (this.table.dropped || !this.table.find(sequence, row)) return;
     if (how.kind === "accept") {
       const client = consumer === undefined ? NO_CLIENT : consumer.client.number;
-      if (row.note === undefined && this.backlog.groups === undefined) this.#accept(client);
+      const mayReport = row.note !== undefined || this.backlog.groups !== undefined;
+      if (!mayReport || this.policy.outbound !== undefined) this.#accept(client);
       else this.#acceptWithReports(sequence, client);
       this.onRoom();
     } else if (how.kind === "reject") {
@@ -278,7 +280,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     return this.rowsOf(delivered).length * (this.table.find(delivered, row) && wants(row, "delivery") ? 2 : 1);
   }
 
-  /** Holds a message for a transaction that was prepared before the broker started. */
+  /** Holds a message for a transaction that was prepared, or a send that was made, before the broker started. */
   lock(sequence: number, taking: Taking | undefined): boolean {
     const backlog = this.backlog;
     for (const part of taking?.sequences ?? [sequence]) {

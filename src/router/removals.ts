@@ -21,7 +21,7 @@ import {
   undeliverable,
 } from "./death.ts";
 import { definitionOf, subscriptionIdOf } from "./definitions.ts";
-import { wants } from "./facts.ts";
+import { factsOf, wants } from "./facts.ts";
 import { addressOf, type Policy } from "./policy.ts";
 import { rewrite } from "./rewrite.ts";
 import { NO_CLIENT, Step } from "./trace/history.ts";
@@ -56,7 +56,7 @@ export class Removals {
     const isLastResort = this.#address === LAST_RESORT;
     const kept = !isLastResort && isKept(dying, death, this.#policy);
     context.history.remark(kept ? Step.died : Step.discarded, this.#backlog.table, dying.sequence, death.comment);
-    if (isLogged(dying, context)) {
+    if (isLogged(dying, context) || (death === BY_EXPIRY && this.#policy.outbound?.whenExpired === "log")) {
       context.logger.info(
         { destination: this.#address, reason: death.reason, kept },
         `A message died. ${death.comment}`,
@@ -94,7 +94,7 @@ export class Removals {
   sweep(): void {
     const { table } = this.#backlog;
     if (table.dropped || !table.mayExpire) this.#context.expiring.delete(this);
-    else if (!this.#sweeping) this.#sweepFrom(0);
+    else if (!this.#sweeping && this.#policy.outbound?.whenExpired !== "always-forward") this.#sweepFrom(0);
   }
 
   /** Removes all that is there now and that nobody holds. */
@@ -151,6 +151,8 @@ export class Removals {
     const context = this.#context;
     const { table } = this.#backlog;
     const { sequence, size, failures } = dying;
+    const address = factsOf(dying).journey?.to?.name ?? this.#address;
+    const errorQueue = death === BY_EXPIRY ? this.#policy.outbound?.errorQueue : undefined;
     if (!dying.has(RowFlag.held)) this.#backlog.hold(dying, undefined);
     this.leaving.messages++;
     this.leaving.bytes += size;
@@ -158,7 +160,7 @@ export class Removals {
       this.leaving.messages--;
       this.leaving.bytes -= size;
       if (copy === undefined) return;
-      context.addDeadMessage(asDeadMessage(copy, edits?.withoutBody ?? false));
+      context.addDeadMessage(asDeadMessage(copy, edits?.withoutBody ?? false), errorQueue);
       if (!table.find(sequence, original)) return;
       this.#report(original, death, true);
       this.#backlog.remove(original);
@@ -167,7 +169,7 @@ export class Removals {
       const definition = definitionOf(table);
       const subscription = definition.type === "subscription" ? subscriptionIdOf(definition) : undefined;
       context.history.identify(message, NO_CLIENT);
-      return deathEdits(context, message, death, { address: this.#address, subscription }, failures);
+      return deathEdits(context, message, death, { address, subscription }, failures);
     };
     if (context.chores.attempt(rewrite(context.store, table, sequence, editsFor, moved))) return;
     // A consumer's verdict may be part of a commit, so it is stored now even though the move comes later.

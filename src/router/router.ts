@@ -17,6 +17,7 @@ import type { DiscardReason, RouterContext } from "./context.ts";
 import { controlOf, type DestinationControl } from "./control.ts";
 import { FoundTables } from "./definitions.ts";
 import { Duplicates, type DuplicatesOptions } from "./duplicates.ts";
+import { Handovers } from "./handover.ts";
 import { Ledger } from "./ledger.ts";
 import { type DestinationEntry, Policies } from "./policy.ts";
 import type { Queue } from "./queue.ts";
@@ -28,6 +29,7 @@ import { Traffic } from "./traffic.ts";
 import { Transactions, type TransactionsOptions } from "./transactions.ts";
 
 const TICK_MS = 1000;
+const FORWARDERS_IDLE_MS = 400 * 24 * 60 * 60 * 1000;
 
 export interface RouterOptions {
   readonly name: string;
@@ -67,6 +69,11 @@ export class Router implements Shard, ClientHost {
   readonly subscriptions: Subscriptions;
   readonly duplicates: Duplicates;
   readonly senders: Ledger;
+  /** As `senders`, for the brokers that forward to this one. */
+  readonly forwarders: Ledger;
+  /** What this one's own forwarding keeps, by name. */
+  readonly forwarding: Ledger;
+  readonly handovers: Handovers;
   readonly groupProgress: Ledger;
   readonly reports: Reports;
   readonly uniqueName: () => string;
@@ -104,6 +111,9 @@ export class Router implements Shard, ClientHost {
     this.subscriptions = new Subscriptions(this, naming, this.catalogue, found);
     this.duplicates = new Duplicates(this, options.duplicates, found);
     this.senders = new Ledger(this, "senders", found);
+    this.forwarders = new Ledger(this, "forwarders", found, FORWARDERS_IDLE_MS);
+    this.forwarding = new Ledger(this, "forwarding", found);
+    this.handovers = new Handovers(this, found, this.#durableQueues);
     this.transactions = new Transactions(this, options.transactions, this.duplicates, (done) => this.flush(done));
     this.ages.restore(this.#durableQueues);
     this.transactions.restore(found, this.#durableQueues);
@@ -169,9 +179,10 @@ export class Router implements Shard, ClientHost {
     this.clock.stop();
   }
 
-  addDeadMessage(row: Row): void {
-    this.history.noteArrival(Step.arrived, this.catalogue.deadMessages.table);
-    this.catalogue.deadMessages.add(row);
+  addDeadMessage(row: Row, name?: string): void {
+    const queue = name === undefined ? this.catalogue.deadMessages : this.catalogue.ensure("queue", name).queues[0]!;
+    this.history.noteArrival(Step.arrived, queue.table);
+    queue.add(row);
   }
 
   countDiscards(reason: DiscardReason, count: number): void {
@@ -188,6 +199,7 @@ export class Router implements Shard, ClientHost {
     this.transactions.expire();
     this.duplicates.sweep();
     this.senders.sweep();
+    this.forwarders.sweep();
     this.groupProgress.sweep();
     this.ages.sweep(() => this.#durableQueues);
     this.catalogue.reap();

@@ -48,6 +48,8 @@ export interface SeriesRequest {
   readonly next: number;
   /** The name is in use at some broker. Any other must not learn it, or it could later pass for that one. */
   readonly resumes: boolean;
+  /** The sender is a broker, which may be cut off for far longer than a client waits. */
+  readonly lasting?: boolean | undefined;
   onReplaced(error: WaybillError): void;
 }
 
@@ -66,7 +68,12 @@ export interface ShardSeries {
   close(forget: boolean): void;
 }
 
+/** What a forwarder does with a message whose destination is full or paused. */
+export type WhenFarFull = "wait" | "give-up";
+
 export interface ProducerRequest {
+  /** Set if the sender is a forwarder. After a refusal that it will try again, all that it sends is refused too. */
+  readonly forwarded?: WhenFarFull | undefined;
   /** Without one, each message names its own. */
   readonly address: Address | undefined;
   /** The unit of order for messages that have none. */
@@ -86,6 +93,8 @@ export interface Routing {
 export interface ShardProducer {
   /** Of its own destination, if it has one. */
   readonly kind: DestinationKind | undefined;
+  /** Its messages may leave for another site, so that any reply-to must be in their routing. */
+  readonly wantsReplyTo?: boolean | undefined;
   /** A large message is given piece by piece, and then sent by its head. */
   addFirstPiece(message: Envelope, routing: Routing | undefined): void;
   addPiece(bytes: Buffer, start: number, end: number): void;

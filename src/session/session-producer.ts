@@ -23,7 +23,7 @@ const JMS_KINDS: readonly DestinationKind[] = ["queue", "topic", "queue", "topic
 export interface SenderContext extends AssemblyLimits {
   readonly user: Identity;
   /** Reads an address that a message names, if the user may send there. */
-  admitTarget(text: string, kind: DestinationKind | undefined): Address | WaybillError;
+  admitTarget(text: string, kind: DestinationKind | undefined, message: Envelope): Address | WaybillError;
   /** Reads a reply-to, if the user may have reports sent there. */
   admitReplyTo(text: string, kind: DestinationKind | undefined): Address | WaybillError;
 }
@@ -119,11 +119,12 @@ export class SessionProducer implements PieceSink {
   /** Throws if the user may not send this message. */
   #admit(message: Envelope): Routing | undefined {
     if (message.has(Property.userId)) this.#checkUserId(message);
-    const mayAskForReports = message.hasMqProperties && message.has(Property.replyTo);
-    if (!this.#isAnonymous && !mayAskForReports) return undefined;
+    const replyToMatters =
+      message.has(Property.replyTo) && (message.hasMqProperties || this.#shardProducer.wantsReplyTo);
+    if (!this.#isAnonymous && !replyToMatters) return undefined;
     return {
       to: this.#isAnonymous ? this.#admitTo(message) : undefined,
-      replyTo: mayAskForReports ? this.#admitReplyTo(message) : undefined,
+      replyTo: replyToMatters ? this.#admitReplyTo(message) : undefined,
     };
   }
 
@@ -140,7 +141,7 @@ export class SessionProducer implements PieceSink {
       );
     }
     const kind = JMS_KINDS[numberOf(message.annotation(JMS_DESTINATION)) ?? -1];
-    const address = this.#context.admitTarget(to, kind);
+    const address = this.#context.admitTarget(to, kind, message);
     if (address instanceof WaybillError) throw address;
     return address;
   }

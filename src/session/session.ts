@@ -11,6 +11,7 @@ import type {
   DestinationKind,
   Lifetime,
   ProducerListener,
+  ProducerRequest,
   Reply,
   SeriesRequest,
   Shard,
@@ -45,6 +46,7 @@ export type {
   ShardTransaction as Transaction,
   SubscriptionName,
   Temporary,
+  WhenFarFull,
 } from "../router/shard.ts";
 export { UNCONFIRMED } from "../router/shard.ts";
 
@@ -129,7 +131,7 @@ export class Session implements SenderContext {
 
   /** Without an address, each message names its own. `scope` stands for the protocol's own session. */
   openProducer(
-    wanted: Wanted<string | undefined> & { readonly series?: ShardSeries | undefined },
+    wanted: Wanted<string | undefined> & Pick<ProducerRequest, "series" | "forwarded">,
     scope: object,
     listener: ProducerListener,
     reply: Reply<SessionProducer>,
@@ -144,7 +146,7 @@ export class Session implements SenderContext {
       reply(address);
       return;
     }
-    const request = { address, defaultUnit: this.#unitFor(scope), series: wanted.series };
+    const request = { address, defaultUnit: this.#unitFor(scope), series: wanted.series, forwarded: wanted.forwarded };
     this.#client.openProducer(request, listener, (result) => {
       if (result instanceof WaybillError) return reply(result);
       if (address === undefined) return reply(new SessionProducer(result, this, true, listener));

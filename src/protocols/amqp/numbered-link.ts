@@ -4,7 +4,7 @@ import { LinkProperty } from "../../amqp/extensions.ts";
 import type { Ending, Link } from "../../amqp/link.ts";
 import { numberOf, scalar, textOf, type Value } from "../../amqp/values.ts";
 import { WaybillError } from "../../base/errors.ts";
-import type { Series } from "../../session/session.ts";
+import type { Series, WhenFarFull } from "../../session/session.ts";
 import { awaiting, type LinkContext } from "./link-context.ts";
 
 const LONGEST_NAME = 128;
@@ -28,7 +28,16 @@ export function withSeries(context: LinkContext, link: Link, proceed: (series: S
   // The link may end while the answer waits for the disk.
   const opened = (series: Series | undefined): void => (link.isEnding ? series?.close(false) : proceed(series));
   const resumes = properties.get(LinkProperty.resume) === true;
-  context.session.openSeries({ name, next, resumes, onReplaced }, awaiting(context, link, opened));
+  context.session.openSeries(
+    { name, next, resumes, lasting: forwardingOf(link) !== undefined, onReplaced },
+    awaiting(context, link, opened),
+  );
+}
+
+/** Set if the link's sender is a forwarder. */
+export function forwardingOf({ remote }: Link): WhenFarFull | undefined {
+  const asked = remote!.properties?.get(LinkProperty.forwarding);
+  return asked === undefined ? undefined : textOf(asked) === "give-up" ? "give-up" : "wait";
 }
 
 export function historyProperties(series: Series | undefined): Map<string, Value> | undefined {

@@ -1,8 +1,10 @@
 // A link on which a client sends: transfers in, outcomes and credit out.
 
+import { LinkProperty } from "../../amqp/extensions.ts";
 import type { Ending } from "../../amqp/link.ts";
 import { ACCEPTED, type DeliveryState, type Target } from "../../amqp/performatives.ts";
 import type { Receiver, ReceiverHandler } from "../../amqp/receiver.ts";
+import { scalar } from "../../amqp/values.ts";
 import type { Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { SlidingMap } from "../../base/sliding-map.ts";
@@ -17,7 +19,7 @@ import {
 import type { SessionProducer } from "../../session/session-producer.ts";
 import { notSupported, toAmqpError } from "./errors.ts";
 import { awaiting, type LinkContext, withAddress } from "./link-context.ts";
-import { endSeries, historyProperties, withSeries } from "./numbered-link.ts";
+import { endSeries, forwardingOf, historyProperties, withSeries } from "./numbered-link.ts";
 import { kindOf } from "./terminus.ts";
 
 export class ProducerLink implements ReceiverHandler, ProducerListener {
@@ -44,6 +46,7 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
     const context = this.#context;
     const link = this.#link;
     const { session } = context;
+    const forwarded = forwardingOf(link);
     const dropSeries = (): void => series?.close(series.history === undefined);
     const addressed = (target: Target, temporary: Temporary | undefined): void => {
       const opened = (producer: SessionProducer): void => {
@@ -51,10 +54,11 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
         this.#producer = producer;
         this.#temporary = temporary;
         this.#series = series;
-        link.attach(
-          { source: link.remote!.source, target, maxMessageSize, properties: historyProperties(series) },
-          this,
-        );
+        let properties = historyProperties(series);
+        if (forwarded !== undefined) {
+          properties = new Map(properties).set(LinkProperty.maxBodySize, scalar("ulong", BigInt(session.maxBodyBytes)));
+        }
+        link.attach({ source: link.remote!.source, target, maxMessageSize, properties }, this);
         if (link.handler === this) this.#topUp();
         else this.onDetached({ orderly: false, closed: false });
       };
@@ -63,7 +67,7 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
         dropSeries();
       };
       // Some clients write an empty address where they mean none.
-      const wanted = { address: target.address || undefined, kind: kindOf(target), series };
+      const wanted = { address: target.address || undefined, kind: kindOf(target), series, forwarded };
       session.openProducer(wanted, link.channel, this, awaiting(context, link, opened, refused));
     };
     withAddress(context, link, asked, addressed, dropSeries);
@@ -90,7 +94,9 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
   }
 
   onDetached(ending: Ending): void {
-    endSeries(this.#context, this.#series, ending);
+    // A forwarder is done with its name only if it closes the link itself.
+    const isFinal = ending.closed || forwardingOf(this.#link) === undefined;
+    endSeries(this.#context, this.#series, { ...ending, orderly: ending.orderly && isFinal });
     this.#producer.close();
     this.#temporary?.letGo();
     this.#readOn();

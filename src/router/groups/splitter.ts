@@ -42,7 +42,7 @@ const row = new Row();
 export class Splitter {
   readonly #segments: Table;
   readonly #context: RouterContext;
-  readonly #destination: Destination;
+  readonly #destination: Pick<Destination, "address" | "policy">;
   readonly #routing: Routing | undefined;
   readonly #head: Envelope;
   readonly #descriptor: MqDescriptor;
@@ -61,7 +61,7 @@ export class Splitter {
   /** The envelope holds the message or its first piece, whose body is then to be given to `add`. */
   constructor(
     context: RouterContext,
-    destination: Destination,
+    destination: Pick<Destination, "address" | "policy">,
     message: Envelope,
     descriptor: MqDescriptor,
     routing: Routing | undefined,

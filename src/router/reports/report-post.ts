@@ -15,6 +15,7 @@ import type { RouterContext } from "../context.ts";
 import { asDeadMessage, deathEdits, undeliverable } from "../death.ts";
 import type { Wish } from "../facts.ts";
 import type { Measured } from "../groups/measure.ts";
+import { markOutbound } from "../outbound.ts";
 import type { Policy } from "../policy.ts";
 import { outlastsRestart, type Queue } from "../queue.ts";
 
@@ -49,7 +50,10 @@ export function post(host: ReportsHost, written: Envelope, wish: Wish, body: Bod
   if (refusal !== undefined) bury(host, message, wish, body, refusal);
   else if (queues.length === 0) host.countDiscards("no-subscriber", 1);
   else {
-    describe(host, message, destination.policy, wish, body);
+    const { name, policy } = destination;
+    describe(host, message, policy, wish, body);
+    if (policy.outbound !== undefined)
+      markOutbound(row, policy.outbound, name === wish.replyTo.name ? {} : { to: wish.replyTo }, host.clock.now());
     store(host, message, body, queues);
   }
 }

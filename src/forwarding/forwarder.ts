@@ -1,0 +1,285 @@
+// Drains a queue into a link to another broker, in order. It is handed a connection, and never makes one.
+// Invariant, unless the quality is at-least-once: a message's number is on the disk before the message is sent, and
+// the message leaves the queue only once its fate is known. So either end may be killed at any moment.
+
+import { Capability, LinkProperty, NUMBERS_REMEMBERED } from "../amqp/extensions.ts";
+import type { Ending } from "../amqp/link.ts";
+import type { DeliveryState, Open } from "../amqp/performatives.ts";
+import type { Sender, SenderHandler } from "../amqp/sender.ts";
+import type { Session } from "../amqp/session.ts";
+import { numberOf, scalar, symbol, type Value } from "../amqp/values.ts";
+import { WaybillError } from "../base/errors.ts";
+import { refusal } from "../client/failures.ts";
+import type { Client } from "../router/client.ts";
+import type { Handover } from "../router/handover.ts";
+import { isLackOfRoom, isWorthWaiting } from "../router/outbound.ts";
+import type { Queue } from "../router/queue.ts";
+import type { Router } from "../router/router.ts";
+import type { DestinationKind, WhenFarFull } from "../router/shard.ts";
+import type { Selector } from "../selector/selector.ts";
+import { Backoff, type RetryOptions } from "./backoff.ts";
+import { Fates } from "./fates.ts";
+import { Feeder, type Outlet } from "./feeder.ts";
+import type { Adapter } from "./outfitter.ts";
+import type { Quality } from "./quality.ts";
+import { Stage } from "./stage.ts";
+
+export interface ForwarderOptions {
+  /** Tells it from any other on the same queue, and stays the same across restarts. */
+  readonly id: string;
+  readonly queue: Queue;
+  readonly selector?: Selector | undefined;
+  /** For operators: where it leads, without any login. */
+  readonly peer: string;
+  readonly retry: RetryOptions;
+  /** Default: wait, unless the message asks for an exception report or to be discarded. */
+  readonly whenFarFull?: WhenFarFull | undefined;
+  /** If not, they go with an MQMDE. Default: true. */
+  readonly knowsSegments?: boolean | undefined;
+  /** The largest body that the far side takes, if it does not say. */
+  readonly maxMessageSize?: number | undefined;
+  /** Its queue has been deleted, and it has stopped. */
+  onClosed?(error: WaybillError): void;
+}
+
+/** An open connection, and what to do on it. */
+export interface FarEnd {
+  readonly session: Session;
+  /** What the far side said of itself. */
+  readonly remote: Open;
+  /** Without one, `adapt` gives each message its "to". */
+  readonly address: string | undefined;
+  readonly kind?: DestinationKind | undefined;
+  readonly quality: Quality;
+  readonly adapt?: Adapter | undefined;
+}
+
+export function offersExactlyOnce({ offeredCapabilities = [] }: Open): boolean {
+  return offeredCapabilities.includes(Capability.forwarding);
+}
+
+export class Forwarder {
+  readonly queue: Queue;
+  /** For a link that was refused or ended, and for messages that were refused. */
+  readonly backoff: Backoff;
+  readonly fates: Fates;
+  readonly #router: Router;
+  readonly #options: ForwarderOptions;
+  readonly #client: Client;
+  readonly #handover: Handover;
+  readonly #feeder: Feeder;
+  #far: FarEnd | undefined;
+  #run: Run | undefined;
+  /** How many messages may be on their way. After a refusal it grows again from one, since the rest are wasted. */
+  #window = NUMBERS_REMEMBERED;
+  #links = 0;
+  #isStopped = false;
+
+  /** Throws if the queue takes no more consumers. */
+  constructor(router: Router, options: ForwarderOptions) {
+    const { id, queue, selector, peer, knowsSegments = true } = options;
+    const onReplaced = (error: WaybillError): void => this.#run && this.#retryLater(error.message);
+    const identity = { user: { name: id, admin: false }, clientId: id, service: "forwarding", peer };
+    this.queue = queue;
+    this.backoff = new Backoff(router.clock, options.retry);
+    this.#router = router;
+    this.#options = options;
+    this.#client = router.admit({ ...identity, rivals: "allow", unrestricted: true, sharable: false, onReplaced });
+    try {
+      this.#feeder = new Feeder(router, {
+        queue,
+        selector,
+        knowsSegments,
+        client: this.#client,
+        onUndeliverable: (sequence, error) => this.fates.bury(sequence, error),
+        onClosed: (error) => {
+          this.stop();
+          options.onClosed?.(error);
+        },
+      });
+    } catch (error) {
+      this.#client.close();
+      throw error;
+    }
+    this.#handover = router.handovers.open(id, queue);
+    this.#handover.isClaimed = true;
+    this.fates = new Fates(router, this.#handover, this.#feeder.consumer, this.backoff);
+  }
+
+  /** Whether its link is up and takes messages. */
+  get isForwarding(): boolean {
+    return this.#feeder.outlet !== undefined;
+  }
+
+  /** Sent, or about to be, and not answered. */
+  get inFlight(): number {
+    return this.#handover.size;
+  }
+
+  /** Forwards over this connection from now on, in place of any other. */
+  connect(far: FarEnd): void {
+    this.disconnect();
+    if (this.#isStopped) return;
+    this.#far = far;
+    this.#attach();
+  }
+
+  /** Call this when the connection has ended. */
+  disconnect(): void {
+    this.#far = undefined;
+    this.backoff.cancel();
+    this.#endRun();
+  }
+
+  /** What is in doubt stays held, for the next forwarder with this id to settle. */
+  stop(): void {
+    if (this.#isStopped) return;
+    this.#isStopped = true;
+    this.disconnect();
+    this.#feeder.close();
+    this.#client.close();
+    this.#handover.isClaimed = false;
+  }
+
+  /** Stops for good. What is in doubt is on offer again, although the far side may have it. */
+  abandon(): void {
+    this.stop();
+    this.fates.settleAll(() => "again");
+    this.#router.handovers.erase(this.queue.table, this.#options.id);
+  }
+
+  #attach(): void {
+    const { session, remote, address, kind, quality } = this.#far!;
+    const handover = this.#handover;
+    const properties = new Map<string, Value>();
+    if (offersExactlyOnce(remote)) {
+      properties.set(LinkProperty.forwarding, symbol(this.#options.whenFarFull ?? "wait"));
+    } else if (quality === "exactly-once") {
+      this.#retryLater("The far side is no Waybill, and cannot tell duplicates. Set quality to at-least-once.");
+      return;
+    }
+    if (quality === "exactly-once") {
+      properties.set(LinkProperty.sender, handover.sender);
+      properties.set(LinkProperty.next, scalar("ulong", BigInt(handover.next)));
+    }
+    const link = session.newSender(`${handover.sender}-${++this.#links}`);
+    const stage = new Stage(this.#router, link, quality !== "at-least-once", () => this.#feeder.consumer.resume());
+    const run: Run = { link, stage, quality, halt: undefined };
+    this.#run = run;
+    const target = { kind: "target" as const, address, capabilities: kind && [kind] };
+    link.attach({ source: { kind: "source" }, target, properties }, this.#handlerOf(run));
+  }
+
+  #handlerOf(run: Run): SenderHandler {
+    return {
+      onAttached: () => this.#onAttached(run),
+      onSendable: () => {
+        run.stage.flow();
+        this.#feeder.consumer.resume();
+      },
+      onOutcome: (number, deliveryId, state, settled) => {
+        if (!settled) run.link.settle(deliveryId, state);
+        this.#onOutcome(run, number, state);
+      },
+      onDetached: (ending) => this.#run === run && this.#onDetached(run, ending),
+    };
+  }
+
+  #onAttached(run: Run): void {
+    const { link, stage, quality } = run;
+    const handover = this.#handover;
+    const { properties, maxMessageSize } = link.remote!;
+    const saves = quality !== "at-least-once";
+    this.fates.resolve(quality, link.remote);
+    if (this.#window === NUMBERS_REMEMBERED) this.backoff.failures = 0;
+    const stated = numberOf(properties?.get(LinkProperty.maxBodySize)) ?? Number.POSITIVE_INFINITY;
+    this.#feeder.outlet = {
+      maxBodyBytes: Math.min(stated, this.#options.maxMessageSize ?? stated),
+      maxMessageBytes: maxMessageSize || Number.POSITIVE_INFINITY,
+      adapt: this.#far!.adapt,
+      canTake: (isNew) =>
+        stage.hasRoom &&
+        (!isNew || (run.halt === undefined && link.credit > stage.unsent && handover.span < this.#window)),
+      begin: (sequence) => {
+        if (saves) handover.save();
+        return handover.add(sequence);
+      },
+      add: (number, bytes, start, end, isLast) => stage.add(number, bytes, start, end, isLast),
+    } satisfies Outlet;
+    this.#feeder.consumer.resume();
+  }
+
+  #onOutcome(run: Run, number: number, state: DeliveryState | undefined): void {
+    if (state?.kind === "accepted") {
+      this.fates.settle(number, "arrived");
+      if (this.#window < NUMBERS_REMEMBERED) this.#window++;
+      this.backoff.failures = 0;
+    } else {
+      this.#onRefused(run, number, state?.kind === "rejected" ? refusal(state.error) : GIVEN_BACK);
+    }
+    if (run.halt === undefined) this.#feeder.consumer.resume();
+    else if (this.#handover.size === 0) this.#retryLater(run.halt.error.message, run.halt.isOver);
+  }
+
+  #onRefused(run: Run, number: number, error: WaybillError): void {
+    // After a halt the far side repeats that refusal, which says nothing about this message.
+    if (run.halt !== undefined) {
+      this.fates.settle(number, "again");
+    } else if (!isWorthWaiting(error, this.#options.whenFarFull ?? "wait")) {
+      this.fates.settle(number, error);
+    } else {
+      const isOver = isLackOfRoom(error) && this.fates.asksNotToWait(number);
+      this.fates.settle(number, isOver ? error : "again");
+      run.halt = { error, isOver };
+      this.#window = 1;
+    }
+  }
+
+  #onDetached({ link, quality }: Run, { error }: Ending): void {
+    if (!link.isDetachedByPeer) {
+      // The connection has ended, and whoever made it knows why.
+      this.#endRun();
+      return;
+    }
+    const refused = refusal(error);
+    if (refused.code === "USAGE" && quality === "exactly-once" && !this.isForwarding) this.fates.startAfresh();
+    this.#retryLater(refused.message);
+  }
+
+  #retryLater(reason: string, atOnce = false): void {
+    this.#endRun();
+    if (this.#far === undefined) return;
+    if (atOnce) {
+      this.#attach();
+    } else if (this.backoff.fail(reason, () => this.#attach())) {
+      const fields = { destination: this.queue.address, url: this.#options.peer, reason };
+      this.#router.logger.warn(fields, "The far side takes no messages. It will be tried again.");
+    }
+  }
+
+  #endRun(): void {
+    const run = this.#run;
+    if (run === undefined) return;
+    this.#run = undefined;
+    this.#feeder.outlet = undefined;
+    // Closing it would tell the far side to forget its numbers.
+    if (run.quality === "exactly-once") run.link.suspend();
+    else run.link.close();
+    this.fates.onLinkEnded(run.quality, run.stage.unsent);
+    this.#feeder.consumer.resume();
+  }
+}
+
+/** One link. */
+interface Run {
+  readonly link: Sender;
+  readonly stage: Stage;
+  readonly quality: Quality;
+  /** The refusal after which it sends no more. `isOver` says that there is no need to wait before the next link. */
+  halt: { readonly error: WaybillError; readonly isOver: boolean } | undefined;
+}
+
+const GIVEN_BACK = new WaybillError(
+  "REFUSED",
+  "The far side gave a message back. Check that its address exists and has room.",
+);
