@@ -146,6 +146,8 @@ export async function* stepsOn(manage: Manage, { messages }: SceneSize): AsyncGe
     ["object.add", { type: "queue", name: "o", attributes: { name: queue } }],
     ["object.update", { name: "o", attributes: { name: "target" } }],
     ["object.show", { name: "o" }],
+    ["object.lookup", { name: "o" }],
+    ["object.export", {}],
     ["object.list", {}],
     ["object.remove", { name: "o", confirm }],
     ["audit.list", {}],

@@ -102,7 +102,9 @@ export async function assemble(settings: Settings, world: World): Promise<Broker
     const protocol = protocolOf(wanted);
     const gate = new Gate({ ...wanted, ...security, brake });
     gates.push(gate);
-    const context = { ...shared, service: wanted.name, gate, handshakeTimeoutMs: wanted.handshakeTimeout };
+    const lookUpObject: Backstage["lookUpObject"] = (request) => backstage.lookUpObject(request);
+    const own = { service: wanted.name, gate, handshakeTimeoutMs: wanted.handshakeTimeout };
+    const context = { ...shared, ...own, lookUpObject };
     const service = await protocol.create(context, { ...wanted }, backstage);
     services.push(service);
     return service;

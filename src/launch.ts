@@ -140,7 +140,11 @@ export async function launch(options: LaunchOptions): Promise<Run> {
       early,
       listeners,
       managed,
-      backstage: { management },
+      backstage: {
+        management,
+        lookUpObject: async (request) =>
+          (await import("./directory/publish.ts")).publishedObject(directory?.path, logger, request),
+      },
       ports: previous?.ports,
     });
 

@@ -18,7 +18,13 @@ type Row = ItemOf<"object.list">;
 
 /** Each answer reads the file. */
 const EVERY_MS = 10_000;
-const FIRST_ATTRIBUTE: Record<Row["type"], string> = { factory: "urls", queue: "name", topic: "name" };
+const FIRST_ATTRIBUTE: Record<Row["type"], string> = {
+  factory: "urls",
+  queue: "name",
+  topic: "name",
+  server: "url",
+  foreign: "server",
+};
 
 const COLUMNS: Column<Row>[] = [
   { title: "Name", cell: ({ name }) => <b title={name}>{name}</b> },

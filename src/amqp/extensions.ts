@@ -2,6 +2,7 @@
 
 export const Capability = {
   numberedLinks: "waybill:numbered-links",
+  objects: "waybill:objects",
   xa: "waybill:xa",
   forwarding: "waybill:forwarding",
   redeliveryDelay: "waybill:redelivery-delay",
@@ -13,10 +14,14 @@ export const LinkProperty = {
   resume: "waybill:resume",
   last: "waybill:last",
   gaps: "waybill:gaps",
+  hops: "waybill:hops",
   redeliveryDelay: Capability.redeliveryDelay,
   forwarding: Capability.forwarding,
   maxBodySize: "waybill:max-body-size",
 } as const;
+
+/** With a name after it, the address that an administered object is received from. */
+export const OBJECTS_PREFIX = "mq.objects/";
 
 /** Properties of the broker's open: the ports of its admin services. */
 export const ADMIN_PORTS = { http: "waybill:admin-port", https: "waybill:admin-tls-port" } as const;

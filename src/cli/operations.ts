@@ -28,15 +28,29 @@ export function addOperationCommands(program: Command, typed: readonly string[])
   const nouns = new Map<string, Command>();
   for (const [name, operation] of operationEntries) {
     const [noun, verb] = name.split(".") as [keyof typeof NOUNS, string?];
-    // Users and objects have commands of their own, which work with no broker running.
+    // Users and objects add their own commands, which also work with no broker running.
     if (!isOperationCommand(noun)) continue;
     if (verb !== undefined && !nouns.has(noun)) nouns.set(noun, program.command(noun).description(NOUNS[noun]));
     const command = (nouns.get(noun) ?? program).command(verb ?? noun).description(operation.summary);
-    if (name.split(".").every((word) => typed.includes(word))) define(command, name, operation);
+    if (name.split(".").every((word) => typed.includes(word))) defineOperation(command, name);
   }
 }
 
-function define(command: Command, name: OperationName, { effect, positional, columns }: Operation): void {
+/** How a command reaches what it manages, and what it makes of the answer. */
+export interface Channel {
+  addOptions(command: Command): Command;
+  reach(options: Options): Promise<Manage>;
+  show(name: OperationName, output: object, options: Options): Promise<void>;
+}
+
+const BY_ADMIN_SERVICE: Channel = {
+  addOptions: addAdminOptions,
+  reach: async (options) => manageAt(await findAdmin(options)),
+  show: showAnswer,
+};
+
+export function defineOperation(command: Command, name: OperationName, channel = BY_ADMIN_SERVICE): void {
+  const { effect, positional, columns }: Operation = operations[name];
   const { properties: { confirm: _, ...fields } = {}, required = [] } = schemaOf(name, "input");
   for (const key of positional) {
     const word = `${key}${isRepeated(fields[key]!) ? "..." : ""}`;
@@ -46,18 +60,18 @@ function define(command: Command, name: OperationName, { effect, positional, col
     if (!positional.includes(key)) command.addOption(optionOf(key, field).makeOptionMandatory(required.includes(key)));
   }
   if (effect === "destroy") command.option("-y, --yes", "do not ask first");
-  addAdminOptions(command).action(async () => {
+  channel.addOptions(command).action(async () => {
     const options = command.opts<Options>();
     const given = { ...options, ...Object.fromEntries(positional.map((key, i) => [key, command.processedArgs[i]])) };
     const input = Object.fromEntries(Object.entries(fields).map(([key, field]) => [key, valueFor(field, given[key])]));
-    const manage: Manage = manageAt(await findAdmin(options));
+    const manage = await channel.reach(options);
     const run: Run = (asked) => manage(name, asked as never);
     const output = await (columns
       ? gather(run, input)
       : effect === "destroy"
         ? confirmed(run, input, options)
         : run(input));
-    await showAnswer(name, output, options);
+    await channel.show(name, output, options);
   });
 }
 

@@ -1,9 +1,7 @@
 // Where `waybill user` makes its changes: in the users file of a data directory, or through a broker's admin service.
 
-import { userInfo } from "node:os";
 import { resolve } from "node:path";
 import { quote } from "../base/text.ts";
-import { auditedInput, openAuditLog } from "../management/audit-log.ts";
 import type { OperationName } from "../management/table/index.ts";
 import {
   addUser,
@@ -17,6 +15,7 @@ import { readUsers, type User } from "../security/users-file.ts";
 import { allItems, manageAt } from "./admin-client.ts";
 import { type CommonOptions, dataDirectoryOf } from "./common-options.ts";
 import { type AdminAddress, adminUrlOf, findAdmin } from "./find-admin.ts";
+import { auditLocally } from "./local-audit.ts";
 
 export interface UserPlace {
   readonly label: string;
@@ -35,11 +34,7 @@ export async function userPlaceOf(options: CommonOptions): Promise<UserPlace> {
 function inDirectory(directory: string): UserPlace {
   const audited = async <T>(operation: OperationName, input: { name: string }, did: string, edit: Promise<T>) => {
     const result = await edit;
-    const entry = { time: Date.now(), user: systemUser(), peer: "the broker's host", operation };
-    const said = { input: auditedInput(operation, input), result: `${did} the user ${quote(input.name)}.` };
-    await openAuditLog(directory)
-      .append({ ...entry, ...said, outcome: "done" })
-      .catch(() => process.stderr.write("waybill: The change was made, but audit.log could not be written.\n"));
+    await auditLocally(directory, operation, input, "done", `${did} the user ${quote(input.name)}.`);
     return result;
   };
   return {
@@ -63,13 +58,4 @@ function at(admin: AdminAddress): UserPlace {
     change: (name, change) => manage("user.update", { name, ...change }),
     remove: async (name) => void (await manage("user.remove", { name, confirm: true })),
   };
-}
-
-/** A container's user may have no name. */
-function systemUser(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    return `uid ${process.getuid?.()}`;
-  }
 }

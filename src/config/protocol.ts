@@ -13,8 +13,8 @@ export interface ServiceAddress {
   readonly advertisedPort?: number | undefined;
 }
 
-/** The parts of a broker that are not for ordinary clients. Each is loaded when it is first asked for. */
-export interface Backstage {
+/** The parts of a broker that need its files. Each is loaded when it is first asked for. */
+export interface Backstage extends Pick<ServiceContext, "lookUpObject"> {
   management(): Promise<Management>;
 }
 

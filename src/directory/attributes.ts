@@ -7,7 +7,7 @@ import { parseBrokerUrl } from "../client/broker-url.ts";
 import type { ConnectSettings, DeliveryOptions } from "../client/index.ts";
 import { type Field, invalidObject } from "./place.ts";
 
-export const OBJECT_TYPES = ["factory", "queue", "topic"] as const;
+export const OBJECT_TYPES = ["factory", "queue", "topic", "server", "foreign"] as const;
 export type ObjectType = (typeof OBJECT_TYPES)[number];
 export type AttributeValue = string | number | boolean | readonly string[];
 
@@ -59,6 +59,19 @@ const urls: Kind = {
   },
 };
 
+const location: Kind = {
+  form: "a path, or a URL with no login, which goes in user and password",
+  secret: true,
+  parse: (written) => (/:\/\/[^/]*@/.test(written) ? undefined : text.parse(written.trim())),
+};
+const names: Kind = {
+  form: "one or more names, with commas between them",
+  parse(written) {
+    const list = written.split(",").map((name) => name.trim());
+    return list.every((name) => text.parse(name)) ? list : undefined;
+  },
+};
+
 const DELIVERY: Record<keyof DeliveryOptions, Kind> = {
   persistent: flag,
   priority: whole(0, 9),
@@ -99,18 +112,23 @@ const CONNECTION: Record<
 
 const COMMON = { type: oneOf(...OBJECT_TYPES), readOnly: flag, description: text };
 const DESTINATION = { ...COMMON, name: text };
+const LOGIN = { user: CONNECTION.user, password: CONNECTION.password };
+const PEM_FILES = { caFile: text, certFile: text, keyFile: text };
 const group = (name: string) =>
   Object.fromEntries(Object.entries(DELIVERY).map(([key, kind]) => [`${name}.${key}`, kind]));
 const KINDS: Record<ObjectType, Readonly<Record<string, Kind>>> = {
   factory: {
     ...COMMON,
     ...CONNECTION,
-    ...{ caFile: text, certFile: text, keyFile: text, lockClientId: flag },
+    ...PEM_FILES,
+    ...{ lockClientId: flag, passwordGroups: names },
     ...group("defaults"),
     ...group("overrides"),
   },
   queue: DESTINATION,
   topic: DESTINATION,
+  server: { ...COMMON, url: location, contextFactory: text, ...LOGIN, ...PEM_FILES },
+  foreign: { ...COMMON, server: text, remoteName: text, ...LOGIN, passwordGroups: names },
 };
 
 /** What a form or a help text needs to know. */

@@ -14,7 +14,17 @@ export interface Definition {
   readonly attributes: Readonly<Record<string, AttributeValue>>;
   /** It has a password, which was left out of `attributes`. */
   readonly passwordHidden?: true;
+  /** Why it cannot be looked up, if it is another provider's. */
+  readonly problem?: string;
 }
+
+const NEEDED: Record<ObjectType, readonly [key: string, example: string]> = {
+  factory: ["url", "amqp://127.0.0.1:5672"],
+  queue: ["name", "orders"],
+  topic: ["name", "prices"],
+  server: ["url", "file:/var/jndi/"],
+  foreign: ["server", "head-office"],
+};
 
 /**
  * Attributes as code gives them: nested as the client's options are, or by dotted key.
@@ -54,6 +64,7 @@ export function withChanges(entry: Entry, changes: readonly Field[]): Entry {
 
 export function define(entry: Entry): Definition {
   const type = typeOf(entry);
+  if (entry.problem) return { name: entry.name, type, readOnly: true, attributes: {}, problem: entry.problem.message };
   const values: Record<string, AttributeValue> = {};
   const origins = new Map<string, string>();
   for (const field of entry.fields) {
@@ -70,15 +81,12 @@ export function define(entry: Entry): Definition {
     values[key] = value;
   }
   const { type: _, readOnly = false, ...attributes } = values;
-  const needed = type === "factory" ? "url" : "name";
-  if ((attributes.urls ?? attributes.name) === undefined) {
-    const example = type === "factory" ? "amqp://127.0.0.1:5672" : "orders";
-    throw invalidObject(
-      entry.origin,
-      `the ${type} ${quote(entry.name)} needs a ${needed}, such as ${example}. Add one.`,
-    );
+  const [needed, example] = NEEDED[type];
+  if ((attributes.urls ?? attributes[needed]) === undefined) {
+    const what = `the ${type === "foreign" ? "foreign object" : type} ${quote(entry.name)}`;
+    throw invalidObject(entry.origin, `${what} needs a ${needed}, such as ${example}. Add one.`);
   }
-  const problem = type === "factory" ? undefined : nameProblem(String(attributes.name), type === "topic");
+  const problem = needed === "name" ? nameProblem(String(attributes.name), type === "topic") : undefined;
   if (problem)
     throw invalidObject(origins.get("name")!, `${quote(String(attributes.name))} cannot name a ${type}. ${problem}.`);
   return { name: entry.name, type, readOnly: readOnly as boolean, attributes };
@@ -88,5 +96,8 @@ function typeOf({ name, origin, fields }: Entry): ObjectType {
   const field = fields.find(({ key }) => bare(key) === "type");
   const type = OBJECT_TYPES.find((type) => type === bare(field?.text ?? ""));
   if (type) return type;
-  throw invalidObject(field?.origin ?? origin, `${quote(name)} must have the type factory, queue or topic.`);
+  throw invalidObject(
+    field?.origin ?? origin,
+    `${quote(name)} must have the type factory, queue, topic, server or foreign.`,
+  );
 }

@@ -5,9 +5,10 @@ import { bare, printable, quote } from "../base/text.ts";
 import { parseBoolean } from "../base/units.ts";
 import type { ObjectType } from "./attributes.ts";
 import { type Attributes, type Definition, define, fieldsOf, withChanges } from "./definition.ts";
+import { resolveName } from "./foreign.ts";
 import { ConnectionFactory, changedEntry, Destination } from "./objects.ts";
 import { type Overrides, overridesFor } from "./overrides.ts";
-import { type Entry, invalidObject, type Place } from "./place.ts";
+import { type Entry, invalidObject, type Place, required } from "./place.ts";
 
 const LONGEST_NAME = 200;
 
@@ -33,18 +34,15 @@ export class Directory {
     this.#overrides = overrides;
   }
 
-  /** The file or LDAP entry, as messages name it. */
+  /** The file, LDAP entry or broker, as messages name it. */
   get label(): string {
     return this.#place.label;
   }
 
-  /** The object with the overrides applied, unless it is read-only. */
+  /** The object, or the one that a foreign name stands for, with the overrides applied unless it is read-only. */
   async lookup(name: string): Promise<ConnectionFactory | Destination> {
-    const entry = this.#existing(name, await this.#place.read(name));
-    const { type, readOnly } = define(entry);
-    const layers = readOnly ? [] : overridesFor(entry.name, type, this.#env, this.#overrides);
-    const overridden = layers.reduce(changedEntry, entry);
-    return type === "factory" ? new ConnectionFactory(overridden) : new Destination(overridden);
+    const entry = await this.#resolved(name);
+    return define(entry).type === "factory" ? new ConnectionFactory(entry) : new Destination(entry);
   }
 
   async factory(name: string): Promise<ConnectionFactory> {
@@ -61,7 +59,12 @@ export class Directory {
 
   /** The object as it is stored, without overrides. */
   async describe(name: string, options: Shown = {}): Promise<Definition> {
-    return shown(this.#existing(name, await this.#place.read(name)), options);
+    return shown(required(this.#place, name, await this.#place.read(name)), options);
+  }
+
+  /** What `lookup` would find, as plain data. */
+  async resolve(name: string, options: Shown = {}): Promise<Definition> {
+    return shown(await this.#resolved(name), options);
   }
 
   /** Every object as it is stored, by name. */
@@ -91,15 +94,18 @@ export class Directory {
     return this.#place.change(name, (current) => void this.#editable(name, current, options));
   }
 
-  #existing(name: string, entry: Entry | undefined): Entry {
-    if (entry) return entry;
-    const problem = `There is no object ${quote(name)} in ${this.label}.`;
-    throw new WaybillError("NOT_FOUND", `${problem} See the names with \`waybill object list\`.`);
+  async #resolved(name: string): Promise<Entry> {
+    return this.#overridden(await resolveName(this.#place, name, 0, this.#overridden));
   }
+
+  readonly #overridden = (entry: Entry): Entry => {
+    const { type, readOnly } = define(entry);
+    return readOnly ? entry : overridesFor(entry.name, type, this.#env, this.#overrides).reduce(changedEntry, entry);
+  };
 
   /** The entry need not be valid, since an edit may be what mends it. */
   #editable(name: string, current: Entry | undefined, { force }: Forced): Entry {
-    const entry = this.#existing(name, current);
+    const entry = required(this.#place, name, current);
     const mark = entry.fields.filter(({ key }) => bare(key) === "readonly");
     if (force || mark.every(({ text }) => parseBoolean(text) === false)) return entry;
     throw new WaybillError(

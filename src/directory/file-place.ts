@@ -1,40 +1,44 @@
 // Objects in one YAML file, which is read afresh for each look-up. Writers take turns and replace it as a whole.
 
 import type { Stats } from "node:fs";
-import { chmod, chown, readFile, realpath, stat } from "node:fs/promises";
+import { chmod, chown, realpath, stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { systemCode, WaybillError } from "../base/errors.ts";
-import { describeFileFailure, makeDirectory, writeFileAtomically } from "../base/files.ts";
+import { WaybillError } from "../base/errors.ts";
+import { makeDirectory, writeFileAtomically } from "../base/files.ts";
 import { bare, quote } from "../base/text.ts";
 import { lockFile } from "../store/file-lock.ts";
 import type { ObjectsFile } from "./objects-file.ts";
-import { type Edit, type Entry, invalidObject, type Place } from "./place.ts";
+import type { Edit, Entry, Place } from "./place.ts";
+import { readText, rememberingReader, unlessMissing, usingFile } from "./text-file.ts";
 
 const LOCK_WAIT_MS = 30_000;
-const LARGEST_FILE_MIB = 4;
 const [OWNER, GROUP, OTHERS] = [0o700, 0o070, 0o007];
+
+const load = rememberingReader(parse);
 
 export class FilePlace implements Place {
   readonly label: string;
+  readonly folder: string;
   readonly #path: string;
 
   constructor(path: string) {
     this.#path = resolve(path);
+    this.folder = dirname(this.#path);
     this.label = quote(this.#path);
   }
 
   async read(name: string): Promise<Entry | undefined> {
-    const file = await this.#using("read", () => this.#load());
+    const file = await load(this.#path);
     if (file) return file.entry(name);
     throw new WaybillError("NOT_FOUND", `There is no file ${this.label}. Check its path, or add an object to make it.`);
   }
 
   async list(): Promise<Entry[]> {
-    return (await this.#using("read", () => this.#load()))?.entries() ?? [];
+    return (await load(this.#path))?.entries() ?? [];
   }
 
   change(name: string, edit: Edit): Promise<void> {
-    return this.#using("change", async () => {
+    return usingFile(this.#path, "change", async () => {
       // Replacing a link would leave the file that it points to, and others read, as it was.
       const path = (await unlessMissing(realpath(this.#path))) ?? this.#path;
       const before = await unlessMissing(stat(path));
@@ -44,7 +48,7 @@ export class FilePlace implements Place {
       const lock = await lockFile(`${path}.lock`, LOCK_WAIT_MS);
       if (!lock) throw new Error("another command is changing it");
       try {
-        const file = (await this.#load()) ?? (await this.#parse(""));
+        const file = await parse((await readText(path)) ?? "", this.#path);
         const attributes = edit(file.entry(name));
         const hasPassword = [...(attributes?.keys() ?? [])].some((key) => bare(key) === "password");
         await writeFileAtomically(path, file.textWith(new Map([[name, attributes]])));
@@ -55,32 +59,11 @@ export class FilePlace implements Place {
       }
     });
   }
+}
 
-  async #load(): Promise<ObjectsFile | undefined> {
-    const found = await unlessMissing(stat(this.#path));
-    if (!found) return undefined;
-    if (found.size > LARGEST_FILE_MIB * 2 ** 20) {
-      throw invalidObject(this.label, `this is over ${LARGEST_FILE_MIB} MiB. Check that it is the file of objects.`);
-    }
-    const text = new TextDecoder().decode(await readFile(this.#path));
-    if (/[\0\ufffd]/.test(text)) throw invalidObject(this.label, "this is not UTF-8 text. Save the file as UTF-8.");
-    return this.#parse(text);
-  }
-
-  async #parse(text: string): Promise<ObjectsFile> {
-    const { ObjectsFile } = await import("./objects-file.ts");
-    return new ObjectsFile(text, this.#path);
-  }
-
-  async #using<Result>(verb: string, work: () => Promise<Result>): Promise<Result> {
-    try {
-      return await work();
-    } catch (cause) {
-      if (cause instanceof WaybillError) throw cause;
-      const message = `Cannot ${verb} ${this.label}: ${describeFileFailure(cause)}. Check its path and permissions.`;
-      throw new WaybillError("DIRECTORY_UNAVAILABLE", message, { cause });
-    }
-  }
+async function parse(text: string, path: string): Promise<ObjectsFile> {
+  const { ObjectsFile } = await import("./objects-file.ts");
+  return new ObjectsFile(text, path);
 }
 
 /** A change, even under `sudo`, must not take the file from the programs that read it, nor show everyone a password. */
@@ -90,13 +73,4 @@ async function restoreAccess(path: string, { uid, gid, mode }: Stats, hasPasswor
     () => false,
   );
   await chmod(path, mode & (OWNER | (sameGroup ? GROUP : 0) | (hasPassword ? 0 : OTHERS)));
-}
-
-async function unlessMissing<Result>(operation: Promise<Result>): Promise<Result | undefined> {
-  try {
-    return await operation;
-  } catch (error) {
-    if (systemCode(error) === "ENOENT") return undefined;
-    throw error;
-  }
 }

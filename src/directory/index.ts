@@ -1,12 +1,10 @@
 // `waybill/directory`: connection factories and destinations, looked up by name.
 
-import { fileURLToPath } from "node:url";
-import { WaybillError } from "../base/errors.ts";
+import type { ConnectSettings } from "../client/index.ts";
 import { Directory } from "./directory.ts";
-import { FilePlace } from "./file-place.ts";
-import { type LdapOptions, LdapPlace } from "./ldap-place.ts";
+import type { LdapOptions } from "./ldap-place.ts";
+import { placeAt } from "./open-place.ts";
 import type { Overrides } from "./overrides.ts";
-import type { Place } from "./place.ts";
 
 export type { ObjectType } from "./attributes.ts";
 export type { Attributes, Definition } from "./definition.ts";
@@ -19,10 +17,12 @@ export interface DirectoryOptions {
   /** Where `WAYBILL_OBJECTS*` and `WAYBILL_OVERRIDE_*` are read. Default: `process.env` */
   readonly env?: Readonly<Record<string, string | undefined>>;
   readonly ldap?: LdapOptions;
+  /** How to connect, if the place is a broker. */
+  readonly broker?: Omit<ConnectSettings, "urls">;
 }
 
 /**
- * Names a place of look-up: the path of a YAML file, or a URL such as `ldaps://host/ou=objects,dc=example,dc=org`.
+ * Names a place of look-up: a YAML file, a JNDI folder, `ldaps://host/ou=objects,dc=example,dc=org` or a broker's URL.
  * The default is `$WAYBILL_OBJECTS`, or else `objects.yaml`.
  *
  * ```ts
@@ -33,20 +33,11 @@ export interface DirectoryOptions {
  */
 export function openDirectory(location?: string | URL, options: DirectoryOptions = {}): Directory {
   const env = { ...(options.env ?? process.env) };
-  const place = placeAt(String(location ?? (env.WAYBILL_OBJECTS || "objects.yaml")), options, env);
+  const [user, password] = [env.WAYBILL_OBJECTS_BIND_DN || undefined, env.WAYBILL_OBJECTS_PASSWORD];
+  const { ldap = {}, broker = {} } = options;
+  const place = placeAt(String(location ?? (env.WAYBILL_OBJECTS || "objects.yaml")), {
+    ldap: { ...ldap, bindDn: ldap.bindDn ?? user, password: ldap.password ?? password },
+    broker: { ...broker, password: broker.password ?? (password || undefined) },
+  });
   return new Directory(place, env, options.overrides ?? {});
-}
-
-function placeAt(location: string, { ldap = {} }: DirectoryOptions, env: NodeJS.ProcessEnv): Place {
-  const scheme = /^([a-z][a-z\d+.-]+):\/\//i.exec(location)?.[1]?.toLowerCase();
-  if (scheme === undefined) return new FilePlace(location);
-  if (scheme === "file") return new FilePlace(fileURLToPath(location));
-  if (scheme === "ldap" || scheme === "ldaps") {
-    const bindDn = ldap.bindDn ?? (env.WAYBILL_OBJECTS_BIND_DN || undefined);
-    return new LdapPlace(location, { ...ldap, bindDn, password: ldap.password ?? env.WAYBILL_OBJECTS_PASSWORD });
-  }
-  throw new WaybillError(
-    "USAGE",
-    `Objects cannot be kept at a ${scheme}:// URL. Name a file, or an ldap:// or ldaps:// URL.`,
-  );
 }

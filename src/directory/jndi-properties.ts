@@ -49,7 +49,7 @@ export function toJndiProperties(definitions: readonly Definition[]): JndiProper
 }
 
 function uriOf({ attributes, passwordHidden }: Definition, note: (text: string) => void): string {
-  const { urls, description, ...rest } = attributes;
+  const { urls, description, passwordGroups, ...rest } = attributes;
   const options: string[] = [];
   const lost: string[] = [];
   // Left to itself, Qpid JMS would try for ever to make its first connection.

@@ -1,6 +1,7 @@
 // The objects that a program looks up. Neither kind can be changed: `with` gives a changed copy.
 
 import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
 import { WaybillError } from "../base/errors.ts";
 import { describeFileFailure } from "../base/files.ts";
 import { quote } from "../base/text.ts";
@@ -92,7 +93,9 @@ export class ConnectionFactory extends AdministeredObject {
 
   /** A copy of its settings as the client names them, without those that `connect` reads from files. */
   get options(): ConnectSettings {
-    const { description, lockClientId, caFile, certFile, keyFile, ...settings } = structuredClone(this.#attributes);
+    const { description, lockClientId, passwordGroups, caFile, certFile, keyFile, ...settings } = structuredClone(
+      this.#attributes,
+    );
     const options: Record<string, unknown> = {};
     for (const [dotted, value] of Object.entries(settings)) {
       const [key, inner] = dotted.split(".") as [string, string?];
@@ -120,7 +123,7 @@ export class ConnectionFactory extends AdministeredObject {
       if (this.readOnly && !isAllowed) throw this.refusal(`It is read-only, so ${quote(key)} cannot be given`);
     }
     const [ca, cert, key] = await Promise.all(
-      (["ca", "cert", "key"] as const).map((name) => given[name] ?? this.#pem(name)),
+      (["ca", "cert", "key"] as const).map((name) => given[name] ?? readPem(this.lookupName, this.#attributes, name)),
     );
     return connect({
       ...stored,
@@ -143,14 +146,15 @@ export class ConnectionFactory extends AdministeredObject {
       throw new WaybillError("USAGE", `The clientId of ${quote(this.lookupName)} depends on the user. Give one.`);
     });
   }
+}
 
-  async #pem(name: string): Promise<string | undefined> {
-    const path = this.#attributes[`${name}File`] as string | undefined;
-    try {
-      return path === undefined ? undefined : await readFile(path, "utf8");
-    } catch (cause) {
-      const problem = `Cannot read ${quote(path!)}, the ${name}File of ${quote(this.lookupName)}`;
-      throw new WaybillError("OBJECT_INVALID", `${problem}: ${describeFileFailure(cause)}. Check its path.`, { cause });
-    }
+/** The content of the file that an object names as its `caFile`, `certFile` or `keyFile`. */
+export async function readPem(object: string, attributes: Definition["attributes"], which: string, folder = "") {
+  const path = attributes[`${which}File`] as string | undefined;
+  try {
+    return path === undefined ? undefined : await readFile(resolve(folder, path), "utf8");
+  } catch (cause) {
+    const problem = `Cannot read ${quote(path!)}, the ${which}File of ${quote(object)}`;
+    throw new WaybillError("OBJECT_INVALID", `${problem}: ${describeFileFailure(cause)}. Check its path.`, { cause });
   }
 }

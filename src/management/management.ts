@@ -2,13 +2,16 @@
 
 import type { Task } from "../base/clock.ts";
 import { messageOf, WaybillError } from "../base/errors.ts";
+import { openDirectory } from "../directory/index.ts";
+import { objectsFileIn } from "../directory/place.ts";
 import { type AuditLog, auditedInput, openAuditLog } from "./audit-log.ts";
 import { brokerHandlers } from "./handlers/broker.ts";
 import { clientHandlers } from "./handlers/clients.ts";
 import { destinationHandlers } from "./handlers/destinations.ts";
-import { fileHandlers } from "./handlers/files.ts";
+import { directoryOf, fileHandlers } from "./handlers/files.ts";
 import { messageChangeHandlers } from "./handlers/message-changes.ts";
 import { messageViewHandlers } from "./handlers/message-views.ts";
+import { objectHandlers } from "./handlers/objects.ts";
 import { subscriptionHandlers } from "./handlers/subscriptions.ts";
 import { trace } from "./handlers/trace.ts";
 import { transactionHandlers } from "./handlers/transactions.ts";
@@ -42,6 +45,11 @@ export class Management {
       ...clientHandlers,
       ...transactionHandlers,
       ...fileHandlers,
+      ...objectHandlers({
+        open: () => openDirectory(objectsFileIn(directoryOf(host)), { env: {} }),
+        clock: host.router.clock,
+        givesPasswords: false,
+      }),
       why,
       trace,
       "broker.history": () => ({ samples: this.history.samples() }),

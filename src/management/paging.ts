@@ -45,6 +45,16 @@ export async function pageOf<Source, Item>(
   return { items, total, next };
 }
 
+export function pageByName<Source extends { readonly name: string }, Item>(
+  clock: Clock,
+  sources: Iterable<Source>,
+  input: { limit: number; after?: string; search?: string },
+  describe: (source: Source) => Item,
+) {
+  const matches = searchFor(input.search);
+  return pageOf(clock, sources, input, { keyOf: ({ name }) => (matches(name) ? [0, name] : undefined), describe });
+}
+
 /** Whether any of the texts holds what is searched for, in any letter case. */
 export function searchFor(search: string | undefined): (...texts: (string | undefined)[]) => boolean {
   const wanted = search?.toLowerCase();

@@ -4,9 +4,18 @@ import type { Duplex } from "node:stream";
 import type { Clock, Task } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
 import type { Endpoint, Transport, WireCounts } from "../base/transport.ts";
-import type { Peer } from "../security/authenticator.ts";
+import type { Identity, Peer } from "../security/authenticator.ts";
 import type { Gate } from "../security/gate.ts";
 import type { SessionOptions } from "../session/session.ts";
+
+export interface ObjectRequest {
+  readonly name: string;
+  /** How many foreign servers have passed the question on. */
+  readonly hops: number;
+  readonly user: Identity;
+  /** Under TLS or on loopback. */
+  readonly isPrivate: boolean;
+}
 
 /** Pass it whole to `Session.open`. */
 export interface ServiceContext extends SessionOptions {
@@ -21,6 +30,8 @@ export interface ServiceContext extends SessionOptions {
   readonly adminPorts: ReadonlyMap<"http" | "https", number>;
   /** The listener ends a connection that has not passed the gate in this time. */
   readonly handshakeTimeoutMs: number;
+  /** Resolves to an administered object as JSON, or rejects with a WaybillError. */
+  lookUpObject(request: ObjectRequest): Promise<string>;
 }
 
 interface Stoppable {

@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { testDirectory } from "../support/test-directory.ts";
@@ -10,9 +10,7 @@ test("objects are added, shown, changed, exported and removed, and no password i
   await object("add factory broker url=amqp://a,wss://b/x user=app defaults.priority=7 --password-stdin", "s&cret\n");
   await object("add queue jms/Orders name=orders --read-only");
   expect(statSync(join(cwd, "data", "objects.yaml")).mode & 0o777).toBe(0o600);
-  expect(await object("list")).toBe(
-    "broker      factory           amqp://a,wss://b/x\njms/Orders  queue, read-only  orders\n",
-  );
+  expect(await object("list")).toMatch(/^broker +factory +no +amqp:..a,wss:..b.x\njms.Orders +queue +yes +orders\n$/m);
   expect((await object("show broker")) + (await object("list --json"))).not.toContain("cret");
   expect(JSON.parse(await object("show broker --show-passwords --json")).attributes.password).toBe("s&cret");
 
@@ -26,9 +24,18 @@ test("objects are added, shown, changed, exported and removed, and no password i
   await object("update broker prefetch=5 --unset defaults.priority");
   expect(await object("export broker --show-passwords")).toMatch("jms.password=s%26cret&jms.prefetchPolicy.all=5\n");
 
-  expectOneLineFailure(await waybill(["object", "remove", "jms/Orders"], { cwd }), 1, /read-only.*--force/);
-  await object("remove jms/Orders --force");
+  expectOneLineFailure(await waybill(["object", "remove", "jms/Orders", "--yes"], { cwd }), 1, /read-only.*--force/);
+  await object("remove jms/Orders --force --yes");
   expectOneLineFailure(await waybill(["object", "show", "jms/Orders"], { cwd }), 1, /no object "jms\/Orders"/);
+
+  const audit = readFileSync(join(cwd, "data", "audit.log"), "utf8");
+  expect(audit).not.toContain("cret");
+  expect(
+    audit
+      .match(/object\.\w+|"(done|failed)"/g)!
+      .join(" ")
+      .replaceAll('"', ""),
+  ).toBe("object.add done object.add done object.update done object.remove failed object.remove done");
 });
 
 test.each([

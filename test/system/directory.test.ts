@@ -41,6 +41,21 @@ describe("OpenLDAP", () => {
     await expect(anonymous.update("f", { user: "u" })).rejects.toMatchObject({ code: "NOT_ALLOWED" });
   });
 
+  test("D68: it is a foreign server, with the login and the authority that its object names", async () => {
+    const url = `${slapd.secureUrl}/${BASES.pop()}`;
+    await openDirectory(url, { ldap: { ...ldap, ca: slapd.ca } }).add("jms/Factory", FACTORY);
+    const local = openDirectory(join(testDirectory(), "objects.yaml"), { env: {} });
+    await local.add("office", {
+      type: "server",
+      url,
+      user: ldap.bindDn,
+      password: ldap.password,
+      caFile: slapd.caFile,
+    });
+    await local.add("broker", { type: "foreign", server: "office", remoteName: "jms/Factory" });
+    expect((await local.factory("broker")).options).toEqual({ urls: [FACTORY.url], password: FACTORY.password });
+  });
+
   test("a wrong password, a missing base and an untrusted certificate each have their error", async () => {
     const base = BASES.pop();
     const codeOf = (url: string, more = {}) =>

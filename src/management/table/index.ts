@@ -7,6 +7,7 @@ import { destinationOperations } from "./destinations.ts";
 import { fileOperations } from "./files.ts";
 import type { Operation } from "./form.ts";
 import { messageOperations } from "./messages.ts";
+import { objectOperations } from "./objects.ts";
 
 export const operations = {
   ...brokerOperations,
@@ -14,6 +15,7 @@ export const operations = {
   ...messageOperations,
   ...clientOperations,
   ...fileOperations,
+  ...objectOperations,
 };
 
 export type Operations = typeof operations;

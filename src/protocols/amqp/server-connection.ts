@@ -2,7 +2,7 @@
 
 import { Condition } from "../../amqp/conditions.ts";
 import { Connection, type ConnectionHandler } from "../../amqp/connection.ts";
-import { ADMIN_PORTS, Capability } from "../../amqp/extensions.ts";
+import { ADMIN_PORTS, Capability, OBJECTS_PREFIX } from "../../amqp/extensions.ts";
 import { ServerHandshake } from "../../amqp/handshake.ts";
 import type { Ending, Link } from "../../amqp/link.ts";
 import type { DeliveryState, Open } from "../../amqp/performatives.ts";
@@ -14,12 +14,13 @@ import { WaybillError } from "../../base/errors.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Peer } from "../../security/authenticator.ts";
 import { Session, type SessionRequest } from "../../session/session.ts";
-import type { ServiceContext } from "../service.ts";
+import type { ObjectRequest, ServiceContext } from "../service.ts";
 import { ConsumerLink } from "./consumer-link.ts";
 import { CoordinatorLink } from "./coordinator-link.ts";
 import { toAmqpError } from "./errors.ts";
 import type { LinkContext } from "./link-context.ts";
 import { Login } from "./login.ts";
+import { serveObject } from "./object-link.ts";
 import { OpenTransactions } from "./open-transactions.ts";
 import { ProducerLink } from "./producer-link.ts";
 import { lookUpSubscription } from "./subscription-lookup.ts";
@@ -124,6 +125,8 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
     this.#hasLinks = true;
     if (!link.isReceiver) {
       if (source === undefined) lookUpSubscription(this, link);
+      else if (source.address?.startsWith(OBJECTS_PREFIX))
+        serveObject(this, link, source, (asked) => this.#lookUp(asked));
       else new ConsumerLink(this, link).open(source);
     } else if (target === undefined) {
       this.refuse(
@@ -166,6 +169,14 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
     const level = error.code === "DELETED" ? "debug" : "warn";
     this.#options.logger[level]({ ...this.#who, reason: error.message }, "A link was refused or closed.");
     link.close(toAmqpError(error));
+  }
+
+  async #lookUp(asked: Pick<ObjectRequest, "name" | "hops">): Promise<string> {
+    const { gate, lookUpObject } = this.#options;
+    // The user's groups may have changed since it logged in.
+    const rights = gate.rightsOf(this.session.user);
+    if (rights instanceof WaybillError) throw rights;
+    return lookUpObject({ ...asked, user: rights.user, isPrivate: this.#peer.loopback || this.#peer.tls });
   }
 
   get #who(): Record<string, unknown> {
