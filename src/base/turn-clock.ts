@@ -16,6 +16,11 @@ export class TurnClock {
     return this.#now;
   }
 
+  /** Numbers the periods of this length. It wraps around, so that it stays a number which V8 need not box. */
+  period(lengthMs: number): number {
+    return (this.now() / lengthMs) | 0;
+  }
+
   #read(): void {
     this.#now = this.#clock.now();
     this.#isFresh = true;

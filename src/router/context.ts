@@ -8,6 +8,7 @@ import type { Row } from "../store/row.ts";
 import type { Store } from "../store/store.ts";
 import type { Table } from "../store/table.ts";
 import type { Chores } from "./chores.ts";
+import type { DispatchRound } from "./dispatch-round.ts";
 import type { Ledger } from "./ledger.ts";
 import type { History } from "./trace/history.ts";
 import type { Traffic } from "./traffic.ts";
@@ -43,6 +44,7 @@ export interface RouterContext {
   readonly traffic: Traffic;
   readonly logger: Logger;
   readonly chores: Chores;
+  readonly round: DispatchRound;
   readonly ages: { forget(table: Table): void };
   readonly handovers: { erase(table: Table): void };
   readonly reports: ReportDesk;

@@ -2,11 +2,10 @@
 // The mark runs ahead of the deliveries, as far as they got in the last second, so they seldom wait for it.
 // As it follows the messages themselves in the journal, whatever is below it is also stored.
 
-import type { Clock, Task } from "../base/clock.ts";
 import type { SyncWaiter } from "../store/journal.ts";
 import { type Row, RowFlag } from "../store/row.ts";
-import type { Store } from "../store/store.ts";
 import type { Table } from "../store/table.ts";
+import type { RouterContext } from "./context.ts";
 
 const PACE_WINDOW_MS = 1000;
 const FARTHEST_LEAD = 8192;
@@ -21,19 +20,17 @@ export class DeliveryGate implements SyncWaiter {
   /** One past the newest message that has to wait, and the newest that does although it is not persistent. */
   #guardedBelow: number;
   #committedBelow = 0;
-  readonly #store: Store;
+  readonly #context: RouterContext;
   readonly #table: Table;
-  readonly #clock: Clock;
-  readonly #onOpened: Task;
-  #windowStartedAt = Number.NEGATIVE_INFINITY;
+  readonly #waiter: { wake(): void };
+  #window = 0;
   #reachedAtWindowStart = 0;
   #lastPace = 0;
 
-  constructor(store: Store, table: Table, clock: Clock, onOpened: Task) {
-    this.#store = store;
+  constructor(context: RouterContext, table: Table, waiter: { wake(): void }) {
+    this.#context = context;
     this.#table = table;
-    this.#clock = clock;
-    this.#onOpened = onOpened;
+    this.#waiter = waiter;
     this.openBelow = table.deliveredMark;
     this.doubtfulBelow = table.deliveredMark;
     this.#guardedBelow = table.nextSequence;
@@ -51,7 +48,7 @@ export class DeliveryGate implements SyncWaiter {
     return row.has(RowFlag.persistent) || row.sequence < this.#committedBelow;
   }
 
-  /** Returns whether it has just moved the mark past every message, in which case `onOpened` will follow. */
+  /** Returns whether it has just moved the mark past every message, in which case the waiter will be woken. */
   advance(): boolean {
     const mark = this.#table.deliveredMark;
     if (mark >= this.#guardedBelow || this.reached === 0) return false;
@@ -59,28 +56,27 @@ export class DeliveryGate implements SyncWaiter {
     const wanted = Math.min(this.#guardedBelow, this.reached + lead);
     // New arrivals are being written anyway. For a backlog, one write serves half of the lead.
     if (wanted <= mark || (wanted < this.#guardedBelow && mark - this.reached >= lead / 2)) return false;
-    this.#store.tables.setDeliveredMark(this.#table, wanted);
-    this.#store.whenSynced(this, wanted);
+    this.#context.store.tables.setDeliveredMark(this.#table, wanted);
+    this.#context.store.whenSynced(this, wanted);
     return wanted === this.#guardedBelow;
   }
 
   /** For a clean stop, once the deliveries that were out have been marked one by one. */
   retract(): void {
     if (this.#table.deliveredMark > this.doubtfulBelow)
-      this.#store.tables.setDeliveredMark(this.#table, this.doubtfulBelow);
+      this.#context.store.tables.setDeliveredMark(this.#table, this.doubtfulBelow);
   }
 
   onSynced(mark: number): void {
     this.openBelow = mark;
-    this.#onOpened();
+    this.#waiter.wake();
   }
 
   #pace(): number {
-    const now = this.#clock.elapsed();
-    const age = now - this.#windowStartedAt;
-    if (age >= PACE_WINDOW_MS) {
-      this.#lastPace = age < 2 * PACE_WINDOW_MS ? this.reached - this.#reachedAtWindowStart : 0;
-      this.#windowStartedAt = now;
+    const window = this.#context.turnClock.period(PACE_WINDOW_MS);
+    if (window !== this.#window) {
+      this.#lastPace = window === this.#window + 1 ? this.reached - this.#reachedAtWindowStart : 0;
+      this.#window = window;
       this.#reachedAtWindowStart = this.reached - 1;
     }
     return Math.min(FARTHEST_LEAD, 4 * Math.max(this.#lastPace, this.reached - this.#reachedAtWindowStart));

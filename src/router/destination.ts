@@ -46,6 +46,7 @@ export class Destination {
   idleSince = 0;
   /** Its own, and those of the patterns that match it. */
   readonly feeds = new Set<Feed>();
+  #isClosed: boolean;
   /** Undefined after a change. `queues` is there if no feed has a filter. */
   #routes: { readonly feeds: Feed[]; readonly queues: Queue[] | undefined } | undefined;
 
@@ -56,6 +57,7 @@ export class Destination {
     this.policy = policy;
     this.tenancy = tenancy;
     this.paused = new Set(policy.paused);
+    this.#isClosed = refusesSends(this.paused);
     this.overrides = overridesMessages(policy);
   }
 
@@ -93,12 +95,13 @@ export class Destination {
   setPaused(what: Pause, paused: boolean): void {
     if (paused) this.paused.add(what);
     else this.paused.delete(what);
+    this.#isClosed = refusesSends(this.paused);
     for (const queue of this.queues) queue.setPaused(this.paused);
   }
 
   refusalOf(bodySize: number): WaybillError | undefined {
-    const { address, paused, policy } = this;
-    if (paused.size > 0 && (paused.has("production") || paused.has("insertion"))) {
+    const { address, policy } = this;
+    if (this.#isClosed) {
       const message = `${quote(address)} is paused, and takes no messages. Try again once it is resumed.`;
       return new WaybillError("PAUSED", message, { reason: Reason.putsInhibited });
     }
@@ -141,6 +144,10 @@ export class Destination {
     this.#routes = { feeds, queues: filtered ? undefined : feeds.map(({ queue }) => queue) };
     return this.#routes;
   }
+}
+
+function refusesSends(paused: ReadonlySet<Pause>): boolean {
+  return paused.has("production") || paused.has("insertion");
 }
 
 function overridesMessages({ overridePriority, overrideTimeToLive, overridePersistent }: Policy): boolean {

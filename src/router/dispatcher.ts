@@ -1,8 +1,8 @@
 // Hands each of a queue's messages to the consumer whose turn it is.
 // Invariant: a message that waits for a read or a sync is not overtaken in its line, and a drain waits for it.
 
-import { coalesce, type Task } from "../base/clock.ts";
-import { Slice } from "../base/slice.ts";
+import type { Task } from "../base/clock.ts";
+import type { Slice } from "../base/slice.ts";
 import { Envelope } from "../message/envelope.ts";
 import { Reason } from "../message/mq/constants.ts";
 import { Subject } from "../selector/subject.ts";
@@ -44,15 +44,16 @@ const subject = new Subject();
 export class Dispatcher {
   readonly lines: Lines;
   readonly gate: DeliveryGate;
-  readonly wake: Task;
   paused = false;
   readonly #context: RouterContext;
   readonly #backlog: Backlog<Consumer>;
   readonly #policy: Policy;
   readonly #events: DispatchEvents;
   readonly #slice: Slice;
-  readonly #coverSoon: Task;
-  readonly #draining = new Set<Consumer>();
+  /** Undefined rather than empty. */
+  #draining: Set<Consumer> | undefined;
+  /** What it is in this turn's round for. */
+  #due: "dispatch" | "cover" | undefined;
   /** Rewrites and syncs that every line is waiting for. */
   #waits = 0;
   /** Whether `row` is the next of a group that its line is following, and so was not found by the cursor. */
@@ -63,17 +64,31 @@ export class Dispatcher {
     this.#backlog = backlog;
     this.#policy = policy;
     this.#events = events;
-    this.#slice = new Slice(context.clock);
+    this.#slice = context.round.slice;
     this.lines = new Lines(backlog);
-    this.wake = coalesce(context.clock, () => this.#dispatch());
-    this.#coverSoon = coalesce(context.clock, () => this.gate.advance() || this.wake());
-    this.gate = new DeliveryGate(context.store, backlog.table, context.clock, this.wake);
+    this.gate = new DeliveryGate(context, backlog.table, this);
+  }
+
+  wake(): void {
+    if (this.#due === undefined) this.#context.round.add(this);
+    this.#due = "dispatch";
+  }
+
+  takeTurn(): void {
+    const due = this.#due;
+    this.#due = undefined;
+    if (due === "dispatch" || !this.gate.advance()) this.#dispatch();
   }
 
   /** A message that must be stored first needs no round of its own, if the mark can be moved past it right away. */
   onAdded(added: Row, withStoredWork: boolean, hasConsumers: boolean): void {
     const isGuarded = this.gate.onAdded(added, withStoredWork);
-    if (hasConsumers) (isGuarded ? this.#coverSoon : this.wake)();
+    if (!hasConsumers) return;
+    if (!isGuarded) this.wake();
+    else if (this.#due === undefined) {
+      this.#due = "cover";
+      this.#context.round.add(this);
+    }
   }
 
   onReady(consumer: Consumer): void {
@@ -87,6 +102,7 @@ export class Dispatcher {
   /** A consumer that asks for all there is also gets the rest of the units that it holds. */
   onDraining(consumer: Consumer): void {
     const { table, units } = this.#backlog;
+    this.#draining ??= new Set();
     const isNew = !this.#draining.has(consumer);
     this.#draining.add(consumer);
     for (const tag of isNew && units.any ? consumer.heldTags() : []) {
@@ -99,11 +115,11 @@ export class Dispatcher {
   mayFollowUp({ holder, held, enlisted, isPlainGroup }: Unit<Consumer>): boolean {
     if (holder === undefined || holder.closed) return false;
     const prefetch = this.#policy.unitPrefetch ?? (isPlainGroup ? Number.POSITIVE_INFINITY : 1);
-    return held - enlisted < prefetch || (this.#draining.size > 0 && this.#draining.has(holder));
+    return held - enlisted < prefetch || (this.#draining?.has(holder) ?? false);
   }
 
   onDrainEnded(consumer: Consumer): void {
-    this.#draining.delete(consumer);
+    if (this.#draining?.delete(consumer) && this.#draining.size === 0) this.#draining = undefined;
   }
 
   /** Nothing is delivered until `onSynced` has been called as often. */
@@ -125,8 +141,8 @@ export class Dispatcher {
       for (let i = 0; i < lines.length; i++) if (this.#serve(lines[i]!)) progress = true;
     }
     this.gate.advance();
-    if (this.#draining.size > 0) this.#answerDrains();
-    if (this.#slice.isSpent) this.#context.clock.nextTurn(this.wake);
+    if (this.#draining !== undefined) this.#answerDrains(this.#draining);
+    if (this.#slice.isSpent) this.#context.clock.nextTurn(() => this.wake());
   }
 
   /** Delivers one message to this line, if that can be done now. */
@@ -303,12 +319,12 @@ export class Dispatcher {
     backlog.hold(given, consumer);
   }
 
-  #answerDrains(): void {
-    for (const consumer of this.#draining) {
+  #answerDrains(draining: ReadonlySet<Consumer>): void {
+    for (const consumer of draining) {
       const isServed = !consumer.isHeldBack && (!this.paused || consumer.isBrowser);
       if (consumer.isStreaming || (isServed && this.#find(this.lines.of(consumer), consumer) !== DOES_NOT_FIT))
         continue;
-      this.#draining.delete(consumer);
+      this.onDrainEnded(consumer);
       consumer.sink.onEmpty();
     }
   }

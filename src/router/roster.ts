@@ -21,8 +21,8 @@ export class Roster {
   /** The first message is the one that is overdue, and the rest were merely with it. */
   readonly #onOverdue: (sequences: number[]) => void;
   readonly #watches = new Map<Consumer, Watch>();
-  /** The client of each suspect that is out on its last attempt. */
-  readonly #suspects = new Map<number, object>();
+  /** The client of each suspect that is out on its last attempt. Undefined rather than empty. */
+  #suspects: Map<number, object> | undefined;
   #timer: Timer | undefined;
 
   constructor(clock: Clock, policy: Policy, onOverdue: (sequences: number[]) => void) {
@@ -45,12 +45,15 @@ export class Roster {
 
   /** A crash takes a whole process, so all of the client's consumers wait until this message is settled. */
   isolate(consumer: Consumer, sequence: number): void {
+    this.#suspects ??= new Map();
     this.#suspects.set(sequence, consumer.client);
     this.#review();
   }
 
   onResolved(sequence: number): void {
-    if (this.#suspects.size > 0 && this.#suspects.delete(sequence)) this.#review(true);
+    if (!this.#suspects?.delete(sequence)) return;
+    if (this.#suspects.size === 0) this.#suspects = undefined;
+    this.#review(true);
   }
 
   onRecovered(consumer: Consumer): void {
@@ -74,10 +77,9 @@ export class Roster {
 
   #review(always = false): void {
     const { maxActiveConsumers, ackDeadline } = this.#policy;
-    if (!always && this.#suspects.size === 0 && ackDeadline === 0 && maxActiveConsumers === Number.POSITIVE_INFINITY)
-      return;
+    if (!always && !this.#suspects && ackDeadline === 0 && maxActiveConsumers === Number.POSITIVE_INFINITY) return;
     const consumers = [...this.consumers];
-    const isolated = new Set(this.#suspects.values());
+    const isolated = new Set(this.#suspects?.values());
     const anyHealthy = consumers.some((consumer, place) => place < maxActiveConsumers && !consumer.overdue);
     for (const [place, consumer] of consumers.entries()) {
       consumer.restrain(Restraint.backup, place >= maxActiveConsumers);

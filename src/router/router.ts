@@ -16,6 +16,7 @@ import { ClientIds } from "./client-ids.ts";
 import type { DiscardReason, RouterContext } from "./context.ts";
 import { controlOf, type DestinationControl } from "./control.ts";
 import { FoundTables } from "./definitions.ts";
+import { DispatchRound } from "./dispatch-round.ts";
 import { Duplicates, type DuplicatesOptions } from "./duplicates.ts";
 import { Handovers } from "./handover.ts";
 import { Ledger } from "./ledger.ts";
@@ -57,6 +58,7 @@ export class Router implements Shard, ClientHost {
   readonly traffic = new Traffic();
   readonly logger: Logger;
   readonly chores: Chores;
+  readonly round: DispatchRound;
   readonly ages: Ages;
   readonly limits: RouterContext["limits"];
   readonly deadMessages: RouterContext["deadMessages"];
@@ -98,6 +100,7 @@ export class Router implements Shard, ClientHost {
     this.limits = limits;
     this.deadMessages = options.deadMessages;
     this.chores = new Chores(store, this.clock);
+    this.round = new DispatchRound(this.clock);
     this.relieve = coalesce(this.clock, () => this.#tellProducers());
     store.onRelief = () => this.#tellProducers();
 

@@ -16,12 +16,16 @@ const numberOf = (mark: Mark): number => mark.number;
 
 export class Timeline {
   #marks: Mark[] = [];
-  #lastTime = Number.NEGATIVE_INFINITY;
+  /** Of the last mark, in steps of RESOLUTION_MS. V8 would keep the time itself in an object apart. */
+  #lastStep: number | undefined;
   #thinAt = FEWEST_BEFORE_THINNING;
 
   /** `isOnly` says that nobody will ask about any earlier number. */
   note(number: number, now: number, isOnly: boolean): void {
-    if (Math.abs(now - this.#lastTime) >= RESOLUTION_MS) this.#mark(number, now, isOnly);
+    const step = (now / RESOLUTION_MS) | 0;
+    if (step === this.#lastStep) return;
+    this.#lastStep = step;
+    this.#mark(number, now, isOnly);
   }
 
   /** Undefined for a number from before the first that was noted. */
@@ -40,7 +44,6 @@ export class Timeline {
   }
 
   #mark(number: number, time: number, isOnly: boolean): void {
-    this.#lastTime = time;
     // A number that has wrapped around starts the series again.
     if (isOnly || number < (this.#marks.at(-1)?.number ?? 0)) this.#marks = [];
     if (this.#marks.push({ number, time }) >= this.#thinAt) this.#thin(time);

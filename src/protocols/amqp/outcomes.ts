@@ -19,7 +19,7 @@ export class Outcomes {
   readonly #consumer: SessionConsumer;
   readonly #defaultOutcome: Outcome;
   /** By tag: deliveries left unsettled in an open transaction, and whether the receiver has settled each since. */
-  readonly #inTransaction = new Map<number, boolean>();
+  #inTransaction: Map<number, boolean> | undefined;
 
   constructor(context: LinkContext, link: Sender, consumer: SessionConsumer, defaultOutcome: Outcome) {
     this.#context = context;
@@ -29,7 +29,7 @@ export class Outcomes {
   }
 
   apply(tag: number, deliveryId: number, state: DeliveryState | undefined, settled: boolean): void {
-    if (this.#inTransaction.size > 0 && this.#inTransaction.has(tag)) {
+    if (this.#inTransaction?.has(tag)) {
       if (settled) this.#inTransaction.set(tag, true);
       else this.#link.keepUnsettled(deliveryId, tag);
     } else if (state?.kind === "transactional-state") {
@@ -58,10 +58,11 @@ export class Outcomes {
     this.#consumer.settleIn(transaction.work, tag, settlementOf(outcome), !settled);
     if (settled) return;
 
-    this.#inTransaction.set(tag, false);
+    this.#inTransaction ??= new Map();
+    const inTransaction = this.#inTransaction.set(tag, false);
     transaction.onEnded.push((committed) => {
-      const settledSince = this.#inTransaction.get(tag);
-      this.#inTransaction.delete(tag);
+      const settledSince = inTransaction.get(tag);
+      inTransaction.delete(tag);
       if (committed && !settledSince) link.settle(deliveryId, outcome);
       else if (!committed && settledSince) this.#consumer.settle(tag, FAIL);
     });
