@@ -17,6 +17,7 @@ import { measureLogins } from "./logins.ts";
 import { choosePinning, describeMachine, onBrokerCpu } from "./machine.ts";
 import { MANAGEMENT_PARTS, type ManagementPlan, measureManagement } from "./management.ts";
 import { measure } from "./measure.ts";
+import { measurePostgres, POSTGRES_RIVALS, type PostgresPlan } from "./postgres.ts";
 import { measureProtocols, PROTOCOL_LOADS } from "./protocols.ts";
 import { faultsIn, formatReport } from "./report.ts";
 import { type Results, summariseDisk } from "./results.ts";
@@ -165,6 +166,21 @@ withWaybillFlags(program.command("protocols"))
   .option("--warmup <seconds>", "unmeasured load on each broker (default: what that broker needs)", wholeNumberFrom(0))
   .option("--no-rabbitmq", "measure Waybill alone")
   .action(protocols);
+withWaybillFlags(program.command("postgres"))
+  .description("time L2 on Waybill's PostgreSQL log, RabbitMQ's quorum queue and Artemis's JDBC store")
+  .option("--rivals <list>", "comma-separated rivals", someOf(POSTGRES_RIVALS), [...POSTGRES_RIVALS])
+  .option("--no-rivals", "measure Waybill alone")
+  .option("--loads <list>", "comma-separated loads; only L2 has targets", someOf(LOAD_IDS), ["L2"])
+  .option("--seconds <n>", "measured time of each run", wholeNumberFrom(1), 5)
+  .option("--repeats <n>", "runs on each broker", wholeNumberFrom(1), 3)
+  .option("--warmup <seconds>", "unmeasured load on each broker (default: what that broker needs)", wholeNumberFrom(0))
+  .action(async (flags: Omit<CompareFlags, "brokers"> & { rivals: PostgresPlan["rivals"] | false }) => {
+    const loads = LOADS.filter(({ id }) => flags.loads.includes(id));
+    const chosen = { loads, rivals: flags.rivals || [], warmupSeconds: flags.warmup };
+    const { table, ok } = await measurePostgres({ ...flags, ...choosePinning(), ...waybillOptions(flags), ...chosen });
+    console.log(`\n${describeMachine()}\n\n${table}`);
+    if (!ok) process.exitCode = 1;
+  });
 withWaybillFlags(program.command("client"))
   .description("compare waybill/client with rhea, sending to and receiving from Waybill")
   .option("--seconds <n>", "measured time of each run", wholeNumberFrom(1), 3)

@@ -2,6 +2,7 @@
 
 import pg from "pg";
 import { messageOf, systemCode, WaybillError } from "../../base/errors.ts";
+import { BulkInsert, type BulkRows } from "./bulk-insert.ts";
 
 const CONNECT_PATIENCE_MS = 3000;
 const ANSWER_PATIENCE_MS = 30_000;
@@ -70,9 +71,15 @@ export class Connection {
    * back. A Buffer travels as it is, and a bigint column comes as a number.
    */
   query<Row = unknown>(text: string, values?: readonly unknown[], patienceMs = ANSWER_PATIENCE_MS): Promise<Row[]> {
-    const result = this.#turn.then(() => this.#run<Row>(text, values, patienceMs));
-    this.#turn = result.catch(() => {});
-    return result;
+    return this.#inTurn(patienceMs, async () => {
+      const result: pg.QueryResult | pg.QueryResult[] = await this.#client.query(text, values as unknown[]);
+      return (Array.isArray(result) ? result.at(-1)! : result).rows;
+    });
+  }
+
+  /** The parts are borrowed until it settles. */
+  insert(rows: BulkRows): Promise<void> {
+    return this.#inTurn(ANSWER_PATIENCE_MS, () => this.#client.query(new BulkInsert(rows)).done);
   }
 
   /** Ends the session at once. What has been sent may still take effect. */
@@ -92,12 +99,17 @@ export class Connection {
     this.cut("the connection was closed");
   }
 
-  async #run<Row>(text: string, values: readonly unknown[] | undefined, patienceMs: number): Promise<Row[]> {
+  #inTurn<Result>(patienceMs: number, send: () => Promise<Result>): Promise<Result> {
+    const result = this.#turn.then(() => this.#run(patienceMs, send));
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+
+  async #run<Result>(patienceMs: number, send: () => Promise<Result>): Promise<Result> {
     if (this.#endedBy !== undefined) throw this.#endedBy;
     const timer = setTimeout(() => this.cut(`it did not answer in ${patienceMs / 1000} s`), patienceMs);
     try {
-      const result: pg.QueryResult | pg.QueryResult[] = await this.#client.query(text, values as unknown[]);
-      return (Array.isArray(result) ? result.at(-1)! : result).rows;
+      return await send();
     } catch (cause) {
       if (cause instanceof pg.DatabaseError && !PASSING_STATES.test(cause.code ?? "")) throw this.#refusal(cause);
       this.cut(messageOf(cause), cause);

@@ -1,4 +1,4 @@
-// The tables of one shard's journal: one for each segment and checkpoint, with a row for each append.
+// The tables of one shard's journal: one for each segment and checkpoint, whose rows are runs of its bytes.
 //
 // No row of theirs is ever updated or deleted. A table is dropped whole, which frees its space at once, needs no
 // vacuum, and is not held up by anybody's old transaction. Names hold only numbers, so they are safe in a statement.
@@ -37,12 +37,9 @@ export class JournalTables {
   }
 }
 
-/** EXTERNAL spares the bytes compression, which would halve the rate, and lets a read fetch only the part it wants. */
 export function createTable(table: string): string {
-  return `
-    CREATE TABLE IF NOT EXISTS ${table} (start bigint PRIMARY KEY, bytes bytea NOT NULL)
-      WITH (autovacuum_enabled = false, toast.autovacuum_enabled = false, toast_tuple_target = 8160);
-    ALTER TABLE ${table} ALTER bytes SET STORAGE EXTERNAL`;
+  return `CREATE TABLE IF NOT EXISTS ${table} (start bigint PRIMARY KEY, bytes bytea NOT NULL)
+    WITH (autovacuum_enabled = false, toast_tuple_target = 8160)`;
 }
 
 export async function sizesOf(connection: Connection, tables: readonly string[]): Promise<number[]> {

@@ -1,15 +1,16 @@
 // A log in PostgreSQL, which one opening of one shard may write to.
 //
-// Every write holds the shard's row at this log's epoch, and may be repeated: where an answer was lost, the same row
-// is offered again and the primary key settles it. While the database is away, calls wait. Each new connection first
+// Every write holds the shard's row at this log's epoch, and may be repeated: where an answer was lost, the same rows
+// are offered again and the primary key settles it. While the database is away, calls wait. Each new connection first
 // checks that the database still has all that it confirmed.
 
 import { randomUUID } from "node:crypto";
 import { KIB } from "../../base/bytes.ts";
 import type { Clock } from "../../base/clock.ts";
-import { messageOf, systemCode, WaybillError } from "../../base/errors.ts";
+import { systemCode, WaybillError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
 import { quote } from "../../base/text.ts";
+import { sizeOf } from "../disk.ts";
 import { CHECKPOINT, type Log, type LogContents, type LogHealth, type Space } from "../log.ts";
 import { type Connection, sqlStateOf } from "./connection.ts";
 import { type Database, doesNotSync } from "./database.ts";
@@ -20,8 +21,9 @@ import { Warnings } from "./warnings.ts";
 
 /** PostgreSQL does not say how much room it has. */
 const NO_LIMIT_BYTES = 2 ** 50;
-const CHECKPOINT_ROW_BYTES = 256 * KIB;
+const CHECKPOINT_WRITE_BYTES = 256 * KIB;
 const CHECK_EVERY_MS = 900;
+const NO_SUCH_TABLE = "42P01";
 
 export interface PostgresLogOptions {
   readonly database: Database;
@@ -65,6 +67,7 @@ export class PostgresLog implements Log {
   #isOpen = false;
   #newest = 0;
   #checkpoint = 0;
+  #lastDraft = 0;
   #isFull = false;
   #isAway = false;
   #checkedAt = 0;
@@ -96,6 +99,7 @@ export class PostgresLog implements Log {
       ({ newest: this.#newest, checkpoint: this.#checkpoint } = await this.#ownRow(connection));
       const ids = await tables.list(connection, "segment");
       for (const number of await tables.list(connection, "checkpoint")) {
+        this.#lastDraft = number;
         if (number === this.#checkpoint) ids.push(CHECKPOINT);
         else this.#leftovers.add(tables.checkpoint(number));
       }
@@ -107,15 +111,14 @@ export class PostgresLog implements Log {
   }
 
   async append(segment: number, offset: number, parts: readonly Uint8Array[]): Promise<void> {
-    const bytes = parts.length === 1 ? parts[0]! : Buffer.concat(parts);
     try {
       if (!this.#sizes.has(segment)) await this.#startSegment(segment);
-      await this.#insert(this.#appends, this.#tables.segment(segment), offset, bytes);
+      await this.#insert(this.#appends, this.#tables.segment(segment), offset, parts);
     } catch (error) {
       this.#isFull = systemCode(error) === "STORE_FULL";
       throw error;
     }
-    this.#sizes.set(segment, offset + bytes.length);
+    this.#sizes.set(segment, offset + sizeOf(parts));
     this.#isFull = false;
   }
 
@@ -131,30 +134,23 @@ export class PostgresLog implements Log {
   }
 
   async replaceCheckpoint(blocks: AsyncIterable<Uint8Array>): Promise<void> {
-    const number = this.#checkpoint + 1;
+    const number = ++this.#lastDraft;
     const table = this.#tables.checkpoint(number);
-    this.#leftovers.delete(table);
     let size = 0;
     try {
-      await this.#write(`DROP TABLE IF EXISTS ${table}; ${createTable(table)}`);
-      for await (const row of gathered(blocks)) {
-        await this.#insert(this.#upkeep, table, size, row);
-        size += row.length;
+      await this.#write(createTable(table));
+      for await (const parts of gathered(blocks)) {
+        await this.#insert(this.#upkeep, table, size, parts);
+        size += sizeOf(parts);
       }
     } catch (error) {
       this.#leftovers.add(table);
       throw error;
     }
-    try {
-      const named = await this.#write(`UPDATE journals SET checkpoint = ${number}
-        WHERE shard = ${this.#tables.shardId} AND (SELECT sum(length(bytes)) FROM ${table}) = ${size} RETURNING 1`);
-      if (named.length === 0) throw this.#wentBack();
-    } catch (error) {
-      // Even a full disk is final here: an earlier try, whose answer was lost, may have made it the checkpoint.
-      const failure = systemCode(error) === "STORE_FULL" ? new WaybillError("STORE_FAILED", messageOf(error)) : error;
-      this.#ending.abort(failure);
-      throw failure;
-    }
+    // If this fails the table is kept, since an earlier try, whose answer was lost, may have made it the checkpoint.
+    const named = await this.#write(`UPDATE journals SET checkpoint = ${number}
+      WHERE shard = ${this.#tables.shardId} AND (SELECT sum(length(bytes)) FROM ${table}) = ${size} RETURNING 1`);
+    if (named.length === 0) throw this.#wentBack();
     this.#sizes.set(CHECKPOINT, size);
     if (this.#checkpoint > 0) this.#leftovers.add(this.#tables.checkpoint(this.#checkpoint));
     this.#checkpoint = number;
@@ -164,7 +160,7 @@ export class PostgresLog implements Log {
   async setAside(segment: number, offset: number, bytes: Uint8Array): Promise<string> {
     const table = this.#tables.damaged(segment, offset);
     await this.#write(createTable(table));
-    await this.#insert(this.#upkeep, table, offset, bytes);
+    await this.#insert(this.#upkeep, table, offset, [bytes]);
     return this.#describeTable(table);
   }
 
@@ -220,9 +216,10 @@ export class PostgresLog implements Log {
     this.#newest = segment;
   }
 
-  #insert(line: Line, table: string, offset: number, bytes: Uint8Array): Promise<unknown> {
-    const text = `INSERT INTO ${table} SELECT $1, $2 WHERE (${this.#hold()}) ON CONFLICT DO NOTHING`;
-    return this.#run(line, (connection) => connection.query(text, [offset, bytes]));
+  /** The shard's row is held last, so that a writer which freezes halfway through cannot keep a takeover waiting. */
+  #insert(line: Line, table: string, offset: number, parts: readonly Uint8Array[]): Promise<void> {
+    const insert = `INSERT INTO ${table} VALUES ($1, $2) ON CONFLICT DO NOTHING`;
+    return this.#run(line, (connection) => connection.insert({ insert, offset, parts, condition: this.#hold() }));
   }
 
   #write<Row>(statements: string, line = this.#upkeep): Promise<Row[]> {
@@ -252,7 +249,8 @@ export class PostgresLog implements Log {
   }
 
   async #explain(error: unknown, connection: Connection): Promise<never> {
-    if (sqlStateOf(error) === FENCED) await this.#ownRow(connection);
+    // A new owner may also have dropped the table.
+    if ([FENCED, NO_SUCH_TABLE].includes(sqlStateOf(error) ?? "")) await this.#ownRow(connection);
     throw error;
   }
 
@@ -284,7 +282,7 @@ export class PostgresLog implements Log {
       const [size] = await sizesOf(connection, [this.#tables.segment(confirmed.newest)]);
       if (size! < confirmed.size) throw this.#wentBack();
     } catch (error) {
-      if (sqlStateOf(error) !== "42P01") throw error;
+      if (sqlStateOf(error) !== NO_SUCH_TABLE) throw error;
       // A table is missing, which is in order only if this log has dropped it meanwhile.
       if (confirmed.size === 0 || this.#sizes.has(confirmed.newest)) throw this.#wentBack();
     }
@@ -332,17 +330,17 @@ export class PostgresLog implements Log {
   }
 }
 
-/** Fewer and larger, since each row costs a commit. */
-async function* gathered(blocks: AsyncIterable<Uint8Array>): AsyncGenerator<Buffer> {
+/** Fewer and larger, since each write costs a commit. */
+async function* gathered(blocks: AsyncIterable<Uint8Array>): AsyncGenerator<Buffer[]> {
   let parts: Buffer[] = [];
   let size = 0;
   for await (const block of blocks) {
     parts.push(Buffer.from(block));
     size += block.length;
-    if (size < CHECKPOINT_ROW_BYTES) continue;
-    yield Buffer.concat(parts);
+    if (size < CHECKPOINT_WRITE_BYTES) continue;
+    yield parts;
     parts = [];
     size = 0;
   }
-  if (size > 0) yield Buffer.concat(parts);
+  if (size > 0) yield parts;
 }

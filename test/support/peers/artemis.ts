@@ -52,12 +52,13 @@ export async function installArtemis(): Promise<string> {
   return buildMavenProject(fileURLToPath(new URL("artemis", import.meta.url)));
 }
 
-export async function startArtemis({ cpu }: PeerOptions): Promise<Peer> {
+/** With `jdbcUrl`, it keeps its messages in that PostgreSQL database. */
+export async function startArtemis({ cpu, jdbcUrl }: PeerOptions & { jdbcUrl?: string }): Promise<Peer> {
   const classPath = await installArtemis();
   const [port] = (await freePorts(1)) as [number];
   const home = scratchDirectory("artemis");
   const configuration = join(home.path, "broker.xml");
-  writeFileSync(configuration, brokerXml(port));
+  writeFileSync(configuration, brokerXml(port, jdbcUrl));
   const launcher = ["-cp", classPath, "ArtemisLauncher", pathToFileURL(configuration).href];
   const server = new Child("java", [...JVM_FLAGS, `-Djava.library.path=${home.path}`, ...launcher], {
     cpu,
@@ -84,12 +85,30 @@ export async function startArtemis({ cpu }: PeerOptions): Promise<Peer> {
   }
 }
 
-function brokerXml(port: number): string {
+function brokerXml(port: number, jdbcUrl: string | undefined): string {
   const settings = { ...JOURNAL, ...THREADS, "security-enabled": false, "jmx-management-enabled": false };
   return [
     '<configuration xmlns="urn:activemq"><core xmlns="urn:activemq:core">',
-    ...Object.entries(settings).map(([name, value]) => `<${name}>${value}</${name}>`),
+    ...elements(settings),
+    ...(jdbcUrl === undefined ? [] : jdbcStore(jdbcUrl)),
     `<acceptors><acceptor name="amqp">tcp://${LOOPBACK}:${port}?${ACCEPTOR_OPTIONS}</acceptor></acceptors>`,
     "</core></configuration>",
   ].join("\n");
+}
+
+function jdbcStore(url: string): string[] {
+  const store = {
+    "jdbc-driver-class-name": "org.postgresql.Driver",
+    "jdbc-connection-url": `${url}&amp;reWriteBatchedInserts=true`,
+    "jdbc-journal-sync-period": 1,
+    "message-table-name": "MESSAGES",
+    "bindings-table-name": "BINDINGS",
+    "large-message-table-name": "LARGE_MESSAGES",
+    "page-store-table-name": "PAGE_STORE",
+  };
+  return ["<store><database-store>", ...elements(store), "</database-store></store>"];
+}
+
+function elements(values: object): string[] {
+  return Object.entries(values).map(([name, value]) => `<${name}>${value}</${name}>`);
 }

@@ -1,5 +1,6 @@
 // The PostgreSQL log by itself, on a real server.
 
+import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { AdvanceableClock } from "../../../src/base/advanceable-clock.ts";
 import { SystemClock } from "../../../src/base/clock.ts";
@@ -80,21 +81,55 @@ test("F17: after a takeover the old owner's every write is refused, and changes 
   }
 });
 
-test("a takeover waits for an append that is under way, and then sees it", async () => {
+const locksAwaited = async () => (await postgres.query("SELECT FROM pg_locks WHERE NOT granted")).length;
+
+test("F17: an append that is stuck halfway does not hold up a takeover, and is then refused", async () => {
   const { opened, otherSession } = await newShard();
   const old = await opened();
   await old.append(1, 0, text("a"));
-  const waiting = async () => (await postgres.query("SELECT FROM pg_locks WHERE NOT granted")).length;
-  // The append has held the shard's row by the time that it waits for this one.
   const obstacle = await otherSession();
-  await obstacle.query("BEGIN; INSERT INTO journal_1_segment_1 VALUES (8, '')");
-  const appended = old.append(1, 8, text("b"));
-  await expect.poll(waiting, PATIENT).toBe(1);
-  const taken = opened();
-  await expect.poll(waiting, PATIENT).toBe(2);
+  await obstacle.query("BEGIN; INSERT INTO journal_1_segment_1 VALUES (16, '')");
+  const appended = old.append(1, 8, [...text("b"), ...text("c")]).catch((error) => error.code);
+  await expect.poll(locksAwaited, PATIENT).toBe(1);
+  const owner = await opened();
   await obstacle.query("ROLLBACK");
+  expect([await appended, await read(owner, 1, 0, 99)]).toEqual(["STORE_FENCED", "aaaaaaaa"]);
+});
+
+test("a takeover waits for an append that has passed the fence, and then sees it", async () => {
+  const { opened, otherSession, session } = await newShard();
+  const old = await opened();
+  await old.append(1, 0, text("a"));
+  await session.query(`
+    CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_advisory_lock(7); RETURN NULL; END $$;
+    CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON journal_1_segment_1 INITIALLY DEFERRED
+      FOR EACH ROW EXECUTE FUNCTION dawdle()`);
+  const obstacle = await otherSession();
+  await obstacle.query("SELECT pg_advisory_lock(7)");
+  const appended = old.append(1, 8, text("b"));
+  await expect.poll(locksAwaited, PATIENT).toBe(1);
+  const taken = opened();
+  await expect.poll(locksAwaited, PATIENT).toBe(2);
+  await obstacle.close();
   await appended;
   expect(await read(await taken, 1, 0, 99)).toBe("aaaaaaaabbbbbbbb");
+});
+
+test("any part of large appends reads back, and none is compressed or kept out of line", async () => {
+  const { opened, session } = await newShard();
+  const log = await opened();
+  const bytes = Buffer.concat([randomBytes(100_000), Buffer.alloc(100_000)]);
+  await log.append(1, 0, [bytes.subarray(0, 8000), bytes.subarray(8000, 8000), bytes.subarray(8000, 50_008)]);
+  await log.append(1, 50_008, [bytes.subarray(50_008)]);
+  for (const offset of [0, 7999, 8000, 50_007, 199_999, 200_000, 300_000]) {
+    for (const count of [1, 8001, 250_000])
+      expect(await read(log, 1, offset, count)).toBe(bytes.toString("latin1", offset, offset + count));
+  }
+  expect(
+    await session.query(`SELECT pg_relation_size(reltoastrelid) AS toasted,
+      (SELECT count(pg_column_compression(bytes)) FROM journal_1_segment_1) AS compressed
+      FROM pg_class WHERE oid = 'journal_1_segment_1'::regclass`),
+  ).toEqual([{ toasted: 0, compressed: 0 }]);
 });
 
 test.each(["client", "broker"] as const)(

@@ -23,6 +23,12 @@
       <artifactId>artemis-amqp-protocol</artifactId>
       <version>${artemis.version}</version>
     </dependency>
+    <!-- For its JDBC store. -->
+    <dependency>
+      <groupId>org.postgresql</groupId>
+      <artifactId>postgresql</artifactId>
+      <version>42.7.7</version>
+    </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>

@@ -12,7 +12,8 @@ public final class ArtemisLauncher {
     if (!server.isActive()) System.exit(1);
     // Artemis falls back to NIO by itself where libaio is unusable, so the journal type is read back.
     System.out.printf("ready: %s (%s journal, Java %d)%n", server.getVersion().getFullVersion(),
-        server.getConfiguration().getJournalType(), Runtime.version().feature());
+        server.getConfiguration().isUsingDatabasePersistence() ? "JDBC" : server.getConfiguration().getJournalType(),
+        Runtime.version().feature());
     Thread.currentThread().join();
   }
 
