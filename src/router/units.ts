@@ -11,7 +11,9 @@ const NONE = -1;
 
 export class Unit<Holder> implements Key {
   readonly name: string;
-  /** Sequences in order of arrival. Those before `first` are gone, and later ones may be. */
+  /** The sequence of its one message, unless it has had a second since it was last empty. Most units never do. */
+  sole = NONE;
+  /** Otherwise, the sequences in order of arrival. Those before `first` are gone, and later ones may be. */
   members: number[] = [];
   first = 0;
   /** Every member before this is held or gone. */
@@ -29,6 +31,11 @@ export class Unit<Holder> implements Key {
 
   constructor(name: string) {
     this.name = name;
+  }
+
+  /** Some may be gone. */
+  get sequences(): readonly number[] {
+    return this.sole === NONE ? this.members : [this.sole];
   }
 }
 
@@ -68,7 +75,9 @@ export class Units<Holder> {
     const { name } = row.key!;
     const unit = this.#byName.get(name) ?? this.#create(name);
     row.key = unit;
-    unit.members.push(sequence);
+    if (unit.size > 0 && unit.sole !== NONE) unit.members.push(unit.sole);
+    if (unit.size > 0) unit.members.push(sequence);
+    unit.sole = unit.size === 0 ? sequence : NONE;
     unit.isPlainGroup = row.has(RowFlag.group) && (unit.isPlainGroup || unit.size === 0);
     if (unit.size === unit.held && this.#isOpen(unit)) unit.offered = sequence;
     else row.flags |= RowFlag.blocked;
@@ -101,9 +110,8 @@ export class Units<Holder> {
     if (unit.offered === row.sequence) unit.offered = NONE;
     if (--unit.size === 0) {
       this.#busy--;
-      // Setting the length would free the array, which the next message needs again.
-      if (unit.members.length === 1) unit.members.pop();
-      else unit.members.length = 0;
+      if (unit.sole === NONE) unit.members = [];
+      unit.sole = NONE;
       unit.first = 0;
       unit.firstFree = 0;
       return;
@@ -145,6 +153,7 @@ export class Units<Holder> {
 
   /** Reads the first message that is not held into `member`. There is one. */
   #findFree(unit: Unit<Holder>): number {
+    if (unit.sole !== NONE && this.#table.find(unit.sole, member)) return unit.sole;
     unit.firstFree = Math.max(unit.first, unit.firstFree);
     while (!this.#table.find(unit.members[unit.firstFree]!, member) || member.has(RowFlag.held)) unit.firstFree++;
     return member.sequence;

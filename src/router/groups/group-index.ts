@@ -59,7 +59,7 @@ export class GroupIndex implements Judge {
   cover(unit: Unit<unknown>): void {
     if (this.#units.has(unit)) return;
     this.#units.add(unit);
-    for (const sequence of unit.members) if (this.#table.find(sequence, row)) this.#add(row);
+    for (const sequence of unit.sequences) if (this.#table.find(sequence, row)) this.#add(row);
   }
 
   allows(sequence: number, mode: GetMode): boolean {
