@@ -12,7 +12,7 @@ const layers = [
   ["forwarding", "cluster"],
   ["backup", "monitoring", "management"],
   ["network"],
-  ["config", "core.ts", "open-services.ts", "manage.ts", "launch.ts", "runs.ts", "broker.ts", "cli"],
+  ["config", "assembly", "core.ts", "open-services.ts", "manage.ts", "launch.ts", "runs.ts", "broker.ts", "cli"],
 ];
 
 const within = (names) => `^src/(${names.join("|").replaceAll(".", "[.]")})(/|$)`;

@@ -1,5 +1,6 @@
 // `startBroker`: the way to run a broker, also inside a program or a test.
 
+import type { Supervisor } from "./assembly/management.ts";
 import { WaybillError } from "./base/errors.ts";
 import { hostAndPort } from "./base/host-and-port.ts";
 import { type Logger, silentLogger } from "./base/logger.ts";
@@ -7,7 +8,6 @@ import { quote } from "./base/text.ts";
 import { DURATION_FORM, parseDuration } from "./base/units.ts";
 import { resolveSettings, type Settings, type SettingsInput } from "./config/settings.ts";
 import type { RunningService } from "./launch.ts";
-import type { Supervisor } from "./manage.ts";
 import type { Manage } from "./management/table/index.ts";
 import type { DestinationControl, DestinationCounts } from "./router/control.ts";
 import { Runs } from "./runs.ts";

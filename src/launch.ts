@@ -2,7 +2,9 @@
 
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import { join } from "node:path";
+import { openLogs } from "./assembly/lone-logs.ts";
+import type { Supervisor } from "./assembly/management.ts";
+import type { World } from "./assembly/world.ts";
 import { about } from "./base/about.ts";
 import { AdvanceableClock } from "./base/advanceable-clock.ts";
 import { SystemClock } from "./base/clock.ts";
@@ -11,20 +13,17 @@ import { removeConnectionFile, writeConnectionFile } from "./config/connection-f
 import { scrapersOf } from "./config/metrics-settings.ts";
 import { locateLdap } from "./config/security-settings.ts";
 import type { Settings } from "./config/settings.ts";
-import { assemble, type BrokerCore, type World } from "./core.ts";
-import type { Supervisor } from "./manage.ts";
+import { assemble, type BrokerCore, type Logs } from "./core.ts";
+import { managementOnDemand } from "./manage.ts";
 import type { ManagedService } from "./management/host.ts";
 import type { Management } from "./management/management.ts";
-import { memoryLimitBytes, memoryShare, memoryUse } from "./monitoring/memory.ts";
+import { memoryShare } from "./monitoring/memory.ts";
 import type { Listener } from "./network/listener.ts";
 import { openEarly, openServices, type RunningService } from "./open-services.ts";
 import { FileWatcher } from "./security/file-watcher.ts";
 import type { LocalLogin } from "./security/local-login.ts";
 import { Security } from "./security/security.ts";
-import { JOURNAL, openDataDirectory, refuseStoreElsewhere, refuseUnfinishedRestore } from "./store/data-directory.ts";
-import { systemDisk } from "./store/disk.ts";
-import { FileLog } from "./store/file-log.ts";
-import { MemoryLog } from "./store/memory-log.ts";
+import { openDataDirectory, refuseUnfinishedRestore } from "./store/data-directory.ts";
 
 export type { RunningService };
 
@@ -38,11 +37,10 @@ export interface LaunchOptions {
   readonly previous?: Run;
 }
 
-type Logs = Pick<World, "log" | "spillLog">;
-
 export interface Run {
   readonly core: BrokerCore;
-  readonly logs: Logs;
+  /** Undefined for a node of a cluster. */
+  readonly logs: Logs | undefined;
   readonly routerClock: AdvanceableClock;
   readonly services: readonly RunningService[];
   readonly ports: Readonly<Record<string, number>>;
@@ -88,17 +86,8 @@ export async function launch(options: LaunchOptions): Promise<Run> {
     stopSteps.push(early.close);
 
     const clock = new SystemClock();
-    let logs = directory === undefined && previous !== undefined ? previous.logs : storage(directory?.path);
-    if (settings.store.url !== undefined) {
-      const { openLoneStore } = await import("./store/postgres/lone-store.ts");
-      const { url, maxSize: maxBytes } = settings.store;
-      const inDatabase = await openLoneStore(url, directory?.path, { ...logs, maxBytes, clock, logger });
-      stopSteps.push(inDatabase.close);
-      logs = { ...logs, log: inDatabase.log };
-    } else if (directory !== undefined) refuseStoreElsewhere(directory.path);
     const routerClock = new AdvanceableClock(clock, previous?.routerClock.aheadMs);
-    const core = await assemble(settings, {
-      ...logs,
+    const world: World = {
       clock,
       routerClock,
       logger,
@@ -110,7 +99,13 @@ export async function launch(options: LaunchOptions): Promise<Run> {
         failure = error;
         requestStop();
       },
-    });
+    };
+    const isAlone = settings.cluster.url === undefined;
+    const logs = isAlone ? await openLogs(settings, world, directory?.path, previous?.logs) : undefined;
+    if (logs?.release !== undefined) stopSteps.push(logs.release);
+    const core = await (logs === undefined
+      ? (await import("./assembly/launch-node.ts")).launchNode(settings, world, directory?.path)
+      : assemble(settings, { ...world, ...logs }));
     const listeners: Listener[] = [];
     // The listeners are closed first, and are done when the clients that the core sends away have gone.
     stopSteps.push(() => Promise.all([...listeners.map((listener) => listener.close()), core.stop()]));
@@ -119,19 +114,19 @@ export async function launch(options: LaunchOptions): Promise<Run> {
     const security = new Security({ ...surroundings, localLogin: login, ldap, onChange: core.reviewRights });
     stopSteps.push(async () => security.stop());
     const managed: ManagedService[] = [];
-    const parts = { router: core.router, directory: directory?.path, services: managed, settings, supervisor };
-    const facts = { version: about.version, startedAt: routerClock.now(), memory: memoryUse, stop: requestStop };
     let hasStarted = false;
-    const probed = { scrapers, hasStarted: () => hasStarted };
-    let loading: Promise<Management> | undefined;
-    const management = (): Promise<Management> => {
-      loading ??= import("./manage.ts").then(({ createManagement }) => {
-        const made = createManagement({ ...parts, ...facts, ...probed });
-        made.history.keep(clock, stopped);
-        return made;
-      });
-      return loading;
-    };
+    const management = managementOnDemand({
+      core,
+      world,
+      directory: directory?.path,
+      services: managed,
+      settings,
+      supervisor,
+      scrapers,
+      stopped,
+      hasStarted: () => hasStarted,
+      stop: requestStop,
+    });
     const services = await openServices({
       ...surroundings,
       settings,
@@ -148,6 +143,7 @@ export async function launch(options: LaunchOptions): Promise<Run> {
       ports: previous?.ports,
     });
 
+    await core.begin?.(Object.fromEntries(services.map(({ name, url }) => [name, url])));
     const ports = Object.fromEntries(services.map(({ name, port }) => [name, port]));
     if (directory !== undefined) {
       await writeConnectionFile(directory.path, { pid: process.pid, ...login, ports });
@@ -164,13 +160,4 @@ export async function launch(options: LaunchOptions): Promise<Run> {
     await stop();
     throw error;
   }
-}
-
-function storage(directory: string | undefined): Logs {
-  const budget = { usedBytes: 0, capacityBytes: memoryLimitBytes() / 4 };
-  const logNamed = (name: string, durable: boolean) =>
-    directory === undefined
-      ? new MemoryLog(budget)
-      : new FileLog({ disk: systemDisk, directory: join(directory, name), durable });
-  return { log: logNamed(JOURNAL, true), spillLog: logNamed("spill", false) };
 }

@@ -1,36 +1,35 @@
-// Gives management the parts of one run of a broker. It is loaded only when something is managed.
+// Gives management the parts of one run of a broker. Management is loaded only when something is managed.
 
-import type { Task } from "./base/clock.ts";
-import { LiveSettings } from "./config/live-settings.ts";
+import type { Supervisor } from "./assembly/management.ts";
+import type { World } from "./assembly/world.ts";
 import type { Settings } from "./config/settings.ts";
+import type { BrokerCore } from "./core.ts";
 import type { Host } from "./management/host.ts";
-import { Management } from "./management/management.ts";
+import type { Management } from "./management/management.ts";
+import { memoryUse } from "./monitoring/memory.ts";
 
-/** What runs the broker as a program of its own. */
-export interface Supervisor {
-  readSettings(): Promise<Settings>;
-  onSettingsChanged(settings: Settings): void;
-  /** The stop that follows is to be followed by a start. */
-  onRestart(): void;
-}
-
-export interface ManagedParts extends Omit<Host, "settings" | "prepareRestart"> {
+export interface ManagedParts extends Pick<Host, "directory" | "services" | "scrapers" | "hasStarted" | "stop"> {
+  readonly core: BrokerCore;
+  readonly world: Pick<World, "clock" | "version">;
   readonly settings: Settings;
   readonly supervisor: Supervisor | undefined;
+  readonly stopped: Promise<unknown>;
 }
 
-export function createManagement({ settings: values, supervisor, ...parts }: ManagedParts): Management {
-  const settings = new LiveSettings(values, {
-    read: supervisor?.readSettings,
-    onChange: (changed) => supervisor?.onSettingsChanged(structuredClone(changed)),
-  });
-  const prepareRestart = async (): Promise<Task> => {
-    // A broker must not be stopped for a start that is bound to fail.
-    await settings.read();
-    return () => {
-      supervisor!.onRestart();
-      parts.stop();
-    };
+export function managementOnDemand(parts: ManagedParts): () => Promise<Management> {
+  const startedAt = parts.core.router.clock.now();
+  let loading: Promise<Management> | undefined;
+  return () => {
+    loading ??= loadManagement(parts, startedAt);
+    return loading;
   };
-  return new Management({ ...parts, settings, prepareRestart });
+}
+
+async function loadManagement(parts: ManagedParts, startedAt: number): Promise<Management> {
+  const { core, world, settings, supervisor, stopped, ...given } = parts;
+  const { createManagement } = await import("./assembly/management.ts");
+  const facts = { version: world.version, startedAt, memory: memoryUse };
+  const made = createManagement({ ...given, ...facts, router: core.router, settings, supervisor });
+  made.history.keep(world.clock, stopped);
+  return made;
 }

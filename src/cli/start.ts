@@ -2,10 +2,10 @@
 
 import { isAbsolute, resolve } from "node:path";
 import type { Command } from "commander";
+import type { Supervisor } from "../assembly/management.ts";
 import { about } from "../base/about.ts";
 import { messageOf, systemCode } from "../base/errors.ts";
 import type { Broker, Logger } from "../broker.ts";
-import type { Supervisor } from "../manage.ts";
 import { commandHint } from "./command-hints.ts";
 import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-options.ts";
 import { answer } from "./output.ts";
@@ -15,6 +15,8 @@ interface StartOptions extends CommonOptions {
   readonly config?: string;
   readonly set?: string[];
   readonly store?: string;
+  readonly cluster?: string;
+  readonly node?: string;
   readonly randomPorts?: boolean;
   readonly setup?: boolean;
 }
@@ -26,6 +28,8 @@ export function addStartCommand(program: Command): void {
     .option("--config <file>", "a YAML settings file (default: waybill.yaml in the data directory, if it is there)")
     .option("--set <key=value>", "change one setting; may be repeated", (next, all: string[] = []) => [...all, next])
     .option("--store <url>", "keep messages in PostgreSQL, at postgres://USER@HOST/DATABASE")
+    .option("--cluster <url>", "be a node of the cluster that has this PostgreSQL database")
+    .option("--node <name>", "this node's name in the cluster (default: the host's name)")
     .option("--random-ports", "listen on free ports, not the usual ones")
     .option("--setup", "first add an administrator and a certificate if there are none, from $WAYBILL_SETUP_*");
   addCommonOptions(command).action(start);
@@ -47,7 +51,7 @@ async function run(options: StartOptions, stopRequested: Promise<void>): Promise
   ]);
   const directory = dataDirectoryOf(options);
   const { config: file, set, randomPorts } = options;
-  const flags = { "store.url": options.store };
+  const flags = { "store.url": options.store, "cluster.url": options.cluster, "cluster.node": options.node };
   const readSettings = () => loadSettings({ directory, file, variables: process.env, randomPorts, flags, set });
   const settings = await readSettings();
   const logger = createLogger(settings.log, directory);

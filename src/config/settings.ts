@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import { KIB, MIB } from "../base/bytes.ts";
+import { cluster } from "./cluster-settings.ts";
 import { destinations } from "./destination-settings.ts";
 import { log } from "./log-settings.ts";
 import { metrics } from "./metrics-settings.ts";
@@ -90,6 +91,7 @@ const settingsSchema = z.strictObject({
   duplicates: duplicates.prefault({}),
   transactions: transactions.prefault({}),
   store: store.prefault({}),
+  cluster: cluster.prefault({}),
   trace: trace.prefault({}),
   log: log.prefault({}),
   metrics: metrics.prefault({}),

@@ -86,6 +86,11 @@ export class WebService implements SocketService {
     });
   }
 
+  reopen(): void {
+    this.#isStopping = false;
+    this.#messaging.reopen();
+  }
+
   cutOff(): void {
     this.#isStopping = true;
     this.#messaging.stop();

@@ -28,6 +28,8 @@ export interface ServiceContext extends SessionOptions {
   readonly version: string;
   /** As clients are told them, by the scheme of their URLs. */
   readonly adminPorts: ReadonlyMap<"http" | "https", number>;
+  /** Where the other nodes of a cluster offer this service. */
+  otherUrls(): readonly string[];
   /** The listener ends a connection that has not passed the gate in this time. */
   readonly handshakeTimeoutMs: number;
   /** Resolves to an administered object as JSON, or rejects with a WaybillError. */
@@ -39,6 +41,8 @@ interface Stoppable {
   shutDown(done: Task): void;
   /** Sends every client away at once, for when the store cannot answer. */
   cutOff(): void;
+  /** For a service that either of those closes to new clients, when a node of a cluster serves again. */
+  reopen?(): void;
 }
 
 /** A protocol engine that is handed bytes. */

@@ -1,7 +1,7 @@
 // Management of a simulated broker. Every answer is checked against the table.
 
 import { z } from "zod";
-import { createManagement } from "../../src/manage.ts";
+import { createManagement } from "../../src/assembly/management.ts";
 import { type Manage, operations } from "../../src/management/table/index.ts";
 import type { SimulatedBroker } from "./simulated-broker.ts";
 

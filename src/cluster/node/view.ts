@@ -75,6 +75,8 @@ export interface ClusterWatcher {
   onShardClosed?(shard: LocalShard, wasPlanned: boolean): void;
 }
 
+export type Refusal = "starting" | "stopping" | "draining" | "cut off from its peers" | "cut off from the database";
+
 export interface ClusterView {
   /** This node's name. */
   readonly self: string;
@@ -87,6 +89,8 @@ export interface ClusterView {
   readonly homeShard: string;
   /** Whether this node takes clients. */
   readonly isServing: boolean;
+  /** If it does not, what it is instead. */
+  readonly refusal: Refusal | undefined;
   /** The version of the stored formats that the operator has chosen. */
   readonly format: number;
   /** Returns what ends the calls. */

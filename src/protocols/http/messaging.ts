@@ -89,6 +89,10 @@ export class HttpMessaging {
     for (const caller of this.#callers) caller.cancel(this.#stopping);
   }
 
+  reopen(): void {
+    this.#stopping = undefined;
+  }
+
   async #logInAndAct(connection: HttpConnection, exchange: Exchange, authorization: string | undefined): Promise<void> {
     if (exchange.isOver) return;
     const leases = connection.leasesFor(authorization) ?? (await this.#logIn(connection.peer, authorization));

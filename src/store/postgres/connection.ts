@@ -1,5 +1,6 @@
 // One session with PostgreSQL. Its statements run in order, and one that gets no answer ends the session.
 
+import type { Socket } from "node:net";
 import pg from "pg";
 import { messageOf, systemCode, WaybillError } from "../../base/errors.ts";
 import { BulkInsert, type BulkRows } from "./bulk-insert.ts";
@@ -50,6 +51,11 @@ export class Connection {
     });
     this.#client.on("error", (error) => this.cut(messageOf(error)));
     this.#client.on("notification", ({ channel, payload }) => this.onNotification(channel, payload ?? ""));
+  }
+
+  /** This machine's address on the way to the database. */
+  get localAddress(): string {
+    return (this.#client.connection.stream as Socket).localAddress ?? "127.0.0.1";
   }
 
   get hasEnded(): boolean {

@@ -2,6 +2,7 @@
 
 import { WaybillError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
+import { CLUSTER_SCHEMA } from "./cluster-schema.ts";
 import { type Connection, sqlStateOf } from "./connection.ts";
 
 /** A schema serves one broker or one cluster, and never first the one and then the other. */
@@ -100,7 +101,8 @@ async function createSchema(connection: Connection, use: SchemaUse, survey: Surv
     refuse(`has the encoding ${encoding}, which cannot hold every name. Create one with --encoding=UTF8`);
   try {
     const create = hasSchema ? "" : `CREATE SCHEMA ${schema};`;
-    await connection.query(`${create} ${SCHEMA}; INSERT INTO waybill VALUES (${VERSION}, '${use}')`);
+    const tables = use === "cluster" ? SCHEMA + CLUSTER_SCHEMA : SCHEMA;
+    await connection.query(`${create} ${tables} INSERT INTO waybill VALUES (${VERSION}, '${use}')`);
   } catch (error) {
     const state = sqlStateOf(error);
     if (state === "42501" || state === "42P06")

@@ -1,0 +1,32 @@
+// Puts one shard together on its logs: the store, the router and all that runs beside a router.
+
+import type { WireCounts } from "../base/transport.ts";
+import type { RunningShard, ShardOpening } from "../cluster/node/tenure.ts";
+import type { Settings } from "../config/settings.ts";
+import { logMetrics } from "../monitoring/log/periodic-metrics.ts";
+import { MetricsTopics } from "../monitoring/topics/metrics-topics.ts";
+import { Router } from "../router/router.ts";
+import { Store } from "../store/store.ts";
+import { uniqueNames, type World } from "./world.ts";
+
+export async function openShard(
+  settings: Settings,
+  world: World,
+  wire: WireCounts,
+  opening: ShardOpening,
+): Promise<RunningShard> {
+  const { logger } = world;
+  const store = await Store.open({
+    ...world,
+    ...opening,
+    segmentBytes: settings.store.segmentSize,
+    cacheBytes: settings.store.cacheSize,
+    newSalt: () => world.randomBytes(4).readUInt32BE(),
+  });
+  const name = settings.name ?? opening.name;
+  const uniqueName = uniqueNames(world);
+  const router = new Router({ ...settings, name, store, clock: opening.routerClock, logger, uniqueName });
+  router.ownTopics = new MetricsTopics({ router, wire }, settings.metrics.topics);
+  logMetrics({ router, wire }, () => settings.log.metricsEvery);
+  return { router, finish: (done) => router.finish(done), stop: () => router.stop() };
+}

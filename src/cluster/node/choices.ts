@@ -1,0 +1,63 @@
+// Who is to have a shard, and who is to stand down. Every node works these out for itself from the same records.
+// Where two disagree for a moment, the database lets only one of them take the shard.
+
+import { type Census, holderOf, type Member, type Shard } from "./records.ts";
+
+/** A node whose lease is older has missed a renewal, and may be frozen. */
+const FRESH_MS = 2000;
+
+function isFresh({ lease }: Member): boolean {
+  return lease !== undefined && lease.ageMs < FRESH_MS;
+}
+
+/** Why the node cannot have the shard, if it cannot. */
+export function objection(node: Member, { placement }: Shard): string | undefined {
+  const { report } = node;
+  if (node.lease === undefined) return "it is down";
+  if (placement.log === "local") {
+    return node.name === placement.preferred ? undefined : "the shard is on another node's own disk";
+  }
+  if (node.isDraining) return "it is draining";
+  if (report.isCutOff) return "it is cut off from its peers";
+  if (!report.isReady) return "it is starting or stopping";
+  return placement.log === "shared" && !report.hasSharedFiles ? "it has no cluster.sharedDirectory" : undefined;
+}
+
+export function isCandidate(node: Member, shard: Shard): boolean {
+  return objection(node, shard) === undefined && !shard.placement.failedOn.includes(node.incarnation);
+}
+
+/** The target of its move, else its preferred node, else the one with the fewest shards. */
+export function chooseOwner(shard: Shard, census: Census, except?: string): string | undefined {
+  const { target, preferred, isStuck } = shard.placement;
+  const candidates = census.nodes.filter((node) => node.name !== except && isCandidate(node, shard) && isFresh(node));
+  if (isStuck || candidates.length === 0) return undefined;
+  const named = [target, preferred].find((wanted) => candidates.some(({ name }) => name === wanted));
+  const loadOf = (node: Member): number =>
+    census.shards.filter((other) => (other.placement.target ?? holderOf(other, census)?.name) === node.name).length;
+  return named ?? candidates.reduce((best, node) => (loadOf(node) < loadOf(best) ? node : best)).name;
+}
+
+/** The nodes that must stand down so that all the others reach each other: first whoever reaches the fewest. */
+export function chooseCutOff({ nodes }: Census): Set<string> {
+  const isApart = (a: Member, b: Member): boolean =>
+    a.report.unreachable.includes(b.name) || b.report.unreachable.includes(a.name);
+  const cutOff = new Set<string>();
+  // One that is frozen or dead is unreachable too, but that is for its lease to settle.
+  let left = nodes.filter(isFresh);
+  for (;;) {
+    // Among equals, one that takes no clients anyway, then one that has stood down already, then the last by name.
+    const scoreOf = (node: Member): number => {
+      const missing = left.filter((other) => other !== node && isApart(node, other)).length;
+      const isIdle = node.isDraining || !node.report.isReady;
+      return missing === 0 ? 0 : 4 * missing + (isIdle ? 1000 : 0) + (node.report.isCutOff ? 1 : 0);
+    };
+    const worst = left.reduce<Member | undefined>(
+      (most, node) => (scoreOf(node) > 0 && (most === undefined || scoreOf(node) >= scoreOf(most)) ? node : most),
+      undefined,
+    );
+    if (worst === undefined) return cutOff;
+    cutOff.add(worst.name);
+    left = left.filter((node) => node !== worst);
+  }
+}
