@@ -14,7 +14,7 @@ export class Unit<Holder> implements Key {
   /** The sequence of its one message, unless it has had a second since it was last empty. Most units never do. */
   sole = NONE;
   /** Otherwise, the sequences in order of arrival. Those before `first` are gone, and later ones may be. */
-  members: number[] = [];
+  several: number[] = [];
   first = 0;
   /** Every member before this is held or gone. */
   firstFree = 0;
@@ -35,7 +35,7 @@ export class Unit<Holder> implements Key {
 
   /** Some may be gone. */
   get sequences(): readonly number[] {
-    return this.sole === NONE ? this.members : [this.sole];
+    return this.sole === NONE ? this.several : [this.sole];
   }
 }
 
@@ -75,8 +75,8 @@ export class Units<Holder> {
     const { name } = row.key!;
     const unit = this.#byName.get(name) ?? this.#create(name);
     row.key = unit;
-    if (unit.size > 0 && unit.sole !== NONE) unit.members.push(unit.sole);
-    if (unit.size > 0) unit.members.push(sequence);
+    if (unit.size > 0 && unit.sole !== NONE) unit.several.push(unit.sole);
+    if (unit.size > 0) unit.several.push(sequence);
     unit.sole = unit.size === 0 ? sequence : NONE;
     unit.isPlainGroup = row.has(RowFlag.group) && (unit.isPlainGroup || unit.size === 0);
     if (unit.size === unit.held && this.#isOpen(unit)) unit.offered = sequence;
@@ -110,15 +110,15 @@ export class Units<Holder> {
     if (unit.offered === row.sequence) unit.offered = NONE;
     if (--unit.size === 0) {
       this.#busy--;
-      if (unit.sole === NONE) unit.members = [];
+      if (unit.sole === NONE) unit.several = [];
       unit.sole = NONE;
       unit.first = 0;
       unit.firstFree = 0;
       return;
     }
-    while (!this.#table.has(unit.members[unit.first]!)) unit.first++;
-    if (unit.members.length > 2 * unit.size + 16) {
-      unit.members = unit.members.slice(unit.first).filter((sequence) => this.#table.has(sequence));
+    while (!this.#table.has(unit.several[unit.first]!)) unit.first++;
+    if (unit.several.length > 2 * unit.size + 16) {
+      unit.several = unit.several.slice(unit.first).filter((sequence) => this.#table.has(sequence));
       unit.first = 0;
       unit.firstFree = 0;
     }
@@ -155,7 +155,7 @@ export class Units<Holder> {
   #findFree(unit: Unit<Holder>): number {
     if (unit.sole !== NONE && this.#table.find(unit.sole, member)) return unit.sole;
     unit.firstFree = Math.max(unit.first, unit.firstFree);
-    while (!this.#table.find(unit.members[unit.firstFree]!, member) || member.has(RowFlag.held)) unit.firstFree++;
+    while (!this.#table.find(unit.several[unit.firstFree]!, member) || member.has(RowFlag.held)) unit.firstFree++;
     return member.sequence;
   }
 

@@ -29,8 +29,8 @@ export function units({ router, queue, place, census, isMoving }: Patient): Find
     if (findings.push({ cause: "parked", blocking: true, text, mends }) === MOST_ALIKE) break;
   }
   if (census.firsts.blocked === undefined || !table.find(census.firsts.blocked, row)) return findings;
-  const { name, held, holder, members, first } = backlog.units.of(row);
-  if (held === 0 && !(table.find(members[first]!, row) && row.dueAt > router.clock.now())) return findings;
+  const { name, held, holder, sequences, first } = backlog.units.of(row);
+  if (held === 0 && !(table.find(sequences[first]!, row) && row.dueAt > router.clock.now())) return findings;
   const isOut = held > 0 && holder?.closed === false;
   const waitsFor = isOut
     ? `consumer ${idOf(holder)} to settle`

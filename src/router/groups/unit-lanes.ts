@@ -24,7 +24,7 @@ export class UnitLanes {
   }
 
   first(unit: Unit<unknown>): number | undefined {
-    const { members } = unit;
+    const members = unit.sequences;
     let lane = this.#lanes.get(unit);
     if (lane === undefined) {
       if (members.length <= FEW) return members.find(this.#suits);
