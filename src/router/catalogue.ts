@@ -201,6 +201,10 @@ export class Catalogue {
     return this.outboxes.map((owner) => owner.outboundOf(name)).find((outbound) => outbound !== undefined);
   }
 
+  isDetoured(address: Address): boolean {
+    return this.outboxes.some((owner) => owner.detourOf(address) !== undefined);
+  }
+
   #detour(address: Address): Destination | undefined {
     for (const owner of this.outboxes) {
       const name = owner.detourOf(address);
@@ -210,7 +214,7 @@ export class Catalogue {
   }
 
   #kindOfNew({ name, kind }: Address): DestinationKind {
-    return kind ?? (this.policies.covers("topic", name) && !this.policies.covers("queue", name) ? "topic" : "queue");
+    return kind ?? this.policies.kindOfNew(name);
   }
 
   #createsAutomatically(kind: DestinationKind, name: string): boolean {
@@ -218,6 +222,11 @@ export class Catalogue {
   }
 
   #autoCreate(address: Address): Destination | WaybillError {
+    return this.refusalOfNew(address) ?? this.#create(this.#kindOfNew(address), address.name);
+  }
+
+  /** Why it would not be created on first use. */
+  refusalOfNew(address: Address): WaybillError | undefined {
     const { name, kind: asked } = address;
     const notFound = (why: string) =>
       new WaybillError("NOT_FOUND", `There is no ${asked ?? "destination"} ${quote(name)}. ${why}.`);
@@ -229,7 +238,7 @@ export class Catalogue {
     if (!this.#createsAutomatically(kind, name)) {
       return notFound(`Check the name, declare it under destinations, or switch on autoCreate.${kind}s`);
     }
-    return this.#refusalOfOneMore(name) ?? this.#create(kind, name);
+    return this.#refusalOfOneMore(name);
   }
 
   #refusalOfOneMore(name: string): WaybillError | undefined {

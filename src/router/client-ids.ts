@@ -23,11 +23,19 @@ export class ClientIds {
         const message = `The client id ${quote(clientId)} is in use. Close the other connection, or choose another id.`;
         return new WaybillError("CLIENT_ID_IN_USE", message);
       }
-      const replaced = new WaybillError("IN_USE", `A new connection has taken over the client id ${quote(clientId)}.`);
-      for (const holder of holders) holder.onReplaced(replaced);
+      this.evict(clientId);
     }
     this.#holders.set(clientId, holders.add(client));
     return undefined;
+  }
+
+  isHeld(clientId: string): boolean {
+    return this.#holders.has(clientId);
+  }
+
+  evict(clientId: string): void {
+    const replaced = new WaybillError("IN_USE", `A new connection has taken over the client id ${quote(clientId)}.`);
+    for (const holder of this.#holders.get(clientId) ?? []) holder.onReplaced(replaced);
   }
 
   release(client: ClientDetails): void {

@@ -170,10 +170,11 @@ export class Client implements ShardClient, Party {
     if (destination?.policy.outbound !== undefined && (!request.browse || destination.name !== name)) {
       return notAllowed(`${quote(name)} stands for a destination on another broker. Consume from it there.`);
     }
-    const { redeliveryDelayMs } = request;
+    const { redeliveryDelayMs, standsBy } = request;
+    const shared = { sink, client: this, redeliveryDelayMs, standsBy };
     if (destination?.kind === "queue") {
       return destination.queues[0]!.attach(
-        { kind: "queue", sink, client: this, isBrowser: request.browse, redeliveryDelayMs },
+        { ...shared, kind: "queue", isBrowser: request.browse },
         selector,
         request.get,
       );
@@ -182,10 +183,6 @@ export class Client implements ShardClient, Party {
     if (!(queue instanceof WaybillError)) ownTopics?.onSubscribed(destination!, queue);
     return queue instanceof WaybillError
       ? queue
-      : queue.attach(
-          { kind: "topic", sink, client: this, isBrowser: false, redeliveryDelayMs },
-          undefined,
-          request.get,
-        );
+      : queue.attach({ ...shared, kind: "topic", isBrowser: false }, undefined, request.get);
   }
 }

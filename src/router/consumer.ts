@@ -62,6 +62,7 @@ export interface ConsumerOptions {
   readonly isBrowser: boolean;
   readonly maxUnsettled: number;
   readonly redeliveryDelayMs?: number | undefined;
+  readonly standsBy?: boolean | undefined;
 }
 
 export class Consumer implements ShardConsumer {
@@ -74,6 +75,7 @@ export class Consumer implements ShardConsumer {
   readonly isBrowser: boolean;
   maxUnsettled: number;
   readonly redeliveryDelayMs: number;
+  readonly standsBy: boolean;
   /** Whether it stands in line for a message. */
   inLine = false;
   closed = false;
@@ -101,6 +103,7 @@ export class Consumer implements ShardConsumer {
     this.client = options.client;
     this.isBrowser = options.isBrowser;
     this.redeliveryDelayMs = options.redeliveryDelayMs ?? 0;
+    this.standsBy = options.standsBy ?? false;
     this.maxUnsettled = options.maxUnsettled;
     this.#outflow = new Outflow(context, options.sink, () => this.resume());
     this.number = ++this.client.consumersOpened;

@@ -37,6 +37,8 @@ export interface ReportDesk {
 
 export interface RouterContext {
   readonly brokerName: string;
+  /** In a cluster, the node that it runs on. */
+  readonly node: string | undefined;
   readonly store: Store;
   readonly clock: Clock;
   readonly turnClock: TurnClock;

@@ -92,7 +92,7 @@ export class Dispatcher {
   }
 
   onReady(consumer: Consumer): void {
-    if (!consumer.inLine) this.lines.of(consumer).ready.push(consumer);
+    if (!consumer.inLine) this.lines.of(consumer).rowOf(consumer).push(consumer);
     consumer.inLine = true;
     for (const unit of consumer.waitingUnits ?? NO_UNITS) this.#backlog.units.review(unit);
     consumer.waitingUnits = undefined;
@@ -154,7 +154,8 @@ export class Dispatcher {
     if (found !== FITS || !this.#isReady(line, next)) return false;
     if (!this.#isFollowing) line.cursor.pass(row);
     const consumer = obeysUnit(line, next) ? this.#chooseFor(this.#backlog.units.of(row), line, next) : next;
-    if (consumer === next && line.ready.size > 1) line.ready.push(line.ready.shift()!);
+    const turns = line.rowOf(next);
+    if (consumer === next && turns.size > 1) turns.push(turns.shift()!);
     this.#deliver(line, consumer);
     return true;
   }

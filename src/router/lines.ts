@@ -23,6 +23,8 @@ export class Line {
   readonly key: string | undefined;
   /** In the order of their turns. */
   readonly ready = new Fifo<Consumer>();
+  /** Those who are served only while `ready` is empty. Made when the first comes. */
+  #standing: Fifo<Consumer> | undefined;
   members = 0;
   /** Its index among those that have members. */
   place = 0;
@@ -54,7 +56,17 @@ export class Line {
 
   /** A consumer that cannot take a message leaves the line, and joins again when it can. */
   next(): Consumer | undefined {
-    const { ready } = this;
+    return this.#firstOf(this.ready) ?? (this.#standing && this.#firstOf(this.#standing));
+  }
+
+  /** Where the consumer waits for its turn. */
+  rowOf(consumer: Consumer): Fifo<Consumer> {
+    if (!consumer.standsBy) return this.ready;
+    this.#standing ??= new Fifo();
+    return this.#standing;
+  }
+
+  #firstOf(ready: Fifo<Consumer>): Consumer | undefined {
     for (let consumer = ready.first; consumer !== undefined; consumer = ready.first) {
       if (!this.#gone?.delete(consumer)) {
         if (consumer.canTake()) return consumer;
@@ -69,8 +81,8 @@ export class Line {
   dismiss(consumer: Consumer): void {
     const gone = (this.#gone ?? new Set<Consumer>()).add(consumer);
     this.#gone = gone;
-    if (gone.size * 2 < this.ready.size) return;
-    this.ready.keepOnly((waiting) => !gone.has(waiting));
+    if (gone.size * 2 < this.ready.size + (this.#standing?.size ?? 0)) return;
+    for (const row of [this.ready, this.#standing]) row?.keepOnly((waiting) => !gone.has(waiting));
     this.#gone = undefined;
   }
 }

@@ -85,6 +85,11 @@ export class Policies {
     return this.#entriesFor(kind, name).length > 0;
   }
 
+  /** What a bare name stands for, if nothing has it yet. */
+  kindOfNew(name: string): DestinationKind {
+    return this.covers("topic", name) && !this.covers("queue", name) ? "topic" : "queue";
+  }
+
   declares(kind: DestinationKind, name: string): boolean {
     return this.#exact.has(addressOf(kind, name));
   }

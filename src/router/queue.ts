@@ -71,7 +71,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     this.orphans = new Orphans(context, backlog, policy, removals);
     this.backlog = backlog;
     this.dispatcher = dispatcher;
-    this.roster = new Roster(context.clock, policy, (sequences) => this.#takeBackOverdue(sequences));
+    this.roster = new Roster(context, dispatcher.lines, policy, (sequences) => this.#takeBackOverdue(sequences));
     this.#countsArrivals = address.startsWith(addressOf("queue", ""));
     if (table.count > 0) this.arrivals.restore([], 0, context.clock.now());
     this.#readPolicy();

@@ -1,7 +1,9 @@
 // Which of a queue's consumers are to be served: the active ones, unless overdue or busy with a suspect message.
 
-import type { Clock, Timer } from "../base/clock.ts";
+import type { Timer } from "../base/clock.ts";
 import { type Consumer, Restraint } from "./consumer.ts";
+import type { RouterContext } from "./context.ts";
+import type { Lines } from "./lines.ts";
 import type { Policy } from "./policy.ts";
 
 const CHECKS_PER_DEADLINE = 4;
@@ -13,10 +15,13 @@ interface Watch {
   checks: number;
 }
 
+type RosterHost = Pick<RouterContext, "clock" | "node">;
+
 export class Roster {
   /** In order of arrival. Browsers are not among them. */
   readonly consumers = new Set<Consumer>();
-  readonly #clock: Clock;
+  readonly #host: RosterHost;
+  readonly #lines: Lines;
   readonly #policy: Policy;
   /** The first message is the one that is overdue, and the rest were merely with it. */
   readonly #onOverdue: (sequences: number[]) => void;
@@ -25,8 +30,9 @@ export class Roster {
   #suspects: Map<number, object> | undefined;
   #timer: Timer | undefined;
 
-  constructor(clock: Clock, policy: Policy, onOverdue: (sequences: number[]) => void) {
-    this.#clock = clock;
+  constructor(host: RosterHost, lines: Lines, policy: Policy, onOverdue: (sequences: number[]) => void) {
+    this.#host = host;
+    this.#lines = lines;
     this.#policy = policy;
     this.#onOverdue = onOverdue;
   }
@@ -76,20 +82,30 @@ export class Roster {
   }
 
   #review(always = false): void {
-    const { maxActiveConsumers, ackDeadline } = this.#policy;
-    if (!always && !this.#suspects && ackDeadline === 0 && maxActiveConsumers === Number.POSITIVE_INFINITY) return;
+    const { maxActiveConsumers, ackDeadline, localDeliveryPreferred } = this.#policy;
+    const ranks = maxActiveConsumers !== Number.POSITIVE_INFINITY || localDeliveryPreferred;
+    if (!always && !this.#suspects && ackDeadline === 0 && !ranks) return;
     const consumers = [...this.consumers];
     const isolated = new Set(this.#suspects?.values());
+    const displaced = localDeliveryPreferred ? this.#displaced(consumers.slice(0, maxActiveConsumers)) : undefined;
     const anyHealthy = consumers.some((consumer, place) => place < maxActiveConsumers && !consumer.overdue);
     for (const [place, consumer] of consumers.entries()) {
-      consumer.restrain(Restraint.backup, place >= maxActiveConsumers);
+      consumer.restrain(Restraint.backup, place >= maxActiveConsumers || (displaced?.has(consumer) ?? false));
       consumer.restrain(Restraint.overdue, consumer.overdue && anyHealthy);
       consumer.restrain(Restraint.isolated, isolated.has(consumer.client));
     }
   }
 
+  /** Those on other nodes, as far as one on this node asks for all that they do. Any other message would be stranded. */
+  #displaced(consumers: readonly Consumer[]): Set<Consumer> {
+    const isHere = ({ client }: Consumer) => client.details.node === this.#host.node;
+    const selectorOf = (consumer: Consumer) => this.#lines.of(consumer).selector?.text;
+    const served = new Set(consumers.filter((consumer) => isHere(consumer) && !consumer.overdue).map(selectorOf));
+    return new Set(consumers.filter((one) => !isHere(one) && (served.has(undefined) || served.has(selectorOf(one)))));
+  }
+
   #checkLater(): void {
-    this.#timer = this.#clock.after(this.#policy.ackDeadline / CHECKS_PER_DEADLINE, () => {
+    this.#timer = this.#host.clock.after(this.#policy.ackDeadline / CHECKS_PER_DEADLINE, () => {
       this.#timer = undefined;
       for (const consumer of this.consumers) this.#check(consumer);
       if (this.consumers.size > 0) this.#checkLater();

@@ -51,6 +51,7 @@ export interface RouterOptions {
 
 export class Router implements Shard, ClientHost {
   readonly brokerName: string;
+  node: string | undefined;
   readonly store: Store;
   readonly clock: StoppableClock;
   readonly turnClock: TurnClock;

@@ -50,6 +50,8 @@ export interface SeriesRequest {
   readonly resumes: boolean;
   /** The sender is a broker, which may be cut off for far longer than a client waits. */
   readonly lasting?: boolean | undefined;
+  /** Where all its messages go, if that is known. A cluster then need not ask every shard. */
+  readonly address?: Address | undefined;
   onReplaced(error: WaybillError): void;
 }
 
@@ -158,7 +160,11 @@ export interface ConsumerRequest {
   readonly redeliveryDelayMs?: number | undefined;
   /** For a queue. */
   readonly browse: boolean;
+  /** It gets only what the other consumers that ask for the same cannot take. */
+  readonly standsBy?: boolean | undefined;
   // For a topic.
+  /** In a cluster, what every shard is to know a new subscription by, and the earlier ones that it succeeds. */
+  readonly serials?: { readonly own: string; readonly ended: readonly string[] } | undefined;
   readonly noLocal: boolean;
   readonly subscription: SubscriptionName & { readonly durable: boolean; readonly shared: boolean };
 }
@@ -228,6 +234,8 @@ export interface ClientDetails {
   /** For operators: the service that it came in by, and its address. */
   readonly service?: string | undefined;
   readonly peer?: string | undefined;
+  /** In a cluster, the node that it is connected to. */
+  readonly node?: string | undefined;
   /** What to do about another connection with the same id. */
   readonly rivals: "allow" | "refuse-this" | "replace-them";
   /** Stands outside that contest, and has subscriptions of its own. */

@@ -1,7 +1,7 @@
 // The subscriptions of one shard: who may join, replace or remove each, and how long it lasts.
 
 import { WaybillError } from "../base/errors.ts";
-import { isPattern, LONGEST_NAME, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
+import { isPattern } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import { compileSelector, type Selector } from "../selector/selector.ts";
 import type { Table } from "../store/table.ts";
@@ -12,6 +12,16 @@ import type { Feed } from "./destination.ts";
 import { addressOf } from "./policy.ts";
 import { Queue } from "./queue.ts";
 import type { ClientDetails, ConsumerRequest, SubscriptionDetails, SubscriptionName } from "./shard.ts";
+import {
+  isSameSubscription,
+  keyOf,
+  noSuchSubscription,
+  refusalOfJoining,
+  refusalOfRequest,
+  refusalOfUser,
+  subscriptionDeleted,
+  termsOf,
+} from "./subscription-rules.ts";
 
 export interface SubscriptionsOptions {
   readonly limits: { readonly maxDestinations: number };
@@ -26,6 +36,7 @@ export interface Subscription extends Feed {
 
 export class Subscriptions {
   readonly byId = new Map<string, Subscription>();
+  onDurableEnded: ((definition: SubscriptionDefinition) => void) | undefined;
   readonly #context: RouterContext;
   readonly #options: SubscriptionsOptions;
   readonly #catalogue: Catalogue;
@@ -47,41 +58,21 @@ export class Subscriptions {
   /** Returns the queue to attach to. A new durable subscription is on disk after the next flush. */
   subscribe(client: ClientDetails, request: ConsumerRequest, selector: Selector | undefined): Queue | WaybillError {
     const { name, durable, shared } = request.subscription;
-    const topic = request.address.name;
-    if (durable && topic.startsWith(TEMPORARY_PREFIX)) {
-      return new WaybillError(
-        "NOT_ALLOWED",
-        "A subscription to a temporary topic cannot be durable. Use a named topic.",
-      );
-    }
-    if ((durable || shared) && name.length > LONGEST_NAME) {
-      return new WaybillError(
-        "LIMIT_EXCEEDED",
-        `A subscription's name may have ${LONGEST_NAME} characters. Shorten it.`,
-      );
-    }
-    const wanted = {
-      topic,
-      selector: selector?.text,
-      exceptFrom: request.noLocal ? client.clientId : undefined,
-      shared,
-    };
+    const unfit = refusalOfRequest(request);
+    if (unfit !== undefined) return unfit;
+    const wanted = termsOf(client, request, selector);
     let key = "";
     if (durable || shared) key = keyOf(client, request.subscription, durable);
     else if (client.sharable) key = JSON.stringify([client.unrestricted, client.clientId, client.user.name, wanted]);
 
+    const earlier = this.#byKey.get(key);
+    if (earlier !== undefined && request.serials?.ended.includes(earlier.definition.serial))
+      this.end(earlier, subscriptionDeleted());
     const existing = this.#byKey.get(key);
     if (existing !== undefined) {
-      const refusal = refusalOfUser(client, existing, name);
+      const refusal = refusalOfJoining(client, existing.definition, request.subscription);
       if (refusal !== undefined) return refusal;
-      if (existing.definition.shared !== shared) {
-        const kind = shared ? "not shared" : "shared";
-        return new WaybillError(
-          "IN_USE",
-          `The subscription ${quote(name)} exists, and is ${kind}. Unsubscribe it, or choose another name.`,
-        );
-      }
-      const isSame = Object.entries(wanted).every(([field, value]) => existing.definition[field as "topic"] === value);
+      const isSame = isSameSubscription(existing.definition, wanted);
       const isIdle = existing.queue.consumerCount === 0;
       if (isIdle) existing.open = shared || client.sharable;
       if (!isIdle && !(isSame && existing.open && (shared || client.sharable))) {
@@ -97,14 +88,20 @@ export class Subscriptions {
       );
     }
 
-    const { tables } = this.#context.store;
-    const serial = this.#options.uniqueName();
+    const serial = request.serials?.own ?? this.#options.uniqueName();
     const definition = { type: "subscription", key, user: client.user.name, ...wanted, serial } as const;
-    const table = tables.create(define(definition), false);
-    if (durable) tables.declare(table);
-    const subscription = this.#start(definition, table, selector);
+    const subscription = this.#create(definition, durable, selector);
     subscription.open = shared || client.sharable;
     return subscription.queue;
+  }
+
+  /** Starts this shard's part of a durable subscription that spans several, unless it has one by that key. */
+  install(definition: SubscriptionDefinition): void {
+    if (!this.#byKey.has(definition.key)) this.#create(definition, true, compileSelector(definition.selector ?? ""));
+  }
+
+  withKey(key: string): Subscription | undefined {
+    return this.#byKey.get(key);
   }
 
   find(client: ClientDetails, name: SubscriptionName): SubscriptionDetails | WaybillError {
@@ -127,11 +124,15 @@ export class Subscriptions {
 
   #durable(client: ClientDetails, name: SubscriptionName): Subscription | WaybillError {
     const subscription = this.#byKey.get(keyOf(client, name, true));
-    if (subscription !== undefined) return refusalOfUser(client, subscription, name.name) ?? subscription;
-    return new WaybillError(
-      "NOT_FOUND",
-      `There is no durable subscription ${quote(name.name)}. Check its name and the client id.`,
-    );
+    if (subscription === undefined) return noSuchSubscription(name);
+    return refusalOfUser(client, subscription.definition, name.name) ?? subscription;
+  }
+
+  #create(definition: SubscriptionDefinition, durable: boolean, selector: Selector | undefined): Subscription {
+    const { tables } = this.#context.store;
+    const table = tables.create(define(definition), false);
+    if (durable) tables.declare(table);
+    return this.#start(definition, table, selector);
   }
 
   #start(definition: SubscriptionDefinition, table: Table, selector: Selector | undefined): Subscription {
@@ -151,25 +152,11 @@ export class Subscriptions {
   end(subscription: Subscription, error?: WaybillError): void {
     const { key, topic } = subscription.definition;
     if (!this.byId.delete(subscriptionIdOf(subscription.definition))) return;
+    const isDurable = subscription.queue.table.durable;
     this.#byKey.delete(key);
     if (isPattern(topic)) this.#catalogue.removeWildcard(subscription, topic);
     else this.#catalogue.find({ kind: "topic", name: topic })?.removeFeed(subscription);
     subscription.queue.destroy("subscriber-left", error);
+    if (isDurable) this.onDurableEnded?.(subscription.definition);
   }
-}
-
-function keyOf(
-  { clientId, unrestricted }: ClientDetails,
-  { name, global }: SubscriptionName,
-  durable: boolean,
-): string {
-  return JSON.stringify({ name, durable, ...(!global && { clientId, unrestricted }) });
-}
-
-function refusalOfUser({ user }: ClientDetails, { definition }: Subscription, name: string): WaybillError | undefined {
-  if (user.admin || user.name === definition.user) return undefined;
-  return new WaybillError(
-    "NOT_ALLOWED",
-    `The subscription ${quote(name)} belongs to another user. Choose another name.`,
-  );
 }

@@ -97,6 +97,11 @@ export class Transactions {
     }
   }
 
+  hasPreparedSends(queue: Queue): boolean {
+    for (const { work } of this.prepared.values()) if (work.partIn(queue).sent > 0) return true;
+    return false;
+  }
+
   isPrepared(xid: string): boolean {
     return this.prepared.has(xid);
   }

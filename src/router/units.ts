@@ -70,6 +70,15 @@ export class Units<Holder> {
     return row.key as Unit<Holder>;
   }
 
+  sizeOf(name: string): number {
+    return this.#byName.get(name)?.size ?? 0;
+  }
+
+  /** Of those that have messages. */
+  names(): string[] {
+    return [...this.#byName.values()].filter(({ size }) => size > 0).map(({ name }) => name);
+  }
+
   /** Blocks the row unless it is next. The caller then stores it. */
   onAdding(row: Row, sequence: number): void {
     const { name } = row.key!;

@@ -4,7 +4,7 @@ import { WaybillError } from "../base/errors.ts";
 import { isPattern, nameProblem } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import type { Address, DestinationKind } from "../router/shard.ts";
-import { getOptionsOf } from "./get-options.ts";
+import { suffixOf } from "./suffix.ts";
 
 /** A prefix in the address outranks the kind that the protocol gave beside it. Only a topic may be a pattern. */
 export function parseAddress(
@@ -14,12 +14,13 @@ export function parseAddress(
 ): Address | WaybillError {
   const prefix = /^\/(queue|topic)\//.exec(text);
   // Get options mean nothing to a sender, but a JMS program may well use one destination for both.
-  const get = getOptionsOf(text);
-  if (get instanceof WaybillError) return get;
-  const name = text.slice(prefix?.[0].length ?? 0, get === undefined ? undefined : text.indexOf("?"));
+  const suffix = suffixOf(text);
+  if (suffix instanceof WaybillError) return suffix;
+  const name = text.slice(prefix?.[0].length ?? 0, suffix === undefined ? undefined : text.indexOf("?"));
   const kind = (prefix?.[1] as DestinationKind | undefined) ?? given;
   const problem = nameProblem(name, allowPattern && kind !== "queue");
   if (problem !== undefined)
     return new WaybillError("ADDRESS_INVALID", `${quote(text)} is not a valid address. ${problem}.`);
-  return { name, kind: isPattern(name) ? "topic" : kind };
+  const address: Address = { name, kind: isPattern(name) ? "topic" : kind };
+  return suffix?.member === undefined ? address : { ...address, member: suffix.member };
 }

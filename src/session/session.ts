@@ -27,11 +27,11 @@ import type { Identity } from "../security/authenticator.ts";
 import type { Gate } from "../security/gate.ts";
 import type { Rights } from "../security/rights.ts";
 import { parseAddress } from "./address.ts";
-import { getOptionsOf } from "./get-options.ts";
 import { type OpenLink, Permissions } from "./permissions.ts";
 import { chooseProfile, type Profile, UNIT_PER_SESSION } from "./profiles.ts";
 import { SessionConsumer } from "./session-consumer.ts";
 import { type SenderContext, SessionProducer } from "./session-producer.ts";
+import { type Suffix, suffixOf } from "./suffix.ts";
 
 export type {
   ConsumerSink,
@@ -125,8 +125,10 @@ export class Session implements SenderContext {
     this.#options.gate.review([this.#permissions]);
   }
 
-  openSeries(request: SeriesRequest, reply: Reply<ShardSeries | undefined>): void {
-    this.#client.openSeries(request, reply);
+  /** `wanted` is where all its messages go, if that is known. */
+  openSeries(request: SeriesRequest, wanted: Wanted<string> | undefined, reply: Reply<ShardSeries | undefined>): void {
+    const address = wanted && parseAddress(wanted.address, wanted.kind, false);
+    this.#client.openSeries({ ...request, address: address instanceof WaybillError ? undefined : address }, reply);
   }
 
   /** Without an address, each message names its own. `scope` stands for the protocol's own session. */
@@ -173,11 +175,11 @@ export class Session implements SenderContext {
     const { rights } = permissions;
     const use = wanted.browse ? "browse" : "consume";
     const address = permissions.admit(parseAddress(wanted.address, wanted.kind, true), use);
-    const get = getOptionsOf(wanted.address);
-    if (address instanceof WaybillError || get instanceof WaybillError) {
-      reply(address instanceof WaybillError ? address : (get as WaybillError));
+    if (address instanceof WaybillError) {
+      reply(address);
       return;
     }
+    const get = (suffixOf(wanted.address) as Suffix | undefined)?.get;
     this.#client.openConsumer({ ...wanted, address, get }, sink, (result) => {
       if (result instanceof WaybillError) return reply(result);
       const link: OpenLink = { use, name: address.name, kind: result.kind, owner: sink };

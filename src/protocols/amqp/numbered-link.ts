@@ -6,13 +6,14 @@ import { numberOf, scalar, textOf, type Value } from "../../amqp/values.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { Series, WhenFarFull } from "../../session/session.ts";
 import { awaiting, type LinkContext } from "./link-context.ts";
+import { kindOf } from "./terminus.ts";
 
 const LONGEST_NAME = 128;
 const NUMBER_BOUND = 2 ** 48;
 
 /** Calls back with the link's series, or with nothing if it asks for none or to resume an unknown one. */
 export function withSeries(context: LinkContext, link: Link, proceed: (series: Series | undefined) => void): void {
-  const { properties } = link.remote!;
+  const { properties, target } = link.remote!;
   if (!properties?.has(LinkProperty.sender)) {
     proceed(undefined);
     return;
@@ -30,6 +31,7 @@ export function withSeries(context: LinkContext, link: Link, proceed: (series: S
   const resumes = properties.get(LinkProperty.resume) === true;
   context.session.openSeries(
     { name, next, resumes, lasting: forwardingOf(link) !== undefined, onReplaced },
+    target?.kind === "target" && target.address ? { address: target.address, kind: kindOf(target) } : undefined,
     awaiting(context, link, opened),
   );
 }

@@ -1,0 +1,235 @@
+// One connection at the front. It has a client on each shard that it has needed.
+
+import type { Task } from "../../base/clock.ts";
+import { WaybillError } from "../../base/errors.ts";
+import type {
+  Address,
+  Balancing,
+  ClientDetails,
+  ConsumerRequest,
+  ConsumerSink,
+  DestinationKind,
+  Lifetime,
+  ProducerListener,
+  ProducerRequest,
+  Reply,
+  SeriesRequest,
+  ShardClient,
+  ShardConsumer,
+  ShardProducer,
+  ShardSeries,
+  ShardTransaction,
+  SubscriptionDetails,
+  SubscriptionName,
+  Temporary,
+} from "../../router/shard.ts";
+import { DEFAULT_BALANCING } from "../distributed/balancer.ts";
+import type { Routes } from "../distributed/routes.ts";
+import { gather, orFail } from "./calls.ts";
+import type { ClusterClientIds } from "./client-ids.ts";
+import { type Connection, memberNamed } from "./connection.ts";
+import { FrontConsumer } from "./consumer.ts";
+import { type FrontOptions, isAtHand, nearestShard } from "./context.ts";
+import { Hold } from "./hold.ts";
+import { AnonymousOutlets, openOutlet, ownOutlet } from "./outlets.ts";
+import type { Located, Named, Placements } from "./placements.ts";
+import type { Places } from "./places.ts";
+import { FrontProducer } from "./producer.ts";
+import { FrontSeries } from "./series.ts";
+import type { Entry, SubscriptionBook } from "./subscription-book.ts";
+import { FrontTransaction } from "./transaction.ts";
+
+export interface ClientParts {
+  readonly placements: Placements;
+  readonly places: Places;
+  readonly routes: Routes;
+  readonly book: SubscriptionBook;
+  readonly clientIds: ClusterClientIds;
+}
+
+export class FrontClient implements ShardClient, Connection {
+  readonly options: FrontOptions;
+  readonly details: ClientDetails;
+  readonly placements: Placements;
+  readonly places: Places;
+  readonly routes: Routes;
+  readonly balancing: Balancing;
+  readonly hold = new Hold();
+  isClosed = false;
+  readonly #parts: ClientParts;
+  readonly #clients = new Map<string, ShardClient>();
+  readonly #temporaries = new Set<Named>();
+
+  constructor(options: FrontOptions, parts: ClientParts, details: ClientDetails) {
+    this.options = options;
+    this.details = details;
+    this.placements = parts.placements;
+    this.places = parts.places;
+    this.routes = parts.routes;
+    this.balancing = details.balancing ?? DEFAULT_BALANCING;
+    this.#parts = parts;
+    // So that operators see it before it has any link.
+    this.clientOn(nearestShard(options.view));
+  }
+
+  clientOn(shard: string): ShardClient {
+    const known = this.#clients.get(shard);
+    if (known !== undefined) return known;
+    const { reach, view } = this.options;
+    reach
+      .shard(shard)
+      .connect({ ...this.details, node: view.self }, (client) => this.#clients.set(shard, client as ShardClient));
+    const client = this.#clients.get(shard)!;
+    if (this.isClosed) this.options.clock.defer(() => client.close());
+    return client;
+  }
+
+  drop(error: WaybillError): void {
+    this.details.onReplaced(error);
+  }
+
+  /** A shard that is down is waited for only if the sender may have used it. */
+  openSeries(request: SeriesRequest, reply: Reply<ShardSeries | undefined>): void {
+    const { view } = this.options;
+    const { address, resumes } = request;
+    const kind = address && this.placements.kindOf(address);
+    const members = kind && this.placements.find({ kind, name: address.name })?.members.map(({ shard }) => shard);
+    const all = [...view.shards.keys()];
+    const needed = members ?? (address !== undefined && !resumes ? [] : all);
+    const shards = resumes
+      ? all.filter((shard) => needed.includes(shard) || isAtHand(view, shard))
+      : needed.filter((shard) => isAtHand(view, shard));
+    new FrontSeries(this, this.hold, request).open(
+      shards.length > 0 ? shards : [members?.[0] ?? nearestShard(view)],
+      reply,
+    );
+  }
+
+  openProducer(
+    request: ProducerRequest & { readonly series?: FrontSeries | undefined },
+    listener: ProducerListener,
+    reply: Reply<ShardProducer>,
+  ): void {
+    const { address } = request;
+    if (address === undefined) {
+      reply(new FrontProducer(this, request, new AnonymousOutlets(this, request, listener), listener));
+      return;
+    }
+    openOutlet(
+      this,
+      { ...request, address },
+      listener,
+      orFail(reply, (outlet) => reply(new FrontProducer(this, request, ownOutlet(outlet), listener))),
+    );
+  }
+
+  openConsumer(request: ConsumerRequest, sink: ConsumerSink, reply: Reply<ShardConsumer>): void {
+    const open = (located: Located): void => {
+      const consumer = new FrontConsumer(this, located, sink);
+      this.#attach(consumer, request, (error) => {
+        if (error !== undefined) consumer.close("release");
+        reply(error ?? consumer);
+      });
+    };
+    this.placements.locate(request.address, request.newKind, orFail(reply, open));
+  }
+
+  checkBars(address: Address, reply: Reply<undefined>): void {
+    const { view } = this.options;
+    const kind = this.placements.kindOf(address) ?? address.kind;
+    const members = (kind && this.placements.find({ kind, name: address.name })?.members) ?? [];
+    const shard = members.find((member) => isAtHand(view, member.shard))?.shard ?? nearestShard(view);
+    this.clientOn(shard).checkBars({ ...address, kind }, reply);
+  }
+
+  createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>): void {
+    const shard = nearestShard(this.options.view);
+    const enter = (temporary: Temporary): void => {
+      const named = { kind, name: temporary.name };
+      const letGo = (): void => {
+        temporary.letGo();
+        if (lifetime === "close" && this.#temporaries.delete(named)) this.placements.removeTemporary(named);
+      };
+      if (this.isClosed) {
+        reply(temporary);
+        return;
+      }
+      this.#temporaries.add(named);
+      this.placements.addTemporary(named, shard, (result) => {
+        if (result instanceof WaybillError) letGo();
+        reply(result instanceof WaybillError ? result : { name: named.name, letGo });
+      });
+    };
+    this.clientOn(shard).createTemporary(kind, lifetime, orFail(reply, enter));
+  }
+
+  findSubscription(name: SubscriptionName, reply: Reply<SubscriptionDetails>): void {
+    this.#parts.book.find(
+      this.details,
+      name,
+      orFail(reply, ({ live }) => reply(live!)),
+    );
+  }
+
+  unsubscribe(name: SubscriptionName, reply: Reply<undefined>): void {
+    // A flush that follows must wait for this.
+    const release = this.hold.block();
+    this.#parts.book.unsubscribe(this, name, (error) => {
+      reply(error);
+      release();
+    });
+  }
+
+  begin(): ShardTransaction {
+    return new FrontTransaction(this.options.transactions.begin(this), this.hold);
+  }
+
+  flush(done: Task): void {
+    const flush = (client: ShardClient, reply: (result: undefined) => void) => client.flush(() => reply(undefined));
+    this.hold.inTurn(() => gather(this.#clients.values(), flush, () => done()));
+  }
+
+  close(): void {
+    this.hold.inTurn(() => {
+      this.isClosed = true;
+      for (const client of this.#clients.values()) client.close();
+      for (const temporary of this.#temporaries) this.placements.removeTemporary(temporary);
+    });
+    this.#parts.clientIds.release(this.details);
+  }
+
+  #attach(consumer: FrontConsumer, asked: ConsumerRequest, reply: Reply<undefined>): void {
+    const { view, uniqueName } = this.options;
+    const { book } = this.#parts;
+    const { place, kind } = consumer;
+    const member = memberNamed(place, asked.address, view.homeShard);
+    if (member instanceof WaybillError) {
+      reply(member);
+      return;
+    }
+    // Every member of a replicated topic shows all its messages.
+    const only = kind === "topic" && place.policy.topicPolicy === "replicated" ? undefined : member?.shard;
+    const address = { ...asked.address, kind, member: undefined };
+    const request = { ...asked, address };
+    if (kind === "queue") {
+      consumer.open(request, only, reply);
+      return;
+    }
+    if (!request.subscription.durable) {
+      consumer.open({ ...request, serials: { own: uniqueName(), ended: [] } }, only, reply);
+      return;
+    }
+
+    const attach = ({ serials, isNew, key }: Entry): void =>
+      consumer.open({ ...request, serials }, only, (error) =>
+        error !== undefined && isNew && error.code !== "IN_USE"
+          ? book.end({ key, serial: serials.own }, () => reply(error))
+          : reply(error),
+      );
+    const enter = (): void =>
+      book.enter(this, request, place.scope === "here" ? place.candidates[0]!.shard : only, orFail(reply, attach));
+    // Members install what the book has, so the client's rights are checked before it is written.
+    if (address.barred === undefined) enter();
+    else this.checkBars(address, orFail(reply, enter));
+  }
+}

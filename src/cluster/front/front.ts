@@ -1,0 +1,105 @@
+// What a session sees of a cluster: one shard, which has every destination.
+
+import type { Task } from "../../base/clock.ts";
+import { StoppableClock } from "../../base/stoppable-clock.ts";
+import type { ClientDetails, Reply, Shard, ShardClient, User } from "../../router/shard.ts";
+import { Routes } from "../distributed/routes.ts";
+import { Steward } from "../distributed/steward.ts";
+import type { LocalShard } from "../node/view.ts";
+import { gather } from "./calls.ts";
+import { type ClientParts, FrontClient } from "./client.ts";
+import { ClusterClientIds } from "./client-ids.ts";
+import { type FrontOptions, isAtHand } from "./context.ts";
+import { PlacementKeeper } from "./placement-keeper.ts";
+import { namedBy, Placements } from "./placements.ts";
+import { Places } from "./places.ts";
+import { SubscriptionBook } from "./subscription-book.ts";
+import { SubscriptionKeeper } from "./subscription-keeper.ts";
+
+const TICK_MS = 250;
+
+/** It must be there before any shard opens. */
+export class Front implements Shard {
+  readonly options: FrontOptions;
+  readonly placements: Placements;
+  readonly steward: Steward;
+  readonly #clock: StoppableClock;
+  readonly #parts: ClientParts;
+  readonly #stops: Task[];
+
+  constructor(given: FrontOptions) {
+    const clock = new StoppableClock(given.clock);
+    const options = { ...given, clock };
+    const { view } = options;
+    const placements = new Placements(options);
+    const places = new Places(options, placements);
+    const routes = new Routes(options);
+    const book = new SubscriptionBook(options, placements);
+    const subscriptions = new SubscriptionKeeper(options, book);
+    const steward = new Steward(options, { placements, places, routes, subscriptions });
+    const keeper = new PlacementKeeper(options, placements, (address) => steward.look(address));
+    const clientIds = new ClusterClientIds(options, (done) => this.flush(done));
+    this.options = options;
+    this.placements = placements;
+    this.steward = steward;
+    this.#clock = clock;
+    this.#parts = { placements, places, routes, book, clientIds };
+
+    const onShardOpened = (shard: LocalShard): void => {
+      shard.router.node = view.self;
+      keeper.onShardOpened(shard);
+      subscriptions.onShardOpened(shard);
+      steward.onShardOpened();
+    };
+    const onChange = (): void => {
+      routes.onViewChanged();
+      places.onViewChanged();
+    };
+    this.#stops = [
+      () => places.stop(),
+      view.watch({ onChange, onShardOpened }),
+      book.space.watch((key) => subscriptions.review(key)),
+      placements.space.watch((address, fact, before) => {
+        places.onFactChanged(address);
+        if (fact && before && fact.value.members.length !== before.value.members.length)
+          subscriptions.reviewTopic(namedBy(address));
+        clock.defer(() => steward.look(address));
+      }),
+    ];
+    const tick = (): void => {
+      clock.after(TICK_MS, tick);
+      for (const part of [places, routes, keeper, steward]) part.tick();
+    };
+    clock.after(TICK_MS, tick);
+    routes.onViewChanged();
+  }
+
+  connect(details: ClientDetails, reply: Reply<ShardClient>): void {
+    const parts = this.#parts;
+    parts.clientIds.claim(details, (error) => reply(error ?? new FrontClient(this.options, parts, details)));
+  }
+
+  /** For the shards that are at hand. What a client must hear of the others, its own flush waits for. */
+  flush(done: Task): void {
+    const { view, reach } = this.options;
+    const shards = [...view.shards.keys()].filter((shard) => isAtHand(view, shard));
+    gather(
+      shards,
+      (shard, reply) => reach.shard(shard).flush(() => reply(undefined)),
+      () => done(),
+    );
+  }
+
+  recover(user: User, reply: Reply<string[]>): void {
+    this.options.transactions.recover(user, reply);
+  }
+
+  decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void {
+    this.options.transactions.decide(xid, commit, user, reply);
+  }
+
+  stop(): void {
+    this.#clock.stop();
+    for (const stop of this.#stops) stop();
+  }
+}
