@@ -13,7 +13,7 @@ import type { Store } from "../store/store.ts";
 import { type Block, BlockKind, type Contents, encodeArchive, type Manifest } from "./archive.ts";
 import { type DataFiles, NO_FILES, readDataFiles } from "./data-files.ts";
 
-const STEPS_PER_SLICE = 20_000;
+const STEPS_PER_SLICE = 4000;
 /** What a table costs, in rows. */
 const TABLE_STEPS = 20;
 

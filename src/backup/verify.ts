@@ -1,14 +1,14 @@
 // Passes a backup on while checking it, so that none is reported as saved which could not be restored.
 
 import { existsSync, statSync } from "node:fs";
-import type { FileHandle } from "node:fs/promises";
 import { MIB } from "../base/bytes.ts";
 import { systemCode, WaybillError } from "../base/errors.ts";
-import { describeFileFailure, fillFileAtomically } from "../base/files.ts";
+import { describeFileFailure, fillFileAtomically, SteadyWriter } from "../base/files.ts";
 import { quote } from "../base/text.ts";
 import { BlockKind, decodeArchive, type Manifest, readManifest, refuseArchive } from "./archive.ts";
 
-const MOST_UNSYNCED_BYTES = 4 * MIB;
+/** Little, as the broker may be syncing to the same disk. */
+const BYTES_PER_SYNC = MIB;
 
 export async function copyVerified(
   archive: AsyncIterable<Uint8Array>,
@@ -37,22 +37,15 @@ export async function saveVerified(archive: AsyncIterable<Uint8Array>, path: str
     throw new WaybillError("IN_USE", `${quote(path)} exists already. Name another file, or add --overwrite.`);
   }
   try {
-    return await fillFileAtomically(path, (file) => copyVerified(archive, "The backup", syncingWriter(file)));
+    return await fillFileAtomically(path, async (file) => {
+      const writer = new SteadyWriter(file, BYTES_PER_SYNC);
+      const manifest = await copyVerified(archive, "The backup", (chunk) => writer.write(chunk));
+      await writer.settled();
+      return manifest;
+    });
   } catch (cause) {
     if (cause instanceof WaybillError || systemCode(cause) === undefined) throw cause;
     const message = `Cannot write ${quote(path)}: ${describeFileFailure(cause)}. Check its directory, or name another file.`;
     throw new WaybillError("OUTPUT_FAILED", message, { cause });
   }
-}
-
-/** One great sync at the end would stall the broker's own syncs, if the disk is the same. */
-function syncingWriter(file: FileHandle): (chunk: Uint8Array) => Promise<void> {
-  let unsyncedBytes = 0;
-  return async (chunk) => {
-    await file.writeFile(chunk);
-    unsyncedBytes += chunk.length;
-    if (unsyncedBytes < MOST_UNSYNCED_BYTES) return;
-    unsyncedBytes = 0;
-    await file.datasync();
-  };
 }

@@ -72,6 +72,35 @@ export async function fillFileAtomically<Result>(
   return result;
 }
 
+/** Writes a large file with a sync every so often, since one great sync at the end would stall all others on that disk. */
+export class SteadyWriter {
+  readonly #file: FileHandle;
+  readonly #bytesPerSync: number;
+  #unsyncedBytes = 0;
+  #syncing = Promise.resolve();
+
+  constructor(file: FileHandle, bytesPerSync: number) {
+    this.#file = file;
+    this.#bytesPerSync = bytesPerSync;
+  }
+
+  async write(data: Uint8Array): Promise<void> {
+    await this.#file.writeFile(data);
+    this.#unsyncedBytes += data.length;
+    if (this.#unsyncedBytes < this.#bytesPerSync) return;
+    this.#unsyncedBytes = 0;
+    await this.#syncing;
+    this.#syncing = this.#file.datasync();
+    // Its failure is met by the next to wait for it.
+    this.#syncing.catch(() => {});
+  }
+
+  /** Rejects if a sync has failed, which a later one would not report again. */
+  settled(): Promise<void> {
+    return this.#syncing;
+  }
+}
+
 /** The operating system's words for a failure, such as "permission denied", without Node's call and path. */
 export function describeFileFailure(error: unknown): string {
   const errno = (error as NodeJS.ErrnoException | undefined)?.errno;

@@ -2,12 +2,12 @@
 // Invariant: a file's name never leads to part of a message, and `finish` resolves only once the disk holds all of it.
 
 import { createHash, randomBytes } from "node:crypto";
-import { type FileHandle, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
+import { open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
 import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { MIB } from "../base/bytes.ts";
 import { systemCode, WaybillError } from "../base/errors.ts";
-import { describeFileFailure, syncDirectory } from "../base/files.ts";
+import { describeFileFailure, SteadyWriter, syncDirectory } from "../base/files.ts";
 import { quote } from "../base/text.ts";
 import { syncOutput, writeOutput } from "./output.ts";
 
@@ -42,7 +42,7 @@ async function openFile(path: string): Promise<Output> {
   if (existing && !existing.isFile()) {
     const device = await open(path, "w");
     return {
-      write: (data) => writeAll(device, data),
+      write: (data) => device.writeFile(data),
       finish: () => device.close(),
       close: () => device.close().catch(ignore),
     };
@@ -52,21 +52,11 @@ async function openFile(path: string): Promise<Output> {
   await removeAbandonedDrafts(directory).catch(ignore);
   const draftPath = join(directory, `${draftPrefix()}${process.pid}-${randomBytes(4).toString("hex")}.partial`);
   const draft = await open(draftPath, "wx", existing ? existing.mode & 0o777 : 0o666);
-  let unsynced = 0;
-  let syncing = Promise.resolve();
+  const writer = new SteadyWriter(draft, SYNC_BYTES);
   return {
-    async write(data) {
-      await writeAll(draft, data);
-      unsynced += data.length;
-      if (unsynced < SYNC_BYTES) return;
-      unsynced = 0;
-      await syncing;
-      syncing = draft.datasync();
-      // Its failure is met by the next to wait for it.
-      syncing.catch(ignore);
-    },
+    write: (data) => writer.write(data),
     async finish() {
-      await syncing;
+      await writer.settled();
       await draft.sync();
       await draft.close();
       await rename(draftPath, target);
@@ -77,11 +67,6 @@ async function openFile(path: string): Promise<Output> {
       await rm(draftPath, { force: true }).catch(ignore);
     },
   };
-}
-
-/** A disk that fills takes part of a write, and fails only the next. */
-async function writeAll(file: FileHandle, data: Uint8Array): Promise<void> {
-  for (let at = 0; at < data.length; ) at += (await file.write(data, at)).bytesWritten;
 }
 
 /** The host is in it because a process id means nothing to another that shares the directory. */

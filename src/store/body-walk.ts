@@ -8,7 +8,7 @@ import type { Snapshot } from "./snapshot.ts";
 
 /** The bodies that start within one stretch of this size are sorted, read and handed on together. */
 const STRETCH_BYTES = 256 * KIB;
-const ROWS_PER_SLICE = 20_000;
+const ROWS_PER_SLICE = 4000;
 const SIZES = 2 ** 32;
 
 /** The bodies of one stretch, each as its offset in the stretch times `SIZES`, plus its size. */

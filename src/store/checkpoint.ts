@@ -17,8 +17,8 @@ export const FORMAT_VERSION = 1;
 const SIGNATURE = Buffer.from("WAYBILL\n");
 const PREAMBLE_BYTES = SIGNATURE.length + 4;
 const BLOCK_PREFIX_BYTES = 8;
-const BLOCK_BYTES = 512 * KIB;
-const ROWS_PER_SLICE = 8192;
+const BLOCK_BYTES = 256 * KIB;
+const ROWS_PER_SLICE = 2048;
 
 export interface CheckpointStart {
   readonly salt: number;
@@ -52,7 +52,7 @@ export async function* checkpointBlocks(source: CheckpointSource): AsyncGenerato
   yield block(Buffer.alloc(0));
 }
 
-/** The records that would make these tables again, a slice at a time. Each slice is only borrowed. */
+/** The records that would make these tables again, a block at a time. Each block is only borrowed. */
 export async function* restate(source: Pick<CheckpointSource, "tables" | "pause">): AsyncGenerator<Buffer> {
   const records = new RecordWriter();
   const row = new Row();
@@ -62,12 +62,11 @@ export async function* restate(source: Pick<CheckpointSource, "tables" | "pause"
     records.deliveredMark(table);
     let next = 0;
     do {
-      if (++visited === ROWS_PER_SLICE || records.length >= BLOCK_BYTES) {
-        visited = 0;
-        if (records.length > 0) yield records.view();
+      if (records.length >= BLOCK_BYTES) {
+        yield records.view();
         records.length = 0;
-        await source.pause();
       }
+      if (++visited % ROWS_PER_SLICE === 0) await source.pause();
       if (table.dropped || !table.seek(next, row) || row.sequence >= bound) break;
       if (row.has(RowFlag.persistent)) records.putRow(table, row);
       next = row.sequence + 1;

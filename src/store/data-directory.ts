@@ -16,7 +16,7 @@ export interface DataDirectory {
 }
 
 export const JOURNAL = "journal";
-/** Where a restore or a salvage makes a journal, before it takes its place. */
+/** Where a restore, salvage or reset makes a journal, before it takes its place. */
 export const JOURNAL_DRAFT = "journal.draft";
 /** Says that the directory's messages are in a database, and in which. */
 const JOURNAL_ELSEWHERE = "journal.postgres";
@@ -62,8 +62,8 @@ export function refuseUnfinishedRestore(path: string): void {
   if (existsSync(join(path, JOURNAL)) || !existsSync(join(path, JOURNAL_DRAFT))) return;
   throw new WaybillError(
     "DATA_DIRECTORY_UNUSABLE",
-    `A restore or a salvage in ${quote(path)} was interrupted. Run the restore again, or rename the newest ` +
-      `${JOURNAL}.damaged-* to ${JOURNAL} and salvage again.`,
+    `A restore, salvage or reset in ${quote(path)} was interrupted. Run it again, after renaming the newest ` +
+      `${JOURNAL}.damaged-* or ${JOURNAL}.reset-*, if there is one, to ${JOURNAL}.`,
   );
 }
 

@@ -206,14 +206,12 @@ export class FileLog implements Log {
     const draft = `${path}.new`;
     await this.#disk.remove(draft);
     try {
-      // Block by block, since one large sync at the end would keep the journal's writes waiting.
       await withFile(this.#disk, draft, "write-through", async (file) => {
         let position = 0;
         for await (const block of blocks) {
           await writeAll(file, [block], position);
           position += block.length;
         }
-        await file.sync();
       });
       await this.#disk.rename(draft, path);
     } catch (error) {

@@ -40,6 +40,8 @@ export const AMQP_ONLY = Object.fromEntries(
   ["admin", "stomp", "web"].map((name) => [`services.${name}.enabled`, false]),
 );
 
+const AS_NPM_START = ["--v8-pool-size=0"];
+
 export const waybillCommand = join(projectRoot, "bin", "waybill.js");
 
 /** Resolves once the broker serves; rejects with its output if it ends first. */
@@ -49,7 +51,16 @@ export async function startBrokerProcess(options: BrokerProcessOptions = {}): Pr
   const settings = Object.entries(options.settings ?? {}).flatMap(([key, value]) => ["--set", `${key}=${value}`]);
   const child = new Child(
     process.execPath,
-    [...(options.nodeFlags ?? []), waybillCommand, "start", "--data", dataDir, "--random-ports", ...settings],
+    [
+      ...AS_NPM_START,
+      ...(options.nodeFlags ?? []),
+      waybillCommand,
+      "start",
+      "--data",
+      dataDir,
+      "--random-ports",
+      ...settings,
+    ],
     { cpu: options.cpu, env: options.env },
   );
   const dispose = async () => {

@@ -6,7 +6,9 @@ import { figuresOf } from "../../router/operator/figures.ts";
 import { brokerFamilies, destinationFamilies, type Labels, type ScrapeSources } from "./families.ts";
 
 export const CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8";
-const DESTINATIONS_PER_SLICE = 500;
+/** Few, because the first scrape runs code that has not been compiled yet. */
+const DESTINATIONS_PER_SLICE = 100;
+const CHUNK_LENGTH = 32_768;
 
 /** The figures of some destinations: for each in turn, one value of each family. */
 interface Page {
@@ -40,10 +42,12 @@ export async function* scrape(sources: ScrapeSources, pause: () => Promise<unkno
     for (const { labels, values } of pages) {
       for (let i = 0; i < labels.length; i++)
         text += `${name}${labels[i]}${values[i * destinationFamilies.length + column]}\n`;
+      if (text.length < CHUNK_LENGTH) continue;
       yield text;
       text = "";
       await pause();
     }
+    if (text !== "") yield text;
   }
 }
 
