@@ -15,6 +15,8 @@ export interface BrokerProcessOptions {
   env?: NodeJS.ProcessEnv;
   /** Pins the broker, with all its threads, to this CPU. */
   cpu?: number;
+  /** Before it serves. */
+  onSpawned?(pid: number): void;
 }
 
 interface ConnectionFile {
@@ -63,6 +65,7 @@ export async function startBrokerProcess(options: BrokerProcessOptions = {}): Pr
     ],
     { cpu: options.cpu, env: options.env },
   );
+  options.onSpawned?.(child.pid);
   const dispose = async () => {
     await child.kill();
     scratch?.[Symbol.dispose]();

@@ -30,6 +30,7 @@ const TABLES = `
 
   -- Being unlogged, it is empty after a crash and on a standby that has been promoted.
   CREATE UNLOGGED TABLE uptime (one bool PRIMARY KEY DEFAULT true, started timestamptz NOT NULL, since timestamptz NOT NULL);
+  INSERT INTO uptime (started, since) VALUES (pg_postmaster_start_time(), 'epoch');
 
   CREATE TABLE placements (name text PRIMARY KEY REFERENCES shards (name), version int NOT NULL, placement json NOT NULL);
 

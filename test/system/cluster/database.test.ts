@@ -1,0 +1,30 @@
+import { afterAll, beforeAll, expect, vi } from "vitest";
+import { silentLogger } from "../../../src/base/logger.ts";
+import { PostgresDatabase } from "../../../src/cluster/database/postgres-database.ts";
+import { Database } from "../../../src/store/postgres/database.ts";
+import { prepareSchema } from "../../../src/store/postgres/schema.ts";
+import { clusterDatabaseContract } from "../../support/cluster-database-contract.ts";
+import { type Postgres, startPostgres } from "../../support/postgres.ts";
+
+let postgres: Postgres;
+beforeAll(async () => {
+  postgres = await startPostgres();
+});
+afterAll(() => postgres[Symbol.asyncDispose]());
+
+clusterDatabaseContract(async (use) => {
+  const place = new Database(postgres.freshUrl());
+  const connection = await place.connect("test");
+  await prepareSchema(connection, "cluster", silentLogger);
+  await connection.close();
+  const age = async (ms: number) => {
+    await postgres.query(`SET search_path = ${place.schema};
+      UPDATE uptime SET since = since - interval '${ms} ms'; UPDATE leases SET renewed = renewed - interval '${ms} ms'`);
+  };
+  await use({
+    database: new PostgresDatabase(place, "test"),
+    age,
+    restart: () => postgres.crashAndRestart(),
+    until: (isDone) => vi.waitFor(async () => expect(await isDone()).toBeTruthy(), 60_000),
+  });
+});
