@@ -29,7 +29,8 @@ async function loadManagement(parts: ManagedParts, startedAt: number): Promise<M
   const { core, world, settings, supervisor, stopped, ...given } = parts;
   const { createManagement } = await import("./assembly/management.ts");
   const facts = { version: world.version, startedAt, memory: memoryUse };
-  const made = createManagement({ ...given, ...facts, router: core.router, settings, supervisor });
+  const cluster = core.cluster && { ...core.cluster, databaseUrl: settings.cluster.url! };
+  const made = createManagement({ ...given, ...facts, router: core.router, cluster, settings, supervisor });
   made.history.keep(world.clock, stopped);
   return made;
 }

@@ -1,6 +1,7 @@
 // The layout of a backup, which is written and read as a stream:
 //
-//   file  = "WAYBILL BACKUP\n", format version, manifest, files, bodies, records, end
+//   file  = "WAYBILL BACKUP\n", format version, manifest, files, store, end
+//   store = bodies, records; or for a cluster, that after each shard's name, and then the facts
 //   block = kind, size, checksum (of kind and content, continuing that of the block before), content
 //
 // The checksums form a chain and the end is a block of its own, so nothing can be cut off, left out or moved.
@@ -25,6 +26,10 @@ export const BlockKind = {
   /** As in the journal. */
   records: 4,
   end: 5,
+  /** The name of the shard whose bodies and records follow. */
+  shard: 6,
+  /** JSON: some of the facts in a cluster's registry. */
+  facts: 7,
 } as const;
 
 export interface Block {
@@ -40,6 +45,13 @@ export interface Contents {
   readonly preparedTransactions: number;
 }
 
+export interface ClusterManifest {
+  readonly format: number;
+  readonly shards: readonly { readonly name: string; readonly preferred: string }[];
+  /** Those whose messages are in files on another node. */
+  readonly shardsLeftOut: readonly string[];
+}
+
 export interface Manifest extends Contents {
   readonly takenAt: string;
   /** Of the Waybill that took it. */
@@ -48,6 +60,7 @@ export interface Manifest extends Contents {
   readonly files: readonly string[];
   /** Those that were too large. */
   readonly filesLeftOut: readonly string[];
+  readonly cluster?: ClusterManifest | undefined;
 }
 
 /** Each block is only borrowed, and each chunk that comes out is the reader's to keep. */

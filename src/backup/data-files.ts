@@ -11,7 +11,7 @@ export const SIGNATURE = Buffer.from("WAYBILL BACKUP\n");
 const MOST_BYTES = 128 * MIB;
 const MOST_LEVELS = 3;
 /** The store, the logs, and what is true of one run only. */
-const NOT_AT_TOP = /^(journal(\..*)?|spill|log|lost\+found|connection\.json|audit\.log.*)$/;
+const NOT_AT_TOP = /^(journal(\..*)?|spills?|shards|log|lost\+found|connection\.json|audit\.log.*)$/;
 const NOWHERE = /^\.|\.(lock|tmp)$|[\\:\p{Cc}]/u;
 
 export interface DataFiles {

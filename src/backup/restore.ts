@@ -1,4 +1,4 @@
-// Makes a store in an empty log, of any kind, from the blocks of a backup.
+// Reads the blocks of a backup in their order, and makes each of its stores in an empty log of any kind.
 
 import { randomBytes } from "node:crypto";
 import { readU32 } from "../base/bytes.ts";
@@ -7,37 +7,65 @@ import type { Log } from "../store/log.ts";
 import { StoreBuilder } from "../store/store-builder.ts";
 import { type Block, BlockKind, type Manifest, readManifest, refuseArchive } from "./archive.ts";
 
-export interface Restored {
-  readonly manifest: Manifest;
-  readonly files: ReadonlyMap<string, Buffer>;
-}
+export class BackupReader {
+  manifest!: Manifest;
+  readonly files = new Map<string, Buffer>();
+  readonly #blocks: AsyncIterator<Block>;
+  #next: Block | undefined;
 
-/** Opens and closes the log. After a failure, what is in it does not start. */
-export async function restoreInto(
-  log: Log,
-  blocks: AsyncIterable<Block>,
-  clock: Clock = new SystemClock(),
-): Promise<Restored> {
-  const builder = new StoreBuilder(log, clock, randomBytes(4).readUInt32BE());
-  let manifest: Manifest | undefined;
-  const files = new Map<string, Buffer>();
-  try {
-    if ((await log.open()).sizes.size > 0) throw new Error("A backup can be restored only into an empty log.");
-    for await (const { kind, content } of blocks) {
-      if (kind === BlockKind.manifest) manifest = readManifest(content);
-      else if (kind === BlockKind.file)
-        files.set(manifest?.files[files.size] ?? refuseArchive("has a nameless file"), content);
-      else if (kind === BlockKind.bodies) addBodies(builder, content);
-      else if (kind !== BlockKind.records || !builder.addRecords(content))
-        refuseArchive("has a block that makes no sense");
-      await builder.catchUp();
+  /** `use` is called once the manifest and the files have been read. */
+  static async read<Result>(blocks: AsyncIterable<Block>, use: (backup: BackupReader) => Promise<Result>) {
+    const backup = new BackupReader(blocks[Symbol.asyncIterator]());
+    try {
+      backup.manifest = readManifest((await backup.take(BlockKind.manifest)) ?? refuseArchive("has no manifest"));
+      for (const name of backup.manifest.files)
+        backup.files.set(name, (await backup.take(BlockKind.file)) ?? refuseArchive("lacks one of its files"));
+      return await use(backup);
+    } finally {
+      await backup.#blocks.return?.();
     }
-    if (manifest === undefined) refuseArchive("has no manifest");
-    if (!(await builder.finish())) refuseArchive("lacks the body of a message");
-    return { manifest, files };
-  } finally {
-    await builder.stop();
-    await log.close();
+  }
+
+  private constructor(blocks: AsyncIterator<Block>) {
+    this.#blocks = blocks;
+  }
+
+  /** The next block's content, if it is of this kind. It is only borrowed. */
+  async take(kind: number): Promise<Buffer | undefined> {
+    this.#next ??= (await this.#blocks.next()).value;
+    if (this.#next?.kind !== kind) return undefined;
+    const { content } = this.#next;
+    this.#next = undefined;
+    return content;
+  }
+
+  /** Makes the next store. Opens and closes the log. After a failure, what is in it does not start. */
+  async restoreInto(log: Log, clock: Clock = new SystemClock()): Promise<void> {
+    const builder = new StoreBuilder(log, clock, randomBytes(4).readUInt32BE());
+    try {
+      if ((await log.open()).sizes.size > 0) throw new Error("A backup can be restored only into an empty log.");
+      for await (const content of this.all(BlockKind.bodies)) {
+        addBodies(builder, content);
+        await builder.catchUp();
+      }
+      for await (const content of this.all(BlockKind.records))
+        if (!builder.addRecords(content)) refuseArchive("has a block that makes no sense");
+      if (this.manifest.cluster === undefined) this.checkEnd();
+      if (!(await builder.finish())) refuseArchive("lacks the body of a message");
+    } finally {
+      await builder.stop();
+      await log.close();
+    }
+  }
+
+  /** The blocks of this kind that come next. */
+  async *all(kind: number): AsyncGenerator<Buffer> {
+    for (let content = await this.take(kind); content !== undefined; content = await this.take(kind)) yield content;
+  }
+
+  /** After `all`, which has looked at what follows. */
+  checkEnd(): void {
+    if (this.#next !== undefined) refuseArchive("has a block that makes no sense");
   }
 }
 

@@ -10,7 +10,7 @@ import { declaredTables, restate } from "../store/checkpoint.ts";
 import { Row } from "../store/row.ts";
 import type { Snapshot } from "../store/snapshot.ts";
 import type { Store } from "../store/store.ts";
-import { type Block, BlockKind, type Contents, encodeArchive, type Manifest } from "./archive.ts";
+import { type Block, BlockKind, type ClusterManifest, type Contents, encodeArchive, type Manifest } from "./archive.ts";
 import { type DataFiles, NO_FILES, readDataFiles } from "./data-files.ts";
 
 const STEPS_PER_SLICE = 4000;
@@ -23,50 +23,62 @@ export async function* backUp(store: Store, directory: string | undefined): Asyn
   yield* encodeArchive(backupBlocks(await store.snapshot(), files));
 }
 
-export async function* backupBlocks(snapshot: Snapshot, { files, leftOut }: DataFiles): AsyncGenerator<Block> {
+export async function* backupBlocks(snapshot: Snapshot, files: DataFiles): AsyncGenerator<Block> {
   try {
-    const takenAt = new Date().toISOString();
-    const contents = await contentsOf(snapshot);
-    const manifest: Manifest = {
-      takenAt,
-      version: about.version,
-      ...contents,
-      files: [...files.keys()],
-      filesLeftOut: leftOut,
-    };
-    yield { kind: BlockKind.manifest, content: Buffer.from(JSON.stringify(manifest)) };
-    for (const content of files.values()) yield { kind: BlockKind.file, content };
-
-    const bodies = new ByteBuffer();
-    for await (const stretch of walkBodies(snapshot)) {
-      yield { kind: BlockKind.bodies, content: encodeBodies(stretch, snapshot, bodies) };
-    }
-    // Any of them may be delivered between the backup and its restore.
-    for (const table of snapshot.tables.values())
-      table.deliveredMark = Math.max(table.deliveredMark, table.nextSequence);
-    for await (const content of restate({ tables: declaredTables(snapshot.tables), pause: snapshot.pause })) {
-      yield { kind: BlockKind.records, content };
-    }
+    yield* headBlocks([snapshot], files);
+    yield* storeBlocks(snapshot);
   } finally {
     snapshot.keepOnly(new Set());
   }
 }
 
-export async function contentsOf({ tables, pause }: Snapshot): Promise<Contents> {
+export async function* headBlocks(
+  snapshots: readonly Snapshot[],
+  { files, leftOut }: DataFiles,
+  cluster?: ClusterManifest,
+): AsyncGenerator<Block> {
+  const manifest: Manifest = {
+    takenAt: new Date().toISOString(),
+    version: about.version,
+    ...(await contentsOf(...snapshots)),
+    files: [...files.keys()],
+    filesLeftOut: leftOut,
+    cluster,
+  };
+  yield { kind: BlockKind.manifest, content: Buffer.from(JSON.stringify(manifest)) };
+  for (const content of files.values()) yield { kind: BlockKind.file, content };
+}
+
+export async function* storeBlocks(snapshot: Snapshot): AsyncGenerator<Block> {
+  const bodies = new ByteBuffer();
+  for await (const stretch of walkBodies(snapshot)) {
+    yield { kind: BlockKind.bodies, content: encodeBodies(stretch, snapshot, bodies) };
+  }
+  // Any of them may be delivered between the backup and its restore.
+  for (const table of snapshot.tables.values()) table.deliveredMark = Math.max(table.deliveredMark, table.nextSequence);
+  for await (const content of restate({ tables: declaredTables(snapshot.tables), pause: snapshot.pause })) {
+    yield { kind: BlockKind.records, content };
+  }
+}
+
+/** A queue or subscription that is on several shards counts once. */
+export async function contentsOf(...snapshots: Snapshot[]): Promise<Contents> {
   const contents = { messages: 0, bytes: 0, queues: 0, subscriptions: 0, preparedTransactions: 0 };
+  const seen = new Set<string>();
   const row = new Row();
   let steps = 0;
   const rest = (): Promise<void> => {
     steps = 0;
-    return pause();
+    return snapshots[0]!.pause();
   };
-  for (const table of tables.values()) {
+  for (const table of snapshots.flatMap(({ tables }) => [...tables.values()])) {
     steps += TABLE_STEPS;
     if (steps >= STEPS_PER_SLICE) await rest();
     const { type } = JSON.parse(table.definition || "{}") as Partial<Definition>;
     if (type === "prepared") contents.preparedTransactions++;
     if (type !== "queue" && type !== "subscription") continue;
-    contents[`${type}s`]++;
+    if (!seen.has(table.definition)) contents[`${type}s`]++;
+    if (snapshots.length > 1) seen.add(table.definition);
     contents.messages += table.count;
     for (let next = 0; table.seek(next, row); next = row.sequence + 1) {
       contents.bytes += row.size;

@@ -4,21 +4,23 @@ import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { Contents, Manifest } from "../backup/archive.ts";
+import type { Whereabouts } from "../backup/at-rest.ts";
 import { WaybillError } from "../base/errors.ts";
 import { shellWord } from "../base/shell-word.ts";
 import { counted, quote } from "../base/text.ts";
 import { approximateSize } from "../base/units.ts";
 import { isDataDirectoryInUse } from "../store/data-directory.ts";
 import { commandHint } from "./command-hints.ts";
-import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-options.ts";
+import { addCommonOptions, type CommonOptions, dataDirectoryOf, notEmpty } from "./common-options.ts";
 import { addAdminOptions, adminUrlOf, findAdmin } from "./find-admin.ts";
 import { standardInput, unreadable } from "./input.ts";
 import { answer, writeOutput } from "./output.ts";
 import { interruption } from "./stop-signals.ts";
+import { addStoreOptions, databaseInSettings, type StoreOptions, whereaboutsOf } from "./whereabouts.ts";
 
 const STANDARD_STREAM = "-";
 
-interface BackupOptions extends CommonOptions {
+interface BackupOptions extends StoreOptions {
   readonly overwrite?: boolean;
 }
 
@@ -28,13 +30,15 @@ export function addBackupCommands(program: Command): void {
     .description("save a broker's messages, users and settings in one file, whether it runs or not")
     .argument("<file>", "the file to write, or - for standard output")
     .option("--overwrite", "replace the file if it exists, once the new backup is whole");
-  addAdminOptions(backup).action(backUp);
+  addStoreOptions(addAdminOptions(backup), true).action(backUp);
   const restoring = program
     .command("restore")
-    .description("make a data directory from a backup")
+    .description("make a data directory, and its store, from a backup")
     .argument("<file>", "the backup, or - for standard input")
     .option("--dry-run", "only check that the backup is whole, and say what it holds");
-  addCommonOptions(restoring).action(restore);
+  addStoreOptions(addCommonOptions(restoring), true)
+    .option("--node <name>", "in a cluster, the node whose shard is to have a lone broker's messages", notEmpty)
+    .action(restore);
 }
 
 async function backUp(file: string, options: BackupOptions): Promise<void> {
@@ -56,16 +60,15 @@ async function backUp(file: string, options: BackupOptions): Promise<void> {
 }
 
 async function withArchive(
-  options: CommonOptions,
+  options: StoreOptions,
   save: (archive: AsyncIterable<Uint8Array>) => Promise<Manifest>,
 ): Promise<Manifest> {
-  const directory = dataDirectoryOf(options);
   // If that cannot be told, opening the directory will say why.
-  if (adminUrlOf(options) !== undefined || (await isDataDirectoryInUse(directory).catch(() => false))) {
-    return save(download(options));
-  }
+  const isRunning = () => isDataDirectoryInUse(dataDirectoryOf(options)).catch(() => false);
+  const namesDatabase = (options.store ?? options.cluster) !== undefined;
+  if (!namesDatabase && (adminUrlOf(options) !== undefined || (await isRunning()))) return save(download(options));
   const { backUpAtRest } = await import("../backup/at-rest.ts");
-  return backUpAtRest(directory, save);
+  return backUpAtRest(await whereaboutsOf(options), save);
 }
 
 /** Ctrl-C must not leave a large unfinished file behind. */
@@ -88,34 +91,40 @@ async function* download(options: CommonOptions): AsyncGenerator<Uint8Array> {
   }
 }
 
-async function restore(file: string, options: CommonOptions & { readonly dryRun?: boolean }): Promise<void> {
+async function restore(file: string, options: StoreOptions & { readonly dryRun?: boolean }): Promise<void> {
   const name = file === STANDARD_STREAM ? "The input" : quote(file);
   if (options.dryRun) {
     const { copyVerified } = await import("../backup/verify.ts");
     const manifest = await copyVerified(chunksOf(file), name, async () => {});
     return answer(options, manifest, [`${name} is a whole backup.`, ...describeBackup(manifest)]);
   }
-  const directory = stoppedDirectoryOf(options);
+  const where = await whereaboutsOf(options);
+  const { directory, database } = where;
   const [{ decodeArchive }, atRest] = await Promise.all([
     import("../backup/archive.ts"),
     import("../backup/at-rest.ts"),
   ]);
-  const restored = await atRest.restore(directory, decodeArchive(chunksOf(file), name));
+  const restored = await atRest.restore(where, decodeArchive(chunksOf(file), name));
   await answer(options, { data: resolve(directory), ...restored }, [
-    `Restored the backup into ${quote(resolve(directory))}.`,
+    `Restored the backup into ${quote(resolve(directory))}${restored.database ? ` and ${restored.database}` : ""}.`,
     ...describeBackup(restored),
     ...restored.filesKept.map((path) => `${quote(path)} was there already and is kept, though the backup's differs.`),
-    `Start the broker with: ${commandHint("start", directory)}`,
+    ...(await strayDatabaseNote(where)),
+    `Start the broker with: ${commandHint(`start${database === undefined ? "" : flagsOf(database)}`, directory)}`,
   ]);
 }
 
-/** With a URL in force, the local directory may belong to some other broker than the one meant. */
-export function stoppedDirectoryOf(options: CommonOptions): string {
-  if (adminUrlOf(options) === undefined) return dataDirectoryOf(options);
-  throw new WaybillError(
-    "USAGE",
-    "This works on a data directory, not through the URL in the environment. Name one with --data.",
-  );
+function flagsOf({ isCluster, node }: NonNullable<Whereabouts["database"]>): string {
+  return isCluster ? ` --cluster URL --node ${node === undefined ? "NAME" : shellWord(node)}` : " --store URL";
+}
+
+/** The settings that came back may still name the database that the backup was taken from. */
+async function strayDatabaseNote({ directory, database }: Whereabouts): Promise<string[]> {
+  const named = await databaseInSettings(directory).catch(() => undefined);
+  if (named === undefined || named.url === database?.url) return [];
+  return [
+    `The settings in waybill.yaml name another database. Change ${named.isCluster ? "cluster" : "store"}.url there.`,
+  ];
 }
 
 async function* chunksOf(file: string): AsyncGenerator<Uint8Array> {
@@ -127,9 +136,15 @@ async function* chunksOf(file: string): AsyncGenerator<Uint8Array> {
 }
 
 function describeBackup(manifest: Manifest): string[] {
+  const { cluster } = manifest;
   return [
     `  taken     ${manifest.takenAt}`,
     `  store     ${describeContents(manifest)}`,
+    ...(cluster === undefined ? [] : [`  shards    ${cluster.shards.map(({ name }) => name).join(", ")}`]),
+    ...(cluster?.shardsLeftOut ?? []).map(
+      (name) =>
+        `  left out  the messages of the shard ${quote(name)}, which are in files. Take a backup on its node too.`,
+    ),
     `  files     ${manifest.files.join(", ") || "none"}`,
     ...manifest.filesLeftOut.map((path) => `  left out  ${path}, which is too large`),
   ];

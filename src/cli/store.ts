@@ -5,11 +5,12 @@ import type { Findings } from "../backup/examine.ts";
 import { WaybillError } from "../base/errors.ts";
 import { counted, printable, quote } from "../base/text.ts";
 import { approximateSize } from "../base/units.ts";
-import { describeContents, stoppedDirectoryOf } from "./backup.ts";
+import { describeContents } from "./backup.ts";
 import { commandHint } from "./command-hints.ts";
-import { addCommonOptions, type CommonOptions } from "./common-options.ts";
+import { addCommonOptions } from "./common-options.ts";
 import { confirm } from "./confirm.ts";
 import { answer } from "./output.ts";
+import { addStoreOptions, type StoreOptions, whereaboutsOf } from "./whereabouts.ts";
 
 const MOST_IDS_SHOWN = 20;
 const UNCOUNTED =
@@ -22,13 +23,14 @@ const RESETS = {
   all: "everything",
 } as const;
 
-type Confirmable = CommonOptions & { readonly yes?: boolean };
+type Confirmable = StoreOptions & { readonly yes?: boolean };
 
 const loadAtRest = () => import("../backup/at-rest.ts");
 
 export function addStoreCommands(program: Command): void {
   const store = program.command("store").description("check, mend or reset a stopped broker's store");
-  const verb = (name: string, description: string) => addCommonOptions(store.command(name).description(description));
+  const verb = (name: string, description: string) =>
+    addStoreOptions(addCommonOptions(store.command(name).description(description)), false);
   verb("check", "read all of a stopped broker's store, and say what is damaged").action(check);
   verb("salvage", "rebuild a damaged store from what is sound, and say what was given up")
     .option("-y, --yes", "do not ask first")
@@ -39,17 +41,17 @@ export function addStoreCommands(program: Command): void {
     .action(reset);
 }
 
-async function check(options: CommonOptions): Promise<void> {
-  const directory = stoppedDirectoryOf(options);
-  const findings = await (await loadAtRest()).check(directory);
+async function check(options: StoreOptions): Promise<void> {
+  const where = await whereaboutsOf(options);
+  const findings = await (await loadAtRest()).check(where);
   await answer(options, findings, describe(findings, false));
   if (findings.damage.length === 0) return;
-  const remedy = `Restore a backup, or accept the above with \`${commandHint("store salvage", directory)}\`.`;
+  const remedy = `Restore a backup, or accept the above with \`${commandHint(`store salvage${options.store ? " --store URL" : ""}`, where.directory)}\`.`;
   throw new WaybillError("STORE_CORRUPT", `The store is damaged. ${remedy}`);
 }
 
 async function salvage(options: Confirmable): Promise<void> {
-  const result = await (await loadAtRest()).salvage(stoppedDirectoryOf(options), async (findings) => {
+  const result = await (await loadAtRest()).salvage(await whereaboutsOf(options), async (findings) => {
     if (options.yes) return;
     const preview = process.stdin.isTTY ? describe(findings, false) : [];
     for (const line of preview) process.stderr.write(`${printable(line)}\n`);
@@ -64,7 +66,7 @@ async function salvage(options: Confirmable): Promise<void> {
 }
 
 async function reset(what: keyof typeof RESETS, options: Confirmable): Promise<void> {
-  const oldCopy = await (await loadAtRest()).reset(stoppedDirectoryOf(options), what, async () => {
+  const oldCopy = await (await loadAtRest()).reset(await whereaboutsOf(options), what, async () => {
     if (!options.yes) await confirm(`This takes out of the store ${RESETS[what]}. The old store is kept.`);
   });
   await answer(options, { oldCopy }, [

@@ -2,6 +2,8 @@
 
 import type { z } from "zod";
 import type { Task } from "../base/clock.ts";
+import type { Registry } from "../cluster/database/registry.ts";
+import type { ClusterControl, ClusterView } from "../cluster/node/view.ts";
 import type { Policies, Policy, PolicyChanges } from "../router/policy.ts";
 import type { Router } from "../router/router.ts";
 import type { DestinationKind } from "../router/shard.ts";
@@ -48,8 +50,18 @@ export interface ManagedService {
   readonly listener: { readonly connections: number; maxConnections: number; isAccepting: boolean };
 }
 
+export interface ManagedCluster {
+  readonly view: ClusterView;
+  readonly control: ClusterControl;
+  readonly registry: Registry;
+  /** It may hold a password. */
+  readonly databaseUrl: string;
+}
+
 export interface Host {
+  /** On a node of a cluster it has no messages. A handler that is run for a shard is given that shard's. */
   readonly router: Router;
+  readonly cluster?: ManagedCluster | undefined;
   readonly settings: SettingsDesk;
   readonly services: readonly ManagedService[];
   /** Undefined for a broker in memory. */
@@ -64,6 +76,11 @@ export interface Host {
   stop(): void;
   /** Rejects if the broker could not start again. Otherwise resolves to what restarts it. */
   prepareRestart(): Promise<Task>;
+}
+
+/** Those that hold messages in this process. */
+export function routersOf({ router, cluster }: Pick<Host, "router" | "cluster">): Router[] {
+  return cluster === undefined ? [router] : Array.from(cluster.view.local.values(), (shard) => shard.router);
 }
 
 export interface Caller {

@@ -3,12 +3,11 @@
 import { expect, test } from "vitest";
 import { BlockKind, encodeArchive } from "../../src/backup/archive.ts";
 import { NO_FILES } from "../../src/backup/data-files.ts";
-import { restoreInto } from "../../src/backup/restore.ts";
 import { backUp, backupBlocks } from "../../src/backup/take.ts";
 import { MemoryLog } from "../../src/store/memory-log.ts";
 import { Row } from "../../src/store/row.ts";
 import { readAtRest } from "../../src/store/salvage/inspect.ts";
-import { backupOf, blocksOf, brokerFrom, collect } from "./backups.ts";
+import { backupOf, blocksOf, brokerFrom, collect, restoreInto } from "./backups.ts";
 import { message } from "./messages.ts";
 import { beginTransaction, bodiesOf, consumer, delayed, lettered, numbered, summary, withQueue } from "./scenes.ts";
 import { SimulatedBroker } from "./simulated-broker.ts";

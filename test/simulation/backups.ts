@@ -2,9 +2,11 @@
 
 import { Readable } from "node:stream";
 import { decodeArchive } from "../../src/backup/archive.ts";
-import { restoreInto } from "../../src/backup/restore.ts";
+import { BackupReader } from "../../src/backup/restore.ts";
 import { backUp } from "../../src/backup/take.ts";
+import type { Clock } from "../../src/base/clock.ts";
 import { FileLog } from "../../src/store/file-log.ts";
+import type { Log } from "../../src/store/log.ts";
 import { Random } from "./random.ts";
 import { SimulatedBroker } from "./simulated-broker.ts";
 import { SimulatedClock } from "./simulated-clock.ts";
@@ -28,4 +30,8 @@ export async function brokerFrom(blocks, settings = {}): Promise<SimulatedBroker
   const disk = new SimulatedDisk(clock, new Random(1));
   await clock.finish(restoreInto(journalOn(disk), blocks, clock));
   return SimulatedBroker.start({ settings, disk: (newClock, random) => disk.afterPowerCut(newClock, random) });
+}
+
+export function restoreInto(log: Log, blocks: AsyncIterable<Block>, clock?: Clock): Promise<void> {
+  return BackupReader.read(blocks, (backup) => backup.restoreInto(log, clock));
 }

@@ -7,16 +7,7 @@ import type { Task } from "../../base/clock.ts";
 import type { Reply } from "../../router/shard.ts";
 
 /** Every node keeps a copy of these. Their writes take turns across the cluster, so they are for what seldom changes. */
-export const MIRRORED_SPACES = [
-  "cluster",
-  "placements",
-  "demand",
-  "destinations",
-  "subscriptions",
-  "users",
-  "access",
-  "objects",
-] as const;
+export const MIRRORED_SPACES = ["cluster", "placements", "demand", "destinations", "subscriptions", "files"] as const;
 
 export type MirroredSpaceName = (typeof MIRRORED_SPACES)[number];
 export type SpaceName = MirroredSpaceName | "client-ids" | "routes" | "decisions";

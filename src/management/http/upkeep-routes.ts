@@ -7,7 +7,7 @@ import { messageOf, WaybillError } from "../../base/errors.ts";
 import { HEALTH_PATH, probeAnswer, READY_PATH, type Readiness } from "../../monitoring/health.ts";
 import { CONTENT_TYPE, scrape } from "../../monitoring/prometheus/scrape.ts";
 import type { ServiceContext } from "../../protocols/service.ts";
-import type { Host } from "../host.ts";
+import { type Host, routersOf } from "../host.ts";
 import type { Management } from "../management.ts";
 import type { AdminApp, AdminContext, AdminEnvironment } from "./exchange.ts";
 import { type Login, tokenOf } from "./login.ts";
@@ -20,7 +20,7 @@ export function mountUpkeep(app: AdminApp, service: ServiceContext, management: 
   const { host } = management;
   for (const path of [HEALTH_PATH, READY_PATH]) {
     app.get(path, (context) => {
-      const { status, body } = probeAnswer(path, readinessOf(host))!;
+      const { status, body } = probeAnswer(path, readinessOf(host), warningsOf(host))!;
       return context.json(body, status);
     });
   }
@@ -33,10 +33,16 @@ export function mountUpkeep(app: AdminApp, service: ServiceContext, management: 
   );
 }
 
-function readinessOf({ hasStarted, services }: Host): Readiness {
+function readinessOf({ hasStarted, services, router, cluster }: Host): Readiness {
   const forClients = services.filter(({ isAdmin }) => !isAdmin);
   if (!hasStarted()) return "starting";
+  if (cluster?.view.isServing === false) return "not-serving";
+  if (router.store.health().outage !== undefined) return "no-database";
   return forClients.some(({ listener }) => listener.isAccepting) ? "ready" : "not-accepting";
+}
+
+function warningsOf(host: Host): string[] {
+  return [...new Set(routersOf(host).flatMap(({ store }) => store.health().warnings))];
 }
 
 function mayScrape({ scrapers }: Host, login: Login): MiddlewareHandler<AdminEnvironment> {
@@ -53,7 +59,7 @@ function mayScrape({ scrapers }: Host, login: Login): MiddlewareHandler<AdminEnv
 const beingBackedUp = new WeakSet<Management>();
 
 async function* auditedBackup(context: AdminContext, management: Management): AsyncGenerator<Uint8Array> {
-  const { router, directory } = management.host;
+  const { router, directory, cluster } = management.host;
   const caller = { user: context.var.user.name, peer: context.env.peer.address };
   const audit = (outcome: "started" | "done" | "failed", result: string) =>
     management.record({ ...caller, operation: "backup", input: "{}", outcome, result });
@@ -63,9 +69,9 @@ async function* auditedBackup(context: AdminContext, management: Management): As
   beingBackedUp.add(management);
   let failure: string | undefined = "Its reader went away, or stopped reading.";
   try {
-    const { backUp } = await import("../../backup/take.ts");
     await audit("started", "A backup was asked for.");
-    yield* backUp(router.store, directory);
+    if (cluster === undefined) yield* (await import("../../backup/take.ts")).backUp(router.store, directory);
+    else yield* (await import("../../backup/database-backup.ts")).backUpCluster(cluster, directory!);
     failure = undefined;
   } catch (error) {
     failure = messageOf(error);

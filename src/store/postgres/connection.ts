@@ -11,6 +11,8 @@ const GOODBYE_PATIENCE_MS = 1000;
 /** Those of a server that is starting, stopping, overloaded or no longer the primary. */
 const PASSING_STATES = /^(08|57|40|53[23]00|55P03|25006)/;
 
+export const NO_SUCH_TABLE = "42P01";
+
 const types = new pg.TypeOverrides();
 types.setTypeParser(pg.types.builtins.INT8, Number);
 

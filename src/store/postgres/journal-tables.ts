@@ -5,6 +5,7 @@
 
 import type { Connection } from "./connection.ts";
 
+export const ALIGNMENT = 8;
 const TABLES_PER_STATEMENT = 50;
 
 export class JournalTables {
@@ -26,15 +27,24 @@ export class JournalTables {
     return `journal_${this.shardId}_damaged_${segment}_${offset}`;
   }
 
-  /** The numbers of those that exist. */
-  async list(connection: Connection, kind: "segment" | "checkpoint"): Promise<number[]> {
-    const rows = await connection.query<{ number: number }>(
-      `SELECT substring(relname FROM '\\d+$')::bigint AS number FROM pg_class
-       WHERE relnamespace = current_schema()::regnamespace AND relname ~ $1 ORDER BY 1`,
-      [`^journal_${this.shardId}_${kind}_\\d+$`],
+  /** Of those that exist. */
+  async names(connection: Connection, kind = "[a-z]+"): Promise<string[]> {
+    const rows = await connection.query<{ name: string }>(
+      `SELECT relname AS name FROM pg_class
+       WHERE relnamespace = current_schema()::regnamespace AND relkind = 'r' AND relname ~ $1`,
+      [`^journal_${this.shardId}_${kind}(_\\d+)+$`],
     );
-    return rows.map(({ number }) => number);
+    return rows.map(({ name }) => name);
   }
+
+  /** Their numbers, in order. */
+  async list(connection: Connection, kind: "segment" | "checkpoint"): Promise<number[]> {
+    return (await this.names(connection, kind)).map((name) => Number(name.split("_").at(-1))).sort((a, b) => a - b);
+  }
+}
+
+export function describeTable(table: string, place: string): string {
+  return `the table ${table} in ${place}`;
 }
 
 export function createTable(table: string): string {

@@ -2,6 +2,7 @@
 // goes when its holder's session does. Should a second get in while the first is cut off, the epoch stops the first.
 
 import { hostname } from "node:os";
+import type { Clock } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import { noteStoreElsewhere, refuseStoreInFiles } from "../data-directory.ts";
@@ -11,7 +12,7 @@ import { Line } from "./line.ts";
 import { PostgresLog, type PostgresLogOptions } from "./postgres-log.ts";
 import { prepareSchema } from "./schema.ts";
 
-const SHARD = "broker";
+export const LONE_SHARD = "broker";
 /** Long enough for the server to notice that a killed broker has gone. */
 const LOCK_WAIT_MS = 2000;
 const LOCK = "hashtextextended(current_setting('search_path'), 1)";
@@ -37,16 +38,8 @@ export async function openLoneStore(
   let epoch: number;
   try {
     await prepareSchema(first, "broker", logger);
-    for (let waitedMs = 0; !(await tryLock(first)); waitedMs += RETRY_MS) {
-      if (waitedMs >= LOCK_WAIT_MS) throw await inUse(first, database);
-      await new Promise<void>((resolve) => clock.after(RETRY_MS, resolve));
-    }
-    const [row] = await first.query<{ epoch: number }>(
-      `INSERT INTO shards (name, owner, epoch) VALUES ($1, $2, 1)
-       ON CONFLICT (name) DO UPDATE SET owner = excluded.owner, epoch = shards.epoch + 1 RETURNING epoch`,
-      [SHARD, `process ${process.pid} on ${hostname()}`],
-    );
-    epoch = row!.epoch;
+    await lockStore(first, clock);
+    epoch = await raiseEpoch(first, LONE_SHARD);
     if (directory !== undefined) await noteStoreElsewhere(directory, database.place);
   } catch (error) {
     await first.close();
@@ -67,7 +60,7 @@ export async function openLoneStore(
   }
   keepLock().catch(() => {});
 
-  const log = new PostgresLog({ ...options, shard: SHARD, epoch });
+  const log = new PostgresLog({ ...options, shard: LONE_SHARD, epoch });
   return {
     log,
     async close() {
@@ -78,15 +71,26 @@ export async function openLoneStore(
   };
 }
 
-async function tryLock(connection: Connection): Promise<boolean> {
-  return (await connection.query<{ isHeld: boolean }>(TRY_LOCK))[0]!.isHeld;
+/** Until the session ends. */
+export async function lockStore(connection: Connection, clock: Clock): Promise<void> {
+  for (let waitedMs = 0; waitedMs < LOCK_WAIT_MS; waitedMs += RETRY_MS) {
+    if ((await connection.query<{ isHeld: boolean }>(TRY_LOCK))[0]!.isHeld) return;
+    await new Promise<void>((resolve) => clock.after(RETRY_MS, resolve));
+  }
+  const [row] = await connection.query<{ owner: string }>("SELECT owner FROM shards WHERE name = $1", [LONE_SHARD]);
+  throw new WaybillError(
+    "STORE_LOCKED",
+    `The store in ${connection.place} is in use by another broker${row === undefined ? "" : ` (${quote(row.owner)})`}. ` +
+      "Stop that one, or add ?schema=NAME to the URL for another store.",
+  );
 }
 
-async function inUse(connection: Connection, { place }: Database): Promise<WaybillError> {
-  const [row] = await connection.query<{ owner: string }>("SELECT owner FROM shards");
-  return new WaybillError(
-    "STORE_LOCKED",
-    `The store in ${place} is in use by another broker${row === undefined ? "" : ` (${quote(row.owner)})`}. ` +
-      "Stop that one, or add ?schema=NAME to the URL for a store of this broker's own.",
+/** Makes the shard if need be, and takes it for this process. */
+export async function raiseEpoch(connection: Connection, shard: string): Promise<number> {
+  const [row] = await connection.query<{ epoch: number }>(
+    `INSERT INTO shards (name, owner, epoch) VALUES ($1, $2, 1)
+     ON CONFLICT (name) DO UPDATE SET owner = excluded.owner, epoch = shards.epoch + 1 RETURNING epoch`,
+    [shard, `process ${process.pid} on ${hostname()}`],
   );
+  return row!.epoch;
 }

@@ -12,9 +12,9 @@ import type { Logger } from "../../base/logger.ts";
 import { quote } from "../../base/text.ts";
 import { sizeOf } from "../disk.ts";
 import { CHECKPOINT, type Log, type LogContents, type LogHealth, type Space } from "../log.ts";
-import { type Connection, sqlStateOf } from "./connection.ts";
+import { type Connection, NO_SUCH_TABLE, sqlStateOf } from "./connection.ts";
 import { type Database, doesNotSync } from "./database.ts";
-import { createTable, JournalTables, readInto, sizesOf } from "./journal-tables.ts";
+import { ALIGNMENT, createTable, describeTable, JournalTables, readInto, sizesOf } from "./journal-tables.ts";
 import { Line } from "./line.ts";
 import { FENCED } from "./schema.ts";
 import { Warnings } from "./warnings.ts";
@@ -23,7 +23,6 @@ import { Warnings } from "./warnings.ts";
 const NO_LIMIT_BYTES = 2 ** 50;
 const CHECKPOINT_WRITE_BYTES = 256 * KIB;
 const CHECK_EVERY_MS = 900;
-const NO_SUCH_TABLE = "42P01";
 
 export interface PostgresLogOptions {
   readonly database: Database;
@@ -49,7 +48,7 @@ interface JournalRow {
 }
 
 export class PostgresLog implements Log {
-  readonly alignment = 8;
+  readonly alignment = ALIGNMENT;
   readonly #options: PostgresLogOptions;
   readonly #ending = new AbortController();
   /** Apart, so that neither a read nor a checkpoint keeps a sender waiting. */
@@ -161,7 +160,7 @@ export class PostgresLog implements Log {
     const table = this.#tables.damaged(segment, offset);
     await this.#write(createTable(table));
     await this.#insert(this.#upkeep, table, offset, [bytes]);
-    return this.#describeTable(table);
+    return describeTable(table, this.#options.database.place);
   }
 
   /** Never waits for the database. It is also when an idle log learns that the database or the shard has gone. */
@@ -184,7 +183,7 @@ export class PostgresLog implements Log {
   }
 
   describe(segment: number): string {
-    return this.#describeTable(this.#tableOf(segment));
+    return describeTable(this.#tableOf(segment), this.#options.database.place);
   }
 
   abandon(): void {
@@ -199,10 +198,6 @@ export class PostgresLog implements Log {
 
   #tableOf(segment: number): string {
     return segment === CHECKPOINT ? this.#tables.checkpoint(this.#checkpoint) : this.#tables.segment(segment);
-  }
-
-  #describeTable(table: string): string {
-    return `the table ${table} in ${this.#options.database.place}`;
   }
 
   #hold(): string {

@@ -13,7 +13,7 @@ const VERSION = 1;
 export const FENCED = "WB001";
 
 const SCHEMA = `
-  CREATE TABLE waybill (version int NOT NULL, use text NOT NULL);
+  CREATE TABLE waybill (version int NOT NULL, use text NOT NULL, is_restoring bool NOT NULL);
 
   CREATE TABLE shards (
     id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -56,13 +56,34 @@ interface Survey {
 
 /** Makes the tables unless they are there, and checks that they and the server will do. Any number may call it at once. */
 export async function prepareSchema(connection: Connection, use: SchemaUse, logger: Logger): Promise<void> {
-  const { place } = connection;
+  await inTurn(connection, async (survey) => {
+    if (survey.hasTables) await checkSchema(connection, use);
+    else await createSchema(connection, use, survey, false);
+    for (const risk of risksOf(survey)) logger.warn({ database: connection.place }, risk);
+  });
+}
+
+/** Makes the tables, or takes over those of a restore that did not end. `lock` must keep out any other restore. */
+export async function beginRestore(connection: Connection, use: SchemaUse, lock: () => Promise<void>): Promise<void> {
+  await inTurn(connection, async (survey) => {
+    if (!survey.hasTables) await createSchema(connection, use, survey, true);
+    const marks = await marksOf(connection);
+    if (marks.is_restoring && marks.use === use) return lock();
+    throw new WaybillError(
+      "IN_USE",
+      `${connection.place} has a store, which a restore never replaces. Add ?schema=NAME to the URL for a new one.`,
+    );
+  });
+}
+
+export async function endRestore(connection: Connection): Promise<void> {
+  await connection.query("UPDATE waybill SET is_restoring = false");
+}
+
+async function inTurn(connection: Connection, work: (survey: Survey) => Promise<void>): Promise<void> {
   await connection.query("SELECT pg_advisory_lock(hashtextextended(current_setting('search_path'), 0))");
   try {
-    const survey = (await connection.query<Survey>(SURVEY))[0]!;
-    if (survey.hasTables) await checkSchema(connection, use);
-    else await createSchema(connection, use, survey);
-    for (const risk of risksOf(survey)) logger.warn({ database: place }, risk);
+    await work((await connection.query<Survey>(SURVEY))[0]!);
   } finally {
     if (!connection.hasEnded)
       await connection.query("SELECT pg_advisory_unlock(hashtextextended(current_setting('search_path'), 0))");
@@ -71,9 +92,13 @@ export async function prepareSchema(connection: Connection, use: SchemaUse, logg
 
 /** Undefined if Waybill has made no tables there. */
 export async function useOfSchema(connection: Connection): Promise<SchemaUse | undefined> {
-  if (!(await connection.query<Survey>(SURVEY))[0]!.hasTables) return undefined;
-  const { version, use } = (await connection.query<{ version: number; use: SchemaUse }>("TABLE waybill"))[0]!;
-  if (version <= VERSION) return use;
+  return (await connection.query<Survey>(SURVEY))[0]!.hasTables ? (await marksOf(connection)).use : undefined;
+}
+
+async function marksOf(connection: Connection): Promise<{ use: SchemaUse; is_restoring: boolean }> {
+  const [marks] = await connection.query<{ version: number; use: SchemaUse; is_restoring: boolean }>("TABLE waybill");
+  const { version } = marks!;
+  if (version <= VERSION) return marks!;
   throw new WaybillError(
     "STORE_TOO_NEW",
     `The tables in ${connection.place} have version ${version}, and this Waybill reads up to ${VERSION}. ` +
@@ -81,8 +106,12 @@ export async function useOfSchema(connection: Connection): Promise<SchemaUse | u
   );
 }
 
-async function checkSchema(connection: Connection, wanted: SchemaUse): Promise<void> {
-  const use = await useOfSchema(connection);
+export async function checkSchema(connection: Connection, wanted: SchemaUse): Promise<void> {
+  const { use, is_restoring } = await marksOf(connection);
+  if (is_restoring) {
+    const remedy = "Wait for it, or if it was interrupted, run it again.";
+    throw new WaybillError("DATABASE_UNSUITABLE", `A restore into ${connection.place} has not ended. ${remedy}`);
+  }
   if (use === wanted) return;
   const flag = use === "cluster" ? "--cluster" : "--store";
   throw new WaybillError(
@@ -92,7 +121,7 @@ async function checkSchema(connection: Connection, wanted: SchemaUse): Promise<v
   );
 }
 
-async function createSchema(connection: Connection, use: SchemaUse, survey: Survey): Promise<void> {
+async function createSchema(connection: Connection, use: SchemaUse, survey: Survey, isRestoring: boolean) {
   const { schema, hasSchema, encoding } = survey;
   const refuse = (problem: string, cause?: unknown): never => {
     throw new WaybillError("DATABASE_UNSUITABLE", `The database ${connection.place} ${problem}.`, { cause });
@@ -102,7 +131,7 @@ async function createSchema(connection: Connection, use: SchemaUse, survey: Surv
   try {
     const create = hasSchema ? "" : `CREATE SCHEMA ${schema};`;
     const tables = use === "cluster" ? SCHEMA + CLUSTER_SCHEMA : SCHEMA;
-    await connection.query(`${create} ${tables} INSERT INTO waybill VALUES (${VERSION}, '${use}')`);
+    await connection.query(`${create} ${tables} INSERT INTO waybill VALUES (${VERSION}, '${use}', ${isRestoring})`);
   } catch (error) {
     const state = sqlStateOf(error);
     if (state === "42501" || state === "42P06")
