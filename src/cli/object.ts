@@ -56,6 +56,15 @@ export function addObjectCommands(program: Command): void {
   for (const [name, { summary }] of operationEntries.filter(([name]) => name.startsWith("object."))) {
     defineOperation(noun.command(name.slice("object.".length)).description(summary), name as OperationName, channel);
   }
+  const importing = noun
+    .command("import")
+    .description("add or update every object that a file or another place has")
+    .argument("<from>", "a file in the form of objects.yaml, or any other place")
+    .option("--dry-run", "only say what would change")
+    .option("--force", "even if an object is read-only");
+  channel.addOptions(importing).action(async (from: string, options: ObjectOptions) => {
+    await (await import("./object-import.ts")).importObjects(from, await placeOf(options), options);
+  });
 }
 
 /** A flag outranks a variable, and the variable that is only for objects outranks those that name a broker. */

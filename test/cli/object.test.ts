@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { openDirectory } from "../../src/directory/index.ts";
 import { testDirectory } from "../support/test-directory.ts";
 import { expectOneLineFailure, outputOf, waybill } from "./waybill-command.ts";
 
@@ -46,4 +47,29 @@ test.each([
   ["list --objects ldap://127.0.0.1", /base entry/],
 ])("`object %s` is bad usage", async (line, message) => {
   expectOneLineFailure(await waybill(["object", ...line.split(" ")]), 2, message);
+});
+
+test("B200: a file of objects is previewed and imported, and a conflict changes nothing", async () => {
+  const cwd = testDirectory();
+  const [from, to] = ["from.yaml", "to.yaml"].map((name) => openDirectory(join(cwd, name)));
+  await from.add("same", { type: "queue", name: "q" });
+  await from.add("new", { type: "topic", name: "t", readOnly: true });
+  await from.add("broker", { type: "factory", url: "amqp://new", user: "app" });
+  await to.add("same", { type: "queue", name: "q" });
+  await to.add("Broker", { type: "factory", url: "amqp://old", user: "app", password: "kept", clientId: "gone" });
+  await to.add("new", { type: "queue", name: "t" });
+  const command = ["object", "import", "from.yaml", "--objects", "to.yaml"];
+  expectOneLineFailure(await waybill(command, { cwd }), 2, /Nothing was imported. "new" is there already as a queue/);
+  await to.remove("new");
+  const before = await to.list();
+  expect(await outputOf([...command, "--dry-run"], { cwd })).toBe(
+    "update  broker\nadd     new\nkeep    same\nThat would make 2 changes.\n",
+  );
+  expect(await to.list()).toEqual(before);
+  await outputOf(command, { cwd });
+  expect((await to.list({ passwords: true })).map(({ attributes, readOnly }) => [attributes, readOnly])).toEqual([
+    [{ urls: ["amqp://new"], user: "app", password: "kept" }, false],
+    [{ name: "t" }, true],
+    [{ name: "q" }, false],
+  ]);
 });
