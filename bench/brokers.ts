@@ -1,12 +1,10 @@
 // The brokers that the benchmark can run, behind one interface.
 
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { about } from "../src/base/about.ts";
 import { type BrokerProcessOptions, startBrokerProcess } from "../test/support/broker-process.ts";
 import { installArtemis, startArtemis } from "../test/support/peers/artemis.ts";
 import type { Peer, PeerOptions } from "../test/support/peers/peer.ts";
 import { installRabbitMq, startRabbitMq } from "../test/support/peers/rabbitmq.ts";
-import { projectRoot } from "../test/support/tools/paths.ts";
 
 export type WaybillOptions = Pick<BrokerProcessOptions, "nodeFlags" | "settings">;
 
@@ -29,10 +27,9 @@ export type BrokerId = keyof typeof BROKERS;
 export const BROKER_IDS = Object.keys(BROKERS) as BrokerId[];
 
 async function startWaybill({ cpu, nodeFlags, settings }: PeerOptions & WaybillOptions): Promise<Peer> {
-  const { version } = JSON.parse(readFileSync(join(projectRoot, "package.json"), "utf8"));
   const broker = await startBrokerProcess({ cpu, nodeFlags, settings });
   return {
-    version: `${version} (Node ${process.versions.node})`,
+    version: `${about.version} (Node ${process.versions.node})`,
     pid: broker.pid,
     port: broker.ports.amqp,
     otherPorts: broker.ports,

@@ -57,8 +57,15 @@ async function prepare(client: Connection, xid: string): Promise<void> {
   await session.resource.prepare(xid);
 }
 
+export const STOPPING_STEPS: Step[] = [
+  ["queue.pause", { all: true }, "all"],
+  ["queue.resume", { all: true }, "all"],
+  ["broker.pause", {}],
+  ["broker.resume", {}, "after that"],
+];
+
 /**
- * Every operation but the three whose purpose is to stop delivery. The steps of one array are timed together,
+ * Every operation but those whose purpose is to stop delivery. The steps of one array are timed together,
  * since the first would keep a bystander from connecting.
  */
 export async function* stepsOn(manage: Manage, { messages }: SceneSize): AsyncGenerator<Step[]> {

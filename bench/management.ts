@@ -2,6 +2,7 @@
 // and the commands, and what the history of messages costs.
 
 import { execFile } from "node:child_process";
+import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
 import { manageAt } from "../src/cli/admin-client.ts";
 import { findAdmin } from "../src/cli/find-admin.ts";
@@ -12,7 +13,7 @@ import type { WaybillOptions } from "./brokers.ts";
 import { formatNumber, formatTable, formatVerdict } from "./format.ts";
 import { LOADS } from "./loads.ts";
 import { cpuMicroseconds, type Pinning } from "./machine.ts";
-import { buildScene, type SceneSize, stepsOn } from "./management-scene.ts";
+import { buildScene, type SceneSize, STOPPING_STEPS, stepsOn } from "./management-scene.ts";
 import { loginOptions, moveMessages } from "./move-messages.ts";
 import { longestWaitMs } from "./scale-trial.ts";
 
@@ -62,13 +63,39 @@ async function measureOperations(plan: ManagementPlan): Promise<string> {
       console.error(rows.at(-1)!.join("  "));
     }
   }
-  await broker.stop();
+  // These are there to stop delivery, so nobody waits beside them.
+  for (const [name, input, note] of STOPPING_STEPS) {
+    untimed.delete(name);
+    const ms = await timed(() => (manage as Manage)(name, input as never));
+    rows.push([note ? `${name}: ${note}` : name, `${formatNumber(ms)} ms`, ""]);
+  }
+  for (const [name, ms] of await timeRestartAndStop(broker, manage)) {
+    untimed.delete(name);
+    rows.push([`${name}: to its end`, `${formatNumber(ms)} ms`, ""]);
+  }
   return [
     `${formatNumber(plan.queues)} queues, each with a consumer, and one of ${formatNumber(plan.messages)} messages.`,
     formatTable(["Operation", "Time", "Another client's longest round trip"], rows),
     `${formatVerdict("Longest round trip", longestMs, LIMITS.waitMs, "ms")}. Left out: ${[...untimed].join(", ")}.`,
     commands,
   ].join("\n\n");
+}
+
+async function timeRestartAndStop({ dataDir: data, exited }: BrokerProcess, manage: Manage) {
+  // Each start has a new login.
+  const { authorization } = await findAdmin({ data });
+  const hasStarted = async () =>
+    (await findAdmin({ data }).catch(() => ({ authorization }))).authorization !== authorization;
+  const restartMs = await timed(async () => {
+    await manage("broker.restart", { confirm: true });
+    while (!(await hasStarted())) await delay(10);
+  });
+  const again = manageAt(await findAdmin({ data }));
+  const stopMs = await timed(() => Promise.all([again("broker.stop", { confirm: true }), exited]));
+  return [
+    ["broker.restart", restartMs],
+    ["broker.stop", stopMs],
+  ] as const;
 }
 
 async function timeCommands({ dataDir }: BrokerProcess): Promise<string> {
