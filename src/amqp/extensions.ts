@@ -32,6 +32,9 @@ export const RELOADED = "x-opt-waybill-reloaded";
 /** A delivery annotation: how often the message had been forwarded before this time. */
 export const HOPS = "x-opt-waybill-hops";
 
+/** A message annotation: the topic that a wildcard subscriber got the message from, where its `to` does not say. */
+export const TOPIC = "x-opt-waybill-topic";
+
 export const ErrorInfo = { code: "waybill:code", reason: "waybill:reason" } as const;
 
 /** On a numbered link, the answered and unanswered numbers in use are never further apart than this. */

@@ -1,6 +1,6 @@
 // The properties and annotations by which a sender asks the broker for something.
 
-import { RELOADED } from "../amqp/extensions.ts";
+import { RELOADED, TOPIC } from "../amqp/extensions.ts";
 import { numberOf, scalar, textOf, type Value } from "../amqp/values.ts";
 import { Writer } from "../amqp/writer.ts";
 import { type Envelope, Property } from "./envelope.ts";
@@ -14,6 +14,7 @@ const JMS_TYPE_KEY = Buffer.from(JMS_TYPE);
 const UNIT_KEY = Buffer.from(UNIT_OF_ORDER);
 const DUPLICATE_ID_KEY = Buffer.from(DUPLICATE_ID);
 const RELOADED_KEY = Buffer.from(RELOADED);
+const TOPIC_KEY = Buffer.from(TOPIC);
 const DELIVERY_TIME = Buffer.from("x-opt-delivery-time");
 const DELIVERY_DELAY = Buffer.from("x-opt-delivery-delay");
 const WISHES = {
@@ -32,6 +33,12 @@ export function namedUnitOf(message: Envelope): string | undefined {
 
 export function groupOf(message: Envelope): string | undefined {
   return (message.has(Property.groupId) && textOf(message.property(Property.groupId))) || undefined;
+}
+
+/** The address of the topic that the message names. The broker sees to it that a wildcard subscriber can trust this. */
+export function topicOf(message: Envelope): string | undefined {
+  const named = textOf(message.annotation(TOPIC_KEY)) ?? textOf(message.property(Property.to));
+  return named === undefined || named.startsWith("/topic/") ? named : `/topic/${named}`;
 }
 
 export function jmsTypeOf(message: Envelope): Value | undefined {

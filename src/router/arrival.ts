@@ -1,5 +1,6 @@
 // What a message becomes as it arrives: changed as its destination's settings ask, and summed up in a row.
 
+import { TOPIC } from "../amqp/extensions.ts";
 import type { Value } from "../amqp/values.ts";
 import { Writer } from "../amqp/writer.ts";
 import type { Clock } from "../base/clock.ts";
@@ -8,7 +9,7 @@ import { LONGEST_NAME } from "../base/name-pattern.ts";
 import { dataBytesOf } from "../message/body-data.ts";
 import { writeEdited } from "../message/edit.ts";
 import { Envelope, Property } from "../message/envelope.ts";
-import { dueAtOf, groupOf, namedUnitOf, UNIT_OF_ORDER } from "../message/jms-fields.ts";
+import { dueAtOf, groupOf, namedUnitOf, topicOf, UNIT_OF_ORDER } from "../message/jms-fields.ts";
 import { ANY_REPORT, MessageFlag, MqProperty, Reason, ReportLevels, ReportOption } from "../message/mq/constants.ts";
 import { integerValue, invalidMessage, type MqDescriptor } from "../message/mq/descriptor.ts";
 import { END_OF_TIME, type Row, RowFlag } from "../store/row.ts";
@@ -29,7 +30,7 @@ const out = new Writer();
 /** The message itself, or a changed copy that is valid until the next call. */
 export function withOverrides(
   message: Envelope,
-  { overrides, policy }: Destination,
+  { overrides, policy, wildcards, address }: Destination,
   defaultUnit: string | undefined,
   descriptor: MqDescriptor | undefined,
 ): Envelope {
@@ -38,10 +39,11 @@ export function withOverrides(
   if (unit !== undefined && (namedUnitOf(message) ?? groupOf(message)) === undefined) {
     applicationProperties = new Map(applicationProperties).set(UNIT_OF_ORDER, unit);
   }
-  if (!overrides && applicationProperties === undefined) return message;
+  const annotations = wildcards > 0 && topicOf(message) !== address ? new Map([[TOPIC, address]]) : undefined;
+  if (!overrides && (applicationProperties ?? annotations) === undefined) return message;
   const { overridePersistent: durable, overridePriority: priority, overrideTimeToLive: ttl } = policy;
   out.release();
-  writeEdited(out, message, { durable, priority, ttl, applicationProperties });
+  writeEdited(out, message, { durable, priority, ttl, applicationProperties, annotations });
   return edited.read(out.bytes, 0, out.length);
 }
 

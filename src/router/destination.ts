@@ -46,6 +46,8 @@ export class Destination {
   idleSince = 0;
   /** Its own, and those of the patterns that match it. */
   readonly feeds = new Set<Feed>();
+  /** How many of the feeds are a pattern's. */
+  wildcards = 0;
   #isClosed: boolean;
   /** Undefined after a change. `queues` is there if no feed has a filter. */
   #routes: { readonly feeds: Feed[]; readonly queues: Queue[] | undefined } | undefined;
@@ -71,6 +73,7 @@ export class Destination {
   }
 
   addFeed(feed: Feed): void {
+    if (!this.#owns(feed) && !this.feeds.has(feed)) this.wildcards++;
     this.feeds.add(feed);
     this.#routes = undefined;
     if (!this.#owns(feed)) return;
@@ -88,6 +91,7 @@ export class Destination {
   }
 
   removeFeed(feed: Feed): void {
+    if (!this.#owns(feed) && this.feeds.has(feed)) this.wildcards--;
     if (this.feeds.delete(feed)) this.#routes = undefined;
     this.used ||= this.#owns(feed);
   }

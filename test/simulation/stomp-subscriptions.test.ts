@@ -1,6 +1,7 @@
 // STOMP subscriptions and temporary destinations, in the spellings of other brokers (A90).
 
 import { expect, test } from "vitest";
+import { message } from "./messages.ts";
 import { SimulatedBroker } from "./simulated-broker.ts";
 import { StompPeer } from "./stomp-peer.ts";
 
@@ -47,6 +48,19 @@ test("a subscription belongs to its user, and so does an id such as sub-0", asyn
   const both = [await subscribe("ann", { durable: true }), await subscribe("bob", { durable: true })];
   await both[0].put(destination, "a");
   expect(both.map(({ texts }) => texts)).toEqual([["a"], ["a"]]);
+});
+
+test("a wildcard subscriber learns the true topic, whatever an AMQP sender says or leaves out", async () => {
+  const broker = await SimulatedBroker.start();
+  const client = await StompPeer.connect(broker);
+  await client.ask("SUBSCRIBE", { id: "all", destination: "/topic/price.>" });
+  const forged = { fields: { to: "price.oil" }, annotations: { "x-opt-waybill-topic": "/topic/price.gold" } };
+  const sent = [{}, { fields: { to: "price.gold" } }, forged, { fields: { to: "price.oil" } }].map((parts) =>
+    message("x", parts),
+  );
+  await broker.send("/topic/price.oil", ...sent, message("x".repeat(300_000)));
+  await broker.until(() => client.messages.length === 5);
+  expect(client.messages.map(({ headers }) => headers.destination)).toEqual(Array(5).fill("/topic/price.oil"));
 });
 
 test("selectors, wildcards, no-local and the kinds of Artemis choose the messages", async () => {

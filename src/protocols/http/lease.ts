@@ -6,9 +6,10 @@ import type { Timer } from "../../base/clock.ts";
 import type { WaybillError } from "../../base/errors.ts";
 import { isPattern } from "../../base/name-pattern.ts";
 import type { Envelope } from "../../message/envelope.ts";
+import { topicOf } from "../../message/jms-fields.ts";
 import type { ConsumerSink, Piece, SessionConsumer, Settlement } from "../../session/session.ts";
 import type { HeaderList } from "../text/header-list.ts";
-import { topicOf } from "../text/headers-from-head.ts";
+
 import { Header } from "../text/standard-headers.ts";
 import { TextReceiver, type TextSink } from "../text/text-receiver.ts";
 import { answerEmpty } from "./answers.ts";

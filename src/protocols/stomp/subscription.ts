@@ -6,10 +6,11 @@ import type { WaybillError } from "../../base/errors.ts";
 import { isPattern } from "../../base/name-pattern.ts";
 import { SlidingMap } from "../../base/sliding-map.ts";
 import { type Envelope, Property } from "../../message/envelope.ts";
+import { topicOf } from "../../message/jms-fields.ts";
 import type { ConsumerSink, Piece, SessionConsumer, Settlement, Transaction } from "../../session/session.ts";
 import { ACCEPT } from "../settlements.ts";
 import { appendDigits, HeaderList } from "../text/header-list.ts";
-import { topicOf } from "../text/headers-from-head.ts";
+
 import { withoutOptions } from "../text/jms-address.ts";
 import { Header } from "../text/standard-headers.ts";
 import { TextReceiver, type TextSink } from "../text/text-receiver.ts";

@@ -3,7 +3,7 @@
 import { decodeValue } from "../../amqp/decode.ts";
 import { FULL_CODES, STRING8, SYMBOL8, WIDE } from "../../amqp/format-codes.ts";
 import { Reader } from "../../amqp/reader.ts";
-import { numberOf, textOf, type Value } from "../../amqp/values.ts";
+import { numberOf, type Value } from "../../amqp/values.ts";
 import { readU32 } from "../../base/bytes.ts";
 import { type Envelope, enterMap, Property } from "../../message/envelope.ts";
 import { MqProperty } from "../../message/mq/constants.ts";
@@ -68,12 +68,6 @@ function addRareProperty(headers: HeaderList, message: Envelope, property: numbe
     headers.add(Header.groupSequence, headerText(value));
     headers.add(JMS_GROUP_SEQUENCE, String((numberOf(value) ?? 0) | 0));
   }
-}
-
-/** Where a message that came through a wildcard was sent, if its sender said. */
-export function topicOf(message: Envelope): string | undefined {
-  const to = textOf(message.property(Property.to));
-  return to === undefined || to.startsWith("/topic/") ? to : `/topic/${to}`;
 }
 
 export function addContentType(headers: HeaderList, message: Envelope): void {
