@@ -33,6 +33,7 @@ const COMMANDS = [
   "trace ID:absent",
   "queue pause queue.0",
 ];
+const COMMAND_ROUNDS = 5;
 const [TRACE_TURNS, MESSAGES_PER_TURN] = [40, 100_000];
 
 export async function measureManagement(plan: ManagementPlan): Promise<string> {
@@ -101,14 +102,16 @@ async function timeRestartAndStop({ dataDir: data, exited }: BrokerProcess, mana
 async function timeCommands({ dataDir }: BrokerProcess): Promise<string> {
   // Node would read all of NODE_EXTRA_CA_CERTS at each start, if that is set.
   const node = (...words: string[]) => promisify(execFile)(process.execPath, words, { env: {} });
-  const medians: number[] = [];
-  for (const words of COMMANDS) {
-    const run = () => node(waybillCommand, ...words.split(" "), "--data", dataDir);
-    medians.push(median([await timed(run), await timed(run), await timed(run)]));
+  const times = COMMANDS.map((): number[] => []);
+  // In rounds, so that a busy moment of the machine does not fall on one command alone.
+  for (let round = 0; round < COMMAND_ROUNDS; round++) {
+    for (const [i, words] of COMMANDS.entries())
+      times[i]!.push(await timed(() => node(waybillCommand, ...words.split(" "), "--data", dataDir)));
   }
+  const medians = times.map((own) => median(own));
   const rows = COMMANDS.map((words, i) => [`waybill ${words}`, `${formatNumber(medians[i]!)} ms`]);
   const verdict = formatVerdict("Slowest command", Math.max(...medians), LIMITS.commandMs, "ms");
-  return `${formatTable(["Command", "Median of 3"], rows)}\n\n${verdict}`;
+  return `${formatTable(["Command", `Median of ${COMMAND_ROUNDS}`], rows)}\n\n${verdict}`;
 }
 
 /** The two brokers take turns, so that both meet the same noise. The first turns are not counted. */
