@@ -3,6 +3,7 @@
 import type { z } from "zod";
 import type { Task } from "../base/clock.ts";
 import type { Registry } from "../cluster/database/registry.ts";
+import type { Members } from "../cluster/distributed/members.ts";
 import type { ClusterControl, ClusterView } from "../cluster/node/view.ts";
 import type { Policies, Policy, PolicyChanges } from "../router/policy.ts";
 import type { Router } from "../router/router.ts";
@@ -51,6 +52,7 @@ export interface ManagedService {
 }
 
 export interface ManagedCluster {
+  readonly front?: { readonly members: Members };
   readonly view: ClusterView;
   readonly control: ClusterControl;
   readonly registry: Registry;

@@ -9,6 +9,7 @@ import { brokerHandlers } from "./handlers/broker.ts";
 import { clientHandlers } from "./handlers/clients.ts";
 import { destinationHandlers } from "./handlers/destinations.ts";
 import { directoryOf, fileHandlers } from "./handlers/files.ts";
+import { memberHandlers } from "./handlers/members.ts";
 import { messageChangeHandlers } from "./handlers/message-changes.ts";
 import { messageViewHandlers } from "./handlers/message-views.ts";
 import { objectHandlers } from "./handlers/objects.ts";
@@ -39,6 +40,7 @@ export class Management {
     this.#handlers = {
       ...brokerHandlers,
       ...destinationHandlers,
+      ...memberHandlers,
       ...subscriptionHandlers,
       ...messageViewHandlers,
       ...messageChangeHandlers,

@@ -2,7 +2,8 @@
 
 import type { Task } from "../../base/clock.ts";
 import { StoppableClock } from "../../base/stoppable-clock.ts";
-import type { ClientDetails, Reply, Shard, ShardClient, User } from "../../router/shard.ts";
+import type { Address, ClientDetails, Reply, Shard, ShardClient, User } from "../../router/shard.ts";
+import { Members } from "../distributed/members.ts";
 import { Routes } from "../distributed/routes.ts";
 import { Steward } from "../distributed/steward.ts";
 import type { LocalShard } from "../node/view.ts";
@@ -20,9 +21,9 @@ const TICK_MS = 250;
 
 /** It must be there before any shard opens. */
 export class Front implements Shard {
-  readonly options: FrontOptions;
   readonly placements: Placements;
-  readonly steward: Steward;
+  readonly members: Members;
+  readonly #options: FrontOptions;
   readonly #clock: StoppableClock;
   readonly #parts: ClientParts;
   readonly #stops: Task[];
@@ -39,9 +40,9 @@ export class Front implements Shard {
     const steward = new Steward(options, { placements, places, routes, subscriptions });
     const keeper = new PlacementKeeper(options, placements, (address) => steward.look(address));
     const clientIds = new ClusterClientIds(options, (done) => this.flush(done));
-    this.options = options;
+    this.#options = options;
     this.placements = placements;
-    this.steward = steward;
+    this.members = new Members(options, placements);
     this.#clock = clock;
     this.#parts = { placements, places, routes, book, clientIds };
 
@@ -76,12 +77,12 @@ export class Front implements Shard {
 
   connect(details: ClientDetails, reply: Reply<ShardClient>): void {
     const parts = this.#parts;
-    parts.clientIds.claim(details, (error) => reply(error ?? new FrontClient(this.options, parts, details)));
+    parts.clientIds.claim(details, (error) => reply(error ?? new FrontClient(this.#options, parts, details)));
   }
 
   /** For the shards that are at hand. What a client must hear of the others, its own flush waits for. */
   flush(done: Task): void {
-    const { view, reach } = this.options;
+    const { view, reach } = this.#options;
     const shards = [...view.shards.keys()].filter((shard) => isAtHand(view, shard));
     gather(
       shards,
@@ -90,12 +91,22 @@ export class Front implements Shard {
     );
   }
 
+  /** The one shard that has the destination, seen from `from`. Undefined if it has several, or is not known here. */
+  shardFor(address: Address, from: string): string | undefined {
+    const kind = this.placements.kindOf(address);
+    if (kind === undefined) return undefined;
+    const named = { kind, name: address.name };
+    if (this.placements.scopeOf(named) !== "placed") return from;
+    const { members, step, absentFrom } = this.placements.find(named) ?? {};
+    return members?.length === 1 && step === undefined && absentFrom === undefined ? members[0]!.shard : undefined;
+  }
+
   recover(user: User, reply: Reply<string[]>): void {
-    this.options.transactions.recover(user, reply);
+    this.#options.transactions.recover(user, reply);
   }
 
   decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void {
-    this.options.transactions.decide(xid, commit, user, reply);
+    this.#options.transactions.decide(xid, commit, user, reply);
   }
 
   stop(): void {

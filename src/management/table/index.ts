@@ -6,12 +6,14 @@ import { clientOperations } from "./clients.ts";
 import { destinationOperations } from "./destinations.ts";
 import { fileOperations } from "./files.ts";
 import type { Operation } from "./form.ts";
+import { memberOperations } from "./members.ts";
 import { messageOperations } from "./messages.ts";
 import { objectOperations } from "./objects.ts";
 
 export const operations = {
   ...brokerOperations,
   ...destinationOperations,
+  ...memberOperations,
   ...messageOperations,
   ...clientOperations,
   ...fileOperations,
@@ -35,6 +37,7 @@ export const NOUNS = {
   audit: "see who changed what",
   queue: "see and manage queues",
   topic: "see and manage topics",
+  member: "see, add, drain or remove the members of a destination in a cluster",
   subscription: "see, purge or delete subscriptions",
   message: "browse, move, replay or delete messages",
   scheduled: "see or cancel messages that are not due yet",
