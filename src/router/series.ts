@@ -5,8 +5,11 @@ import { NUMBERS_REMEMBERED } from "../amqp/extensions.ts";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { Note } from "../store/row.ts";
+import { packGaps, unpackGaps } from "./gap-bits.ts";
 import type { Entry, Ledger } from "./ledger.ts";
 import type { History, SeriesRequest, ShardSeries } from "./shard.ts";
+
+const MOST_LISTED = 64;
 
 export interface HeldSeriesRequest extends SeriesRequest {
   /** Marks the series as one node's, which may go on with it after a move unless another has opened it since. */
@@ -14,7 +17,7 @@ export interface HeldSeriesRequest extends SeriesRequest {
   readonly continues?: boolean | undefined;
 }
 
-/** Which numbers took effect. Stored as the last, the gaps, and then any holder. */
+/** Which numbers took effect. Stored as the last, the gaps or their bits, and then any holder. */
 class Tally implements Note {
   last = 0;
   gaps: number[] = [];
@@ -27,13 +30,16 @@ class Tally implements Note {
     const tally = new Tally();
     const stored = JSON.parse(entry.note.text);
     if (typeof stored.at(-1) === "string") tally.holder = stored.pop();
-    [tally.last, ...tally.gaps] = stored;
+    const [last, ...gaps] = stored;
+    tally.last = last;
+    tally.gaps = gaps[0]?.bits === undefined ? gaps : unpackGaps(last, gaps[0].bits);
     entry.note = tally;
     return tally;
   }
 
   get text(): string {
-    return JSON.stringify([this.last, ...this.gaps, ...(this.holder === undefined ? [] : [this.holder])]);
+    const gaps = this.gaps.length > MOST_LISTED ? [{ bits: packGaps(this.last, this.gaps) }] : this.gaps;
+    return JSON.stringify([this.last, ...gaps, ...(this.holder === undefined ? [] : [this.holder])]);
   }
 
   record(number: number): void {

@@ -35,6 +35,15 @@ test("a new link learns which sends were refused, even after a restart", async (
   expect(historyOf(await attach(broker, 7))).toEqual([6, 2, 3, 5, 5]);
 });
 
+test("hundreds of gaps outlast a restart", async () => {
+  const broker = await withQueue({ maxMessageSize: 10 });
+  const sender = await attach(broker, 1);
+  for (let number = 1; number <= 500; number++) sender.send(message(number % 5 < 2 ? "a" : "x".repeat(100)));
+  await broker.run();
+  const gaps = Array.from({ length: 100 }, (_, i) => [5 * i + 2, 5 * i + 4]).flat();
+  expect(historyOf(await attach(await broker.restart("power cut"), 501))).toEqual([500, ...gaps]);
+});
+
 test("wherever the power is cut, the last number is that of the last message in the queue", async () => {
   const broker = await withQueue();
   const sender = await attach(broker, 1);
