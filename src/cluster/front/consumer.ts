@@ -172,7 +172,8 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
     }
     for (const feeder of this.#feeders) if (!shards.includes(feeder.shard)) this.#drop(feeder);
     this.#chooseHome();
-    for (const shard of shards) {
+    // A call that waited for a shard that is down would hold up the whole connection's flushes.
+    for (const shard of shards.filter((one) => isAtHand(this.#connection.options.view, one))) {
       if (!this.#avoided.has(shard) && !this.#feeders.some((feeder) => feeder.shard === shard)) this.#openFeeder(shard);
     }
     this.reviewDrain();

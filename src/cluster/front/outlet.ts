@@ -58,6 +58,7 @@ export class Outlet implements PlaceLink {
   /** A full member that a message had to go to, and whose room the sender must now wait for. */
   #overfilled: Leg | undefined;
   #largeMessage: Work | undefined;
+  #isOpen = false;
   #isClosed = false;
 
   constructor(connection: Connection, located: Located, request: OutletRequest, listener: ProducerListener) {
@@ -92,6 +93,7 @@ export class Outlet implements PlaceLink {
     const atHand = shards.filter((shard) => isAtHand(view, shard));
     const open = (shard: string, done: (leg: Leg) => void) => this.#openLeg(shard, done);
     gather(atHand.length > 0 ? atHand : shards.slice(0, 1), open, (legs) => {
+      this.#isOpen = true;
       const errors = legs.flatMap(({ error }) => error ?? []);
       reply(errors.length === legs.length ? errors[0] : errors.find((error) => !isOfOneShard(error)));
     });
@@ -153,6 +155,7 @@ export class Outlet implements PlaceLink {
       if (!this.#legs.has(shard) && !this.#avoided.has(shard) && isAtHand(view, shard)) this.#openLeg(shard);
     }
     this.#connection.hold.resume();
+    if (this.#isOpen) this.#connection.options.clock.defer(this.#relieve);
   }
 
   close(): void {
@@ -197,6 +200,11 @@ export class Outlet implements PlaceLink {
 
   #review(): void {
     const legs = this.#legs;
+    const open = [...legs.values()].filter(({ producer }) => producer !== undefined);
+    const atHand = open.filter(({ shard }) => isAtHand(this.#connection.options.view, shard));
+    // To ask a member for credit is to wait for it, so one that is down is asked only if all are.
+    this.#open = atHand.length > 0 ? atHand : open;
+    for (const leg of open) leg.isFull &&= this.#open.includes(leg);
     const asFound = (candidate: Candidate): Candidate => {
       const { shard, state } = candidate;
       if (state === "leaving" || state === "down") return candidate;
@@ -204,7 +212,6 @@ export class Outlet implements PlaceLink {
       return legs.get(shard)?.isFull ? { ...candidate, state: "moving" } : candidate;
     };
     this.#balancer.candidates = this.place.candidates.map(asFound);
-    this.#open = [...legs.values()].filter(({ producer }) => producer !== undefined);
     const only = this.#isBalanced() ? undefined : this.#onlyShard();
     this.#sole = this.#open.find(({ shard }) => shard === only);
   }
@@ -237,7 +244,7 @@ export class Outlet implements PlaceLink {
       }
       hold.resume();
       if (done !== undefined) done(leg);
-      else if (isWanted && !this.#isClosed) this.#connection.options.clock.defer(this.#relieve);
+      else if (isWanted && this.#isOpen) this.#connection.options.clock.defer(this.#relieve);
     };
     const open = (series?: ShardSeries): void => {
       if (this.#legs.get(shard) !== leg) {
