@@ -2,10 +2,11 @@
 
 import { randomInt, randomUUID } from "node:crypto";
 import { Capability } from "../amqp/extensions.ts";
+import { FAILOVER_LIST, readFailoverList } from "../amqp/failover-list.ts";
 import { scalar } from "../amqp/values.ts";
 import type { Timer } from "../base/clock.ts";
 import { messageOf, WaybillError } from "../base/errors.ts";
-import type { BrokerUrl } from "./broker-url.ts";
+import { type BrokerUrl, parseBrokerUrl } from "./broker-url.ts";
 import { aborted, closed } from "./failures.ts";
 import { relocated, type Settings } from "./options.ts";
 import { Unconfirmed } from "./unconfirmed.ts";
@@ -135,7 +136,7 @@ export class Line implements WireOwner {
         : this.settings;
       if (signal.aborted) throw aborted(signal);
       if (settings === undefined) continue;
-      for (const url of order === "random" ? shuffled(settings.brokers) : settings.brokers) {
+      for (const url of this.#round(order === "random" ? shuffled(settings.brokers) : settings.brokers, loss)) {
         if (signal.aborted) throw aborted(signal);
         try {
           const wire = await Wire.open(url, settings, this.#greeting(loss !== undefined), this, signal);
@@ -144,13 +145,25 @@ export class Line implements WireOwner {
         } catch (error) {
           const { code } = error as WaybillError;
           // After a loss, the id may be held by this client's own connection, until the broker notices.
-          if (code !== "CONNECTION_FAILED" && !(loss !== undefined && code === "CLIENT_ID_IN_USE")) throw error;
+          const mayPass = code === "CONNECTION_FAILED" || (loss !== undefined && code === "CLIENT_ID_IN_USE");
+          // A node that it was only told of may not know its login.
+          if (!mayPass && (signal.aborted || settings.brokers.includes(url))) throw error;
           failures.push(error as WaybillError);
         }
       }
     }
     const message = [...(loss ? [loss] : []), ...failures].map(messageOf).join(" ");
     throw new WaybillError(loss ? "CONNECTION_LOST" : "CONNECTION_FAILED", message, { cause: failures.at(-1)?.cause });
+  }
+
+  /** In a cluster, the nodes that it was told of follow its own URLs, and the one that it has lost comes last. */
+  #round(given: readonly BrokerUrl[], loss: WaybillError | undefined): readonly BrokerUrl[] {
+    const told = loss !== undefined && this.settings.learnNodes ? otherNodesOf(this.latest) : [];
+    if (told.length === 0) return given;
+    const lost = this.latest.url;
+    const all = [...given, ...shuffled(told), lost];
+    const distinct = all.filter((url) => url === all.find(({ href }) => href === url.href));
+    return distinct.sort((a, b) => Number(a.href === lost.href) - Number(b.href === lost.href));
   }
 
   /** A reconnection replaces its own old connection, which frees the messages that the broker thinks it holds. */
@@ -199,6 +212,16 @@ export class Line implements WireOwner {
   #tell<T>(callback: ((value: T) => void) | undefined, value: T): void {
     if (callback !== undefined) Promise.resolve(value).then(callback).catch(warn);
   }
+}
+
+/** With the scheme and login of this wire, so that none is less safe. */
+function otherNodesOf({ url, remote }: Wire): BrokerUrl[] {
+  const { protocol, pathname } = new URL(url.href);
+  return readFailoverList(remote?.properties?.get(FAILOVER_LIST), protocol.slice(0, -1)).map((address) => ({
+    ...parseBrokerUrl(`${protocol}//${address}${pathname}`),
+    user: url.user,
+    password: url.password,
+  }));
 }
 
 function warn(error: unknown): void {

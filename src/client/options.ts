@@ -26,6 +26,8 @@ export interface ConnectSettings {
   readonly urls?: string | readonly string[] | undefined;
   /** The order in which each pass tries the URLs. Default: as listed. */
   readonly order?: "listed" | "random" | undefined;
+  /** Whether a reconnection also tries the other nodes that the broker has named. Default: true. */
+  readonly learnNodes?: boolean | undefined;
   /** Outranks a login in the URL. With neither, the login is by `cert`, or anonymous. */
   readonly user?: string | undefined;
   readonly password?: string | undefined;
@@ -97,6 +99,7 @@ export interface ConnectOptions extends ConnectSettings {
 type Whereabouts = Pick<ConnectSettings, "urls" | "user" | "password">;
 
 const DEFAULTS = {
+  learnNodes: true,
   connectAttempts: 1,
   reconnectAttempts: -1,
   reconnectDelayMs: 100,
@@ -130,6 +133,7 @@ export const callback = rule("a function", (value) => typeof value === "function
 const RULES: Rules<ConnectOptions> = {
   urls: rule("a URL or a list of them", (value) => [value].flat().length > 0 && [value].flat().every(text.accepts)),
   order: rule('"listed" or "random"', (value) => value === "listed" || value === "random"),
+  learnNodes: flag,
   user: text,
   password: text,
   allowPlainTextPassword: flag,

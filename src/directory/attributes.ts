@@ -91,6 +91,7 @@ const CONNECTION: Record<
   password: { ...text, secret: true },
   allowPlainTextPassword: flag,
   clientId: text,
+  learnNodes: flag,
   connectAttempts: { form: "a whole number from 1, or -1", parse: (text) => whole(-1).parse(text) || undefined },
   reconnectAttempts: whole(-1),
   reconnectDelayMs: pause,

@@ -178,6 +178,11 @@ export class Router implements Shard, ClientHost {
     });
   }
 
+  /** After `finish` and `stop`, for a planned move: the next owner is to have the non-persistent messages too. */
+  keepAllMessages(): Promise<void> {
+    return this.store.keepSpilled(this.#durableQueues.map(({ table }) => table));
+  }
+
   /** Ends its timers and any long work. */
   stop(): void {
     this.clock.stop();

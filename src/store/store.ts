@@ -12,6 +12,7 @@ import { Pressure } from "./pressure.ts";
 import { type Recovered, recover } from "./recovery.ts";
 import { type Snapshot, type SnapshotSource, takeSnapshot } from "./snapshot.ts";
 import { Spill } from "./spill.ts";
+import type { Table } from "./table.ts";
 import { Tables } from "./tables.ts";
 import { Upkeep } from "./upkeep.ts";
 import { type Usage, usageOf } from "./usage.ts";
@@ -136,15 +137,13 @@ export class Store {
   }
 
   /** All that is durable at one moment, for reading at leisure. Its segments stay until it lets go of them. */
-  async snapshot(): Promise<Snapshot> {
-    // It takes upkeep's place for a while, so that no segment is dropped under it.
-    while (this.#upkeepRun !== undefined) await this.#upkeepRun;
-    const taking = takeSnapshot({ ...this.#snapshotParts, wait: this.#wait });
-    const ended = (): void => {
-      this.#upkeepRun = undefined;
-    };
-    this.#upkeepRun = taking.then(ended, ended);
-    return taking;
+  snapshot(): Promise<Snapshot> {
+    return this.#insteadOfUpkeep(() => takeSnapshot({ ...this.#snapshotParts, wait: this.#wait }));
+  }
+
+  /** Makes the non-persistent messages of these tables durable. For when nothing else uses the store any more. */
+  keepSpilled(tables: readonly Table[]): Promise<void> {
+    return this.#insteadOfUpkeep(() => this.#upkeep.keepSpilled(tables));
   }
 
   /** Tidies up now, as a quiet store does by itself. */
@@ -183,6 +182,17 @@ export class Store {
     await Promise.allSettled([log.trim(), wipe(spillLog)]);
     patience?.cancel();
     await Promise.allSettled([log.close(), spillLog.close()]);
+  }
+
+  /** So that no segment is dropped under the job. */
+  async #insteadOfUpkeep<Result>(job: () => Promise<Result>): Promise<Result> {
+    while (this.#upkeepRun !== undefined) await this.#upkeepRun;
+    const running = job();
+    const ended = (): void => {
+      this.#upkeepRun = undefined;
+    };
+    this.#upkeepRun = running.then(ended, ended);
+    return running;
   }
 
   readonly #write = (bytes: number, append: () => Promise<void>, done: Task): void => {

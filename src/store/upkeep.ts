@@ -8,8 +8,10 @@ import type { BatchFormat, Position } from "./batch-format.ts";
 import { checkpointBlocks, declaredTables } from "./checkpoint.ts";
 import { Compaction, type CompactionContext, chooseVictims, isThin } from "./compaction.ts";
 import type { Journal } from "./journal.ts";
+import { keepSpilled } from "./keep-spilled.ts";
 import type { Pressure } from "./pressure.ts";
 import { PUT_ROW_BYTES } from "./records.ts";
+import type { Table } from "./table.ts";
 
 /** A quiet store tidies up for as little as this. */
 const QUIET_WASTE_BYTES = MIB;
@@ -60,18 +62,25 @@ export class Upkeep {
     if (thorough) await journal.log.trim();
   }
 
+  async keepSpilled(tables: readonly Table[]): Promise<void> {
+    await this.#nextTurn();
+    if (!(await keepSpilled({ ...this.#options, pause: this.#pause }, tables))) return;
+    await this.#nextTurn();
+    await this.#checkpoint();
+  }
+
   async #compact(area: Area, worthwhile: number): Promise<void> {
     const thin = sealed(area).filter(isThin);
     if (sum(thin, ({ writtenBytes, liveBytes }) => writtenBytes - liveBytes) < worthwhile) return;
     const victims = chooseVictims(thin, Math.min(MAX_BYTES_PER_COMPACTION, this.#options.pressure.freeBytes / 2));
-    const pause = async (): Promise<void> => {
-      await this.#synced();
-      await this.#nextTurn();
-      while (this.#options.spill.backlogBytes > 0)
-        await this.#options.wait((done) => this.#options.clock.after(1, done));
-    };
-    if (victims.length > 0) await new Compaction({ ...this.#options, pause }, area, victims).run();
+    if (victims.length > 0) await new Compaction({ ...this.#options, pause: this.#pause }, area, victims).run();
   }
+
+  readonly #pause = async (): Promise<void> => {
+    await this.#synced();
+    await this.#nextTurn();
+    while (this.#options.spill.backlogBytes > 0) await this.#options.wait((done) => this.#options.clock.after(1, done));
+  };
 
   async #checkpoint(): Promise<void> {
     const { format, journal, tables } = this.#options;

@@ -27,15 +27,24 @@ export function isCandidate(node: Member, shard: Shard): boolean {
   return objection(node, shard) === undefined && !shard.placement.failedOn.includes(node.incarnation);
 }
 
-/** The target of its move, else its preferred node, else the one with the fewest shards. */
-export function chooseOwner(shard: Shard, census: Census, except?: string): string | undefined {
-  const { target, preferred, isStuck } = shard.placement;
-  const candidates = census.nodes.filter((node) => node.name !== except && isCandidate(node, shard) && isFresh(node));
-  if (isStuck || candidates.length === 0) return undefined;
-  const named = [target, preferred].find((wanted) => candidates.some(({ name }) => name === wanted));
-  const loadOf = (node: Member): number =>
-    census.shards.filter((other) => (other.placement.target ?? holderOf(other, census)?.name) === node.name).length;
-  return named ?? candidates.reduce((best, node) => (loadOf(node) < loadOf(best) ? node : best)).name;
+/**
+ * The target of its move, else its preferred node, else the one with the fewest shards. Earlier shards that also
+ * need an owner, for lack of one or because theirs is `leaving`, are counted where they will go.
+ */
+export function chooseOwner(wanted: Shard, census: Census, leaving?: string): string | undefined {
+  const homes = census.shards.map((shard) => shard.placement.target ?? holderOf(shard, census)?.name);
+  const loadOf = (node: string): number => homes.filter((home) => home === node).length;
+  for (const [i, shard] of census.shards.entries()) {
+    if (shard.name !== wanted.name && homes[i] !== undefined && homes[i] !== leaving) continue;
+    const { target, preferred, isStuck } = shard.placement;
+    const candidates = census.nodes
+      .filter((node) => !isStuck && node.name !== leaving && isCandidate(node, shard) && isFresh(node))
+      .map(({ name }) => name);
+    const named = [target, preferred].find((name) => candidates.includes(name!));
+    homes[i] = named ?? candidates.sort((a, b) => loadOf(a) - loadOf(b))[0];
+    if (shard.name === wanted.name) return homes[i];
+  }
+  return undefined;
 }
 
 /** The nodes that must stand down so that all the others reach each other: first whoever reaches the fewest. */

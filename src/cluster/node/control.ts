@@ -35,18 +35,19 @@ export class Control implements ClusterControl {
         preferred: target,
         target: holderOf(shard, this.#membership.census)?.name === target ? undefined : target,
         failedOn: [],
+        problem: undefined,
         isStuck: undefined,
       }));
       return () => {
         const shard = this.#shard(name);
-        const { state, owner, problem } = describeShard(shard, this.#membership.census);
+        const { state, owner } = describeShard(shard, this.#membership.census);
         if (state === "serving" && owner === target) return true;
         if (state !== "serving" && !shard.placement.isStuck && !shard.placement.failedOn.includes(node.incarnation)) {
           return false;
         }
         const where = owner === undefined ? "is down" : `is on node ${owner}`;
         throw refusal(
-          `Shard ${name} did not open on node ${target}, and ${where}. ${problem ?? "See that node's log."}`,
+          `Shard ${name} did not open on node ${target}, and ${where}. ${shard.placement.problem ?? "See that node's log."}`,
         );
       };
     });

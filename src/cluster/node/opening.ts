@@ -19,6 +19,7 @@ export class Opening {
   break!: (ending: Ending) => void;
   move!: Task;
   servingSince: number | undefined;
+  hasSuccessor = false;
 
   constructor(shard: Shard, clock: LeasedClock | undefined) {
     this.shard = shard;

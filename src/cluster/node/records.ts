@@ -51,5 +51,13 @@ export function describeShard(shard: Shard, census: Census): ShardInfo {
   const owner = holderOf(shard, census)?.name;
   const isMoving = target !== undefined && (owner !== undefined || wasHandedOver);
   const state = isMoving ? "moving" : owner === undefined ? "down" : isOpen ? "serving" : "opening";
-  return { name: shard.name, owner, epoch: shard.epoch, preferred, state, log, problem };
+  return {
+    name: shard.name,
+    owner,
+    epoch: shard.epoch,
+    preferred,
+    state,
+    log,
+    problem: state === "serving" ? undefined : problem,
+  };
 }

@@ -101,7 +101,8 @@ export class Tenure {
       return;
     }
     opening.clock?.resume();
-    if (!this.isPinned && (current.placement.target ?? self) !== self) opening.move();
+    opening.hasSuccessor = !this.isPinned && (current.placement.target ?? self) !== self;
+    if (opening.hasSuccessor) opening.move();
     this.#checkPulse(opening);
   }
 
@@ -203,6 +204,7 @@ export class Tenure {
       stop();
       open = undefined;
       options.onClosed(local, true);
+      if (opening.hasSuccessor) await opening.unlessBroken(router.keepAllMessages());
       closing = router.store.close();
       await opening.unlessBroken(closing);
       return { kind: "handed-over" };
@@ -228,7 +230,6 @@ export class Tenure {
       served: { node: self, epoch },
       target: placement.target === self ? undefined : placement.target,
       wasHandedOver: undefined,
-      problem: undefined,
     }));
     if (noted === undefined) throw new Broken({ kind: "lost" });
     logger.info({ shard: this.name, epoch }, "A shard is served here.");

@@ -3,6 +3,7 @@
 import { Condition } from "../../amqp/conditions.ts";
 import { Connection, type ConnectionHandler } from "../../amqp/connection.ts";
 import { ADMIN_PORTS, Capability, OBJECTS_PREFIX } from "../../amqp/extensions.ts";
+import { FAILOVER_LIST, writeFailoverList } from "../../amqp/failover-list.ts";
 import { ServerHandshake } from "../../amqp/handshake.ts";
 import type { Ending, Link } from "../../amqp/link.ts";
 import type { DeliveryState, Open } from "../../amqp/performatives.ts";
@@ -27,6 +28,7 @@ import { lookUpSubscription } from "./subscription-lookup.ts";
 
 /** A JMS client holds back its `open` until the application first uses the connection. */
 const TIME_TO_OPEN_MS = 60 * 60 * 1000;
+const LOOPBACK_NAME = /^(localhost|127\.[\d.]+|\[::1\])$/;
 const SOLE_CONNECTION = "sole-connection-for-container";
 const STOPPING = { condition: Condition.connectionForced, description: "The broker is stopping. Connect again later." };
 
@@ -68,6 +70,11 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
         ...Array.from(options.adminPorts, ([scheme, port]) => [ADMIN_PORTS[scheme], scalar("int", port)] as const),
       ]),
     };
+    const others = options.otherUrls().map((url) => new URL(url));
+    // To a client on another machine, a loopback address would be its own.
+    if (others.length > 0 && (peer.loopback || !others.some(({ hostname }) => LOOPBACK_NAME.test(hostname)))) {
+      open.properties.set(FAILOVER_LIST, writeFailoverList(others));
+    }
     const handshake = new ServerHandshake(this.#login);
     this.#connection = new Connection(transport, clock, { handshake, open, idleTimeoutMs }, this);
     this.#connection.output.counts = options.wire;
