@@ -18,6 +18,8 @@ export interface Credentials {
   readonly password?: string | undefined;
   /** Whether the password itself may be sent, and not just a proof of it. */
   readonly mayRevealPassword: boolean;
+  /** In place of the choice among those on offer. */
+  readonly mechanism?: ClientMechanism | undefined;
 }
 
 export interface ClientMechanism {
@@ -31,6 +33,7 @@ export interface ClientMechanism {
 /** A broker offers SCRAM beside PLAIN only where all its users can pass it, and EXTERNAL only for a known certificate. */
 export function chooseMechanism(credentials: Credentials, offered: readonly string[]): ClientMechanism {
   const { user, password = "", mayRevealPassword } = credentials;
+  if (credentials.mechanism !== undefined) return credentials.mechanism;
   if (user === undefined) {
     const name = ["EXTERNAL", "ANONYMOUS"].find((mechanism) => offered.includes(mechanism));
     if (name !== undefined) return { name, firstResponse: EMPTY };

@@ -6,6 +6,7 @@ import { WaybillError } from "../base/errors.ts";
 import { isLoopback } from "../base/host-and-port.ts";
 import { quote } from "../base/text.ts";
 import { PostgresDatabase } from "../cluster/database/postgres-database.ts";
+import { LinkSockets } from "../cluster/link/sockets.ts";
 import { openFileSite } from "../cluster/node/file-site.ts";
 import type { Shard } from "../cluster/node/records.ts";
 import type { Site } from "../cluster/node/tenure.ts";
@@ -49,7 +50,7 @@ export async function launchNode(settings: Settings, world: World, directory: st
     name,
     database: new PostgresDatabase(database, name),
     hasSharedFiles: cluster.sharedDirectory !== undefined,
-    linkAddress: { host: advertised, port: cluster.advertisedPort ?? cluster.port },
+    network: await LinkSockets.listen(host, cluster.port, { host: advertised, port: cluster.advertisedPort }),
     openSite: (shard) => openSite(shard, { ...world, settings, database, directory }),
   });
 }

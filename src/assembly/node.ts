@@ -4,11 +4,13 @@ import { WaybillError } from "../base/errors.ts";
 import { WireCounts } from "../base/transport.ts";
 import { within } from "../base/within.ts";
 import { SharedFacts } from "../cluster/database/shared-facts.ts";
+import { Front } from "../cluster/front/front.ts";
+import { findSecret, Links } from "../cluster/link/links.ts";
+import type { Network } from "../cluster/link/mesh.ts";
 import { Control } from "../cluster/node/control.ts";
 import { Door, otherUrls } from "../cluster/node/door.ts";
 import { Node, type NodeOptions } from "../cluster/node/node.ts";
 import { VERSIONS, type Versions } from "../cluster/node/versions.ts";
-import type { LinkAddress } from "../cluster/node/view.ts";
 import type { Settings } from "../config/settings.ts";
 import { type BrokerCore, STOP_PATIENCE_MS } from "../core.ts";
 import { MemoryLog } from "../store/memory-log.ts";
@@ -23,7 +25,8 @@ const HOME_SHARD_WITHIN_MS = 3000;
 const OWN_STORE_BYTES = 2 ** 30;
 
 export interface NodeWorld extends World, Pick<NodeOptions, "name" | "database" | "openSite" | "hasSharedFiles"> {
-  readonly linkAddress: LinkAddress;
+  /** The node stops it. */
+  readonly network: Network;
   readonly versions?: Versions | undefined;
 }
 
@@ -32,7 +35,7 @@ export interface NodeCore extends BrokerCore {
 }
 
 export async function assembleNode(settings: Settings, world: NodeWorld): Promise<NodeCore> {
-  const { name, clock, logger, database, versions = VERSIONS } = world;
+  const { name, clock, logger, database, network, versions = VERSIONS } = world;
   const services = new Services(settings, world);
   const wire = new WireCounts();
   const run = uniqueNames(world)();
@@ -52,7 +55,7 @@ export async function assembleNode(settings: Settings, world: NodeWorld): Promis
     ...world,
     run,
     settings: settings.cluster,
-    details: () => ({ ...versions, release: world.version, link: world.linkAddress, urls }),
+    details: () => ({ ...versions, release: world.version, link: network.address, urls }),
     openShard: (opening) => openShard(settings, world, wire, opening),
     onJoined: (incarnation) => registry.onJoined(incarnation),
     onFailure,
@@ -66,7 +69,7 @@ export async function assembleNode(settings: Settings, world: NodeWorld): Promis
     onFailure,
   });
   /** Each part that starts adds what stops it, and those run in reverse. */
-  const parts: { stop(): unknown }[] = [{ stop: () => own.router.store.close() }, own, registry, node];
+  const parts: { stop(): unknown }[] = [{ stop: () => own.router.store.close() }, own, network, registry, node];
   const halt = async (): Promise<void> => {
     await Promise.all(
       parts
@@ -75,23 +78,30 @@ export async function assembleNode(settings: Settings, world: NodeWorld): Promis
         .map((part) => part.stop()),
     );
   };
-  const orFail = async (work: Promise<unknown>): Promise<void> => {
+  const orFail = async <Result>(work: Promise<Result | Error>): Promise<Result> => {
     const late = new WaybillError("CLUSTER_UNAVAILABLE", "The cluster's database does not answer. Check it.");
-    const failure = await within(clock, JOIN_WITHIN_MS, Promise.race([work, ended]), late);
-    if (failure instanceof Error) throw failure;
+    const result = await within(clock, JOIN_WITHIN_MS, Promise.race([work, ended]), late);
+    if (result instanceof Error) throw result;
+    return result as Result;
   };
 
+  let secret: string;
   try {
     registry.start();
     await orFail(node.join());
-    await orFail(new Promise((resolve) => registry.catchUp(resolve)));
+    await orFail(new Promise<unknown>((resolve) => registry.catchUp(resolve)));
+    secret = await orFail(new Promise<string | Error>((resolve) => findSecret(registry, world.randomBytes, resolve)));
   } catch (error) {
     await halt();
     throw error;
   }
 
-  const door = new Door({ view: node, clock, clients: services, shard: own.router });
-  parts.push(door, services);
+  const shared = { view: node, registry, clock, logger, uniqueName: uniqueNames(world) };
+  const links = new Links({ ...shared, network, secret, randomBytes: world.randomBytes });
+  const { peers, transactions } = links;
+  const front = new Front({ ...shared, reach: links, peers, transactions, settings });
+  const door = new Door({ view: node, clock, clients: services, shard: front });
+  parts.push(links, front, door, services);
 
   async function begin(opened: typeof urls): Promise<void> {
     urls = opened;
@@ -126,7 +136,7 @@ export async function assembleNode(settings: Settings, world: NodeWorld): Promis
   return {
     store: own.router.store,
     router: own.router,
-    cluster: { view: node, control: new Control(node.membership, clock), registry },
+    cluster: { view: node, control: new Control(node.membership, clock), registry, reach: links, peers, front },
     adminPorts: services.adminPorts,
     serve: (...request) => services.serve(provider, ...request),
     reviewRights: services.reviewRights,

@@ -51,7 +51,10 @@ export function takeOffHold(transactions: Transactions, consumer: Consumer, hold
     queue.countEnlisted(sequence, -1);
     for (const part of queue.rowsOf(sequence)) {
       dispatcher.gate.reached = Math.max(dispatcher.gate.reached, part + 1);
-      if (table.find(part, row) && row.key !== undefined) backlog.units.of(row).holder = consumer;
+      if (!table.find(part, row) || row.key === undefined) continue;
+      const unit = backlog.units.of(row);
+      unit.holder = consumer;
+      backlog.units.review(unit);
     }
   }
   // The stored segments of a whole that has lost its others.

@@ -141,9 +141,8 @@ export class Transactions {
     const prepared = this.prepared.get(xid);
     const isKnown = prepared !== undefined && mayDecide(user, prepared);
     if (isKnown) this.#finish(xid, commit);
-    const message = `No transaction ${quote(xid)} is waiting for this user's decision. It may have been decided already.`;
     // Even a no waits, since the earlier decision that it speaks of may not be durable yet.
-    this.flush(() => reply(isKnown ? undefined : new WaybillError("NOT_FOUND", message)));
+    this.flush(() => reply(isKnown ? undefined : notPrepared(xid)));
   }
 
   #finish(xid: string, commit: boolean): void {
@@ -154,6 +153,11 @@ export class Transactions {
     if (commit && numbered !== undefined) Series.recordDecided(this.context.senders, ...numbered);
     for (const waiter of waiters) waiter();
   }
+}
+
+export function notPrepared(xid: string): WaybillError {
+  const message = `No transaction ${quote(xid)} is waiting for this user's decision. It may have been decided already.`;
+  return new WaybillError("NOT_FOUND", message);
 }
 
 function mayDecide(user: User, prepared: Prepared): boolean {

@@ -1,5 +1,6 @@
 // Ways to combine calls that answer by callback.
 
+import type { Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { Reply } from "../../router/shard.ts";
 import type { Fact, Space } from "../database/registry.ts";
@@ -20,6 +21,11 @@ export function gather<Item, Result>(
       if (--left === 0) done(results);
     });
   }
+}
+
+/** As `gather`, for calls that have no result. */
+export function allOf<Item>(items: Iterable<Item>, call: (item: Item, done: Task) => void, done: Task): void {
+  gather<Item, void>(items, call, () => done());
 }
 
 export function firstError(results: readonly unknown[]): WaybillError | undefined {

@@ -9,12 +9,12 @@ import type { Hold } from "./hold.ts";
 
 export class FrontSeries implements SpreadSeries {
   history: History | undefined;
+  number: number;
   readonly #participant: Participant;
   readonly #hold: Hold;
   readonly #request: SeriesRequest;
   readonly #byShard = new Map<string, ShardSeries | Reply<ShardSeries>[]>();
   readonly #parts: ShardSeries[] = [];
-  #number: number;
   /** Set once it is closed. */
   #forgets: boolean | undefined;
 
@@ -22,7 +22,7 @@ export class FrontSeries implements SpreadSeries {
     this.#participant = participant;
     this.#hold = hold;
     this.#request = request;
-    this.#number = request.next;
+    this.number = request.next;
   }
 
   /** `shards` are all that may know its name. */
@@ -48,12 +48,12 @@ export class FrontSeries implements SpreadSeries {
       return;
     }
     const waiting = [reply];
-    const next = this.#number;
+    const next = this.number;
     this.#byShard.set(shard, waiting);
     this.#participant.clientOn(shard).openSeries({ ...this.#request, next, resumes: false }, (part) => {
       this.#byShard.delete(shard);
       if (!(part instanceof WaybillError)) {
-        for (let number = next; number < this.#number; number++) part!.advance();
+        for (let number = next; number < this.number; number++) part!.advance();
         this.#keep(shard, part!);
       }
       for (const waiter of waiting) waiter(part!);
@@ -73,7 +73,7 @@ export class FrontSeries implements SpreadSeries {
   }
 
   readonly #advance = (): void => {
-    this.#number++;
+    this.number++;
     for (let i = 0; i < this.#parts.length; i++) this.#parts[i]!.advance();
   };
 

@@ -8,6 +8,7 @@ import type { Reply } from "../../router/shard.ts";
 export interface LinkAddress {
   readonly host: string;
   readonly port: number;
+  readonly tls?: boolean | undefined;
 }
 
 /** The oldest and the newest that a release can use. */

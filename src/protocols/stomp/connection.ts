@@ -42,6 +42,7 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
   /** Set once it has logged in. */
   #parts: (SendsParts & { readonly sends: Sends }) | undefined;
   #readOnceWritable: Task | undefined;
+  #hasHungUp = false;
 
   constructor(options: ServiceContext, transport: Transport, peer: Peer, onEnded: Task) {
     this.clock = options.clock;
@@ -178,7 +179,7 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
       clientId: clientId ?? name,
       peer: this.#peer.address,
       rivals: clientId === undefined ? "allow" : "refuse-this",
-      onReplaced: (error) => this.#close("mark", error),
+      onReplaced: (error) => this.#onReplaced(error),
     };
     const opened = awaiting<Session>(this, (session) => {
       if (this.isClosed) return session.close();
@@ -213,6 +214,14 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
     this.#options.logger.debug(this.#who, "A client connected.");
   }
 
+  /** When its work is in doubt, no flush is answered and no receipt is due. */
+  #onReplaced(error: WaybillError): void {
+    const isInDoubt = error.code === "CONNECTION_LOST";
+    if (isInDoubt) this.#receipts.withdraw();
+    this.#close("mark", error);
+    if (isInDoubt) this.#hangUp(error);
+  }
+
   #close(unacknowledged: "mark" | "fail", error: WaybillError | undefined): void {
     if (this.isClosed) return;
     this.isClosed = true;
@@ -235,6 +244,8 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
   }
 
   #hangUp(error: WaybillError | undefined): void {
+    if (this.#hasHungUp) return;
+    this.#hasHungUp = true;
     if (error !== undefined) {
       const { message, code, reason } = error;
       const headers = {

@@ -7,6 +7,8 @@
 //   await b.drain("orders");
 
 import { assembleNode, type NodeCore } from "../../../src/assembly/node.ts";
+import type { Endpoint, Transport } from "../../../src/base/transport.ts";
+import type { Network } from "../../../src/cluster/link/mesh.ts";
 import type { Shard } from "../../../src/cluster/node/records.ts";
 import type { Site } from "../../../src/cluster/node/tenure.ts";
 import type { Versions } from "../../../src/cluster/node/versions.ts";
@@ -126,6 +128,8 @@ export class SimulatedNode extends SimulatedServer {
   readonly random: Random;
   /** Stands between a shard and its log, for a test of a faulty one. */
   tamper = (log: Log, _shard: string): Log => log;
+  /** Its cluster service, while that is open. */
+  acceptLink: ((transport: Transport) => Endpoint) | undefined;
   readonly #clients = new Set<ScriptedPeer>();
 
   constructor(cluster: SimulatedCluster, name: string, options: NodeOptions) {
@@ -157,7 +161,7 @@ export class SimulatedNode extends SimulatedServer {
         versions: options.versions,
         database: cluster.database.for(this.host),
         hasSharedFiles: settings.cluster.sharedDirectory !== undefined,
-        linkAddress: { host: name, port: 1 },
+        network: this.#network(),
         openSite: async (shard) => this.#siteOf(shard),
       });
     } catch (error) {
@@ -218,6 +222,21 @@ export class SimulatedNode extends SimulatedServer {
 
   protected override newClientId(): string {
     return `${this.name}-${this.random.below(2 ** 30)}-${super.newClientId()}`;
+  }
+
+  #network(): Network {
+    const { cluster } = this;
+    return {
+      address: { host: this.name, port: 1 },
+      dial: ({ host }, _secret, open) =>
+        cluster.network.connect(this.host, cluster.node(host).host, open, cluster.node(host).acceptLink),
+      serve: (_secret, accept) => {
+        this.acceptLink = accept;
+      },
+      stop: () => {
+        this.acceptLink = undefined;
+      },
+    };
   }
 
   #siteOf({ name, epoch, placement }: Shard): Site {

@@ -1,0 +1,177 @@
+// A shard as this node's clients see it: it finds the owner, here or on another node, and goes on to the next.
+
+import type { Clock, Task, Timer } from "../../../base/clock.ts";
+import { WaybillError } from "../../../base/errors.ts";
+import { quote } from "../../../base/text.ts";
+import type { ClientDetails, Reply, Shard, ShardClient, User } from "../../../router/shard.ts";
+import { allOf } from "../../front/calls.ts";
+import type { ClusterView } from "../../node/view.ts";
+import type { LocalTenure } from "../local-tenure.ts";
+import { RemoteTenure } from "../remote/tenure.ts";
+import type { Tenant, Tenure } from "../tenure.ts";
+import type { Exchange } from "../wire/exchange.ts";
+import { type ClientHost, FollowingClient } from "./client.ts";
+import { Course, endingAgain, PATIENCE_MS } from "./course.ts";
+import { Retention } from "./retention.ts";
+
+/** How long a planned move waits for open transactions and half-sent messages, and how long for anything. */
+const LULL_MS = 2000;
+const LEAVING_MS = 4000;
+const RETRY_MS = 100;
+
+export interface Surroundings {
+  readonly view: ClusterView;
+  readonly clock: Clock;
+  readonly local: ReadonlyMap<string, LocalTenure>;
+  /** The link to a node, while it is up. */
+  linkTo(node: string): Exchange | undefined;
+  uniqueName(): string;
+}
+
+export class FollowingShard implements Shard, Tenant, ClientHost {
+  readonly name: string;
+  readonly clock: Clock;
+  readonly retention: Retention;
+  readonly clients = new Set<FollowingClient>();
+  readonly uniqueName: () => string;
+  readonly #around: Surroundings;
+  readonly #course: Course;
+  #tenure: Tenure | undefined;
+  /** From the request to attach, until the tenure ends. */
+  #remote: RemoteTenure | undefined;
+  #timers: Timer[] = [];
+  #retry: Timer | undefined;
+
+  constructor(name: string, around: Surroundings) {
+    this.name = name;
+    this.clock = around.clock;
+    this.retention = new Retention(around.clock);
+    this.uniqueName = around.uniqueName;
+    this.#around = around;
+    this.#course = new Course(
+      around.clock,
+      () => {},
+      () => this.#course.refuseAll(this.absence()),
+    );
+  }
+
+  connect(details: ClientDetails, reply: Reply<ShardClient>): void {
+    const client = new FollowingClient(this, details);
+    this.clients.add(client);
+    // One that comes as the others are leaving waits for the next owner.
+    if (this.#tenure !== undefined && this.#timers.length === 0) client.resume(this.#tenure);
+    reply(client);
+  }
+
+  /** A shard that is away has nothing of this node's that its clients are not waiting for by themselves. */
+  flush(done: Task): void {
+    const ask = (answer: Reply<undefined>): void => this.#tenure!.flush(() => answer(undefined));
+    if (this.#tenure === undefined) done();
+    else this.#course.call({ ask }, () => done());
+  }
+
+  recover(user: User, reply: Reply<string[]>): void {
+    this.#course.call({ ask: (answer) => this.#tenure!.recover(user, answer) }, reply);
+  }
+
+  decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void {
+    this.#course.call(
+      endingAgain((answer) => this.#tenure!.decide(xid, commit, user, answer)),
+      reply,
+    );
+  }
+
+  absence(): WaybillError {
+    const { view } = this.#around;
+    const shard = view.shards.get(this.name);
+    const cause =
+      shard?.owner === undefined
+        ? "no node serves it"
+        : shard.state === "serving"
+          ? `${quote(view.self)} cannot reach its node, ${quote(shard.owner)}`
+          : `it is ${shard.state} on ${quote(shard.owner)}`;
+    const message = `The shard ${quote(this.name)} has been away for ${PATIENCE_MS / 1000} s: ${cause}. See "waybill cluster status".`;
+    return new WaybillError("CLUSTER_UNAVAILABLE", message);
+  }
+
+  /** Follows any change in the cluster or its links. */
+  review(): void {
+    const { view, local, linkTo } = this.#around;
+    const shard = view.shards.get(this.name);
+    const here = local.get(this.name);
+    const remote = this.#remote;
+    if (remote !== undefined) {
+      const isOutdated = here !== undefined || (remote.epoch > 0 && (shard?.epoch ?? 0) > remote.epoch);
+      if (isOutdated || remote.exchange !== linkTo(remote.node)) this.onEnded();
+      return;
+    }
+    if (this.#tenure !== undefined) return;
+    if (here !== undefined) {
+      if (here.isLeaving) return;
+      here.tenants.add(this);
+      this.#begin(here);
+    } else if (shard?.owner !== undefined) {
+      const exchange = linkTo(shard.owner);
+      if (exchange !== undefined) this.#attach(shard.owner, exchange);
+    }
+  }
+
+  leave(done: Task): void {
+    const { clock } = this;
+    const tenure = this.#tenure;
+    let hasLeft = false;
+    const haveLeft = (): void => {
+      if (hasLeft) return;
+      hasLeft = true;
+      if (this.#tenure === tenure) this.#lose();
+      done();
+    };
+    this.#timers = [
+      clock.after(LULL_MS, () => {
+        for (const client of this.clients) client.hurry();
+      }),
+      clock.after(LEAVING_MS, haveLeft),
+    ];
+    allOf([...this.clients], (client, left) => client.leave(left), haveLeft);
+  }
+
+  onEnded(): void {
+    this.#remote?.end();
+    this.#remote = undefined;
+    this.#lose();
+    this.#reviewSoon();
+  }
+
+  #attach(node: string, exchange: Exchange): void {
+    const remote = new RemoteTenure(node, exchange, this.clock, this);
+    this.#remote = remote;
+    remote.attach(this.name, (error) => {
+      if (error === undefined) return this.#begin(remote);
+      this.#around.view.refresh();
+      this.onEnded();
+    });
+  }
+
+  #reviewSoon(): void {
+    this.#retry ??= this.clock.after(RETRY_MS, () => {
+      this.#retry = undefined;
+      this.review();
+    });
+  }
+
+  #begin(tenure: Tenure): void {
+    this.#tenure = tenure;
+    this.#course.askAgain();
+    this.#course.open();
+    for (const client of [...this.clients]) if (client.tenure === undefined) client.resume(tenure);
+  }
+
+  #lose(): void {
+    if (this.#tenure === undefined) return;
+    this.#tenure = undefined;
+    for (const timer of this.#timers.splice(0)) timer.cancel();
+    this.#course.close();
+    this.#course.onLost();
+    for (const client of [...this.clients]) client.onLost();
+  }
+}

@@ -1,0 +1,184 @@
+// The links of one node: one that it dials to every other node that is up, for its own requests, and those that it
+// accepts, for theirs.
+
+import type { Clock, Timer } from "../../base/clock.ts";
+import { WaybillError } from "../../base/errors.ts";
+import type { Logger } from "../../base/logger.ts";
+import { quote } from "../../base/text.ts";
+import type { Endpoint, Transport } from "../../base/transport.ts";
+import type { Reply } from "../../router/shard.ts";
+import type { ClusterView, LinkAddress, NodeInfo } from "../node/view.ts";
+import type { LocalTenure } from "./local-tenure.ts";
+import type { Peers } from "./reach.ts";
+import { type Handler, ServedNode } from "./served/node.ts";
+import { Exchange, ROOT } from "./wire/exchange.ts";
+import { diallingHandshake, listeningHandshake, type NodeIdentity } from "./wire/node-login.ts";
+import type { ToNode } from "./wire/vocabulary.ts";
+
+const REDIAL_MS = 200;
+
+export interface Network {
+  /** Where other nodes reach this one. */
+  readonly address: LinkAddress;
+  /** Until this is called, whoever connects is turned away. */
+  serve(secret: string, accept: (transport: Transport) => Endpoint): void;
+  stop(): void;
+  /** Calls `connect` at once. A connection that cannot be made is one whose input ends. */
+  dial(address: LinkAddress, secret: string, connect: (transport: Transport) => Endpoint): void;
+}
+
+export interface MeshOptions {
+  readonly view: ClusterView;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly network: Network;
+  readonly identity: NodeIdentity;
+  readonly local: ReadonlyMap<string, LocalTenure>;
+  /** A link that this node dialled has come up or gone down. */
+  onChange(): void;
+}
+
+interface Dialled {
+  readonly incarnation: number;
+  exchange: Exchange | undefined;
+  isUp: boolean;
+  /** Set between a failure and the next try. */
+  redial: Timer | undefined;
+  /** The requests that have not been answered, each with what sends it. */
+  readonly requests: Map<Reply<never>, (exchange: Exchange) => void>;
+}
+
+export class Mesh implements Peers {
+  readonly #options: MeshOptions;
+  readonly #dialled = new Map<string, Dialled>();
+  /** With the name of its node, once that has logged in. */
+  readonly #accepted = new Map<Exchange, string | undefined>();
+  readonly #handlers = new Map<string, Handler>();
+  /** What was last said to be wrong with each link, so that the log has it once. */
+  readonly #complaints = new Map<string, string>();
+  #isStopped = false;
+
+  constructor(options: MeshOptions) {
+    this.#options = options;
+  }
+
+  linkTo(node: string): Exchange | undefined {
+    const link = this.#dialled.get(node);
+    return link?.isUp ? link.exchange : undefined;
+  }
+
+  /** Follows any change in the cluster. */
+  review(): void {
+    const { view } = this.#options;
+    for (const [name, link] of this.#dialled) {
+      if (view.nodes.get(name)?.incarnation === link.incarnation) continue;
+      link.exchange?.pipe.close("The node has started again, or has been removed.");
+      link.redial?.cancel();
+      this.#dialled.delete(name);
+    }
+    for (const node of view.nodes.values()) {
+      const isWanted = node.name !== view.self && node.state !== "down" && !this.#isStopped;
+      if (isWanted && !this.#dialled.has(node.name)) this.#dial(node);
+    }
+  }
+
+  accept(transport: Transport): Endpoint {
+    const { clock, identity, local, logger } = this.#options;
+    let served: ServedNode | undefined;
+    const options = { clock, self: identity.name, dials: false, handshake: listeningHandshake(identity) };
+    const exchange: Exchange = new Exchange(transport, options, {
+      onUp: (peer) => {
+        // Whatever its last link has left open must end before this one asks what became of it.
+        for (const [other, name] of this.#accepted) if (name === peer) other.pipe.close("The node has a new link.");
+        this.#accepted.set(exchange, peer);
+        served = new ServedNode(exchange, local, (kind, request, reply) => this.#serve(kind, request, reply, peer));
+      },
+      onDown: (reason) => {
+        this.#accepted.delete(exchange);
+        if (served === undefined) logger.debug({ reason }, "A connection to the cluster service was turned away.");
+        served?.dispose();
+      },
+    });
+    this.#accepted.set(exchange, undefined);
+    if (this.#isStopped) exchange.pipe.close("The node is stopping.");
+    return exchange.endpoint;
+  }
+
+  ask<Answer>(node: string, kind: string, request: unknown, reply: Reply<Answer>): void {
+    const link = this.#dialled.get(node);
+    if (node === this.#options.view.self) {
+      this.#serve(kind, request, reply as Reply<unknown>, node);
+    } else if (link?.exchange === undefined) {
+      reply(this.#unreachable(node));
+    } else {
+      const answered: Reply<Answer> = (answer) => {
+        if (link.requests.delete(answered)) reply(answer);
+      };
+      const send = (exchange: Exchange): void =>
+        exchange.ask<ToNode, Answer>(this, ROOT, { is: "ask", kind, request }, answered);
+      link.requests.set(answered, send);
+      if (link.isUp) send(link.exchange);
+    }
+  }
+
+  answer<Request>(kind: string, handler: (request: Request, reply: Reply<unknown>, from: string) => void): void {
+    this.#handlers.set(kind, handler as Handler);
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    const dialled = [...this.#dialled.values()].map(({ exchange }) => exchange);
+    for (const exchange of [...dialled, ...this.#accepted.keys()]) exchange?.pipe.close("The node is stopping.");
+  }
+
+  #serve(kind: string, request: unknown, reply: Reply<unknown>, from: string): void {
+    const handler = this.#handlers.get(kind);
+    const message = `The node ${quote(this.#options.view.self)} does not answer ${quote(kind)} yet. Try again once it has started.`;
+    if (handler === undefined) reply(new WaybillError("CLUSTER_UNAVAILABLE", message));
+    else handler(request, reply, from);
+  }
+
+  #dial({ name, incarnation, link: address }: NodeInfo): void {
+    const { clock, identity, network } = this.#options;
+    const link: Dialled = { incarnation, exchange: undefined, isUp: false, redial: undefined, requests: new Map() };
+    const options = { clock, self: identity.name, dials: true, handshake: diallingHandshake(identity, name) };
+    this.#dialled.set(name, link);
+    network.dial(address, identity.secret, (transport) => {
+      link.exchange = new Exchange(transport, options, {
+        onUp: () => this.#onUp(name, link),
+        onDown: (reason) => this.#onDown(name, link, reason),
+      });
+      return link.exchange.endpoint;
+    });
+  }
+
+  #onUp(node: string, link: Dialled): void {
+    const { view, logger, onChange } = this.#options;
+    link.isUp = true;
+    if (this.#complaints.delete(node)) logger.info({ node }, "The link to a node is up.");
+    for (const send of link.requests.values()) send(link.exchange!);
+    view.reportLink(node, true);
+    onChange();
+  }
+
+  #onDown(node: string, link: Dialled, reason: string): void {
+    const { view, clock, logger, onChange } = this.#options;
+    link.isUp = false;
+    link.exchange = undefined;
+    for (const reply of [...link.requests.keys()]) reply(this.#unreachable(node));
+    if (this.#isStopped) return;
+    link.redial = clock.after(REDIAL_MS, () => {
+      this.#dialled.delete(node);
+      this.review();
+    });
+    if (this.#complaints.get(node) !== reason) logger.warn({ node, reason }, "The link to a node is down.");
+    this.#complaints.set(node, reason);
+    view.reportLink(node, false);
+    onChange();
+  }
+
+  #unreachable(node: string): WaybillError {
+    const message = `${quote(this.#options.view.self)} has no link to the node ${quote(node)}. See "waybill cluster status".`;
+    return new WaybillError("CLUSTER_UNAVAILABLE", message);
+  }
+}

@@ -1,0 +1,67 @@
+// A transaction, and a series, of a shard on another node.
+
+import type { WaybillError } from "../../../base/errors.ts";
+import type { History, Reply, SeriesRequest, ShardTransaction } from "../../../router/shard.ts";
+import type { TenureSeries } from "../tenure.ts";
+import { errorFrom, type Party, plainError } from "../wire/exchange.ts";
+import { type Closed, NONE, type ToSeries, type ToTransaction } from "../wire/vocabulary.ts";
+import type { Line } from "./line.ts";
+
+/** It counts here, and each send or commit carries its number. */
+export class RemoteSeries implements TenureSeries, Party<Closed> {
+  readonly handle: number;
+  history: History | undefined;
+  number: number;
+  readonly #line: Line;
+  readonly #request: SeriesRequest;
+
+  constructor(line: Line, request: SeriesRequest) {
+    this.#line = line;
+    this.#request = request;
+    this.number = request.next;
+    this.handle = line.add(this);
+  }
+
+  advance(): void {
+    this.number++;
+  }
+
+  close(forget: boolean): void {
+    this.#line.tell<ToSeries>(this.handle, { is: "close", forget });
+    this.#line.remove(this.handle);
+  }
+
+  onNotice({ error }: Closed): void {
+    this.#request.onReplaced(errorFrom(error));
+  }
+}
+
+export class RemoteTransaction implements ShardTransaction {
+  readonly handle: number;
+  readonly #line: Line;
+
+  constructor(line: Line) {
+    this.#line = line;
+    this.handle = line.add({});
+  }
+
+  fail(error: WaybillError): void {
+    this.#line.tell<ToTransaction>(this.handle, { is: "fail", error: plainError(error) });
+  }
+
+  commit(reply: Reply<undefined>, series?: RemoteSeries): void {
+    this.prepare(undefined, reply, series);
+  }
+
+  /** Without an id, it commits. */
+  prepare(xid: string | undefined, reply: Reply<undefined>, series?: RemoteSeries): void {
+    const notice: ToTransaction = { is: "commit", xid, series: series?.handle ?? NONE, number: series?.number ?? 0 };
+    this.#line.ask(this.handle, notice, reply);
+    this.#line.remove(this.handle);
+  }
+
+  rollBack(claimed: "fail" | "mark"): void {
+    this.#line.tell<ToTransaction>(this.handle, { is: "rollBack", claimed });
+    this.#line.remove(this.handle);
+  }
+}

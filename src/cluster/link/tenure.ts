@@ -1,0 +1,56 @@
+// One opening of a shard, on this node or another, as the code that follows the shard needs it.
+// Invariant: once a tenure has ended, nothing that belongs to it calls back.
+
+import type { Task } from "../../base/clock.ts";
+import type { Hold } from "../../router/holds.ts";
+import type { HeldSeriesRequest } from "../../router/series.ts";
+import type {
+  ClientDetails,
+  ConsumerRequest,
+  ConsumerSink,
+  DestinationKind,
+  Lifetime,
+  Reply,
+  Shard,
+  ShardClient,
+  ShardConsumer,
+  ShardSeries,
+  Temporary,
+} from "../../router/shard.ts";
+
+export interface TenureSeries extends ShardSeries {
+  /** Of the next send or commit. */
+  number: number;
+}
+
+/** Where a consumer was, under the tenure before. */
+export interface Resumption {
+  readonly nextTag: number;
+  readonly hold: Hold | undefined;
+}
+
+export interface Resumed<Consumer = ShardConsumer> {
+  readonly consumer: Consumer;
+  /** The tags in the hold whose messages did not outlast the move. Undefined if it holds nothing from before. */
+  readonly gone: readonly number[] | undefined;
+}
+
+export interface TenureClient extends Omit<ShardClient, "openSeries" | "openConsumer" | "createTemporary"> {
+  openSeries(request: HeldSeriesRequest, reply: Reply<TenureSeries | undefined>): void;
+  openConsumer(request: ConsumerRequest, from: Resumption, sink: ConsumerSink, reply: Reply<Resumed>): void;
+  createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>, name?: string): void;
+  /** Closes the consumer, and keeps its unsettled messages for it under the next tenure. */
+  putOnHold(consumer: ShardConsumer, reply: Reply<Hold | undefined>): void;
+}
+
+export interface Tenure extends Omit<Shard, "connect"> {
+  readonly epoch: number;
+  admit(details: ClientDetails): TenureClient;
+}
+
+/** Whoever uses a tenure. */
+export interface Tenant {
+  /** The shard is about to move. Call `done` once nothing more will be asked of it. */
+  leave(done: Task): void;
+  onEnded(): void;
+}
