@@ -5,6 +5,7 @@ import {
   ArrowDownToLine,
   BookMarked,
   Cable,
+  Forward,
   GitCommitHorizontal,
   Layers,
   type LucideIcon,
@@ -27,6 +28,7 @@ import { Objects } from "./pages/objects.tsx";
 import { Overview } from "./pages/overview.tsx";
 import { Destination } from "./pages/place/destination.tsx";
 import { Subscription } from "./pages/place/subscription.tsx";
+import { Remote, Remotes } from "./pages/remotes.tsx";
 import { Services } from "./pages/services.tsx";
 import { Settings } from "./pages/settings.tsx";
 import { Subscriptions } from "./pages/subscriptions.tsx";
@@ -63,6 +65,7 @@ export const GROUPS: Record<string, readonly Section[]> = {
       count: "subscriptions",
       page: (id, tab) => (id ? <Subscription id={id} tab={tab} /> : <Subscriptions />),
     },
+    { title: "Remotes", path: "remotes", icon: Forward, page: (name) => (name ? <Remote name={name} /> : <Remotes />) },
     { title: "Dead letters", path: "dead-letters", icon: MailX, count: "deadMessages", page: () => <DeadLetters /> },
     { title: "Trace", path: "trace", icon: Route, page: () => <Trace /> },
   ],

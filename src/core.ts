@@ -9,6 +9,7 @@ import { WireCounts } from "./base/transport.ts";
 import type { Backstage } from "./config/protocol.ts";
 import type { ServiceSettings } from "./config/service-settings.ts";
 import type { Settings } from "./config/settings.ts";
+import { Forwarding } from "./forwarding/forwarding.ts";
 import type { ProtocolService } from "./protocols/service.ts";
 import type { Router } from "./router/router.ts";
 import type { ServiceSecurity } from "./security/gate.ts";
@@ -74,6 +75,7 @@ export async function assemble(settings: Settings, world: World & Logs): Promise
     shard.stop();
     stopWaiting();
   }
-  const serve: BrokerCore["serve"] = (...request) => services.serve({ shard: router, wire }, ...request);
+  const provider = { shard: router, wire, visits: Forwarding.of(router)!.returns };
+  const serve: BrokerCore["serve"] = (...request) => services.serve(provider, ...request);
   return { store, router, adminPorts: services.adminPorts, serve, reviewRights: services.reviewRights, stop, crash };
 }

@@ -90,6 +90,7 @@ export async function launch(options: LaunchOptions): Promise<Run> {
     const world: World = {
       clock,
       routerClock,
+      directory: directory?.path,
       logger,
       memoryShare,
       randomBytes,

@@ -85,7 +85,7 @@ export function Signs({ of: { oldestSince, parked, consumers, paused = [], origi
       {paused.length > 0 && <Badge tone="warn">{paused.length === 1 ? `${paused[0]} paused` : "paused"}</Badge>}
       {parked > 0 && <Badge tone="bad">{parked} parked</Badge>}
       {oldestSince !== undefined && consumers === 0 && origin !== "system" && <Badge tone="warn">no consumer</Badge>}
-      {(origin === "system" || origin === "temporary") && <Badge>{origin}</Badge>}
+      {(origin === "system" || origin === "temporary" || origin === "remote") && <Badge>{origin}</Badge>}
     </>
   );
 }

@@ -61,6 +61,8 @@ export function Badge({ tone = "plain", children }: { tone?: Tone; children: Com
 }
 
 const STATE_TONES: Record<string, Tone> = {
+  forwarding: "good",
+  "held-back": "warn",
   ...{ running: "good", ready: "good", active: "good", done: "good" },
   ...{ held: "info", scheduled: "info", open: "info" },
   ...{ quiesced: "warn", paused: "warn", retrying: "warn", blocked: "warn", prepared: "warn" },

@@ -35,6 +35,13 @@ export const HOPS = "x-opt-waybill-hops";
 /** A message annotation: the topic that a wildcard subscriber got the message from, where its `to` does not say. */
 export const TOPIC = "x-opt-waybill-topic";
 
+/** In a forwarder's open, and in the answer to its attach: what the one broker knows the other by. */
+export const RETURN_ID = "waybill:return-id";
+/** An attach property: the link carries replies and reports back. */
+export const RETURN_LINK = "waybill:return";
+/** A delivery annotation on that link: the reply-to that the message was sent to. */
+export const RETURN_TO = "x-opt-waybill-return-to";
+
 export const ErrorInfo = { code: "waybill:code", reason: "waybill:reason" } as const;
 
 /** On a numbered link, the answered and unanswered numbers in use are never further apart than this. */

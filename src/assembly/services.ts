@@ -11,7 +11,7 @@ import { GuessBrake } from "../security/guess-brake.ts";
 import { uniqueNames, type World } from "./world.ts";
 
 /** What the clients are served from. */
-export interface Provider extends Pick<ServiceContext, "shard"> {
+export interface Provider extends Pick<ServiceContext, "shard" | "visits"> {
   readonly wire: WireCounts;
   /** Where the other nodes of a cluster offer this service. */
   otherUrls?(service: string): readonly string[];
@@ -47,6 +47,7 @@ export class Services {
     const gate = new Gate({ ...wanted, ...security, brake: this.#brake });
     const context: ServiceContext = {
       shard: provider.shard,
+      visits: provider.visits,
       wire: provider.wire,
       adminPorts: this.adminPorts,
       clock,

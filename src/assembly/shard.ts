@@ -3,6 +3,8 @@
 import type { WireCounts } from "../base/transport.ts";
 import type { RunningShard, ShardOpening } from "../cluster/node/tenure.ts";
 import type { Settings } from "../config/settings.ts";
+import { dial } from "../client/dial.ts";
+import { Forwarding } from "../forwarding/forwarding.ts";
 import { logMetrics } from "../monitoring/log/periodic-metrics.ts";
 import { MetricsTopics } from "../monitoring/topics/metrics-topics.ts";
 import { Router } from "../router/router.ts";
@@ -28,5 +30,14 @@ export async function openShard(
   const router = new Router({ ...settings, name, store, clock: opening.routerClock, logger, uniqueName });
   router.ownTopics = new MetricsTopics({ router, wire }, settings.metrics.topics);
   logMetrics({ router, wire }, () => settings.log.metricsEvery);
-  return { router, finish: (done) => router.finish(done), stop: () => router.stop() };
+  const { clock, directory } = world;
+  const forwarding = new Forwarding(router, settings.remotes, { clock, directory, dial: world.dial ?? dial });
+  return {
+    router,
+    finish: (done) => forwarding.finish(() => router.finish(done)),
+    stop() {
+      forwarding.stop();
+      router.stop();
+    },
+  };
 }

@@ -1,6 +1,7 @@
 // What a broker's logic is handed, by a real process or by the simulation.
 
 import type { Clock } from "../base/clock.ts";
+import type { Dial } from "../forwarding/dialler.ts";
 import type { Logger } from "../base/logger.ts";
 
 export interface World {
@@ -8,6 +9,10 @@ export interface World {
   /** Times messages and transactions, where that is not to move heartbeats and other time-outs too. */
   readonly routerClock?: Clock;
   readonly logger: Logger;
+  /** Reaches other brokers. By default, through sockets. */
+  readonly dial?: Dial;
+  /** Where the relative paths of the settings start. */
+  readonly directory?: string | undefined;
   readonly version: string;
   readonly hostName: string;
   /** How much of its memory the process is using, from 0 to 1. */

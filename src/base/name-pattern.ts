@@ -3,6 +3,9 @@
 export const RESERVED_PREFIX = "mq.";
 export const METRICS_PREFIX = "mq.metrics.";
 export const TEMPORARY_PREFIX = "$temp.";
+/** Of the addresses that lead back to another site. */
+export const RETURN_PREFIX = "$return.";
+export const BROKERS_PREFIXES = [RESERVED_PREFIX, TEMPORARY_PREFIX, RETURN_PREFIX];
 export const LONGEST_NAME = 1024;
 // The replacement character stands for bytes that were not UTF-8, which would make different names look alike.
 const FORBIDDEN = /[?\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}\ufffd]/u;

@@ -23,6 +23,7 @@ const HEADINGS: Readonly<Record<string, string>> = {
   inPerSecond: "in/s",
   outPerSecond: "out/s",
   oldestSince: "oldest",
+  nextRetryAt: "next retry",
   holdingSince: "holding",
 };
 const WIDEST_CELL = 60;
@@ -108,6 +109,7 @@ function textOf(key: string, field: Field | undefined, value: unknown, isBrief: 
   if (field?.["x-unit"] !== "time") return Number.isInteger(value) ? String(value) : value.toFixed(value < 10 ? 2 : 0);
   const age = Date.now() - value;
   if (isBrief && key.endsWith("Since")) return spanText(age);
+  if (isBrief && key === "nextRetryAt") return `in ${spanText(Math.max(0, -age))}`;
   const exact = new Date(value).toISOString().replace(/\.\d+Z$/, "Z");
   return isBrief || Math.abs(age) < 1000
     ? exact

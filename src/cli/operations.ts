@@ -12,7 +12,7 @@ import type { CommonOptions } from "./common-options.ts";
 import { repeated } from "./common-options.ts";
 import { confirm } from "./confirm.ts";
 import { addAdminOptions, findAdmin } from "./find-admin.ts";
-import { splitAssignment } from "./input.ts";
+import { readNewPassword, splitAssignment } from "./input.ts";
 import { type Page, showAnswer } from "./operation-output.ts";
 
 type Input = Record<string, unknown>;
@@ -57,13 +57,16 @@ export function defineOperation(command: Command, name: OperationName, channel =
     command.argument(required.includes(key) ? `<${word}>` : `[${word}]`, fields[key]!.description);
   }
   for (const [key, field] of Object.entries(fields)) {
-    if (!positional.includes(key)) command.addOption(optionOf(key, field).makeOptionMandatory(required.includes(key)));
+    if (isPassword(key, field)) command.option("--password-stdin", `read from standard input: ${field.description}`);
+    else if (!positional.includes(key))
+      command.addOption(optionOf(key, field).makeOptionMandatory(required.includes(key)));
   }
   if (effect === "destroy") command.option("-y, --yes", "do not ask first");
   channel.addOptions(command).action(async () => {
     const options = command.opts<Options>();
     const given = { ...options, ...Object.fromEntries(positional.map((key, i) => [key, command.processedArgs[i]])) };
     const input = Object.fromEntries(Object.entries(fields).map(([key, field]) => [key, valueFor(field, given[key])]));
+    if (options.passwordStdin) input.password = await readNewPassword({ passwordStdin: true });
     const manage = await channel.reach(options);
     const run: Run = (asked) => manage(name, asked as never);
     const output = await (columns
@@ -73,6 +76,11 @@ export function defineOperation(command: Command, name: OperationName, channel =
         : run(input));
     await channel.show(name, output, options);
   });
+}
+
+/** Other users can see a command line. */
+function isPassword(key: string, { writeOnly }: Field): boolean {
+  return key === "password" && writeOnly === true;
 }
 
 function isRepeated({ type }: Field): boolean {

@@ -18,7 +18,7 @@ import { refusal } from "./failures.ts";
 import type { Settings } from "./options.ts";
 import { clock, Deferred, ignore, within } from "./waiting.ts";
 
-export type Greeting = Pick<Open, "containerId" | "desiredCapabilities" | "properties">;
+export type Greeting = Pick<Open, "containerId" | "offeredCapabilities" | "desiredCapabilities" | "properties">;
 
 type Login = Pick<Settings, "user" | "password" | "allowPlainTextPassword" | "idleTimeoutMs">;
 

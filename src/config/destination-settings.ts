@@ -2,7 +2,7 @@
 // because the router merges all the entries that match a destination.
 
 import { z } from "zod";
-import { isPattern, nameProblem, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
+import { BROKERS_PREFIXES, isPattern, nameProblem } from "../base/name-pattern.ts";
 import { memberOf } from "../router/policy.ts";
 import {
   attempts,
@@ -91,6 +91,7 @@ const keys = z.strictObject({
   overrideTimeToLive: optional(wait, AS_SENT, "Replaces the time to live of every message. 0 is never expire."),
   overrideDelay: optional(wait, AS_SENT, "Replaces the delivery delay of every message."),
   overridePersistent: optional(boolean, AS_SENT, "Replaces the delivery mode of every message."),
+  acceptForwarded: optional(boolean, { default: true }, "Whether other brokers may forward to it. If not, they wait."),
   paused: list(oneOf("production", "insertion", "consumption"), "What the destination starts with paused.").orUnset(),
 
   shard: optional(name, { whenUnset: "where it is first used" }, "In a cluster, the shard that it is created on."),
@@ -132,7 +133,7 @@ export const destinationEntry = keys.transform((written, context): Entry => {
 function findProblem(entry: Entry): [key: keyof Entry, problem: string] | undefined {
   const remedy = KIND_PREFIX.test(entry.name) ? "Use one /queue/ or /topic/ at most" : nameProblem(entry.name, true);
   if (remedy) return ["name", `is not valid. ${remedy}`];
-  const reserved = [RESERVED_PREFIX, TEMPORARY_PREFIX].find((prefix) => entry.name.startsWith(prefix));
+  const reserved = BROKERS_PREFIXES.find((prefix) => entry.name.startsWith(prefix));
   if (reserved) return ["name", `begins with ${reserved}, which is kept for the broker. Choose another`];
   const kind = entry.kind ?? (isPattern(entry.name) ? undefined : "queue");
   const foreign = kind && keysForeignTo(kind).find((key) => entry[key] !== undefined);

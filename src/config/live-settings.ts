@@ -2,13 +2,16 @@
 // The broker's parts keep the sections that they were given and read them at each use, so a change is made in place.
 
 import { isDeepStrictEqual } from "node:util";
+import type { z } from "zod";
 import { WaybillError } from "../base/errors.ts";
 import { isPattern } from "../base/name-pattern.ts";
 import { formatDuration, formatSize } from "../base/units.ts";
+import type { RemoteSettings } from "../forwarding/remote.ts";
 import type { Reloaded, SettingDetails, SettingsDesk, SettingValues } from "../management/host.ts";
 import { Policies, type Policy, type PolicyChanges } from "../router/policy.ts";
 import type { DestinationKind } from "../router/shard.ts";
 import { destinationEntry, keysForeignTo } from "./destination-settings.ts";
+import { remoteEntry } from "./remote-settings.ts";
 import { findKey, type KnownKey, listKeys, nearestKey, setAt, settingError, unknownKeyError } from "./setting-keys.ts";
 import { knownKeys, resolveSettings, type Settings } from "./settings.ts";
 
@@ -24,6 +27,8 @@ const liveKeys = allKeys.filter(({ key }) => LIVE.test(key) && !ONLY_BY_FILE.tes
 const destinationKeys = listKeys(findKey(knownKeys, "destinations")!.facts!.entry!).filter(
   ({ key }) => key !== "name" && key !== "kind",
 );
+
+const remoteKeys = listKeys(findKey(knownKeys, "remotes")!.facts!.entry!).filter(({ key }) => key !== "name");
 
 export interface LiveSettingsOptions {
   /** Undefined if they came from no place that can be read again. */
@@ -94,20 +99,9 @@ export class LiveSettings implements SettingsDesk {
     if (isPattern(name))
       throw settingError(origin, "a pattern takes its settings from the settings file. Put them there.");
     const changes = Array.from(changesOf(destinationKeys, values, unset, origin), ([{ key }, value]) => [key, value]);
-    const result = destinationEntry.safeParse({
-      ...earlier,
-      ...Object.fromEntries(changes),
-      kind,
-      name: `/${kind}/${name}`,
-    });
-    const issue = result.error?.issues[0];
-    if (issue !== undefined) {
-      throw settingError(
-        origin,
-        `${String(issue.path[0])} ${issue.code === "custom" ? issue.message : "must be a list"}.`,
-      );
-    }
-    const stated = destinationKeys.map(({ key }) => [key, (result.data as Section)[key]]);
+    const entry = { ...earlier, ...Object.fromEntries(changes), kind, name: `/${kind}/${name}` };
+    const result: Section = checked(destinationEntry, entry, origin);
+    const stated = destinationKeys.map(({ key }) => [key, result[key]]);
     return Object.fromEntries(stated.filter(([, value]) => value !== undefined));
   }
 
@@ -121,14 +115,50 @@ export class LiveSettings implements SettingsDesk {
       });
   }
 
+  remotes(): readonly RemoteSettings[] {
+    return this.#settings.remotes;
+  }
+
+  changeRemote(earlier: Partial<RemoteSettings>, values: SettingValues, unset: readonly string[]): RemoteSettings {
+    const origin = "The remote destination's settings";
+    const changes = Object.fromEntries(
+      Array.from(changesOf(remoteKeys, values, unset, origin), ([{ key }, value]) => [key, value]),
+    );
+    // The broker would send any file that it can read to whatever host is named.
+    if (changes.passwordFile !== undefined) {
+      throw settingError(origin, "passwordFile can be given only in the settings file. Use --password-stdin.");
+    }
+    // A password belongs to the host that it was given for.
+    const kept = "url" in changes ? { ...earlier, password: undefined } : earlier;
+    const url = "password" in changes ? kept.url?.replace(/^([^/]*\/\/[^:/]*):[^/]*@/, "$1@") : kept.url;
+    return checked(remoteEntry, { ...kept, url, ...changes }, origin);
+  }
+
+  describeRemote(remote: RemoteSettings): (SettingDetails & { isDefault: boolean })[] {
+    const defaults = remoteEntry.parse({ name: remote.name, url: remote.url });
+    return remoteKeys
+      .filter(({ facts }) => !facts!.jsonSchema.writeOnly)
+      .map((known) => {
+        const value = valueAt(remote, known.key);
+        return { ...describe(known, value), isDefault: value === valueAt(defaults, known.key) };
+      });
+  }
+
   #take(from: Settings, keys: readonly KnownKey[]): void {
     for (const { key } of keys) setAt(this.#settings, key, valueAt(from, key));
     this.#options.onChange(this.#settings);
   }
 }
 
+function checked<Entry>(schema: z.ZodType<Entry>, entry: object, origin: string): Entry {
+  const result = schema.safeParse(entry);
+  if (result.success) return result.data;
+  const issue = result.error.issues[0]!;
+  throw settingError(origin, `${String(issue.path[0])} ${issue.code === "custom" ? issue.message : "must be a list"}.`);
+}
+
 function isReloaded(key: string): boolean {
-  return LIVE.test(key) || key === "destinations";
+  return LIVE.test(key) || key === "destinations" || key === "remotes";
 }
 
 function changesOf(keys: KnownKey[], values: SettingValues, unset: readonly string[], origin: string) {

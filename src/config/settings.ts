@@ -7,6 +7,7 @@ import { destinations } from "./destination-settings.ts";
 import { log } from "./log-settings.ts";
 import { metrics } from "./metrics-settings.ts";
 import { profiles } from "./profile-settings.ts";
+import { remotes } from "./remote-settings.ts";
 import { ldap, secret, tls } from "./security-settings.ts";
 import { extraServices, services } from "./service-settings.ts";
 import { entryLabel, findKey, listKeys, nearestKey, settingError, unknownKeyError } from "./setting-keys.ts";
@@ -97,6 +98,7 @@ const settingsSchema = z.strictObject({
   metrics: metrics.prefault({}),
   destinations,
   profiles,
+  remotes,
   extraServices,
 });
 
@@ -129,7 +131,7 @@ function explain(issue: z.core.$ZodIssue, input: SettingsInput, origins?: Readon
   let whole = "the whole";
   const [listKey, index] = path;
   if (typeof index === "number") {
-    const key = listKey as "destinations" | "profiles" | "extraServices";
+    const key = listKey as "destinations" | "profiles" | "remotes" | "extraServices";
     origin += `: ${entryLabel(key, index, input[key]?.[index]?.name)}`;
     keys = listKeys(findKey(knownKeys, key)!.facts!.entry!);
     path = path.slice(2);

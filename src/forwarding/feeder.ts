@@ -109,6 +109,7 @@ export class Feeder implements ConsumerSink {
     this.#dropSplitter();
     this.consumer.close("release");
     if (this.#isUnderWay && this.#leavesBy === undefined) this.#options.queue.takeBack([this.#sequence], "release");
+    this.#isUnderWay = false;
   }
 
   #begin({ tag, bytes, start, end, messageBytes }: Piece): void {

@@ -4,13 +4,15 @@
 
 import { Capability, LinkProperty, NUMBERS_REMEMBERED } from "../amqp/extensions.ts";
 import type { Ending } from "../amqp/link.ts";
-import type { DeliveryState, Open } from "../amqp/performatives.ts";
+import type { Attach, DeliveryState, Open } from "../amqp/performatives.ts";
 import type { Sender, SenderHandler } from "../amqp/sender.ts";
 import type { Session } from "../amqp/session.ts";
 import { numberOf, scalar, symbol, type Value } from "../amqp/values.ts";
+import type { Task } from "../base/clock.ts";
 import { WaybillError } from "../base/errors.ts";
 import { refusal } from "../client/failures.ts";
 import type { Client } from "../router/client.ts";
+import { Restraint } from "../router/consumer.ts";
 import type { Handover } from "../router/handover.ts";
 import { isLackOfRoom, isWorthWaiting } from "../router/outbound.ts";
 import type { Queue } from "../router/queue.ts";
@@ -23,6 +25,9 @@ import { Feeder, type Outlet } from "./feeder.ts";
 import type { Adapter } from "./outfitter.ts";
 import type { Quality } from "./quality.ts";
 import { Stage } from "./stage.ts";
+
+const FINISH_PATIENCE_MS = 2000;
+const FINISH_LOOK_MS = 5;
 
 export interface ForwarderOptions {
   /** Tells it from any other on the same queue, and stays the same across restarts. */
@@ -52,6 +57,10 @@ export interface FarEnd {
   readonly kind?: DestinationKind | undefined;
   readonly quality: Quality;
   readonly adapt?: Adapter | undefined;
+  /** Added to those of each attach. */
+  readonly properties?: ReadonlyMap<string, Value> | undefined;
+  /** Given the far side's answer, before any message is adapted. */
+  onAttached?(answer: Attach): void;
 }
 
 export function offersExactlyOnce({ offeredCapabilities = [] }: Open): boolean {
@@ -67,7 +76,7 @@ export class Forwarder {
   readonly #options: ForwarderOptions;
   readonly #client: Client;
   readonly #handover: Handover;
-  readonly #feeder: Feeder;
+  #feeder: Feeder;
   #far: FarEnd | undefined;
   #run: Run | undefined;
   /** How many messages may be on their way. After a refusal it grows again from one, since the rest are wasted. */
@@ -77,8 +86,8 @@ export class Forwarder {
 
   /** Throws if the queue takes no more consumers. */
   constructor(router: Router, options: ForwarderOptions) {
-    const { id, queue, selector, peer, knowsSegments = true } = options;
-    const onReplaced = (error: WaybillError): void => this.#run && this.#retryLater(error.message);
+    const { id, queue, peer } = options;
+    const onReplaced = (error: WaybillError): void => this.#onEvicted(error);
     const identity = { user: { name: id, admin: false }, clientId: id, service: "forwarding", peer };
     this.queue = queue;
     this.backoff = new Backoff(router.clock, options.retry);
@@ -86,17 +95,7 @@ export class Forwarder {
     this.#options = options;
     this.#client = router.admit({ ...identity, rivals: "allow", unrestricted: true, sharable: false, onReplaced });
     try {
-      this.#feeder = new Feeder(router, {
-        queue,
-        selector,
-        knowsSegments,
-        client: this.#client,
-        onUndeliverable: (sequence, error) => this.fates.bury(sequence, error),
-        onClosed: (error) => {
-          this.stop();
-          options.onClosed?.(error);
-        },
-      });
+      this.#feeder = this.#newFeeder();
     } catch (error) {
       this.#client.close();
       throw error;
@@ -109,6 +108,11 @@ export class Forwarder {
   /** Whether its link is up and takes messages. */
   get isForwarding(): boolean {
     return this.#feeder.outlet !== undefined;
+  }
+
+  /** The far side wants nothing more for now. */
+  get lacksCredit(): boolean {
+    return this.#run?.link.credit === 0 && this.#handover.size === 0;
   }
 
   /** Sent, or about to be, and not answered. */
@@ -131,6 +135,18 @@ export class Forwarder {
     this.#endRun();
   }
 
+  /** Takes no more messages, and calls back once those on their way have been answered, or that has taken too long. */
+  finish(done: Task): void {
+    const { clock } = this.#router;
+    const deadline = clock.elapsed() + FINISH_PATIENCE_MS;
+    const look = (): void => {
+      if (this.#run === undefined || this.inFlight === 0 || clock.elapsed() >= deadline) done();
+      else clock.after(FINISH_LOOK_MS, look);
+    };
+    this.#feeder.consumer.restrain(Restraint.paused, true);
+    look();
+  }
+
   /** What is in doubt stays held, for the next forwarder with this id to settle. */
   stop(): void {
     if (this.#isStopped) return;
@@ -148,10 +164,35 @@ export class Forwarder {
     this.#router.handovers.erase(this.queue.table, this.#options.id);
   }
 
+  #newFeeder(): Feeder {
+    const { queue, selector, knowsSegments = true } = this.#options;
+    return new Feeder(this.#router, {
+      queue,
+      selector,
+      knowsSegments,
+      client: this.#client,
+      onUndeliverable: (sequence, error) => this.fates.bury(sequence, error),
+      onClosed: (error) => this.#onEvicted(error),
+    });
+  }
+
+  /** If it was an operator who closed its consumer or connection, it comes back, as any client would. */
+  #onEvicted(error: WaybillError): void {
+    if (this.#isStopped) return;
+    if (this.queue.table.dropped) {
+      this.stop();
+      this.#options.onClosed?.(error);
+      return;
+    }
+    if (this.#run !== undefined) this.#retryLater(error.message);
+    this.#feeder.close();
+    this.#feeder = this.#newFeeder();
+  }
+
   #attach(): void {
     const { session, remote, address, kind, quality } = this.#far!;
     const handover = this.#handover;
-    const properties = new Map<string, Value>();
+    const properties = new Map(this.#far!.properties);
     if (offersExactlyOnce(remote)) {
       properties.set(LinkProperty.forwarding, symbol(this.#options.whenFarFull ?? "wait"));
     } else if (quality === "exactly-once") {
@@ -190,6 +231,7 @@ export class Forwarder {
     const handover = this.#handover;
     const { properties, maxMessageSize } = link.remote!;
     const saves = quality !== "at-least-once";
+    this.#far!.onAttached?.(link.remote!);
     this.fates.resolve(quality, link.remote);
     if (this.#window === NUMBERS_REMEMBERED) this.backoff.failures = 0;
     const stated = numberOf(properties?.get(LinkProperty.maxBodySize)) ?? Number.POSITIVE_INFINITY;

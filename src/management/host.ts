@@ -5,6 +5,7 @@ import type { Task } from "../base/clock.ts";
 import type { Registry } from "../cluster/database/registry.ts";
 import type { Members } from "../cluster/distributed/members.ts";
 import type { ClusterControl, ClusterView } from "../cluster/node/view.ts";
+import type { RemoteSettings } from "../forwarding/remote.ts";
 import type { Policies, Policy, PolicyChanges } from "../router/policy.ts";
 import type { Router } from "../router/router.ts";
 import type { DestinationKind } from "../router/shard.ts";
@@ -40,6 +41,10 @@ export interface SettingsDesk {
     unset: readonly string[],
   ): PolicyChanges;
   describeDestination(kind: DestinationKind, policy: Policy): SettingDetails[];
+  remotes(): readonly RemoteSettings[];
+  changeRemote(earlier: Partial<RemoteSettings>, values: SettingValues, unset: readonly string[]): RemoteSettings;
+  /** Without its secrets. */
+  describeRemote(remote: RemoteSettings): (SettingDetails & { readonly isDefault: boolean })[];
 }
 
 export interface ManagedService {

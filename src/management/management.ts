@@ -13,6 +13,7 @@ import { memberHandlers } from "./handlers/members.ts";
 import { messageChangeHandlers } from "./handlers/message-changes.ts";
 import { messageViewHandlers } from "./handlers/message-views.ts";
 import { objectHandlers } from "./handlers/objects.ts";
+import { remoteHandlers } from "./handlers/remotes.ts";
 import { subscriptionHandlers } from "./handlers/subscriptions.ts";
 import { trace } from "./handlers/trace.ts";
 import { transactionHandlers } from "./handlers/transactions.ts";
@@ -42,6 +43,7 @@ export class Management {
       ...destinationHandlers,
       ...memberHandlers,
       ...subscriptionHandlers,
+      ...remoteHandlers,
       ...messageViewHandlers,
       ...messageChangeHandlers,
       ...clientHandlers,

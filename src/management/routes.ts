@@ -40,7 +40,7 @@ export function plannerForReplay({ catalogue, subscriptions }: Router): Planner 
     standIns.set(queue, standIn);
     return standIn;
   };
-  const originOf = (message: Envelope): Destination | WaybillError => {
+  const originOf = (message: Envelope): Route | WaybillError => {
     const diedIn = textOf(deathFact(message, "destination"));
     const id = textOf(deathFact(message, "subscription"));
     if (diedIn === undefined) return cannotReplay("does not say where it died");
@@ -48,19 +48,20 @@ export function plannerForReplay({ catalogue, subscriptions }: Router): Planner 
     if (id !== undefined) {
       const found = subscriptions.byId.get(id);
       return found
-        ? standInFor(found.queue, found.definition.topic)
+        ? { destination: standInFor(found.queue, found.definition.topic) }
         : cannotReplay("died in a subscription that has ended");
     }
     const address = parseAddress(diedIn, undefined, false);
     if (address instanceof WaybillError || address.name.startsWith(RESERVED_PREFIX)) {
       return cannotReplay(`cannot go to ${quote(diedIn)}`);
     }
-    return catalogue.resolve(address);
+    const destination = catalogue.resolve(address);
+    return destination instanceof WaybillError ? destination : { destination, to: address };
   };
   return (message) => {
-    const destination = originOf(message);
-    if (destination instanceof WaybillError) return destination;
-    return { destination, applicationProperties: WITHOUT_DEATH, replyTo: replyToOf(message) };
+    const origin = originOf(message);
+    if (origin instanceof WaybillError) return origin;
+    return { ...origin, applicationProperties: WITHOUT_DEATH, replyTo: replyToOf(message) };
   };
 }
 
@@ -72,7 +73,7 @@ export function diedIn(place: string): (message: Envelope) => boolean {
 
 /** Its sender's right to that address was checked when it was first sent. */
 function replyToOf(message: Envelope): Route["replyTo"] {
-  if (!message.hasVendorProperties || !message.has(Property.replyTo)) return undefined;
+  if (!message.has(Property.replyTo)) return undefined;
   return parseAddress(...statedReplyTo(message), false);
 }
 

@@ -1,6 +1,10 @@
 // What a protocol is given to serve the clients of one named service, and what it offers in return.
 
 import type { Duplex } from "node:stream";
+import type { Connection } from "../amqp/connection.ts";
+import type { Open } from "../amqp/performatives.ts";
+import type { Receiver } from "../amqp/receiver.ts";
+import type { Sender } from "../amqp/sender.ts";
 import type { Clock, Task } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
 import type { Endpoint, Transport, WireCounts } from "../base/transport.ts";
@@ -17,12 +21,27 @@ export interface ObjectRequest {
   readonly isPrivate: boolean;
 }
 
+/** A broker that forwards to this one, and takes replies and reports back over the same connection. */
+export interface Visit {
+  /** What this broker knows it by. */
+  readonly id: string;
+  /** Returns false unless the link is for what comes back. */
+  onLink(link: Sender | Receiver): boolean;
+  close(): void;
+}
+
+export interface Visits {
+  /** Undefined for an ordinary client. */
+  receive(user: string, peer: string, remote: Open, connection: Connection): Visit | undefined;
+}
+
 /** Pass it whole to `Session.open`. */
 export interface ServiceContext extends SessionOptions {
   readonly clock: Clock;
   readonly logger: Logger;
   readonly gate: Gate;
   readonly wire: WireCounts;
+  readonly visits?: Visits | undefined;
   /** Names this run of the broker. */
   readonly containerId: string;
   readonly version: string;

@@ -1,7 +1,14 @@
 // The destinations of one shard: finds them by name, creates them on first use, and reaps those that fall idle.
 
 import { notAllowed, WaybillError } from "../base/errors.ts";
-import { isPattern, METRICS_PREFIX, matchesPattern, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
+import {
+  isPattern,
+  METRICS_PREFIX,
+  matchesPattern,
+  RESERVED_PREFIX,
+  RETURN_PREFIX,
+  TEMPORARY_PREFIX,
+} from "../base/name-pattern.ts";
 import { Slice } from "../base/slice.ts";
 import { quote } from "../base/text.ts";
 import type { Table } from "../store/table.ts";
@@ -205,10 +212,10 @@ export class Catalogue {
     return this.outboxes.some((owner) => owner.detourOf(address) !== undefined);
   }
 
-  #detour(address: Address): Destination | undefined {
+  #detour(address: Address): Destination | WaybillError | undefined {
     for (const owner of this.outboxes) {
       const name = owner.detourOf(address);
-      if (name !== undefined) return this.ensure("queue", name);
+      if (name !== undefined) return this.#byKind.queue.get(name) ?? this.create("queue", name);
     }
     return undefined;
   }
@@ -234,6 +241,7 @@ export class Catalogue {
       return notFound(`Names that begin with "${RESERVED_PREFIX}" are the broker's`);
     if (name.startsWith(TEMPORARY_PREFIX))
       return notFound("A temporary destination ends with the connection that made it");
+    if (name.startsWith(RETURN_PREFIX)) return notFound("Send to the reply-to of a forwarded message just as it came");
     const kind = this.#kindOfNew(address);
     if (!this.#createsAutomatically(kind, name)) {
       return notFound(`Check the name, declare it under destinations, or switch on autoCreate.${kind}s`);

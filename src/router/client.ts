@@ -7,6 +7,7 @@ import { compileSelector, type Selector } from "../selector/selector.ts";
 import { type Consumer, type Party, Restraint } from "./consumer.ts";
 import type { Destination } from "./destination.ts";
 import type { Ledger } from "./ledger.ts";
+import { consumedElsewhere } from "./outbound.ts";
 import { Producer, type ProducerHost } from "./producer.ts";
 import type { Queue } from "./queue.ts";
 import { type HeldSeriesRequest, Series } from "./series.ts";
@@ -168,7 +169,7 @@ export class Client implements ShardClient, Party {
       return notAllowed(message);
     }
     if (destination?.policy.outbound !== undefined && (!request.browse || destination.name !== name)) {
-      return notAllowed(`${quote(name)} stands for a destination on another broker. Consume from it there.`);
+      return consumedElsewhere(name);
     }
     const { redeliveryDelayMs, standsBy } = request;
     const shared = { sink, client: this, redeliveryDelayMs, standsBy };

@@ -3,7 +3,7 @@
 
 import { HOPS } from "../amqp/extensions.ts";
 import { numberOf } from "../amqp/values.ts";
-import { WaybillError } from "../base/errors.ts";
+import { notAllowed, WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { Envelope } from "../message/envelope.ts";
 import { Reason } from "../message/mq/constants.ts";
@@ -66,6 +66,10 @@ const FINAL: readonly WaybillError["code"][] = [
   "NOT_FOUND",
   "NOT_SUPPORTED",
 ];
+
+export function consumedElsewhere(name: string): WaybillError {
+  return notAllowed(`${quote(name)} stands for a destination on another broker. Consume from it there.`);
+}
 
 export function refusalOfForwarded(address: string): WaybillError {
   const message = `${quote(address)} takes no forwarded messages. Switch on its acceptForwarded.`;

@@ -1,9 +1,10 @@
 // The ways in which messages leave a queue without being accepted: death, expiry, eviction and purging.
 
+import { isTagged, numberOf, textOf } from "../amqp/values.ts";
 import type { Task } from "../base/clock.ts";
 import { Slice } from "../base/slice.ts";
 import type { Edits } from "../message/edit.ts";
-import type { Envelope } from "../message/envelope.ts";
+import { Envelope, Property } from "../message/envelope.ts";
 import { Reason } from "../message/mq/constants.ts";
 import { CONDEMNED, Row, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
@@ -31,6 +32,8 @@ const LAST_RESORT = addressOf("queue", DEAD_MESSAGE_QUEUE);
 
 const row = new Row();
 const original = new Row();
+const firstPiece = new Row();
+const envelope = new Envelope();
 
 export class Removals {
   /** Dead, but still in the table until they have been moved. */
@@ -52,11 +55,15 @@ export class Removals {
   }
 
   die(dying: Row, death: Death): void {
+    if (death === BY_EXPIRY && this.#policy.outbound?.whenExpired === "log" && !dying.has(RowFlag.held)) {
+      this.#logAndExpire(dying);
+      return;
+    }
     const context = this.#context;
     const isLastResort = this.#address === LAST_RESORT;
     const kept = !isLastResort && isKept(dying, death, this.#policy);
     context.history.remark(kept ? Step.died : Step.discarded, this.#backlog.table, dying.sequence, death.comment);
-    if (isLogged(dying, context) || (death === BY_EXPIRY && this.#policy.outbound?.whenExpired === "log")) {
+    if (isLogged(dying, context)) {
       context.logger.info(
         { destination: this.#address, reason: death.reason, kept },
         `A message died. ${death.comment}`,
@@ -133,6 +140,29 @@ export class Removals {
     }
     this.#sweeping = slice.isSpent || chores.areBehind;
     if (this.#sweeping) chores.whenDone(() => clock.nextTurn(() => this.#sweepFrom(next)));
+  }
+
+  /** Its id may have to be read back first. */
+  #logAndExpire(expired: Row): void {
+    const { chores, logger, store } = this.#context;
+    const { table } = this.#backlog;
+    const { sequence } = expired;
+    this.#backlog.hold(expired, undefined);
+    chores.add((resume) => {
+      if (table.dropped || !table.find(sequence, original)) return true;
+      const { bodies, tables } = store;
+      const head = tables.headOf(original, firstPiece);
+      if (!bodies.locate(head)) {
+        bodies.fetch(head === original ? table : tables.piecesOf(original), head.sequence, resume);
+        return false;
+      }
+      const id = envelope.read(bodies.bytes, bodies.start, bodies.end).property(Property.messageId);
+      const bytes = isTagged(id) && id.type === "uuid" ? id.value : id;
+      const shown = bytes instanceof Uint8Array ? Buffer.from(bytes).toString("hex") : (textOf(id) ?? numberOf(id));
+      logger.info({ destination: this.#address, id: shown }, "A message expired before it could be forwarded.");
+      this.die(original, BY_EXPIRY);
+      return true;
+    });
   }
 
   #report(dead: Row, death: Death, isMoved: boolean): void {

@@ -1,6 +1,6 @@
 // What one user may do under one set of access rules, and which rule says so.
 
-import { patternOverlap, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
+import { patternOverlap, RESERVED_PREFIX, RETURN_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
 import type { AccessRules } from "./access-file.ts";
 import { folded, type Identity } from "./authenticator.ts";
 import { ALL, type Rule, RuleTable } from "./rule-table.ts";
@@ -15,6 +15,7 @@ export interface Decision {
 
 const LOCAL: Decision = { allowed: true, by: "the local login is not subject to rules" };
 const TEMPORARY: Decision = { allowed: true, by: "temporary destinations are not subject to rules" };
+const RETURN: Decision = { allowed: true, by: "a reply-to from another site carries its own right" };
 const NO_FILE: Decision = { allowed: true, by: "there is no access file" };
 const NO_RULE: Decision = { allowed: false, by: "no rule allows it" };
 const RESERVED = `names that begin with "${RESERVED_PREFIX}" are for administrators`;
@@ -44,6 +45,7 @@ export class Rights {
   to(action: Action, kind: "queue" | "topic", name: string): Decision {
     if (this.user.origin === "local") return LOCAL;
     if (name.startsWith(TEMPORARY_PREFIX)) return TEMPORARY;
+    if (name.startsWith(RETURN_PREFIX)) return RETURN;
     const table = this.#table(`${kind}.${action}`);
     if (name.startsWith(RESERVED_PREFIX)) {
       // Nobody creates these, so that right is never what is missing.

@@ -13,15 +13,15 @@ import type {
   Routing,
   ShardProducer,
   ShardTransaction,
+  User,
 } from "../router/shard.ts";
-import type { Identity } from "../security/authenticator.ts";
 
 const JMS_DESTINATION = Buffer.from("x-opt-jms-dest");
 const JMS_REPLY_TO = Buffer.from("x-opt-jms-reply-to");
 const JMS_KINDS: readonly DestinationKind[] = ["queue", "topic", "queue", "topic"];
 
 export interface SenderContext extends AssemblyLimits {
-  readonly user: Identity;
+  readonly user: User;
   /** Reads an address that a message names, if the user may send there. */
   admitTarget(text: string, kind: DestinationKind | undefined, message: Envelope): Address | WaybillError;
   /** Reads a reply-to, if the user may have reports sent there. */

@@ -1,7 +1,9 @@
 // The whole broker but its sockets, on a simulated clock and disk.
 
+import type { Clock } from "../../src/base/clock.ts";
 import { resolveSettings, type Settings, type SettingsInput } from "../../src/config/settings.ts";
 import { assemble } from "../../src/core.ts";
+import type { Dial } from "../../src/forwarding/dialler.ts";
 import { FileLog } from "../../src/store/file-log.ts";
 import { Random } from "./random.ts";
 import { SimulatedClock } from "./simulated-clock.ts";
@@ -18,6 +20,8 @@ export interface SimulationOptions {
   /** Makes the disk, for a broker that does not start on an empty one. */
   disk?: (clock: SimulatedClock, random: Random) => SimulatedDisk;
   epoch?: number;
+  /** For one of several brokers: the time that they share, and its own part in that. */
+  site?: { clock: SimulatedClock; ownClock: Clock; dial: Dial };
 }
 
 export class SimulatedBroker extends SimulatedServer {
@@ -32,7 +36,8 @@ export class SimulatedBroker extends SimulatedServer {
     const { clock, disk } = broker;
     const starting = assemble(broker.settings, {
       ...broker.world,
-      clock,
+      clock: options.site?.ownClock ?? clock,
+      dial: options.site?.dial ?? (() => Promise.reject(new Error("There is no network."))),
       log: new FileLog({ disk, directory: "/journal", durable: true }),
       spillLog: new FileLog({ disk, directory: "/spill", durable: false }),
     });
@@ -45,7 +50,7 @@ export class SimulatedBroker extends SimulatedServer {
     super();
     this.options = options;
     this.settings = resolveSettings(options.settings);
-    this.clock = new SimulatedClock(options.epoch);
+    this.clock = options.site?.clock ?? new SimulatedClock(options.epoch);
     this.random = new Random(options.seed ?? 1);
     this.disk = options.disk?.(this.clock, this.random) ?? new SimulatedDisk(this.clock, this.random);
   }

@@ -33,6 +33,7 @@ const ORIGINS: Record<Details["origin"], string> = {
   declared: "Declared in the settings.",
   managed: "Made or changed by an operator.",
   temporary: "Ends with the connection that made it.",
+  remote: "Holds the backlog of a remote destination.",
   system: "The broker's own.",
 };
 

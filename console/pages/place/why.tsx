@@ -16,6 +16,7 @@ const LONG_QUEUE = { messages: 10_000, everyMs: 10_000 };
 
 const CAUSES: Record<Finding["cause"], string> = {
   paused: "Paused",
+  forwarding: "Forwarding",
   "no-consumer": "No consumer",
   "no-credit": "No consumer can take more",
   held: "Held by a consumer",

@@ -111,6 +111,10 @@ const verbsOn = (kind: DestinationKind): Verbs => ({
     if (destination.name.startsWith(RESERVED_PREFIX)) {
       throw new WaybillError("REFUSED", `${quote(destination.name)} is the broker's own. Purge it instead.`);
     }
+    if (destination.policy.outbound !== undefined) {
+      const remedy = "Purge it, or first end that with `waybill remote remove`.";
+      throw new WaybillError("REFUSED", `${quote(destination.name)} is a remote destination. ${remedy}`);
+    }
     const own = () => (kind === "topic" ? (destination.ownFeeds as Subscription[]) : []);
     return {
       warning() {
@@ -216,8 +220,9 @@ function describe(router: Router, destination: Destination): Summary {
   return { name, origin, ...figuresOf(destination), paused: [...paused], ...traffic.figures };
 }
 
-function originOf({ catalogue }: Router, { kind, name, address }: Destination): Summary["origin"] {
+function originOf({ catalogue }: Router, { kind, name, address, policy }: Destination): Summary["origin"] {
   if (name.startsWith(RESERVED_PREFIX)) return "system";
+  if (policy.outbound !== undefined) return "remote";
   if (name.startsWith(TEMPORARY_PREFIX)) return "temporary";
   if (catalogue.policies.declares(kind, name)) return "declared";
   return catalogue.amendments.find(address) && !isPattern(name) ? "managed" : "automatic";

@@ -34,7 +34,7 @@ const holdings = {
 const destination = {
   name: text("Without /queue/ or /topic/."),
   origin: z
-    .enum(["automatic", "declared", "managed", "temporary", "system"])
+    .enum(["automatic", "declared", "managed", "temporary", "system", "remote"])
     .describe("Declared is in the settings, and managed is made or changed by an operator. Automatic ones are reaped."),
   ...holdings,
   producers: count("Attached to it by name."),

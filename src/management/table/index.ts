@@ -9,12 +9,14 @@ import type { Operation } from "./form.ts";
 import { memberOperations } from "./members.ts";
 import { messageOperations } from "./messages.ts";
 import { objectOperations } from "./objects.ts";
+import { remoteOperations } from "./remotes.ts";
 
 export const operations = {
   ...brokerOperations,
   ...destinationOperations,
   ...memberOperations,
   ...messageOperations,
+  ...remoteOperations,
   ...clientOperations,
   ...fileOperations,
   ...objectOperations,
@@ -39,6 +41,7 @@ export const NOUNS = {
   topic: "see and manage topics",
   member: "see, add, drain or remove the members of a destination in a cluster",
   subscription: "see, purge or delete subscriptions",
+  remote: "see and manage destinations on other brokers",
   message: "browse, move, replay or delete messages",
   scheduled: "see or cancel messages that are not due yet",
   parked: "retry or skip messages that hold up their units of order",

@@ -131,7 +131,7 @@ export const messageOperations = {
           z.object({
             cause: z.enum([
               ...(["paused", "no-consumer", "no-credit", "held", "slow", "selector", "parked", "blocked"] as const),
-              ...(["incomplete", "scheduled", "transaction", "limit", "pressure", "disk"] as const),
+              ...(["incomplete", "scheduled", "transaction", "limit", "pressure", "disk", "forwarding"] as const),
             ]),
             blocking: flag("Whether it is holding messages up now. Otherwise it is only worth knowing."),
             text: text("In plain words."),

@@ -13,6 +13,7 @@ import type { OutputOf } from "../table/index.ts";
 import { capitalised, spanText } from "../words.ts";
 import { credit, holders, lackOfConsumers, selectors } from "./consumers.ts";
 import { areMoving, type Census, type Finding, type Patient } from "./finding.ts";
+import { forwarding } from "./forwarding.ts";
 import { delays, incompleteGroups, transactions, units } from "./messages.ts";
 import { brokerLimits, pauses, queueLimits, room } from "./surroundings.ts";
 
@@ -21,6 +22,7 @@ const ROWS_IN_CENSUS = 200_000;
 const MOST_QUEUES = 5;
 
 const INQUIRIES = [
+  forwarding,
   lackOfConsumers,
   holders,
   credit,
@@ -32,13 +34,16 @@ const INQUIRIES = [
   queueLimits,
 ];
 
+/** An outbox has no consumers to ask about. */
+const OUTBOX_INQUIRIES = [forwarding, transactions, queueLimits];
+
 export async function why(input: Checked<"why">, { router }: Call): Promise<OutputOf<"why">> {
   const { destination, queues } = findQueues(router, input.queue);
   const findings = pauses(router, destination, queues);
   for (const queue of queues.toSorted((a, b) => b.messages - a.messages).slice(0, MOST_QUEUES)) {
     const patient = await examine(router, destination, queue);
     const label = (finding: Finding) => (queues.length > 1 ? `In ${patient.place}: ${finding.text}` : finding.text);
-    for (const inquiry of INQUIRIES) {
+    for (const inquiry of queue.policy.outbound === undefined ? INQUIRIES : OUTBOX_INQUIRIES) {
       for (const finding of await inquiry(patient)) findings.push({ ...finding, text: label(finding) });
     }
   }

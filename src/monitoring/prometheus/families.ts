@@ -1,5 +1,7 @@
 // The metrics that Prometheus is given: the name, meaning and source of each.
 
+import { Forwarding } from "../../forwarding/forwarding.ts";
+import type { Remote } from "../../forwarding/remote.ts";
 import { DISCARD_REASONS } from "../../router/context.ts";
 import type { Destination } from "../../router/destination.ts";
 import type { figuresOf } from "../../router/operator/figures.ts";
@@ -85,6 +87,33 @@ export const brokerFamilies: readonly Family<(sources: ScrapeSources) => number 
     ({ router: { clock, transactions } }) => ageOf(transactions.prepared.values().next().value?.since, clock.now()),
   ],
   [
+    "waybill_remote_messages",
+    "The backlog of a remote destination.",
+    perRemote(({ forwarder }) => forwarder.queue.messages),
+  ],
+  ["waybill_remote_in_flight_messages", "Forwarded and not answered.", perRemote(({ status }) => status.inFlight)],
+  ["waybill_remote_up", "1 while its link is up.", perRemote(({ forwarder }) => Number(forwarder.isForwarding))],
+  [
+    "waybill_remote_forwarded_messages_total",
+    "Messages that the far side has taken.",
+    perRemote(({ status }) => status.forwarded),
+  ],
+  [
+    "waybill_remote_undeliverable_messages_total",
+    "Messages that could not be forwarded.",
+    perRemote(({ status }) => status.undeliverable),
+  ],
+  [
+    "waybill_remote_last_error_timestamp_seconds",
+    "When it last failed, since the epoch; 0 if it has not.",
+    perRemote(({ status }) => (status.lastErrorAt ?? 0) / 1000),
+  ],
+  [
+    "waybill_remote_next_retry_timestamp_seconds",
+    "When it will try again, since the epoch; 0 if it is not waiting.",
+    perRemote(({ status }) => (status.nextRetryAt ?? 0) / 1000),
+  ],
+  [
     "waybill_pressure",
     "0 is green, 1 yellow, 2 orange and 3 red. Senders are slowed from 1, and stopped at 3.",
     ({ router }) => STATES.indexOf(router.store.pressure.state),
@@ -153,6 +182,11 @@ export const destinationFamilies: readonly Family<
     (_, { traffic }) => traffic.messagesOut,
   ],
 ];
+
+function perRemote(read: (remote: Remote) => number) {
+  return ({ router }: ScrapeSources) =>
+    Array.from(Forwarding.of(router)?.remotes ?? [], ([name, remote]) => [{ name }, read(remote)] as const);
+}
 
 function ageOf(since: number | undefined, now: number): number {
   return Math.max(0, Math.round(now - (since ?? now))) / 1000;

@@ -8,8 +8,15 @@ import type { Reply, Session, Temporary } from "../../session/session.ts";
 import type { OpenTransactions } from "./open-transactions.ts";
 import { kindOf, lifetimeOf } from "./terminus.ts";
 
-export interface LinkContext {
+export interface LinkContext extends SendingContext {
   readonly session: Session;
+}
+
+/** As much as a link on which the peer sends needs. */
+export interface SendingContext {
+  readonly session: Pick<Session, "maxBodyBytes" | "openSeries" | "openProducer" | "createTemporary">;
+  /** Set if the peer is a broker that takes replies and reports back. */
+  readonly returnId: string | undefined;
   readonly transactions: OpenTransactions;
   /** True once the broker itself is ending the connection in order to stop. */
   readonly stopping: boolean;
@@ -21,7 +28,7 @@ export interface LinkContext {
 
 /** A reply that reads no frames until it comes, and refuses the link if it is an error. */
 export function awaiting<T>(
-  context: LinkContext,
+  context: SendingContext,
   link: Link,
   onResult: (result: T) => void,
   onRefusal?: Task,
@@ -37,7 +44,7 @@ export function awaiting<T>(
 
 /** Calls back with the terminus as it is or, if it is dynamic, with the address of a new temporary destination. */
 export function withAddress<T extends Source | Target>(
-  context: LinkContext,
+  context: SendingContext,
   link: Link,
   terminus: T,
   proceed: (addressed: T, temporary: Temporary | undefined) => void,

@@ -5,14 +5,14 @@ import type { Ending, Link } from "../../amqp/link.ts";
 import { numberOf, scalar, textOf, type Value } from "../../amqp/values.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { Series, WhenFarFull } from "../../session/session.ts";
-import { awaiting, type LinkContext } from "./link-context.ts";
+import { awaiting, type SendingContext } from "./link-context.ts";
 import { kindOf } from "./terminus.ts";
 
 const LONGEST_NAME = 128;
 const NUMBER_BOUND = 2 ** 48;
 
 /** Calls back with the link's series, or with nothing if it asks for none or to resume an unknown one. */
-export function withSeries(context: LinkContext, link: Link, proceed: (series: Series | undefined) => void): void {
+export function withSeries(context: SendingContext, link: Link, proceed: (series: Series | undefined) => void): void {
   const { properties, target } = link.remote!;
   if (!properties?.has(LinkProperty.sender)) {
     proceed(undefined);
@@ -50,6 +50,6 @@ export function historyProperties(series: Series | undefined): Map<string, Value
 }
 
 /** A client that leaves of its own accord will not come back to ask. */
-export function endSeries(context: LinkContext, series: Series | undefined, { orderly }: Ending): void {
+export function endSeries(context: SendingContext, series: Series | undefined, { orderly }: Ending): void {
   series?.close(orderly && !context.stopping);
 }

@@ -1,6 +1,6 @@
 // A link on which a client sends: transfers in, outcomes and credit out.
 
-import { LinkProperty } from "../../amqp/extensions.ts";
+import { LinkProperty, RETURN_ID } from "../../amqp/extensions.ts";
 import type { Ending } from "../../amqp/link.ts";
 import { ACCEPTED, type DeliveryState, type Target } from "../../amqp/performatives.ts";
 import type { Receiver, ReceiverHandler } from "../../amqp/receiver.ts";
@@ -18,12 +18,12 @@ import {
 } from "../../session/session.ts";
 import type { SessionProducer } from "../../session/session-producer.ts";
 import { notSupported, toAmqpError } from "./errors.ts";
-import { awaiting, type LinkContext, withAddress } from "./link-context.ts";
+import { awaiting, type SendingContext, withAddress } from "./link-context.ts";
 import { endSeries, forwardingOf, historyProperties, withSeries } from "./numbered-link.ts";
 import { kindOf } from "./terminus.ts";
 
 export class ProducerLink implements ReceiverHandler, ProducerListener {
-  readonly #context: LinkContext;
+  readonly #context: SendingContext;
   readonly #link: Receiver;
   /** How to accept each transactional send that awaits its outcome. */
   readonly #acceptances = new SlidingMap<DeliveryState>();
@@ -33,7 +33,7 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
   #lastGrant = 0;
   #resumeReading: Task | undefined;
 
-  constructor(context: LinkContext, link: Receiver) {
+  constructor(context: SendingContext, link: Receiver) {
     this.#context = context;
     this.#link = link;
   }
@@ -57,6 +57,8 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
         let properties = historyProperties(series);
         if (forwarded !== undefined) {
           properties = new Map(properties).set(LinkProperty.maxBodySize, scalar("ulong", BigInt(session.maxBodyBytes)));
+          // Told only to those who may send here, since it lets them have messages stored.
+          if (context.returnId !== undefined) properties.set(RETURN_ID, context.returnId);
         }
         link.attach({ source: link.remote!.source, target, maxMessageSize, properties }, this);
         if (link.handler === this) this.#topUp();

@@ -15,7 +15,7 @@ import { WaybillError } from "../../base/errors.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Peer } from "../../security/authenticator.ts";
 import { Session, type SessionRequest } from "../../session/session.ts";
-import type { ObjectRequest, ServiceContext } from "../service.ts";
+import type { ObjectRequest, ServiceContext, Visit } from "../service.ts";
 import { ConsumerLink } from "./consumer-link.ts";
 import { CoordinatorLink } from "./coordinator-link.ts";
 import { toAmqpError } from "./errors.ts";
@@ -46,6 +46,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
   readonly #connection: Connection;
   readonly #onEnded: Task;
   #deadline: Timer;
+  #visit: Visit | undefined;
   #hasLinks = false;
   #hasSession = false;
   #closed = false;
@@ -81,6 +82,10 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
     this.#deadline = this.#allow(handshakeTimeoutMs, "log in");
   }
 
+  get returnId(): string | undefined {
+    return this.#visit?.id;
+  }
+
   get endpoint(): Endpoint {
     return this.#connection;
   }
@@ -102,7 +107,8 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
     this.#deadline = this.#allow(TIME_TO_OPEN_MS, "open the connection");
   }
 
-  onOpen({ containerId, hostname, desiredCapabilities, properties }: Open): void {
+  onOpen(remote: Open): void {
+    const { containerId, hostname, desiredCapabilities, properties } = remote;
     const connection = this.#connection;
     const replaces = numberOf(properties?.get("sole-connection-enforcement-policy")) === 1;
     const request: SessionRequest = {
@@ -123,6 +129,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
       this.session = session;
       this.#hasSession = true;
       connection.open();
+      this.#visit = this.#options.visits?.receive(session.user.name, this.#peer.address, remote, connection);
       this.#options.logger.debug(this.#who, "A client connected.");
     });
   }
@@ -130,6 +137,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
   onLink(link: Sender | Receiver): void {
     const { source, target } = link.remote!;
     this.#hasLinks = true;
+    if (this.#visit?.onLink(link)) return;
     if (!link.isReceiver) {
       if (source === undefined) lookUpSubscription(this, link);
       else if (source.address?.startsWith(OBJECTS_PREFIX))
@@ -160,6 +168,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
   onClosed({ error }: Ending): void {
     this.#deadline.cancel();
     this.#closed = true;
+    this.#visit?.close();
     if (this.#hasSession) this.session.close();
     const { logger } = this.#options;
     if (error === undefined || this.stopping) logger.debug(this.#who, "A client disconnected.");

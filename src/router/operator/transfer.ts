@@ -23,6 +23,8 @@ import { readMessage } from "./scan.ts";
 
 export interface Route {
   readonly destination: Destination;
+  /** The address that led to it, which an outbox may need. */
+  readonly to?: Routing["to"];
   readonly applicationProperties?: Edits["applicationProperties"];
   /** For a message that asks for reports, if its row no longer says where to. */
   readonly replyTo?: Routing["replyTo"];
@@ -125,7 +127,7 @@ export class Transfer implements ProducerListener {
     });
     const copy = this.#copy.read(out.bytes, 0, out.length);
     const producer = this.#producerFor(route.destination);
-    const routing = { to: undefined, replyTo: factsOf(row).wish?.replyTo ?? route.replyTo };
+    const routing = { to: route.to, replyTo: factsOf(row).wish?.replyTo ?? route.replyTo };
     if (!row.has(RowFlag.pieces)) {
       producer.send(copy, UNCONFIRMED, routing, this.#transaction);
       return undefined;

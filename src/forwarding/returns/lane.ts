@@ -1,0 +1,144 @@
+// The way back over one connection between two brokers. It works alike at both ends, since a reply may want a reply.
+
+import type { Connection } from "../../amqp/connection.ts";
+import { RETURN_ID, RETURN_LINK, RETURN_TO } from "../../amqp/extensions.ts";
+import type { Open } from "../../amqp/performatives.ts";
+import type { Receiver } from "../../amqp/receiver.ts";
+import type { Sender } from "../../amqp/sender.ts";
+import { textOf, type Value } from "../../amqp/values.ts";
+import { coalesce, type Task } from "../../base/clock.ts";
+import { WaybillError } from "../../base/errors.ts";
+import type { Edits } from "../../message/edit.ts";
+import { Property } from "../../message/envelope.ts";
+import type { Visit } from "../../protocols/service.ts";
+import type { Facts } from "../../router/facts.ts";
+import type { Router } from "../../router/router.ts";
+import type { Address } from "../../router/shard.ts";
+import { DEFAULT_RETRY } from "../backoff.ts";
+import { Forwarder } from "../forwarder.ts";
+import type { Adapter } from "../outfitter.ts";
+import { isReturnId, parseReturnAddress, remembering, returnAddressText, type Signer } from "./addresses.ts";
+import { Reception } from "./reception.ts";
+
+export interface Site {
+  readonly connection: Connection;
+  readonly remote: Open;
+  /** For operators. */
+  readonly peer: string;
+  readonly knowsSegments: boolean;
+}
+
+export interface LaneOptions extends Site {
+  readonly id: string;
+  readonly queue: string;
+  readonly onClosed: Task;
+}
+
+export class Lane implements Visit {
+  readonly id: string;
+  readonly peer: string;
+  /** There once something has been sent to its queue. */
+  forwarder: Forwarder | undefined;
+  /** Its queue may have come into being. */
+  readonly wake: Task;
+  readonly #router: Router;
+  readonly #signer: Signer;
+  readonly #options: LaneOptions;
+  #farId: string | undefined;
+  #reception: Reception | undefined;
+  #isClosed = false;
+  /** By an address in JSON. */
+  readonly #replyEdits = remembering((key): Edits => {
+    const address: Address = JSON.parse(key);
+    const text = returnAddressText({ ...address, id: this.#farId!, pass: this.#signer.passFor(this.id, address) });
+    return { fields: new Map([[Property.replyTo, text]]) };
+  });
+  readonly #returnEdits = remembering((text): Edits | undefined => {
+    const name = parseReturnAddress(text)?.name;
+    return name === undefined
+      ? undefined
+      : { fields: new Map([[Property.to, name]]), deliveryAnnotations: new Map([[RETURN_TO, text]]) };
+  });
+
+  constructor(router: Router, signer: Signer, options: LaneOptions) {
+    const start = coalesce(router.clock, () => this.#start());
+    this.id = options.id;
+    this.peer = options.peer;
+    this.#router = router;
+    this.#signer = signer;
+    this.#options = options;
+    this.wake = () => this.forwarder ?? start();
+    start();
+  }
+
+  /** Until it is known, as with a broker of another make, each reply-to goes as it is. */
+  learnFarId(properties: ReadonlyMap<string, Value> | undefined): void {
+    this.#farId ??= farIdIn(properties);
+    this.wake();
+  }
+
+  /** Gives a message a reply-to that leads back here. */
+  readonly adapt: Adapter = (_, facts) => this.#editsForReplies(facts);
+
+  onLink(link: Sender | Receiver): boolean {
+    const { target, properties } = link.remote!;
+    if (!link.isReceiver || target?.kind !== "target" || properties?.get(RETURN_LINK) !== true) return false;
+    if (this.#isClosed) return false;
+    this.#reception ??= new Reception(this.#router, this.#signer, this.#options);
+    this.#reception.accept(link);
+    return true;
+  }
+
+  close(): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    this.forwarder?.stop();
+    this.#reception?.close();
+    this.#options.onClosed();
+  }
+
+  #start(): void {
+    const { connection, remote, peer, knowsSegments } = this.#options;
+    const queue = this.#router.catalogue.find({ kind: "queue", name: this.#options.queue })?.queues[0];
+    if (queue === undefined || this.forwarder !== undefined || this.#isClosed) return;
+    // One full queue over there must not hold up everybody's replies.
+    const whenFarFull = "give-up";
+    this.forwarder = new Forwarder(this.#router, {
+      id: "return",
+      queue,
+      peer,
+      knowsSegments,
+      whenFarFull,
+      retry: DEFAULT_RETRY,
+    });
+    this.forwarder.connect({
+      session: connection.beginSession(),
+      remote,
+      address: undefined,
+      properties: new Map([[RETURN_LINK, true]]),
+      quality: "exactly-once",
+      onAttached: ({ properties }) => this.learnFarId(properties),
+      adapt: (_, facts) => this.#editsForReturn(facts),
+    });
+  }
+
+  #editsForReplies({ journey, wish }: Facts): Edits | undefined {
+    const replyTo = journey?.replyTo ?? wish?.replyTo;
+    if (replyTo === undefined || this.#farId === undefined) return undefined;
+    return this.#replyEdits(JSON.stringify({ name: replyTo.name, kind: replyTo.kind }));
+  }
+
+  #editsForReturn(facts: Facts): Edits | WaybillError {
+    const edits = this.#returnEdits(facts.journey?.to?.name ?? "");
+    if (edits === undefined) {
+      return new WaybillError("ADDRESS_INVALID", "It answers no forwarded message. Send to the reply-to of one.");
+    }
+    const fields = this.#editsForReplies(facts)?.fields;
+    return fields === undefined ? edits : { ...edits, fields: new Map([...edits.fields!, ...fields]) };
+  }
+}
+
+export function farIdIn(properties: ReadonlyMap<string, Value> | undefined): string | undefined {
+  const id = textOf(properties?.get(RETURN_ID));
+  return isReturnId(id) ? id : undefined;
+}
