@@ -1,9 +1,9 @@
 // Puts one shard together on its logs: the store, the router and all that runs beside a router.
 
 import type { WireCounts } from "../base/transport.ts";
+import { dial } from "../client/dial.ts";
 import type { RunningShard, ShardOpening } from "../cluster/node/tenure.ts";
 import type { Settings } from "../config/settings.ts";
-import { dial } from "../client/dial.ts";
 import { Forwarding } from "../forwarding/forwarding.ts";
 import { logMetrics } from "../monitoring/log/periodic-metrics.ts";
 import { MetricsTopics } from "../monitoring/topics/metrics-topics.ts";

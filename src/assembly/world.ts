@@ -1,8 +1,8 @@
 // What a broker's logic is handed, by a real process or by the simulation.
 
 import type { Clock } from "../base/clock.ts";
-import type { Dial } from "../forwarding/dialler.ts";
 import type { Logger } from "../base/logger.ts";
+import type { Dial } from "../forwarding/dialler.ts";
 
 export interface World {
   readonly clock: Clock;

@@ -57,7 +57,7 @@ export class Reception implements SendingContext, SenderContext {
     });
     this.session = {
       maxBodyBytes: this.maxBodyBytes,
-      openSeries: (request, reply) => client.openSeries(request, reply),
+      openSeries: (request, _, reply) => client.openSeries(request, reply),
       createTemporary: (_kind, _lifetime, reply) => reply(withoutPass()),
       openProducer: ({ series, forwarded }, _, listener, reply) =>
         client.openProducer(
