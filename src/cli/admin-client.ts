@@ -48,18 +48,6 @@ export function manageAt(admin: AdminAddress): Manage {
   return async (name, input) => readJson(admin.url, await requestAdmin(admin, pathOf(name), input)) as Promise<never>;
 }
 
-export async function allItems<Item>(
-  pageAfter: (after: string | undefined) => Promise<{ items: Item[]; next?: string | undefined }>,
-): Promise<Item[]> {
-  let page = await pageAfter(undefined);
-  const { items } = page;
-  while (page.next !== undefined) {
-    page = await pageAfter(page.next);
-    items.push(...page.items);
-  }
-  return items;
-}
-
 async function readJson(url: URL, response: IncomingMessage): Promise<object> {
   const body = await text(response).catch((cause) => {
     throw lost(url, cause);

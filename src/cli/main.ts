@@ -32,6 +32,7 @@ const WRITTEN: Record<string, Loader> = {
   health: async () => (await import("./health.ts")).addHealthCommand,
   "backup restore": async () => (await import("./backup.ts")).addBackupCommands,
   store: async () => (await import("./store.ts")).addStoreCommands,
+  import: async () => (await import("./import.ts")).addImportCommands,
   top: async () => (await import("./top.ts")).addTopCommand,
   console: async () => (await import("./console.ts")).addConsoleCommand,
 };

@@ -5,8 +5,8 @@ import { WaybillError } from "../base/errors.ts";
 import { counted, quote } from "../base/text.ts";
 import type { Definition } from "../directory/definition.ts";
 import { openDirectory } from "../directory/index.ts";
+import { allItems } from "../management/table/all-items.ts";
 import type { Manage, OutputOf } from "../management/table/index.ts";
-import { allItems } from "./admin-client.ts";
 import type { CommonOptions } from "./common-options.ts";
 import { answer } from "./output.ts";
 
@@ -28,7 +28,7 @@ export async function importObjects(source: string, manage: Manage, options: Imp
   const wanted = await openDirectory(source).list({ passwords: true });
   if (wanted.length === 0)
     throw new WaybillError("NOT_FOUND", `There are no objects in ${quote(source)}. Check the name.`);
-  const present = await allItems((after) => manage("object.list", { after }));
+  const present = await allItems((page) => manage("object.list", page));
   const byName = new Map(present.map((object) => [object.name.toLowerCase(), object]));
   const steps = wanted.map((object) => stepFor(object, byName.get(object.name.toLowerCase()), manage, options));
   if (!options.dryRun) for (const step of steps) await step.run?.();

@@ -2,6 +2,7 @@
 
 import { resolve } from "node:path";
 import { quote } from "../base/text.ts";
+import { allItems } from "../management/table/all-items.ts";
 import type { OperationName } from "../management/table/index.ts";
 import {
   addUser,
@@ -12,7 +13,7 @@ import {
   type UserChange,
 } from "../security/user-edits.ts";
 import { readUsers, type User } from "../security/users-file.ts";
-import { allItems, manageAt } from "./admin-client.ts";
+import { manageAt } from "./admin-client.ts";
 import { type CommonOptions, dataDirectoryOf } from "./common-options.ts";
 import { type AdminAddress, adminUrlOf, findAdmin } from "./find-admin.ts";
 import { auditLocally } from "./local-audit.ts";
@@ -53,7 +54,7 @@ function at(admin: AdminAddress): UserPlace {
   return {
     label: admin.url.origin,
     check() {},
-    list: () => allItems((after) => manage("user.list", { after })),
+    list: () => allItems((page) => manage("user.list", page)),
     add: (name, details) => manage("user.add", { name, ...details }),
     change: (name, change) => manage("user.update", { name, ...change }),
     remove: async (name) => void (await manage("user.remove", { name, confirm: true })),

@@ -11,7 +11,7 @@ import type { Subscription } from "../router/subscriptions.ts";
 import { parseAddress } from "../session/address.ts";
 import type { Table } from "../store/table.ts";
 
-const SUBSCRIPTION = "/subscription/";
+export const SUBSCRIPTION = "/subscription/";
 const MARK_LENGTH = 4;
 
 /** What tells a queue's refs from those of an earlier run, or of an earlier queue with its name. */

@@ -13,12 +13,13 @@ import type { Router } from "../router/router.ts";
 import { parseAddress } from "../session/address.ts";
 import { statedReplyTo } from "../session/session-producer.ts";
 import { deathFact } from "./message-text.ts";
-import { addressFrom, findDestination } from "./places.ts";
+import { addressFrom, findDestination, findSubscription, SUBSCRIPTION } from "./places.ts";
 
 const MOVE_INSTEAD = "Move it elsewhere with `waybill message move`.";
 const WITHOUT_DEATH = new Map(DEATH_PROPERTIES.map((name) => [name, undefined]));
 
 export function plannerForMove(router: Router, source: Queue, to: string): { planner: Planner; address: string } {
+  if (to.startsWith(SUBSCRIPTION)) return plannerForSubscription(router, source, to);
   addressFrom(to, undefined, false);
   const destination = findDestination(router, to);
   const { name, address } = destination;
@@ -31,15 +32,27 @@ export function plannerForMove(router: Router, source: Queue, to: string): { pla
   return { planner, address };
 }
 
+function plannerForSubscription(router: Router, source: Queue, address: string): { planner: Planner; address: string } {
+  const { queue, definition } = findSubscription(router, address);
+  if (queue === source) throw new WaybillError("USAGE", "The messages are there already. Choose another subscription.");
+  const destination = standInFor(queue, definition.topic);
+  const deleted = new WaybillError("DELETED", `${quote(address)} has ended. Choose another destination.`);
+  return {
+    planner: (message) => (queue.table.dropped ? deleted : { destination, replyTo: replyToOf(message) }),
+    address,
+  };
+}
+
+/** A topic that feeds just one subscription, whatever its selector. */
+function standInFor(queue: Queue, topic: string): Destination {
+  const standIn = new Destination("topic", topic, queue.policy);
+  standIn.feeds.add({ queue });
+  return standIn;
+}
+
 /** A message that died in a subscription goes back to that one alone, since the others have had it. */
 export function plannerForReplay({ catalogue, subscriptions }: Router): Planner {
   const standIns = new WeakMap<Queue, Destination>();
-  const standInFor = (queue: Queue, topic: string): Destination => {
-    const standIn = standIns.get(queue) ?? new Destination("topic", topic, queue.policy);
-    if (standIn.feeds.size === 0) standIn.feeds.add({ queue });
-    standIns.set(queue, standIn);
-    return standIn;
-  };
   const originOf = (message: Envelope): Route | WaybillError => {
     const diedIn = textOf(deathFact(message, "destination"));
     const id = textOf(deathFact(message, "subscription"));
@@ -47,9 +60,9 @@ export function plannerForReplay({ catalogue, subscriptions }: Router): Planner 
     if (deathFact(message, "truncated") === true) return cannotReplay("lost its body when it died");
     if (id !== undefined) {
       const found = subscriptions.byId.get(id);
-      return found
-        ? { destination: standInFor(found.queue, found.definition.topic) }
-        : cannotReplay("died in a subscription that has ended");
+      if (found === undefined) return cannotReplay("died in a subscription that has ended");
+      if (!standIns.has(found.queue)) standIns.set(found.queue, standInFor(found.queue, found.definition.topic));
+      return { destination: standIns.get(found.queue)! };
     }
     const address = parseAddress(diedIn, undefined, false);
     if (address instanceof WaybillError || address.name.startsWith(RESERVED_PREFIX)) {

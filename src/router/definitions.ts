@@ -11,6 +11,7 @@ export interface SubscriptionDefinition {
   readonly type: "subscription";
   /** Unique among the subscriptions that exist; empty for one that nobody can join. */
   readonly key: string;
+  /** Empty if it is to belong to the first user who opens it. */
   readonly user: string;
   /** A name or a pattern. */
   readonly topic: string;
@@ -46,6 +47,7 @@ export type SoleTable =
   | "reports-due"
   | "amendments"
   | "ages"
+  | "owners"
   | "handovers"
   | "forwarders"
   | "forwarding";

@@ -7,10 +7,16 @@ import type { Selector } from "../selector/selector.ts";
 import type { SubscriptionDefinition } from "./definitions.ts";
 import type { ClientDetails, ConsumerRequest, SubscriptionName } from "./shard.ts";
 
+type SubscriptionRequest = Pick<ConsumerRequest, "address" | "subscription" | "noLocal">;
+
 /** A durable subscription is replaced when any of these changes. */
 export type Terms = Pick<SubscriptionDefinition, "topic" | "selector" | "exceptFrom" | "shared">;
 
-export function termsOf(client: ClientDetails, request: ConsumerRequest, selector: Selector | undefined): Terms {
+export function termsOf(
+  client: Pick<ClientDetails, "clientId" | "unrestricted">,
+  request: SubscriptionRequest,
+  selector: Selector | undefined,
+): Terms {
   return {
     topic: request.address.name,
     selector: selector?.text,
@@ -24,14 +30,14 @@ export function isSameSubscription(definition: Terms, terms: Terms): boolean {
 }
 
 export function keyOf(
-  { clientId, unrestricted }: ClientDetails,
+  { clientId, unrestricted }: Pick<ClientDetails, "clientId" | "unrestricted">,
   { name, global }: SubscriptionName,
   durable: boolean,
 ): string {
   return JSON.stringify({ name, durable, ...(!global && { clientId, unrestricted }) });
 }
 
-export function refusalOfRequest({ address, subscription }: ConsumerRequest): WaybillError | undefined {
+export function refusalOfRequest({ address, subscription }: SubscriptionRequest): WaybillError | undefined {
   const { name, durable, shared } = subscription;
   if (durable && address.name.startsWith(TEMPORARY_PREFIX)) {
     return new WaybillError("NOT_ALLOWED", "A subscription to a temporary topic cannot be durable. Use a named topic.");

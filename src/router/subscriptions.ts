@@ -9,6 +9,7 @@ import type { Catalogue } from "./catalogue.ts";
 import type { RouterContext } from "./context.ts";
 import { define, type FoundTables, type SubscriptionDefinition, subscriptionIdOf } from "./definitions.ts";
 import type { Feed } from "./destination.ts";
+import { Owners } from "./owners.ts";
 import { addressOf } from "./policy.ts";
 import { Queue } from "./queue.ts";
 import type { ClientDetails, ConsumerRequest, SubscriptionDetails, SubscriptionName } from "./shard.ts";
@@ -40,12 +41,14 @@ export class Subscriptions {
   readonly #context: RouterContext;
   readonly #options: SubscriptionsOptions;
   readonly #catalogue: Catalogue;
+  readonly #owners: Owners;
   readonly #byKey = new Map<string, Subscription>();
 
   constructor(context: RouterContext, options: SubscriptionsOptions, catalogue: Catalogue, found: FoundTables) {
     this.#context = context;
     this.#options = options;
     this.#catalogue = catalogue;
+    this.#owners = new Owners(context.store.tables, found);
     for (const [table, definition] of found.ofType("subscription")) {
       this.#start(definition, table, compileSelector(definition.selector ?? ""));
     }
@@ -53,6 +56,11 @@ export class Subscriptions {
 
   get durableQueues(): Queue[] {
     return [...this.#byKey.values()].map(({ queue }) => queue).filter(({ table }) => table.durable);
+  }
+
+  /** Empty while nobody has taken it. */
+  ownerOf({ definition }: Subscription): string {
+    return definition.user || (this.#owners.of(definition.serial) ?? "");
   }
 
   /** Returns the queue to attach to. A new durable subscription is on disk after the next flush. */
@@ -70,7 +78,10 @@ export class Subscriptions {
       this.end(earlier, subscriptionDeleted());
     const existing = this.#byKey.get(key);
     if (existing !== undefined) {
-      const refusal = refusalOfJoining(client, existing.definition, request.subscription);
+      // Only one who may consume from its topic gets this far with that topic. An administrator needs no claim.
+      const isClaim = this.ownerOf(existing) === "" && existing.definition.topic === wanted.topic && !client.user.admin;
+      const user = isClaim ? client.user.name : this.ownerOf(existing);
+      const refusal = refusalOfJoining(client, { ...existing.definition, user }, request.subscription);
       if (refusal !== undefined) return refusal;
       const isSame = isSameSubscription(existing.definition, wanted);
       const isIdle = existing.queue.consumerCount === 0;
@@ -79,6 +90,7 @@ export class Subscriptions {
         const remedy = isSame ? "Close its consumer first, or share it" : "Close its consumers before changing it";
         return new WaybillError("IN_USE", `The subscription ${quote(name)} is in use. ${remedy}.`);
       }
+      if (isSame && isClaim) this.#owners.claim(existing.definition.serial, user);
       if (isSame) return existing.queue;
       this.end(existing);
     } else if (durable && this.#byKey.size >= this.#options.limits.maxDestinations) {
@@ -125,7 +137,9 @@ export class Subscriptions {
   #durable(client: ClientDetails, name: SubscriptionName): Subscription | WaybillError {
     const subscription = this.#byKey.get(keyOf(client, name, true));
     if (subscription === undefined) return noSuchSubscription(name);
-    return refusalOfUser(client, subscription.definition, name.name) ?? subscription;
+    return (
+      refusalOfUser(client, { ...subscription.definition, user: this.ownerOf(subscription) }, name.name) ?? subscription
+    );
   }
 
   #create(definition: SubscriptionDefinition, durable: boolean, selector: Selector | undefined): Subscription {
@@ -154,6 +168,7 @@ export class Subscriptions {
     if (!this.byId.delete(subscriptionIdOf(subscription.definition))) return;
     const isDurable = subscription.queue.table.durable;
     this.#byKey.delete(key);
+    this.#owners.forget(subscription.definition.serial);
     if (isPattern(topic)) this.#catalogue.removeWildcard(subscription, topic);
     else this.#catalogue.find({ kind: "topic", name: topic })?.removeFeed(subscription);
     subscription.queue.destroy("subscriber-left", error);

@@ -1,13 +1,17 @@
 // Subscriptions, durable or not.
 
 import { WaybillError } from "../../base/errors.ts";
-import { counted } from "../../base/text.ts";
+import { isPattern } from "../../base/name-pattern.ts";
+import { counted, quote } from "../../base/text.ts";
 import { subscriptionIdOf } from "../../router/definitions.ts";
 import { holdingsOf } from "../../router/operator/figures.ts";
+import type { Router } from "../../router/router.ts";
+import { keyOf, refusalOfRequest, termsOf } from "../../router/subscription-rules.ts";
 import type { Subscription } from "../../router/subscriptions.ts";
+import { compileSelector } from "../../selector/selector.ts";
 import type { HandlersOf } from "../host.ts";
 import { pageOf, searchFor } from "../paging.ts";
-import { findDestination, findSubscription, namesOf, titleOf } from "../places.ts";
+import { addressFrom, findDestination, findSubscription, namesOf, titleOf } from "../places.ts";
 import { planPurge } from "./destinations.ts";
 
 export const subscriptionHandlers: HandlersOf<"subscription"> = {
@@ -21,11 +25,35 @@ export const subscriptionHandlers: HandlersOf<"subscription"> = {
         const isShown = (feeds?.has(subscription) ?? true) && matches(definition.topic, name, clientId);
         return isShown ? [0, `${definition.topic}\0${name}\0${subscriptionIdOf(definition)}`] : undefined;
       },
-      describe,
+      describe: (subscription) => describe(router, subscription),
     });
   },
 
-  "subscription.show": ({ id }, { router }) => describe(findSubscription(router, id)),
+  "subscription.show": ({ id }, { router }) => describe(router, findSubscription(router, id)),
+
+  "subscription.create"({ name, clientId, owner = "", shared = false, noLocal = false, ...input }, { router }) {
+    const address = addressFrom(input.topic, "topic", true);
+    if (clientId === undefined && (noLocal || !shared)) {
+      throw new WaybillError(
+        "USAGE",
+        "A subscription that is not shared, or is no-local, needs a client id. Give one.",
+      );
+    }
+    if (!isPattern(address.name)) findDestination(router, input.topic, "topic");
+    const subscription = { name, durable: true, shared, global: clientId === undefined };
+    const client = { clientId: clientId ?? "", unrestricted: false };
+    const request = { address, subscription, noLocal };
+    const key = keyOf(client, subscription, true);
+    const refusal = refusalOfRequest(request);
+    if (refusal !== undefined) throw refusal;
+    if (router.subscriptions.withKey(key)) {
+      throw new WaybillError("IN_USE", `The subscription ${quote(name)} exists. Delete it, or choose another name.`);
+    }
+    const terms = termsOf(client, request, compileSelector(input.selector ?? ""));
+    const definition = { type: "subscription", key, user: owner, ...terms, serial: router.uniqueName() } as const;
+    router.subscriptions.install(definition);
+    return { done: `Created ${titleOf(router.subscriptions.withKey(key)!.queue)}.`, id: subscriptionIdOf(definition) };
+  },
 
   "subscription.purge"({ id }, { router }) {
     const { queue } = findSubscription(router, id);
@@ -47,9 +75,9 @@ export const subscriptionHandlers: HandlersOf<"subscription"> = {
   },
 };
 
-function describe(subscription: Subscription) {
+function describe({ subscriptions }: Router, subscription: Subscription) {
   const { definition, queue } = subscription;
-  const { topic, user, shared, selector } = definition;
-  const facts = { user, durable: queue.table.durable, shared, selector };
+  const { topic, shared, selector } = definition;
+  const facts = { user: subscriptions.ownerOf(subscription), durable: queue.table.durable, shared, selector };
   return { id: subscriptionIdOf(definition), topic, ...namesOf(subscription), ...facts, ...holdingsOf([queue]) };
 }

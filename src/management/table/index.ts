@@ -40,7 +40,7 @@ export const NOUNS = {
   queue: "see and manage queues",
   topic: "see and manage topics",
   member: "see, add, drain or remove the members of a destination in a cluster",
-  subscription: "see, purge or delete subscriptions",
+  subscription: "see and manage subscriptions",
   remote: "see and manage destinations on other brokers",
   message: "browse, move, replay or delete messages",
   scheduled: "see or cancel messages that are not due yet",

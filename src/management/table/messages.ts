@@ -83,7 +83,7 @@ export const messageOperations = {
     { id: text("Its message-id, which can be traced.") },
   ),
   "message.move": destroy(
-    "move messages to another queue or a topic",
+    "move messages to another queue, a topic or one subscription",
     { queue, ...choice, to: name("where to; it must exist") },
     ["queue", "refs"],
     outcome,

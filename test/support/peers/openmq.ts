@@ -55,6 +55,8 @@ export interface OpenMqBroker extends OpenMq, AsyncDisposable {
   readonly port: number;
   /** Holds `props/config.properties`, `etc/passwd` and `etc/accesscontrol.properties`. */
   readonly instanceDirectory: string;
+  /** SIGKILL, and a new process on the same store and port. */
+  crashAndRestart(): Promise<void>;
 }
 
 export async function startOpenMq(options: OpenMqOptions = {}): Promise<OpenMqBroker> {
@@ -65,25 +67,33 @@ export async function startOpenMq(options: OpenMqOptions = {}): Promise<OpenMqBr
   mkdirSync(join(data.path, "instances"));
   const places = { home, varhome: data.path, etchome: join(home, "etc"), libhome: join(home, "lib") };
   const properties = { "imq.hostname": LOOPBACK, "imq.jmx.enabled": false, ...options.properties };
-  const server = new Child(
-    "java",
-    [
-      ...(options.jvmFlags ?? ["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]),
-      ...Object.entries(places).map(([name, path]) => `-Dimq.${name}=${path}`),
-      ...["-cp", ["imqbroker.jar", "imqutil.jar"].map((jar) => join(home, "lib", jar)).join(delimiter)],
-      ...["com.sun.messaging.jmq.jmsserver.Broker", "-port", String(port)],
-      ...Object.entries(properties).map(([name, value]) => `-D${name}=${value}`),
-    ],
-    { cpu: options.cpu, cwd: data.path },
-  );
+  const launch = () =>
+    new Child(
+      "java",
+      [
+        ...(options.jvmFlags ?? ["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]),
+        ...Object.entries(places).map(([name, path]) => `-Dimq.${name}=${path}`),
+        ...["-cp", ["imqbroker.jar", "imqutil.jar"].map((jar) => join(home, "lib", jar)).join(delimiter)],
+        ...["com.sun.messaging.jmq.jmsserver.Broker", "-port", String(port)],
+        ...Object.entries(properties).map(([name, value]) => `-D${name}=${value}`),
+      ],
+      { cpu: options.cpu, cwd: data.path },
+    );
+  let server = launch();
+  const started = () => server.until("start", () => server.output.includes("[B1039]"), 120_000);
+  const crashAndRestart = async () => {
+    await server.kill();
+    server = launch();
+    await started();
+  };
   const dispose = async () => {
     await server.kill();
     data[Symbol.dispose]();
   };
   try {
-    await server.until("start", () => server.output.includes("[B1039]"), 120_000);
+    await started();
     const instanceDirectory = join(data.path, "instances", "imqbroker");
-    return { ...installed, pid: server.pid, port, instanceDirectory, [Symbol.asyncDispose]: dispose };
+    return { ...installed, pid: server.pid, port, instanceDirectory, crashAndRestart, [Symbol.asyncDispose]: dispose };
   } catch (error) {
     await dispose();
     throw error;
