@@ -1,0 +1,143 @@
+// Open MQ's connection services as Waybill's: their ports, who can reach them, and how they take logins.
+
+import { isLoopback } from "../../../base/host-and-port.ts";
+import { formatDuration } from "../../../base/units.ts";
+import type { Plan } from "../plan.ts";
+import type { Instance } from "./instance.ts";
+
+export interface Service {
+  /** In Open MQ. */
+  readonly name: string;
+  /** Of Waybill's settings, such as `services.jms`. */
+  readonly key: string;
+  readonly transport: string;
+  readonly isTls: boolean;
+  readonly login: "basic" | "digest";
+}
+
+const KNOWN = new Map<string, [service: string, transport: string]>([
+  ["jms", ["jms", "tcp"]],
+  ["ssljms", ["jmss", "tls"]],
+  ["httpjms", ["web", "http"]],
+  ["httpsjms", ["webs", "https"]],
+  ["wsjms", ["web", "ws"]],
+  ["wssjms", ["webs", "wss"]],
+]);
+const WEBSOCKET_PORTS = new Map([
+  ["wsjms", 7670],
+  ["wssjms", 7671],
+]);
+const ACTIVE = "imq.service.activelist";
+const KEEPS = "--keep-access keeps that";
+
+export function activeServices(plan: Plan, instance: Instance): Service[] {
+  const names = instance.list(ACTIVE) ?? ["jms"];
+  const usual = instance.choice("imq.authentication.type", "basic", "digest") ?? "digest";
+  return [...new Set(names)].flatMap((name) => {
+    const [service, transport] = KNOWN.get(name) ?? [];
+    if (service === undefined || transport === undefined) {
+      if (!/^(ssl)?admin$/.test(name)) plan.add("left", `${ACTIVE} (${name})`, "Add it by hand, under extraServices.");
+      return [];
+    }
+    const login = instance.choice(`imq.${name}.authentication.type`, "basic", "digest") ?? usual;
+    return [
+      { name, key: `services.${service}`, transport, isTls: service.endsWith("ss") || service === "webs", login },
+    ];
+  });
+}
+
+export interface ServiceOptions {
+  readonly keepAccess: boolean;
+  readonly hasCertificate: boolean;
+}
+
+export function importServices(
+  plan: Plan,
+  instance: Instance,
+  services: readonly Service[],
+  options: ServiceOptions,
+): void {
+  const mapperPort = instance.number("imq.portmapper.port");
+  if (mapperPort !== undefined) plan.set("imq.portmapper.port", { "services.portmapper.port": mapperPort });
+  importHost(plan, instance, "services.portmapper", "imq.portmapper.hostname", options);
+  if (!services.some(({ name }) => name === "jms")) plan.set(ACTIVE, { "services.jms.enabled": false });
+
+  for (const service of services) {
+    const { name, key, transport, isTls } = service;
+    const isReady = !isTls || options.hasCertificate;
+    const remark = isReady ? "" : "It runs once there is a certificate.";
+    plan.set(`${ACTIVE} (${name})`, { [`${key}.enabled`]: isReady || "auto" }, "carried", remark);
+    importPort(plan, instance, service);
+    const isExposed = importHost(plan, instance, key, `imq.${name}.${transport}.hostname`, options);
+    importLogin(plan, service, isExposed, options);
+  }
+  const timeoutKey = "imq.authentication.client.response.timeout";
+  const timeout = instance.number(timeoutKey);
+  if (timeout !== undefined && timeout > 0 && timeout < 10) {
+    const values = services.map(({ key }) => [`${key}.handshakeTimeout`, formatDuration(1000 * timeout)]);
+    plan.set(timeoutKey, Object.fromEntries(values));
+  } else plan.add("changed", timeoutKey, "A client now has 10 s to log in, so idle sockets lock nobody out.");
+}
+
+function importPort(plan: Plan, instance: Instance, { name, key, transport }: Service): void {
+  if (transport.startsWith("http")) {
+    plan.add(
+      "warnings",
+      name,
+      `The tunnel is on the port of ${key}. Point its clients there, or have the servlet's host forward to it.`,
+    );
+    return;
+  }
+  const property = `imq.${name}.${transport}.port`;
+  const port = instance.number(property) ?? WEBSOCKET_PORTS.get(name);
+  if (port) plan.set(property, { [`${key}.port`]: port });
+  else if (port === 0) plan.add("carried", property, "Clients ask the port mapper, as before.");
+}
+
+/** Returns whether other hosts could reach it. */
+function importHost(plan: Plan, instance: Instance, key: string, own: string, { keepAccess }: ServiceOptions): boolean {
+  const usual = instance.get("imq.hostname");
+  const given = instance.get(own) ?? usual ?? "*";
+  const property = instance.has(own) ? own : "imq.hostname";
+  const host = given === "*" ? "0.0.0.0" : given.replace(/^\[(.*)\]$/, "$1");
+  const values = { [`${key}.host`]: host };
+  if (host.toLowerCase() === "localhost" || isLoopback(host)) {
+    plan.set(property, values);
+    return false;
+  }
+  if (keepAccess) {
+    plan.set(property, values);
+    plan.add("warnings", key, `Other hosts can reach it, at ${host}.`);
+  } else {
+    plan.add("changed", property, "The broker now listens on loopback only.");
+    plan.add("refused", "Clients on other hosts", `They came to ${host}. Set each service's host, or ${KEEPS}.`);
+  }
+  return true;
+}
+
+function importLogin(
+  plan: Plan,
+  { name, key, login, isTls }: Service,
+  isExposed: boolean,
+  options: ServiceOptions,
+): void {
+  const property = `imq.authentication.type (${name})`;
+  if (login === "digest" && options.keepAccess) {
+    plan.set(property, { [`${key}.authentication`]: "digest" });
+    plan.add(
+      "warnings",
+      key,
+      "It takes digest logins. A hash in users.json is enough for one, and new users cannot make one.",
+    );
+    return;
+  }
+  if (login === "digest") {
+    plan.add("changed", property, "Logins are now basic, with the same passwords. The client follows by itself.");
+    const who = `${isExposed && !isTls ? "from other hosts without TLS, or " : ""}with passwords over 57 bytes`;
+    plan.add("refused", `Digest logins to ${name}`, `Those ${who}, cannot be made as basic ones; ${KEEPS}.`);
+  } else if (!isExposed || isTls) plan.add("carried", property, "Waybill's default says the same.");
+  else if (options.keepAccess) {
+    plan.set(property, { [`${key}.allowPlainTextPasswords`]: true });
+    plan.add("warnings", key, "Passwords cross the network in the clear.");
+  } else plan.add("refused", `Basic logins to ${name}`, `Passwords from other hosts now need TLS; ${KEEPS}.`);
+}
