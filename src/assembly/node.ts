@@ -1,7 +1,7 @@
 // Puts a node of a cluster together, without its sockets and files.
 
 import { WaybillError } from "../base/errors.ts";
-import { WireCounts } from "../base/transport.ts";
+import { type Transport, WireCounts } from "../base/transport.ts";
 import { within } from "../base/within.ts";
 import { SharedFacts } from "../cluster/database/shared-facts.ts";
 import { Front } from "../cluster/front/front.ts";
@@ -100,7 +100,7 @@ export async function assembleNode(settings: Settings, world: NodeWorld): Promis
   const links = new Links({ ...shared, network, secret, randomBytes: world.randomBytes });
   const { peers, transactions } = links;
   const front = new Front({ ...shared, reach: links, peers, transactions, settings });
-  const door = new Door({ view: node, clock, clients: services, shard: front });
+  const door = new Door({ view: node, clock, logger, clients: services, shard: front });
   parts.push(links, front, door, services);
 
   async function begin(opened: typeof urls): Promise<void> {
@@ -130,6 +130,7 @@ export async function assembleNode(settings: Settings, world: NodeWorld): Promis
 
   const provider = {
     shard: door,
+    guard: (transport: Transport) => door.stallGuard.guard(transport),
     wire,
     otherUrls: (service: string) => (settings.cluster.advertiseNodes ? otherUrls(node, service) : []),
   };

@@ -1,7 +1,7 @@
 // The protocols that a broker speaks, each behind its gate, and the ways to send their clients away.
 
 import { StoppableClock } from "../base/stoppable-clock.ts";
-import type { WireCounts } from "../base/transport.ts";
+import type { Transport, WireCounts } from "../base/transport.ts";
 import type { Backstage } from "../config/protocol.ts";
 import { protocolOf, type ServiceSettings } from "../config/service-settings.ts";
 import type { Settings } from "../config/settings.ts";
@@ -15,6 +15,8 @@ export interface Provider extends Pick<ServiceContext, "shard" | "visits"> {
   readonly wire: WireCounts;
   /** Where the other nodes of a cluster offer this service. */
   otherUrls?(service: string): readonly string[];
+  /** Stands between a protocol and each client's stream. */
+  guard?(transport: Transport): Transport;
 }
 
 export class Services {
@@ -61,6 +63,7 @@ export class Services {
       service: wanted.name,
       handshakeTimeoutMs: wanted.handshakeTimeout,
       lookUpObject: (request) => backstage.lookUpObject(request),
+      guard: provider.guard,
       otherUrls: () => provider.otherUrls?.(wanted.name) ?? [],
     };
     const service = await protocol.create(context, { ...wanted }, backstage);

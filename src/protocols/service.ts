@@ -49,6 +49,8 @@ export interface ServiceContext extends SessionOptions {
   readonly adminPorts: ReadonlyMap<"http" | "https", number>;
   /** Where the other nodes of a cluster offer this service. */
   otherUrls(): readonly string[];
+  /** On a node of a cluster, whatever carries deliveries goes through this. */
+  readonly guard?: ((transport: Transport) => Transport) | undefined;
   /** The listener ends a connection that has not passed the gate in this time. */
   readonly handshakeTimeoutMs: number;
   /** Resolves to an administered object as JSON, or rejects with a WaybillError. */

@@ -44,7 +44,11 @@ export abstract class SimulatedServer {
   #connections = 0;
 
   protected get world() {
-    const log = (level) => (fields, text) => this.logs.push({ level, text: `${text} ${JSON.stringify(fields)}` });
+    const log = (level) => (fields, message) => {
+      const text = `${message} ${JSON.stringify(fields)}`;
+      this.logs.push({ level, text });
+      this.onLog(text);
+    };
     return {
       logger: { debug() {}, info: log("info"), warn: log("warn"), error: log("error") },
       memoryShare: () => this.memoryShare,
@@ -56,6 +60,8 @@ export abstract class SimulatedServer {
       },
     };
   }
+
+  protected onLog(_: string): void {}
 
   protected newClientId(): string {
     return `client-${this.#connections++}`;

@@ -259,8 +259,9 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
     const { places, balancing } = this.#connection;
     if (this.#isBrowser() || (home === undefined && place.candidates.length === 1)) return;
     const present = place.candidates.find(({ shard }) => shard === home);
-    const isServed =
-      (present?.state === "up" || present?.state === "moving") && !present.paused.includes("consumption");
+    const serves = (member: typeof present) =>
+      (member?.state === "up" || member?.state === "moving") && !member.paused.includes("consumption");
+    const isServed = serves(present);
     const isWanted = place.candidates.some(({ hasConsumer, state }) => !hasConsumer && state === "up");
     if (isServed && !(isWanted && [...place.links].some((link) => link !== this && link.home === home))) return;
     const turn = places.turnOf(place, "receive");
@@ -270,6 +271,8 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
       (isPassing ? chooseMember(place.candidates, { ...wish, operation: "receive-locally" }) : undefined) ??
       chooseMember(place.candidates, { ...wish, operation: "receive" });
     if (chosen === undefined || chosen.shard === home || (isServed && chosen.hasConsumer)) return;
+    // With no member in service it would go round them for ever.
+    if (present !== undefined && !serves(chosen)) return;
     place.turns.receive++;
     this.home = chosen.shard;
     places.onHomeChanged(place);

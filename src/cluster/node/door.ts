@@ -2,7 +2,9 @@
 
 import type { Clock, Task, Timer } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
+import type { Logger } from "../../base/logger.ts";
 import type { Shard } from "../../router/shard.ts";
+import { StallGuard } from "./stall-guard.ts";
 import type { ClusterView } from "./view.ts";
 
 /** How long the clients of a draining node are given to have their sends answered. */
@@ -12,6 +14,7 @@ const ANY_ADDRESS = ["0.0.0.0", "[::]"];
 export interface DoorOptions {
   readonly view: ClusterView;
   readonly clock: Clock;
+  readonly logger: Logger;
   readonly shard: Shard;
   readonly clients: {
     shutDown(who: "clients"): Promise<unknown>;
@@ -24,6 +27,7 @@ export class Door implements Shard {
   readonly flush: Shard["flush"];
   readonly recover: Shard["recover"];
   readonly decide: Shard["decide"];
+  readonly stallGuard: StallGuard;
   readonly #options: DoorOptions;
   readonly #unwatch: Task;
   #isOpen = false;
@@ -35,6 +39,11 @@ export class Door implements Shard {
     this.flush = shard.flush.bind(shard);
     this.recover = shard.recover.bind(shard);
     this.decide = shard.decide.bind(shard);
+    this.stallGuard = new StallGuard({
+      clock: options.clock,
+      hasPeers: () => view.nodes.size > 1,
+      onStall: (ms) => this.#onStall(ms),
+    });
     this.#unwatch = view.watch({ onChange: () => this.#review() });
   }
 
@@ -49,7 +58,16 @@ export class Door implements Shard {
 
   stop(): void {
     this.#unwatch();
+    this.stallGuard.stop();
     this.#farewell?.cancel();
+  }
+
+  #onStall(ms: number): void {
+    const { clients, logger } = this.#options;
+    const message = "This node stood still, so it drops its clients. Check its machine for swapping or overload.";
+    logger.warn({ seconds: Math.round(ms / 100) / 10 }, message);
+    clients.cutOff("clients");
+    if (this.#isOpen) clients.reopen();
   }
 
   #review(): void {

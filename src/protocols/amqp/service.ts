@@ -15,6 +15,8 @@ export class AmqpService extends ConnectionSet implements StreamService {
   }
 
   accept(transport: Transport, peer: Peer): Endpoint {
-    return this.admit((onEnded) => new ServerConnection(this.#options, transport, peer, onEnded)).endpoint;
+    return this.admit(
+      (onEnded) => new ServerConnection(this.#options, this.#options.guard?.(transport) ?? transport, peer, onEnded),
+    ).endpoint;
   }
 }

@@ -15,6 +15,8 @@ export class StompService extends ConnectionSet implements StreamService {
   }
 
   accept(transport: Transport, peer: Peer): Endpoint {
-    return this.admit((onEnded) => new StompConnection(this.#options, transport, peer, onEnded));
+    return this.admit(
+      (onEnded) => new StompConnection(this.#options, this.#options.guard?.(transport) ?? transport, peer, onEnded),
+    );
   }
 }

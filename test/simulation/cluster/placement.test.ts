@@ -51,7 +51,7 @@ describe("failover and failback", () => {
     expect(tookMs).toBeLessThan(6600);
     a.thaw();
     await cluster.until(() => a.view.local.size === 0 && a.view.isServing, 1000);
-    expect(client.error.condition).toBe("amqp:connection:forced");
+    expect(client.ended).toBe(true);
     await cluster.until(() => owners(cluster) === "abc");
   });
 

@@ -25,6 +25,7 @@ import { SimulatedNetwork } from "./simulated-network.ts";
 export interface NodeOptions {
   settings?: SettingsInput;
   versions?: Versions;
+  onLog?(node: string, text: string): void;
 }
 
 export interface ClusterOptions extends NodeOptions {
@@ -218,6 +219,10 @@ export class SimulatedNode extends SimulatedServer {
 
   thaw(): void {
     this.processClock.thaw();
+  }
+
+  protected override onLog(text: string): void {
+    this.options.onLog?.(this.name, text);
   }
 
   protected override newClientId(): string {

@@ -1,6 +1,7 @@
-// Runs any number of seeds: npm run simulate -- --seeds N [--from S] [--trace]
+// Runs any number of seeds: npm run simulate -- --seeds N [--cluster] [--from S] [--trace]
 
 import { parseArgs } from "node:util";
+import { ClusterSimulation } from "../cluster/seeded/simulation.ts";
 import { describeFailure } from "./report.ts";
 import { Simulation } from "./simulation.ts";
 
@@ -8,6 +9,7 @@ const { values } = parseArgs({
   options: {
     seeds: { type: "string", default: "1000" },
     from: { type: "string", default: "1" },
+    cluster: { type: "boolean", default: false },
     trace: { type: "boolean", default: false },
   },
 });
@@ -17,17 +19,17 @@ if (!Number.isSafeInteger(seeds) || seeds < 1 || !Number.isSafeInteger(from)) {
   process.exit(2);
 }
 
-const totals = { failed: 0, messages: 0, restarts: 0 };
+const totals = { failed: 0, messages: 0, faults: 0 };
 for (let seed = from; seed < from + seeds; seed++) {
-  const simulation = await new Simulation(seed).run();
+  const simulation = await (values.cluster ? new ClusterSimulation(seed) : new Simulation(seed)).run();
   if (values.trace) console.log(simulation.trace.join("\n"));
   totals.messages += simulation.messages.length;
-  totals.restarts += simulation.restarts;
+  totals.faults += simulation.faults ?? simulation.restarts;
   if (simulation.violations.length === 0) continue;
   totals.failed++;
-  console.log(describeFailure(seed, simulation));
+  console.log(describeFailure(seed, simulation, values.cluster));
 }
 console.log(
-  `${totals.failed} of ${seeds} seeds failed, with ${totals.messages} messages and ${totals.restarts} restarts.`,
+  `${totals.failed} of ${seeds} seeds failed, with ${totals.messages} messages and ${totals.faults} ${values.cluster ? "faults" : "restarts"}.`,
 );
 process.exitCode = totals.failed > 0 ? 1 : 0;

@@ -1,0 +1,61 @@
+// A program that stays connected to the cluster through whichever node will have it.
+
+import type { ScriptedLink, ScriptedSession } from "../../scripted-peer.ts";
+import type { ClusterSimulation } from "./simulation.ts";
+
+export abstract class Application {
+  readonly name: string;
+  protected readonly simulation: ClusterSimulation;
+  protected session: ScriptedSession | undefined;
+  #nodeName = "";
+  #connections = 0;
+
+  constructor(simulation: ClusterSimulation, name: string) {
+    this.simulation = simulation;
+    this.name = name;
+  }
+
+  /** Whether it has work that is not finished. */
+  get isBusy(): boolean {
+    return false;
+  }
+
+  step(): void {
+    if (this.session === undefined) this.#connect();
+    else if (this.#keeps(this.session)) this.act();
+  }
+
+  #keeps(session: ScriptedSession): boolean {
+    const { simulation } = this;
+    this.listen();
+    const broken = session.links.find(({ detached }) => detached);
+    // Some programs give up on a node that has gone silent, and some wait for it.
+    const isImpatient = simulation.cluster.node(this.#nodeName).processClock.isFrozen && simulation.random.chance(0.01);
+    if (!session.peer.ended && !broken && !isImpatient) return true;
+    simulation.note(`${this.name} loses its connection`, session.peer.error ?? broken?.detached.error);
+    session.peer.afterFrame = () => {};
+    session.peer.vanish();
+    this.session = undefined;
+    return false;
+  }
+
+  protected abstract attach(session: ScriptedSession, connection: number): void;
+  /** Takes in what the node has said. It must not send. */
+  protected abstract listen(): void;
+  protected abstract act(): void;
+
+  protected isUp(link: ScriptedLink): boolean {
+    return link.attached !== undefined && link.detached === undefined;
+  }
+
+  #connect(): void {
+    const { cluster, random } = this.simulation;
+    if (cluster.running.length === 0) return;
+    const node = random.pick(cluster.running);
+    this.#nodeName = node.name;
+    this.simulation.note(`${this.name} connects to ${node.name}`);
+    this.session = node.session({ containerId: this.name, user: "app" });
+    this.attach(this.session, ++this.#connections);
+    this.session.peer.afterFrame = () => this.listen();
+  }
+}
