@@ -11,6 +11,7 @@ import { drawChart } from "./chart.ts";
 import { measureClients } from "./client.ts";
 import { measureReports, REPORT_SCENARIOS } from "./delivery-reports.ts";
 import { type DiskFloors, probeDisk } from "./disk-probe.ts";
+import { type ForwardingPlan, formatForwarding, measureForwarding } from "./forwarding.ts";
 import { IDLE_WAYS, type IdlePlan, measureIdle, STANDARD_IDLE_COUNT } from "./idle.ts";
 import { LOADS, runsOn } from "./loads.ts";
 import { measureLogins } from "./logins.ts";
@@ -151,6 +152,15 @@ withWaybillFlags(program.command("backlog"))
   .option("--size <bytes>", "size of each body", wholeNumberFrom(20), STANDARD_BACKLOG.size)
   .action(async (flags: WaybillFlags & typeof STANDARD_BACKLOG) => {
     console.log(await measureBacklog({ ...flags, ...choosePinning(), ...waybillOptions(flags) }));
+  });
+withWaybillFlags(program.command("forwarding"))
+  .description("time exactly-once forwarding between two brokers, without and with 50 ms of round trip added")
+  .option("--count <n>", "messages in each run", wholeNumberFrom(1), 400_000)
+  .option("--size <bytes>", "size of each body", wholeNumberFrom(20), 1024)
+  .option("--repeats <n>", "runs at each distance", wholeNumberFrom(1), 3)
+  .action(async (flags: WaybillFlags & Pick<ForwardingPlan, "count" | "size" | "repeats">) => {
+    const results = await measureForwarding({ ...flags, ...choosePinning(), ...waybillOptions(flags) });
+    console.log(`\n${describeMachine()}\n\n${formatForwarding(results)}`);
   });
 withWaybillFlags(program.command("scale"))
   .description("time a selector, delay, expiry and a purge on Waybill at two sizes, and other clients' waits meanwhile")

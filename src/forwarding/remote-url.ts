@@ -12,7 +12,7 @@ export interface RemoteUrl {
   readonly shown: string;
 }
 
-const PARTS = /^(amqps?:\/\/[^/?#]*)\/(?:(queue|topic)\/)?([^?#@]+)$/i;
+const PARTS = /^(amqps?:\/\/[^/?#]*)\/(?:\/?(queue|topic)\/)?([^?#@]+)$/i;
 
 /** Throws USAGE. */
 export function parseRemoteUrl(text: string): RemoteUrl {
