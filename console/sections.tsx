@@ -3,6 +3,7 @@
 import {
   Activity,
   ArrowDownToLine,
+  ArrowLeftRight,
   BookMarked,
   Cable,
   Forward,
@@ -20,6 +21,7 @@ import {
 } from "lucide-preact";
 import type { VNode } from "preact";
 import { Audit } from "./pages/audit.tsx";
+import { Bridge, Bridges } from "./pages/bridges.tsx";
 import { Connection, Connections } from "./pages/connections.tsx";
 import { Consumers } from "./pages/consumers.tsx";
 import { DeadLetters } from "./pages/dead-letters.tsx";
@@ -66,6 +68,12 @@ export const GROUPS: Record<string, readonly Section[]> = {
       page: (id, tab) => (id ? <Subscription id={id} tab={tab} /> : <Subscriptions />),
     },
     { title: "Remotes", path: "remotes", icon: Forward, page: (name) => (name ? <Remote name={name} /> : <Remotes />) },
+    {
+      title: "Bridges",
+      path: "bridges",
+      icon: ArrowLeftRight,
+      page: (name) => (name ? <Bridge name={name} /> : <Bridges />),
+    },
     { title: "Dead letters", path: "dead-letters", icon: MailX, count: "deadMessages", page: () => <DeadLetters /> },
     { title: "Trace", path: "trace", icon: Route, page: () => <Trace /> },
   ],

@@ -67,7 +67,7 @@ const STATE_TONES: Record<string, Tone> = {
   ...{ held: "info", scheduled: "info", open: "info" },
   ...{ quiesced: "warn", paused: "warn", retrying: "warn", blocked: "warn", prepared: "warn" },
   ...{ "no-credit": "warn", full: "warn", resting: "warn", isolated: "warn" },
-  ...{ parked: "bad", overdue: "bad", failed: "bad" },
+  ...{ parked: "bad", overdue: "bad", failed: "bad", refused: "bad" },
 };
 
 export function State({ is }: { is: string }) {

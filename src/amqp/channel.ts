@@ -18,6 +18,8 @@ export interface Wire {
   send<T>(channel: number, body: Composite<T>, fields: Omit<T, "kind">): void;
   /** Runs the task once all that the peer has sent so far has taken effect. Reads no frames meanwhile. */
   whenQuiet(task: Task): void;
+  /** Reads no frames until the returned function is called. */
+  hold(): Task;
   /** Counts steps of work that a small frame has caused. Past a turn's share, further frames wait for the next. */
   spend(steps: number): void;
   /** A transfer in this state was thrown away, since its link had ended. */

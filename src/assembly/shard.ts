@@ -1,9 +1,12 @@
 // Puts one shard together on its logs: the store, the router and all that runs beside a router.
 
+import type { Task } from "../base/clock.ts";
+import { WaybillError } from "../base/errors.ts";
 import type { WireCounts } from "../base/transport.ts";
 import { dial } from "../client/dial.ts";
 import type { RunningShard, ShardOpening } from "../cluster/node/tenure.ts";
 import type { Settings } from "../config/settings.ts";
+import { Bridges, NOT_IN_A_CLUSTER } from "../forwarding/bridges/bridges.ts";
 import { Forwarding } from "../forwarding/forwarding.ts";
 import { logMetrics } from "../monitoring/log/periodic-metrics.ts";
 import { MetricsTopics } from "../monitoring/topics/metrics-topics.ts";
@@ -15,9 +18,10 @@ export async function openShard(
   settings: Settings,
   world: World,
   wire: WireCounts,
-  opening: ShardOpening,
+  opening: ShardOpening & { readonly isAlone?: boolean },
 ): Promise<RunningShard> {
   const { logger } = world;
+  if (!opening.isAlone && settings.bridges.length > 0) throw new WaybillError("SETTING_INVALID", NOT_IN_A_CLUSTER);
   const store = await Store.open({
     ...world,
     ...opening,
@@ -31,11 +35,15 @@ export async function openShard(
   router.ownTopics = new MetricsTopics({ router, wire }, settings.metrics.topics);
   logMetrics({ router, wire }, () => settings.log.metricsEvery);
   const { clock, directory } = world;
-  const forwarding = new Forwarding(router, settings.remotes, { clock, directory, dial: world.dial ?? dial });
+  const surroundings = { clock, directory, dial: world.dial ?? dial };
+  const forwarding = new Forwarding(router, settings.remotes, surroundings);
+  const bridges = opening.isAlone ? new Bridges(router, settings.bridges, surroundings) : undefined;
+  const finishForwarding = (done: Task): void => forwarding.finish(() => router.finish(done));
   return {
     router,
-    finish: (done) => forwarding.finish(() => router.finish(done)),
+    finish: (done) => (bridges ? bridges.finish(() => finishForwarding(done)) : finishForwarding(done)),
     stop() {
+      bridges?.stop();
       forwarding.stop();
       router.stop();
     },

@@ -61,29 +61,37 @@ export function linkNameOf(options: ConsumerOptions, line: Line, serial: number)
 }
 
 export function linkOptionsOf(destination: Destination, options: SourceOptions, line: Line): LinkOptions {
-  const { selector, noLocal, subscription, shared, browse } = options;
+  const { subscription, shared, browse } = options;
   const { address, capabilities = subscription === undefined ? undefined : ["topic"] } = terminusOf(destination);
   if (shared && !line.latest.offers("SHARED-SUBS")) throw unsupported("shared subscriptions");
   // It agrees to browse and then delivers, which counts towards the limit at which it drops a message.
   if (browse && line.latest.product === "RabbitMQ") throw unsupported("browsing");
   if (shared) capabilities!.push("shared", ...(line.settings.clientId === undefined ? ["global"] : []));
-  const filter = new Map<string, Value>();
-  if (selector?.trim()) filter.set("jms-selector", { type: "described", descriptor: SELECTOR, value: selector });
-  if (noLocal) filter.set("no-local", { type: "described", descriptor: NO_LOCAL, value: "NoLocalFilter{}" });
-  const source: Source = {
-    kind: "source",
-    address,
-    capabilities,
-    filter: filter.size > 0 ? filter : undefined,
-    outcomes: OUTCOMES,
-    defaultOutcome: FAILED as Source["defaultOutcome"],
-    ...(isDurable(options) && DURABLE),
-    ...(browse && { distributionMode: "copy" }),
-  };
+  const source = sourceOf({ address, capabilities }, options, isDurable(options));
   // A broker that took a browser for a consumer would destroy whatever it sent settled.
   const settled = browse && line.latest.offers(Capability.numberedLinks);
   const senderSettleMode = SenderSettleMode[settled ? "settled" : "unsettled"];
   return { source, target: { kind: "target" }, senderSettleMode, properties: propertiesOf(options, line) };
+}
+
+export function sourceOf(
+  terminus: Pick<Source, "address" | "capabilities">,
+  options: SourceOptions,
+  durable: boolean,
+): Source {
+  const { selector, noLocal, browse } = options;
+  const filter = new Map<string, Value>();
+  if (selector?.trim()) filter.set("jms-selector", { type: "described", descriptor: SELECTOR, value: selector });
+  if (noLocal) filter.set("no-local", { type: "described", descriptor: NO_LOCAL, value: "NoLocalFilter{}" });
+  return {
+    kind: "source",
+    ...terminus,
+    filter: filter.size > 0 ? filter : undefined,
+    outcomes: OUTCOMES,
+    defaultOutcome: FAILED as Source["defaultOutcome"],
+    ...(durable && DURABLE),
+    ...(browse && { distributionMode: "copy" }),
+  };
 }
 
 function propertiesOf(options: SourceOptions, line: Line): LinkOptions["properties"] {

@@ -2,14 +2,14 @@
 // The broker's parts keep the sections that they were given and read them at each use, so a change is made in place.
 
 import { isDeepStrictEqual } from "node:util";
-import type { z } from "zod";
+import { z } from "zod";
 import { WaybillError } from "../base/errors.ts";
 import { isPattern } from "../base/name-pattern.ts";
 import { formatDuration, formatSize } from "../base/units.ts";
-import type { RemoteSettings } from "../forwarding/remote.ts";
-import type { Reloaded, SettingDetails, SettingsDesk, SettingValues } from "../management/host.ts";
+import type { Entries, EntryList, Reloaded, SettingDetails, SettingsDesk, SettingValues } from "../management/host.ts";
 import { Policies, type Policy, type PolicyChanges } from "../router/policy.ts";
 import type { DestinationKind } from "../router/shard.ts";
+import { bridgeEntry } from "./bridge-settings.ts";
 import { destinationEntry, keysForeignTo } from "./destination-settings.ts";
 import { remoteEntry } from "./remote-settings.ts";
 import { findKey, type KnownKey, listKeys, nearestKey, setAt, settingError, unknownKeyError } from "./setting-keys.ts";
@@ -28,7 +28,11 @@ const destinationKeys = listKeys(findKey(knownKeys, "destinations")!.facts!.entr
   ({ key }) => key !== "name" && key !== "kind",
 );
 
-const remoteKeys = listKeys(findKey(knownKeys, "remotes")!.facts!.entry!).filter(({ key }) => key !== "name");
+/** The lists to which operators can add. `urls` are the keys that an entry must have besides its name. */
+const ENTRY_LISTS = {
+  remotes: { origin: "The remote destination's settings", schema: remoteEntry, urls: ["url"] },
+  bridges: { origin: "The bridge's settings", schema: bridgeEntry, urls: ["source", "target"] },
+};
 
 export interface LiveSettingsOptions {
   /** Undefined if they came from no place that can be read again. */
@@ -115,31 +119,43 @@ export class LiveSettings implements SettingsDesk {
       });
   }
 
-  remotes(): readonly RemoteSettings[] {
-    return this.#settings.remotes;
+  entries<List extends EntryList>(list: List): readonly Entries[List][] {
+    return this.#settings[list] as Entries[List][];
   }
 
-  changeRemote(earlier: Partial<RemoteSettings>, values: SettingValues, unset: readonly string[]): RemoteSettings {
-    const origin = "The remote destination's settings";
+  changeEntry<List extends EntryList>(
+    list: List,
+    earlier: Partial<Entries[List]>,
+    values: SettingValues,
+    unset: readonly string[],
+  ): Entries[List] {
+    const { origin, schema, urls } = ENTRY_LISTS[list];
     const changes = Object.fromEntries(
-      Array.from(changesOf(remoteKeys, values, unset, origin), ([{ key }, value]) => [key, value]),
+      Array.from(changesOf(keysOfEntry(list), values, unset, origin), ([{ key }, value]) => [key, value]),
     );
     // The broker would send any file that it can read to whatever host is named.
     if (changes.passwordFile !== undefined) {
       throw settingError(origin, "passwordFile can be given only in the settings file. Use --password-stdin.");
     }
-    // A password belongs to the host that it was given for.
-    const kept = "url" in changes ? { ...earlier, password: undefined } : earlier;
-    const url = "password" in changes ? kept.url?.replace(/^([^/]*\/\/[^:/]*):[^/]*@/, "$1@") : kept.url;
-    return checked(remoteEntry, { ...kept, url, ...changes }, origin);
+    const kept: Section = { ...earlier };
+    for (const key of urls) {
+      // A password belongs to the host that it was given for.
+      if (key in changes && `${kept[key]}${changes[key]}`.includes("://")) kept.password = undefined;
+      if ("password" in changes)
+        kept[key] = (kept[key] as string | undefined)?.replace(/^([^/]*\/\/[^:/]*):[^/]*@/, "$1@");
+    }
+    return checked(schema as z.ZodType, { ...kept, ...changes }, origin) as Entries[List];
   }
 
-  describeRemote(remote: RemoteSettings): (SettingDetails & { isDefault: boolean })[] {
-    const defaults = remoteEntry.parse({ name: remote.name, url: remote.url });
-    return remoteKeys
+  describeEntry<List extends EntryList>(list: List, entry: Entries[List]): (SettingDetails & { isDefault: boolean })[] {
+    const { schema, urls } = ENTRY_LISTS[list];
+    const defaults = z
+      .object(schema.shape)
+      .parse(Object.fromEntries(["name", ...urls].map((key) => [key, valueAt(entry, key)])));
+    return keysOfEntry(list)
       .filter(({ facts }) => !facts!.jsonSchema.writeOnly)
       .map((known) => {
-        const value = valueAt(remote, known.key);
+        const value = valueAt(entry, known.key);
         return { ...describe(known, value), isDefault: value === valueAt(defaults, known.key) };
       });
   }
@@ -150,6 +166,10 @@ export class LiveSettings implements SettingsDesk {
   }
 }
 
+function keysOfEntry(list: EntryList): KnownKey[] {
+  return listKeys(findKey(knownKeys, list)!.facts!.entry!).filter(({ key }) => key !== "name");
+}
+
 function checked<Entry>(schema: z.ZodType<Entry>, entry: object, origin: string): Entry {
   const result = schema.safeParse(entry);
   if (result.success) return result.data;
@@ -158,7 +178,7 @@ function checked<Entry>(schema: z.ZodType<Entry>, entry: object, origin: string)
 }
 
 function isReloaded(key: string): boolean {
-  return LIVE.test(key) || key === "destinations" || key === "remotes";
+  return LIVE.test(key) || key === "destinations" || Object.hasOwn(ENTRY_LISTS, key);
 }
 
 function changesOf(keys: KnownKey[], values: SettingValues, unset: readonly string[], origin: string) {

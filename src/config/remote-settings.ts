@@ -6,6 +6,7 @@ import { BROKERS_PREFIXES, nameProblem } from "../base/name-pattern.ts";
 import { formatDuration } from "../base/units.ts";
 import { DEFAULT_RETRY } from "../forwarding/backoff.ts";
 import { QUALITIES } from "../forwarding/quality.ts";
+import type { Login } from "../forwarding/remote.ts";
 import { parseRemoteUrl, type RemoteUrl } from "../forwarding/remote-url.ts";
 import { secret } from "./security-settings.ts";
 import {
@@ -36,12 +37,7 @@ export const retryKeys = {
   maxRetryDelay: setting(wait, formatDuration(DEFAULT_RETRY.maxRetryDelay), "The longest that the wait becomes."),
 };
 
-const keys = z.strictObject({
-  name: required(name, "The local name, to which clients send."),
-  url: required(
-    secret,
-    "`amqp://user:password@host:port/address`, or `amqps://`. A topic's address begins with `topic/`.",
-  ),
+export const loginKeys = {
   password: optional(secret, { whenUnset: "the URL's" }, "The password, as it is."),
   passwordFile: optional(filePath, NONE, "A file that holds the password."),
   allowPlainTextPassword: setting(
@@ -56,6 +52,15 @@ const keys = z.strictObject({
   ),
   certFile: optional(filePath, NONE, "This broker's client certificate, in PEM."),
   keyFile: optional(filePath, { whenUnset: "in `certFile`" }, "The private key of that certificate."),
+};
+
+const keys = z.strictObject({
+  name: required(name, "The local name, to which clients send."),
+  url: required(
+    secret,
+    "`amqp://user:password@host:port/address`, or `amqps://`. A topic's address begins with `topic/`.",
+  ),
+  ...loginKeys,
   quality: setting(
     oneOf(...QUALITIES),
     "exactly-once",
@@ -100,16 +105,24 @@ function findProblem(entry: Entry): [key: keyof Entry, problem: string] | undefi
   } catch (error) {
     return ["url", `is not valid. ${messageOf(error).replace(/\.$/, "")}`];
   }
+  if (entry.errorQueue === entry.name) return ["errorQueue", "is the remote destination itself. Name another queue"];
+  if (entry.errorQueue && entry.whenExpired !== "redirect")
+    return ["errorQueue", "is used only if whenExpired is redirect. Set that, or remove this"];
+  return loginProblem(entry, url, "url");
+}
+
+export function loginProblem<UrlKey>(
+  entry: Login,
+  url: RemoteUrl,
+  urlKey: UrlKey,
+): [keyof Login | UrlKey, string] | undefined {
   const { secure, user, password } = url.broker;
   const passwords = [password, entry.password, entry.passwordFile].filter((given) => given !== undefined).length;
   const forTls = (["caFile", "certFile", "keyFile"] as const).find((key) => entry[key] !== undefined);
   if (passwords > 1) return [entry.passwordFile ? "passwordFile" : "password", "is a second password. Give only one"];
-  if (passwords > 0 && user === undefined) return ["url", "names no user for the password. Write amqp://user@host"];
+  if (passwords > 0 && user === undefined) return [urlKey, "names no user for the password. Write amqp://user@host"];
   if (forTls && !secure) return [forTls, "is for TLS. Begin the URL with amqps://"];
   if (entry.keyFile && !entry.certFile) return ["keyFile", "needs its certificate. Give certFile too"];
-  if (entry.errorQueue === entry.name) return ["errorQueue", "is the remote destination itself. Name another queue"];
-  if (entry.errorQueue && entry.whenExpired !== "redirect")
-    return ["errorQueue", "is used only if whenExpired is redirect. Set that, or remove this"];
   return undefined;
 }
 

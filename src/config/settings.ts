@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import { KIB, MIB } from "../base/bytes.ts";
+import { bridges } from "./bridge-settings.ts";
 import { cluster } from "./cluster-settings.ts";
 import { destinations } from "./destination-settings.ts";
 import { log } from "./log-settings.ts";
@@ -99,6 +100,7 @@ const settingsSchema = z.strictObject({
   destinations,
   profiles,
   remotes,
+  bridges,
   extraServices,
 });
 
@@ -131,7 +133,7 @@ function explain(issue: z.core.$ZodIssue, input: SettingsInput, origins?: Readon
   let whole = "the whole";
   const [listKey, index] = path;
   if (typeof index === "number") {
-    const key = listKey as "destinations" | "profiles" | "remotes" | "extraServices";
+    const key = listKey as "destinations" | "profiles" | "remotes" | "bridges" | "extraServices";
     origin += `: ${entryLabel(key, index, input[key]?.[index]?.name)}`;
     keys = listKeys(findKey(knownKeys, key)!.facts!.entry!);
     path = path.slice(2);

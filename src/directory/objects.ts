@@ -28,6 +28,8 @@ const PROGRAM_OPTIONS = [
   "onDisconnect",
   "onReconnect",
 ];
+type Certificates = Pick<ConnectSettings, "ca" | "cert" | "key">;
+
 const USER_MARK = /^\$\{u\}/;
 
 /** An override or a program may change anything about an object but what it is. */
@@ -122,17 +124,20 @@ export class ConnectionFactory extends AdministeredObject {
       const isAllowed = PROGRAM_OPTIONS.includes(key) || (key === "clientId" && stored.clientId === undefined);
       if (this.readOnly && !isAllowed) throw this.refusal(`It is read-only, so ${quote(key)} cannot be given`);
     }
-    const [ca, cert, key] = await Promise.all(
-      (["ca", "cert", "key"] as const).map((name) => given[name] ?? readPem(this.lookupName, this.#attributes, name)),
-    );
     return connect({
       ...stored,
       clientId: this.#clientIdFor(given.user ?? stored.user),
       ...Object.fromEntries(own),
       defaults: { ...stored.defaults, ...given.defaults },
       overrides: { ...stored.overrides, ...given.overrides },
-      ...{ ca, cert, key },
+      ...(await this.certificates(undefined, given)),
     });
+  }
+
+  /** The content of its `caFile`, `certFile` and `keyFile`, unless that is given. A relative path starts at `folder`. */
+  async certificates(folder?: string, given: Certificates = {}): Promise<Certificates> {
+    const read = (name: keyof Certificates) => given[name] ?? readPem(this.lookupName, this.#attributes, name, folder);
+    return { ca: await read("ca"), cert: await read("cert"), key: await read("key") };
   }
 
   #requireOpenClientId(): void {

@@ -135,6 +135,10 @@ export class Forwarder {
     this.#endRun();
   }
 
+  setPaused(paused: boolean): void {
+    this.#client.setPaused(paused);
+  }
+
   /** Takes no more messages, and calls back once those on their way have been answered, or that has taken too long. */
   finish(done: Task): void {
     const { clock } = this.#router;

@@ -18,15 +18,19 @@ import type { Lane } from "./returns/lane.ts";
 import type { Returns } from "./returns/returns.ts";
 import { type Status, statusOf } from "./status.ts";
 
-export interface RemoteSettings extends RetryOptions, Omit<Outbound, "kind"> {
-  readonly name: string;
-  readonly url: string;
+/** For a broker that a URL names. */
+export interface Login {
   readonly password?: string | undefined;
   readonly passwordFile?: string | undefined;
   readonly allowPlainTextPassword: boolean;
   readonly caFile?: string | undefined;
   readonly certFile?: string | undefined;
   readonly keyFile?: string | undefined;
+}
+
+export interface RemoteSettings extends RetryOptions, Login, Omit<Outbound, "kind"> {
+  readonly name: string;
+  readonly url: string;
   readonly quality: Quality;
   readonly whenFarFull: WhenFarFull;
   readonly knowsSegments: boolean;
@@ -114,7 +118,7 @@ export class Remote {
 }
 
 /** The files are read for each attempt, so that a renewed one needs no restart. */
-export function locate(settings: RemoteSettings, { broker }: RemoteUrl, directory: string | undefined): Whereabouts {
+export function locate(settings: Login, { broker }: RemoteUrl, directory: string | undefined): Whereabouts {
   const { passwordFile, caFile, certFile, keyFile, allowPlainTextPassword } = settings;
   const at = (path: string): string => resolve(directory ?? ".", path);
   return {

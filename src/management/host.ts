@@ -5,6 +5,7 @@ import type { Task } from "../base/clock.ts";
 import type { Registry } from "../cluster/database/registry.ts";
 import type { Members } from "../cluster/distributed/members.ts";
 import type { ClusterControl, ClusterView } from "../cluster/node/view.ts";
+import type { BridgeDefinition } from "../forwarding/bridges/definition.ts";
 import type { RemoteSettings } from "../forwarding/remote.ts";
 import type { Policies, Policy, PolicyChanges } from "../router/policy.ts";
 import type { Router } from "../router/router.ts";
@@ -25,6 +26,14 @@ export interface Reloaded {
   readonly needRestart: string[];
 }
 
+/** The lists of the settings to which operators can add, each with what it holds. */
+export interface Entries {
+  readonly remotes: RemoteSettings;
+  readonly bridges: BridgeDefinition;
+}
+
+export type EntryList = keyof Entries;
+
 /** The settings' schema, which lies in a higher layer. Each method throws SETTING_INVALID for what it cannot take. */
 export interface SettingsDesk {
   /** Those that can change while the broker runs. */
@@ -41,10 +50,18 @@ export interface SettingsDesk {
     unset: readonly string[],
   ): PolicyChanges;
   describeDestination(kind: DestinationKind, policy: Policy): SettingDetails[];
-  remotes(): readonly RemoteSettings[];
-  changeRemote(earlier: Partial<RemoteSettings>, values: SettingValues, unset: readonly string[]): RemoteSettings;
+  entries<List extends EntryList>(list: List): readonly Entries[List][];
+  changeEntry<List extends EntryList>(
+    list: List,
+    earlier: Partial<Entries[List]>,
+    values: SettingValues,
+    unset: readonly string[],
+  ): Entries[List];
   /** Without its secrets. */
-  describeRemote(remote: RemoteSettings): (SettingDetails & { readonly isDefault: boolean })[];
+  describeEntry<List extends EntryList>(
+    list: List,
+    entry: Entries[List],
+  ): (SettingDetails & { readonly isDefault: boolean })[];
 }
 
 export interface ManagedService {

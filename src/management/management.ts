@@ -5,6 +5,7 @@ import { messageOf, WaybillError } from "../base/errors.ts";
 import { openDirectory } from "../directory/index.ts";
 import { objectsFileIn } from "../directory/place.ts";
 import { type AuditLog, auditedInput, openAuditLog } from "./audit-log.ts";
+import { bridgeHandlers } from "./handlers/bridges.ts";
 import { brokerHandlers } from "./handlers/broker.ts";
 import { clientHandlers } from "./handlers/clients.ts";
 import { destinationHandlers } from "./handlers/destinations.ts";
@@ -44,6 +45,7 @@ export class Management {
       ...memberHandlers,
       ...subscriptionHandlers,
       ...remoteHandlers,
+      ...bridgeHandlers,
       ...messageViewHandlers,
       ...messageChangeHandlers,
       ...clientHandlers,

@@ -50,6 +50,7 @@ export type SoleTable =
   | "owners"
   | "handovers"
   | "forwarders"
+  | "bridges"
   | "forwarding";
 
 export type Definition =

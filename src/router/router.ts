@@ -76,6 +76,7 @@ export class Router implements Shard, ClientHost {
   readonly forwarders: Ledger;
   /** What this one's own forwarding keeps, by name. */
   readonly forwarding: Ledger;
+  readonly bridges: Ledger;
   readonly handovers: Handovers;
   readonly groupProgress: Ledger;
   readonly reports: Reports;
@@ -117,6 +118,7 @@ export class Router implements Shard, ClientHost {
     this.senders = new Ledger(this, "senders", found);
     this.forwarders = new Ledger(this, "forwarders", found, FORWARDERS_IDLE_MS);
     this.forwarding = new Ledger(this, "forwarding", found);
+    this.bridges = new Ledger(this, "bridges", found);
     this.handovers = new Handovers(this, found, this.#durableQueues);
     this.transactions = new Transactions(this, options.transactions, this.duplicates, (done) => this.flush(done));
     this.ages.restore(this.#durableQueues);

@@ -15,3 +15,7 @@ test("the TypeScript example has strict types, and runs with the objects that it
     follow("examples/typescript/README.md", "TypeScript"),
   ]);
 });
+
+test("the outbox example takes sales while offline, and later delivers each once and in order", async () => {
+  await Promise.all([typeCheck("examples/outbox/till.ts"), follow("examples/outbox/README.md", "An outbox")]);
+});

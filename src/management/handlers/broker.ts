@@ -4,6 +4,7 @@ import { WaybillError } from "../../base/errors.ts";
 import { inSlices } from "../../base/slice.ts";
 import { counted, quote } from "../../base/text.ts";
 import { approximateSize } from "../../base/units.ts";
+import { Bridges } from "../../forwarding/bridges/bridges.ts";
 import { Forwarding } from "../../forwarding/forwarding.ts";
 import { oldestSinceOf } from "../../router/operator/figures.ts";
 import type { Router } from "../../router/router.ts";
@@ -136,7 +137,8 @@ async function applySettings({ router, settings }: Call, changed: readonly strin
     await inSlices(clock, catalogue.policies.declared, ({ kind, name }) => catalogue.ensure(kind, name));
     await inSlices(clock, catalogue.destinations(), (destination) => catalogue.review(destination));
   }
-  if (changed.includes("remotes")) Forwarding.of(router)?.declare(settings.remotes());
+  if (changed.includes("remotes")) Forwarding.of(router)?.declare(settings.entries("remotes"));
+  if (changed.includes("bridges")) Bridges.of(router)?.declare(settings.entries("bridges"));
   router.relieve();
   const conflicts: string[] = [];
   await inSlices(clock, catalogue.amendments.all, (amendment) => conflicts.push(...conflictsOf(router, amendment)));

@@ -25,7 +25,7 @@ export const remoteHandlers: HandlersOf<"remote"> = {
     const remote = find(router, name);
     const summary = describe(router, remote);
     const stated = summary.origin === "managed" ? "operator" : "settings";
-    const all = settings.describeRemote(remote.settings);
+    const all = settings.describeEntry("remotes", remote.settings);
     return {
       ...summary,
       settings: all.map(({ isDefault, ...one }) => ({ ...one, source: isDefault ? "default" : stated })),
@@ -34,7 +34,7 @@ export const remoteHandlers: HandlersOf<"remote"> = {
 
   "remote.add"({ name, url, password, settings: values }, { router, settings }) {
     const forwarding = forwardingOf(router);
-    const checked = settings.changeRemote({ name }, withLogin(values, url, password), []);
+    const checked = settings.changeEntry("remotes", { name }, withLogin(values, url, password), []);
     if (forwarding.remotes.has(checked.name)) {
       throw new WaybillError("IN_USE", `${titled(name, "The")} exists. Change it with \`waybill remote update\`.`);
     }
@@ -60,7 +60,7 @@ export const remoteHandlers: HandlersOf<"remote"> = {
     if (Object.keys(changes).length + unset.length === 0) {
       throw new WaybillError("USAGE", "There is nothing to change. Give key=value or --unset.");
     }
-    const checked = settings.changeRemote(remote.settings, changes, unset);
+    const checked = settings.changeEntry("remotes", remote.settings, changes, unset);
     checkFiles(forwarding, checked);
     forwarding.manage(checked);
     return { done: `Updated ${titled(name)}, which leads to ${parseRemoteUrl(checked.url).shown}.` };

@@ -1,6 +1,7 @@
 // The one table of operations. The HTTP API, its OpenAPI document and the command line are all made from it.
 
 import type { z } from "zod";
+import { bridgeOperations } from "./bridges.ts";
 import { brokerOperations } from "./broker.ts";
 import { clientOperations } from "./clients.ts";
 import { destinationOperations } from "./destinations.ts";
@@ -17,6 +18,7 @@ export const operations = {
   ...memberOperations,
   ...messageOperations,
   ...remoteOperations,
+  ...bridgeOperations,
   ...clientOperations,
   ...fileOperations,
   ...objectOperations,
@@ -42,6 +44,7 @@ export const NOUNS = {
   member: "see, add, drain or remove the members of a destination in a cluster",
   subscription: "see and manage subscriptions",
   remote: "see and manage destinations on other brokers",
+  bridge: "see and manage bridges to and from any AMQP 1.0 broker",
   message: "browse, move, replay or delete messages",
   scheduled: "see or cancel messages that are not due yet",
   parked: "retry or skip messages that hold up their units of order",

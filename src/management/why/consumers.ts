@@ -72,7 +72,8 @@ export async function holders(patient: Patient): Promise<Finding[]> {
 export async function credit(patient: Patient): Promise<Finding[]> {
   const { census, place, destination, now } = patient;
   const { consumers, count, isAll } = await awaited(patient);
-  if (count === 0 || consumers.length === 0) return [];
+  // A bridge has a finding of its own.
+  if (count === 0 || consumers.every(({ client }) => client.details.service === "forwarding")) return [];
   const states = consumers.map(consumerStateOf);
   const waiting = `${isAll ? atLeast(census) : "at least "}${counted(count, "message")}`;
   const see = mend("See the consumers", "consumer.list", { queue: place });

@@ -27,7 +27,7 @@ export function forwarding(patient: Patient): Finding[] {
 }
 
 function judge(status: Status, peer: string, now: number, hasBacklog: boolean): Omit<Finding, "mends"> {
-  const { state, lastError, lastErrorAt, nextRetryAt, inFlight } = status;
+  const { state, inFlight } = status;
   const states = {
     forwarding: `It is being forwarded to ${peer}.`,
     paused: `It is not being forwarded to ${peer}, since that is paused.`,
@@ -37,14 +37,20 @@ function judge(status: Status, peer: string, now: number, hasBacklog: boolean): 
   };
   const sentences = [
     states[state],
-    lastError && `The last error, ${spanText(now - lastErrorAt!)} ago: ${lastError}`,
-    nextRetryAt && `The next retry is in ${spanText(Math.max(0, nextRetryAt - now))}.`,
+    ...troubleText(status, now),
     state === "retrying" &&
       inFlight > 0 &&
       `The far side has yet to say whether it has ${counted(inFlight, "message")}.`,
   ];
   const blocking = hasBacklog && (state === "retrying" || state === "held-back");
   return { cause: "forwarding", blocking, text: sentences.filter(Boolean).join(" ") };
+}
+
+export function troubleText({ lastError, lastErrorAt, nextRetryAt }: Omit<Status, "state">, now: number): string[] {
+  return [
+    lastError ? `The last error, ${spanText(now - lastErrorAt!)} ago: ${lastError}` : "",
+    nextRetryAt ? `The next retry is in ${spanText(Math.max(0, nextRetryAt - now))}.` : "",
+  ];
 }
 
 /** Left by a forwarder that is no longer in the settings. */

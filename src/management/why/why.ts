@@ -11,6 +11,7 @@ import type { Call, Checked } from "../host.ts";
 import { findQueues, placeOf } from "../places.ts";
 import type { OutputOf } from "../table/index.ts";
 import { capitalised, spanText } from "../words.ts";
+import { bridges } from "./bridges.ts";
 import { credit, holders, lackOfConsumers, selectors } from "./consumers.ts";
 import { areMoving, type Census, type Finding, type Patient } from "./finding.ts";
 import { forwarding } from "./forwarding.ts";
@@ -23,6 +24,7 @@ const MOST_QUEUES = 5;
 
 const INQUIRIES = [
   forwarding,
+  bridges,
   lackOfConsumers,
   holders,
   credit,
@@ -35,7 +37,7 @@ const INQUIRIES = [
 ];
 
 /** An outbox has no consumers to ask about. */
-const OUTBOX_INQUIRIES = [forwarding, transactions, queueLimits];
+const OUTBOX_INQUIRIES = [forwarding, bridges, transactions, queueLimits];
 
 export async function why(input: Checked<"why">, { router }: Call): Promise<OutputOf<"why">> {
   const { destination, queues } = findQueues(router, input.queue);

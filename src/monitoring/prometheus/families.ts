@@ -1,7 +1,8 @@
 // The metrics that Prometheus is given: the name, meaning and source of each.
 
+import { Bridges } from "../../forwarding/bridges/bridges.ts";
 import { Forwarding } from "../../forwarding/forwarding.ts";
-import type { Remote } from "../../forwarding/remote.ts";
+import type { Status } from "../../forwarding/status.ts";
 import { DISCARD_REASONS } from "../../router/context.ts";
 import type { Destination } from "../../router/destination.ts";
 import type { figuresOf } from "../../router/operator/figures.ts";
@@ -86,33 +87,22 @@ export const brokerFamilies: readonly Family<(sources: ScrapeSources) => number 
     "How long the oldest prepared transaction has waited in this run of the broker; 0 if there is none.",
     ({ router: { clock, transactions } }) => ageOf(transactions.prepared.values().next().value?.since, clock.now()),
   ],
-  [
-    "waybill_remote_messages",
-    "The backlog of a remote destination.",
-    perRemote(({ forwarder }) => forwarder.queue.messages),
-  ],
-  ["waybill_remote_in_flight_messages", "Forwarded and not answered.", perRemote(({ status }) => status.inFlight)],
-  ["waybill_remote_up", "1 while its link is up.", perRemote(({ forwarder }) => Number(forwarder.isForwarding))],
-  [
-    "waybill_remote_forwarded_messages_total",
-    "Messages that the far side has taken.",
-    perRemote(({ status }) => status.forwarded),
-  ],
-  [
-    "waybill_remote_undeliverable_messages_total",
-    "Messages that could not be forwarded.",
-    perRemote(({ status }) => status.undeliverable),
-  ],
-  [
-    "waybill_remote_last_error_timestamp_seconds",
-    "When it last failed, since the epoch; 0 if it has not.",
-    perRemote(({ status }) => (status.lastErrorAt ?? 0) / 1000),
-  ],
-  [
-    "waybill_remote_next_retry_timestamp_seconds",
-    "When it will try again, since the epoch; 0 if it is not waiting.",
-    perRemote(({ status }) => (status.nextRetryAt ?? 0) / 1000),
-  ],
+  ...forwardingFamilies("remote", "a remote destination", (router) =>
+    Array.from(Forwarding.of(router)?.remotes ?? [], ([name, { forwarder, status }]) => ({
+      name,
+      status,
+      messages: forwarder.queue.messages,
+      isUp: forwarder.isForwarding,
+    })),
+  ),
+  ...forwardingFamilies("bridge", "a bridge", (router) =>
+    Array.from(Bridges.of(router)?.byName ?? [], ([name, { queue, status, isUp }]) => ({
+      name,
+      status,
+      messages: queue?.messages ?? 0,
+      isUp,
+    })),
+  ),
   [
     "waybill_pressure",
     "0 is green, 1 yellow, 2 orange and 3 red. Senders are slowed from 1, and stopped at 3.",
@@ -183,9 +173,39 @@ export const destinationFamilies: readonly Family<
   ],
 ];
 
-function perRemote(read: (remote: Remote) => number) {
-  return ({ router }: ScrapeSources) =>
-    Array.from(Forwarding.of(router)?.remotes ?? [], ([name, remote]) => [{ name }, read(remote)] as const);
+interface Forwarded {
+  readonly name: string;
+  readonly status: Omit<Status, "state">;
+  readonly messages: number;
+  readonly isUp: boolean;
+}
+
+function forwardingFamilies(noun: string, title: string, allOf: (router: ScrapeSources["router"]) => Forwarded[]) {
+  const families: [string, string, (one: Forwarded) => number][] = [
+    ["messages", `The backlog of ${title}.`, ({ messages }) => messages],
+    ["in_flight_messages", "Forwarded and not answered.", ({ status }) => status.inFlight],
+    ["up", "1 while its link is up.", ({ isUp }) => Number(isUp)],
+    ["forwarded_messages_total", "Messages that the far side has taken.", ({ status }) => status.forwarded],
+    ["undeliverable_messages_total", "Messages that could not be forwarded.", ({ status }) => status.undeliverable],
+    [
+      "last_error_timestamp_seconds",
+      "When it last failed, since the epoch; 0 if it has not.",
+      ({ status }) => (status.lastErrorAt ?? 0) / 1000,
+    ],
+    [
+      "next_retry_timestamp_seconds",
+      "When it will try again, since the epoch; 0 if it is not waiting.",
+      ({ status }) => (status.nextRetryAt ?? 0) / 1000,
+    ],
+  ];
+  return families.map(
+    ([name, help, read]) =>
+      [
+        `waybill_${noun}_${name}`,
+        help,
+        ({ router }: ScrapeSources) => allOf(router).map((one) => [{ name: one.name }, read(one)] as const),
+      ] as const,
+  );
 }
 
 function ageOf(since: number | undefined, now: number): number {

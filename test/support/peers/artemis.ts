@@ -41,11 +41,10 @@ const JOURNAL = {
 // On one core, the default of 30 threads cost about a tenth more CPU time per message.
 const THREADS = { "thread-pool-max-size": 2 };
 
-// The values that `artemis create` writes, less the search of each message for a duplicate id, which none has.
-// More credit made nothing faster.
+// The values that `artemis create` writes. More credit made nothing faster.
 const ACCEPTOR_OPTIONS =
   "protocols=AMQP;useEpoll=true;tcpSendBufferSize=1048576;tcpReceiveBufferSize=1048576;" +
-  "amqpCredits=1000;amqpLowCredits=300;amqpDuplicateDetection=false";
+  "amqpCredits=1000;amqpLowCredits=300";
 
 export async function installArtemis(): Promise<string> {
   await ensureInstalled(LIBAIO);
@@ -53,12 +52,14 @@ export async function installArtemis(): Promise<string> {
 }
 
 /** With `jdbcUrl`, it keeps its messages in that PostgreSQL database. */
-export async function startArtemis({ cpu, jdbcUrl }: PeerOptions & { jdbcUrl?: string }): Promise<Peer> {
+export async function startArtemis(options: PeerOptions & { jdbcUrl?: string }): Promise<Peer> {
+  // A benchmark spares it the search of each message for a duplicate id, which none has.
+  const { cpu, jdbcUrl, detectsDuplicates = false } = options;
   const classPath = await installArtemis();
   const [port] = (await freePorts(1)) as [number];
   const home = scratchDirectory("artemis");
   const configuration = join(home.path, "broker.xml");
-  writeFileSync(configuration, brokerXml(port, jdbcUrl));
+  writeFileSync(configuration, brokerXml(port, jdbcUrl, detectsDuplicates));
   const launcher = ["-cp", classPath, "ArtemisLauncher", pathToFileURL(configuration).href];
   const server = new Child("java", [...JVM_FLAGS, `-Djava.library.path=${home.path}`, ...launcher], {
     cpu,
@@ -85,13 +86,13 @@ export async function startArtemis({ cpu, jdbcUrl }: PeerOptions & { jdbcUrl?: s
   }
 }
 
-function brokerXml(port: number, jdbcUrl: string | undefined): string {
+function brokerXml(port: number, jdbcUrl: string | undefined, detectsDuplicates: boolean): string {
   const settings = { ...JOURNAL, ...THREADS, "security-enabled": false, "jmx-management-enabled": false };
   return [
     '<configuration xmlns="urn:activemq"><core xmlns="urn:activemq:core">',
     ...elements(settings),
     ...(jdbcUrl === undefined ? [] : jdbcStore(jdbcUrl)),
-    `<acceptors><acceptor name="amqp">tcp://${LOOPBACK}:${port}?${ACCEPTOR_OPTIONS}</acceptor></acceptors>`,
+    `<acceptors><acceptor name="amqp">tcp://${LOOPBACK}:${port}?${ACCEPTOR_OPTIONS};amqpDuplicateDetection=${detectsDuplicates}</acceptor></acceptors>`,
     "</core></configuration>",
   ].join("\n");
 }

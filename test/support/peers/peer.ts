@@ -19,6 +19,8 @@ export interface PeerOptions {
   cpu?: number;
   /** Named ahead because not every broker creates them on first use. */
   destinations: readonly Destination[];
+  /** By `_AMQ_DUPL_ID`, if it can. */
+  detectsDuplicates?: boolean;
 }
 
 export interface Peer extends AsyncDisposable {

@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { Child } from "../tools/child.ts";
+import { Child, run } from "../tools/child.ts";
 import { condaPackage } from "../tools/conda.ts";
 import { scratchDirectory } from "../tools/paths.ts";
 import { type Destination, freePorts, LOOPBACK, type Peer, type PeerOptions } from "./peer.ts";
@@ -12,11 +12,17 @@ import { type Destination, freePorts, LOOPBACK, type Peer, type PeerOptions } fr
 // often. Credits keep their defaults: larger ones lowered the transient rate.
 const ERLANG_FLAGS = "+S 1:1 +SDcpu 1:1 +hms 32768 +hmbs 1000000";
 
+export interface RabbitMq extends Peer {
+  readonly server: Child;
+  /** Runs rabbitmqctl. */
+  control(...words: string[]): Promise<string>;
+}
+
 export function installRabbitMq(): Promise<string> {
   return condaPackage("rabbitmq-server", "4.2.5");
 }
 
-export async function startRabbitMq({ cpu, destinations }: PeerOptions): Promise<Peer> {
+export async function startRabbitMq({ cpu, destinations }: PeerOptions, plugins: string[] = []): Promise<RabbitMq> {
   const prefix = await installRabbitMq();
   const [port, epmdPort, distributionPort, stomp] = (await freePorts(4)) as [number, number, number, number];
   const hasStomp = destinations.some(({ service }) => service === "stomp");
@@ -44,7 +50,10 @@ export async function startRabbitMq({ cpu, destinations }: PeerOptions): Promise
     RABBITMQ_CONF_ENV_FILE: file("rabbitmq-env.conf", ""),
     RABBITMQ_CONFIG_FILE: file("rabbitmq.conf", `${settings.join("\n")}\n`),
     RABBITMQ_ADVANCED_CONFIG_FILE: file("advanced.config", "[]."),
-    RABBITMQ_ENABLED_PLUGINS_FILE: file("enabled_plugins", hasStomp ? "[rabbitmq_stomp]." : "[]."),
+    RABBITMQ_ENABLED_PLUGINS_FILE: file(
+      "enabled_plugins",
+      `[${[...plugins, ...(hasStomp ? ["rabbitmq_stomp"] : [])]}].`,
+    ),
     RABBITMQ_MNESIA_BASE: join(home.path, "data"),
     RABBITMQ_LOG_BASE: home.path,
     RABBITMQ_LOGS: "-",
@@ -80,6 +89,9 @@ export async function startRabbitMq({ cpu, destinations }: PeerOptions): Promise
       ...login,
       otherPorts: { stomp },
       addressesOf,
+      server: started,
+      control: (...words) =>
+        run(join(prefix, "lib", "rabbitmq", "sbin", "rabbitmqctl"), words, { env, cwd: home.path }),
       [Symbol.asyncDispose]: dispose,
     };
   } catch (error) {
