@@ -40,6 +40,8 @@ export interface OwnTopics {
 
 export interface ClientHost extends ProducerHost {
   readonly ownTopics: OwnTopics | undefined;
+  /** Set while a topic's producer must wait to be opened. */
+  readonly waitingPublishers: (() => void)[] | undefined;
   readonly senders: Ledger;
   readonly forwarders: Ledger;
   readonly subscriptions: Subscriptions;
@@ -99,7 +101,9 @@ export class Client implements ShardClient, Party {
       const message = `${quote(destination.address)} has all the producers that it allows. Close one, or raise maxProducers.`;
       reply(new WaybillError("LIMIT_EXCEEDED", message));
     } else {
-      reply(new Producer(this.#host, { client: this, destination, address, defaultUnit, series, forwarded, listener }));
+      const options = { client: this, destination, address, defaultUnit, series, forwarded, listener };
+      const producer = new Producer(this.#host, options);
+      if (destination?.kind !== "topic" || !this.#host.waitingPublishers?.push(() => reply(producer))) reply(producer);
     }
   }
 

@@ -21,7 +21,7 @@ export interface Reshaping extends Truncation {
   readonly joined: Parcel | undefined;
 }
 
-const piece = { tag: 0, bytes: EMPTY, start: 0, end: 0, isLast: true, messageBytes: 0 };
+const piece = { tag: 0, bytes: EMPTY, start: 0, end: 0, isLast: true, messageBytes: 0, isShared: false };
 const envelope = new Envelope();
 const out = new Writer();
 
@@ -33,6 +33,7 @@ export class Outflow {
   #rest: PieceReader | JoinedData | undefined;
   #tag = 0;
   #messageBytes = 0;
+  #isShared = false;
 
   constructor(context: RouterContext, sink: ConsumerSink, onProgress: Task) {
     this.#context = context;
@@ -50,6 +51,7 @@ export class Outflow {
     const { bodies } = store;
     this.#tag = tag;
     this.#messageBytes = row.size;
+    this.#isShared = row.has(RowFlag.shared);
     if (row.has(RowFlag.pieces)) this.#stream(new PieceReader(store, store.tables.piecesOf(row), 1));
     const count = deliveryCount(row);
     if (count === 0 && row.has(RowFlag.verbatim)) {
@@ -125,6 +127,7 @@ export class Outflow {
     piece.end = end;
     piece.isLast = this.#rest === undefined;
     piece.messageBytes = this.#messageBytes;
+    piece.isShared = this.#isShared;
     this.#sink.take(piece);
   }
 }

@@ -87,6 +87,7 @@ export class Router implements Shard, ClientHost {
   /** The services whose clients are paused. */
   readonly pausedServices = new Set<string | undefined>();
   ownTopics: OwnTopics | undefined;
+  waitingPublishers: Task[] | undefined;
   readonly #clientIds = new ClientIds();
   #lastClient = 0;
   #tickedAt: number;

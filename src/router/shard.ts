@@ -119,6 +119,8 @@ export interface Piece {
   readonly isLast: boolean;
   /** The size of the whole message. */
   readonly messageBytes: number;
+  /** It was published to other subscriptions too. */
+  readonly isShared?: boolean;
 }
 
 export interface ConsumerSink {

@@ -13,6 +13,7 @@ export function operatorOf(broker: SimulatedBroker): Manage {
     const listener = { connections: 0, maxConnections: 10, isAccepting: true };
     const management = createManagement({
       router: broker.core.router,
+      cluster: broker.core.cluster,
       settings: broker.settings,
       services: [{ name: "amqp", title: "AMQP", url: "amqp://simulated", isAdmin: false, listener }],
       directory: undefined,

@@ -146,7 +146,7 @@ export class Routes {
         };
         // What has been sent by a route must be in its queue before anyone may find that empty.
         if (shard === "") letGo();
-        else this.#options.reach.shard(shard).flush(letGo);
+        else this.#options.reach.whenArrived(shard, letGo);
       }
       if (routes.size === 0) this.#byPlace.delete(place);
     }

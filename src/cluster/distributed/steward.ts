@@ -1,13 +1,14 @@
 // One node's part in changing members: it steers the members on its own shards towards what is wanted of them, and
 // answers each step of a change once that is safe. Only a shard's owner steers, so unlike settings cannot quarrel.
 
+import type { Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { purge } from "../../router/control.ts";
 import type { Destination } from "../../router/destination.ts";
 import { addressOf, type Pause } from "../../router/policy.ts";
 import type { Router } from "../../router/router.ts";
-import { firstError, gather } from "../front/calls.ts";
-import { type FrontOptions, isAtHand, runningNodes } from "../front/context.ts";
+import { allOf, firstError, gather } from "../front/calls.ts";
+import { type FrontOptions, runningNodes } from "../front/context.ts";
 import type { Work } from "../front/place.ts";
 import { type Named, namedBy, type Placements } from "../front/placements.ts";
 import type { Places } from "../front/places.ts";
@@ -154,10 +155,8 @@ export class Steward {
       if (gone.length > 0 && begin(gone[0]!)) strike(gone);
       if (!this.#isReady(address, placement, progress) || !begin(view.self)) return;
       // What was sent under the earlier step is in its queue before the next begins.
-      const used = members.filter(({ shard }) => isAtHand(view, shard));
-      const flush = ({ shard }: Member, done: (result: undefined) => void) =>
-        this.#options.reach.shard(shard).flush(() => done(undefined));
-      gather(used, flush, () => strike([view.self]));
+      const arrived = ({ shard }: Member, done: Task) => this.#options.reach.whenArrived(shard, done);
+      allOf(members, arrived, () => strike([view.self]));
     }
   }
 

@@ -163,6 +163,12 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
     return this.#feeders.some((feeder) => feeder.shard === shard && feeder.consumer !== undefined);
   }
 
+  isPassingOn(shard: string): boolean {
+    if (this.#state === "new" || !this.#isPassing()) return false;
+    // This node may not have heard of the shard yet.
+    return this.place.scope === "everywhere" && this.#only === undefined ? true : this.#shards().includes(shard);
+  }
+
   onPlaceChanged(): void {
     if (this.#state !== "open") return;
     const shards = this.#shards();
@@ -244,6 +250,10 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
     return this.kind === "queue" && this.#request.browse;
   }
 
+  #isPassing(): boolean {
+    return this.kind === "topic" && !this.#request.subscription.durable;
+  }
+
   #shards(): string[] {
     const shards = this.place.candidates.map(({ shard }) => shard);
     return this.#only === undefined ? shards : shards.filter((shard) => shard === this.#only);
@@ -266,9 +276,8 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
     if (isServed && !(isWanted && [...place.links].some((link) => link !== this && link.home === home))) return;
     const turn = places.turnOf(place, "receive");
     const wish = { ...NO_WISH, serverAffinity: balancing.serverAffinity, direct: this.#only, turn };
-    const isPassing = this.kind === "topic" && !this.#request.subscription.durable;
     const chosen =
-      (isPassing ? chooseMember(place.candidates, { ...wish, operation: "receive-locally" }) : undefined) ??
+      (this.#isPassing() ? chooseMember(place.candidates, { ...wish, operation: "receive-locally" }) : undefined) ??
       chooseMember(place.candidates, { ...wish, operation: "receive" });
     if (chosen === undefined || chosen.shard === home || (isServed && chosen.hasConsumer)) return;
     // With no member in service it would go round them for ever.

@@ -12,8 +12,9 @@ import { type ClientParts, FrontClient } from "./client.ts";
 import { ClusterClientIds } from "./client-ids.ts";
 import { type FrontOptions, isAtHand } from "./context.ts";
 import { PlacementKeeper } from "./placement-keeper.ts";
-import { namedBy, Placements } from "./placements.ts";
+import { Placements } from "./placements.ts";
 import { Places } from "./places.ts";
+import { RollCall } from "./roll-call.ts";
 import { SubscriptionBook } from "./subscription-book.ts";
 import { SubscriptionKeeper } from "./subscription-keeper.ts";
 
@@ -38,7 +39,8 @@ export class Front implements Shard {
     const book = new SubscriptionBook(options, placements);
     const subscriptions = new SubscriptionKeeper(options, book);
     const steward = new Steward(options, { placements, places, routes, subscriptions });
-    const keeper = new PlacementKeeper(options, placements, (address) => steward.look(address));
+    const keeper = new PlacementKeeper(options, placements, subscriptions, (address) => steward.look(address));
+    const rollCall = new RollCall(options, places);
     const clientIds = new ClusterClientIds(options, (done) => this.flush(done));
     this.#options = options;
     this.placements = placements;
@@ -48,8 +50,9 @@ export class Front implements Shard {
 
     const onShardOpened = (shard: LocalShard): void => {
       shard.router.node = view.self;
-      keeper.onShardOpened(shard);
+      rollCall.onShardOpened(shard);
       subscriptions.onShardOpened(shard);
+      keeper.onShardOpened(shard);
       steward.onShardOpened();
     };
     const onChange = (): void => {
@@ -60,10 +63,8 @@ export class Front implements Shard {
       () => places.stop(),
       view.watch({ onChange, onShardOpened }),
       book.space.watch((key) => subscriptions.review(key)),
-      placements.space.watch((address, fact, before) => {
+      placements.space.watch((address) => {
         places.onFactChanged(address);
-        if (fact && before && fact.value.members.length !== before.value.members.length)
-          subscriptions.reviewTopic(namedBy(address));
         clock.defer(() => steward.look(address));
       }),
     ];

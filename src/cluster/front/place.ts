@@ -12,6 +12,8 @@ export interface PlaceLink {
   onPlaceChanged(): void;
   /** For a consumer, whether it would get what is sent to this member. */
   reaches?(shard: string): boolean;
+  /** Whether it is to have a subscription on the shard that ends with it. */
+  isPassingOn?(shard: string): boolean;
 }
 
 /** A transaction or a large message: sends that have been given a member, but are not yet in its queue. */

@@ -7,6 +7,7 @@ import { announced, memberOn, type Placement, placedOn, withMember } from "../di
 import type { LocalShard } from "../node/view.ts";
 import { type FrontOptions, runningNodes } from "./context.ts";
 import { isAbsent, namedBy, type Placements } from "./placements.ts";
+import type { SubscriptionKeeper } from "./subscription-keeper.ts";
 
 /** Far longer than a node that still serves can go without hearing of the mark. */
 const GRACE_MS = 60_000;
@@ -16,15 +17,22 @@ const SHORTEST_ROUND_MS = 1000;
 export class PlacementKeeper {
   readonly #options: FrontOptions;
   readonly #placements: Placements;
+  readonly #subscriptions: SubscriptionKeeper;
   readonly #onLook: (address: string) => void;
   /** When each fact was first seen to be absent everywhere, at its present version. */
   #absent = new Map<string, { readonly version: number; readonly since: number }>();
   #round: Iterator<void> | undefined;
   #nextRoundAt = 0;
 
-  constructor(options: FrontOptions, placements: Placements, onLook: (address: string) => void) {
+  constructor(
+    options: FrontOptions,
+    placements: Placements,
+    subscriptions: SubscriptionKeeper,
+    onLook: (address: string) => void,
+  ) {
     this.#options = options;
     this.#placements = placements;
+    this.#subscriptions = subscriptions;
     this.#onLook = onLook;
   }
 
@@ -86,6 +94,8 @@ export class PlacementKeeper {
     const placements = this.#placements;
     const known = placements.space.peek(destination.address)?.value;
     if (destination.tenancy !== undefined || (known !== undefined && memberOn(known, shard) !== undefined)) return;
+    // A member that has been removed still has its parts of the subscriptions, until their consumers have let go.
+    if (known !== undefined) this.#subscriptions.reviewFeedsOf(destination);
     const { kind, queues } = destination;
     // A subscription that the book has not heard of is kept for its subscriber even when it is empty.
     const holdsSomething = queues.some(

@@ -50,6 +50,12 @@ export class Places {
     if (link.home !== undefined) this.onHomeChanged(place);
   }
 
+  passingSubscribersOf(shard: string): number {
+    let count = 0;
+    for (const { links } of this.#byAddress.values()) for (const link of links) if (link.isPassingOn?.(shard)) count++;
+    return count;
+  }
+
   onHomeChanged(place: Place): void {
     if (this.#spread.has(place)) this.#demand.review(place);
   }

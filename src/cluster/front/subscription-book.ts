@@ -65,10 +65,14 @@ export class SubscriptionBook {
     const change = (fact: SubscriptionFact = { ended: [], toClear: [] }): SubscriptionFact | WaybillError => {
       const { live, only } = fact;
       if (live === undefined) return { ...fact, live: created, only: member === undefined ? undefined : [member] };
-      const refusal = refusalOfJoining(details, live, request.subscription);
-      if (refusal !== undefined || !isSameSubscription(live, terms)) return refusal ?? fact;
-      if (only === undefined || (member !== undefined && only.includes(member))) return fact;
-      return { ...fact, only: member === undefined ? undefined : [...only, member] };
+      const isSame = isSameSubscription(live, terms);
+      // One that an operator made for nobody goes to the first who asks for just that.
+      const taken = live.user === "" && isSame && !details.user.admin ? { ...live, user: details.user.name } : live;
+      const refusal = refusalOfJoining(details, taken, request.subscription);
+      if (refusal !== undefined || !isSame) return refusal ?? fact;
+      const isThere = only === undefined || (member !== undefined && only.includes(member));
+      if (isThere) return taken === live ? fact : { ...fact, live: taken };
+      return { ...fact, live: taken, only: member === undefined ? undefined : [...only, member] };
     };
     const onEntered = (fact: SubscriptionFact | undefined): void => {
       const live = fact!.live!;

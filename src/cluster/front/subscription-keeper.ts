@@ -2,7 +2,9 @@
 // Invariant: one that has messages is ended only if the book names its very serial as ended.
 
 import type { SubscriptionDefinition } from "../../router/definitions.ts";
+import type { Destination } from "../../router/destination.ts";
 import { subscriptionDeleted } from "../../router/subscription-rules.ts";
+import type { Subscription } from "../../router/subscriptions.ts";
 import type { LocalShard } from "../node/view.ts";
 import { update } from "./calls.ts";
 import { RETRY_MS } from "./connection.ts";
@@ -35,7 +37,11 @@ export class SubscriptionKeeper {
     if (fact !== undefined) for (const shard of this.#options.view.local.values()) this.#keep(shard, key, fact);
   }
 
-  /** Follows a change of its members. */
+  reviewFeedsOf({ kind, ownFeeds }: Destination): void {
+    if (kind === "topic") for (const feed of ownFeeds) this.review((feed as Subscription).definition.key);
+  }
+
+  /** For a member that is joining. */
   reviewTopic({ kind, name }: Named): void {
     if (kind !== "topic") return;
     for (const { key, value } of [...this.#book.space.entries()]) if (value.live?.topic === name) this.review(key);

@@ -4,7 +4,7 @@ import type { Clock, Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
 import { StoppableClock } from "../../base/stoppable-clock.ts";
-import type { Reply, Shard } from "../../router/shard.ts";
+import type { Reply } from "../../router/shard.ts";
 import type { Registry } from "../database/registry.ts";
 import type { ClusterView } from "../node/view.ts";
 import type { Coordination } from "../transactions/coordination.ts";
@@ -90,7 +90,7 @@ export class Links implements Reach {
     mesh.review();
   }
 
-  shard(name: string): Shard {
+  shard(name: string): FollowingShard {
     let shard = this.#shards.get(name);
     if (shard === undefined) {
       shard = new FollowingShard(name, this.#around);
@@ -98,6 +98,10 @@ export class Links implements Reach {
       shard.review();
     }
     return shard;
+  }
+
+  whenArrived(shard: string, done: Task): void {
+    this.shard(shard).whenArrived(done);
   }
 
   stop(): void {

@@ -1,5 +1,6 @@
 // How the rest of a node gets at the shards and at the other nodes, wherever they are.
 
+import type { Task } from "../../base/clock.ts";
 import type { Reply, Shard } from "../../router/shard.ts";
 
 export interface Reach {
@@ -8,6 +9,8 @@ export interface Reach {
    * has none. Its `connect` answers at once and claims no client id.
    */
   shard(name: string): Shard;
+  /** Calls back once no earlier send from this node is still on its way to the shard, or waiting for it to be back. */
+  whenArrived(shard: string, done: Task): void;
 }
 
 /** Requests and answers are JSON. A WaybillError may take the place of an answer. */

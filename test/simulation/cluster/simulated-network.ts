@@ -20,6 +20,7 @@ class Socket implements Transport {
   endpoint: Endpoint | undefined;
   far!: Socket;
   hasEnded = false;
+  bytesWritten = 0;
   readonly #travel: (arrive: Task) => void;
   readonly #isCut: () => boolean;
   /** Sent to this end. Undefined stands for the end of the stream. */
@@ -38,6 +39,7 @@ class Socket implements Transport {
     if (this.hasEnded) return true;
     this.far.#inbound.push(Buffer.from(bytes));
     this.far.#inboundBytes += bytes.length;
+    this.bytesWritten += bytes.length;
     this.far.wake();
     this.#awaitsDrain = this.far.#inboundBytes > WINDOW_BYTES;
     return !this.#awaitsDrain;
@@ -92,6 +94,11 @@ export class SimulatedNetwork {
   constructor(clock: SimulatedClock, random: Random) {
     this.#clock = clock;
     this.#random = random;
+  }
+
+  /** Over the streams that are open. */
+  get bytesCarried(): number {
+    return [...this.#sockets].reduce((sum, { bytesWritten }) => sum + bytesWritten, 0);
   }
 
   /** Without `accept`, nobody listens. */

@@ -70,6 +70,15 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
     else this.#course.call({ ask }, () => done());
   }
 
+  whenArrived(done: Task): void {
+    const tenure = this.#tenure;
+    const isBehind = (client: FollowingClient) => !client.isTaking && client.unanswered.size + client.waitingSends > 0;
+    const isCaughtUp = () => this.#tenure === tenure && ![...this.clients].some(isBehind);
+    const tryLater = () => this.clock.after(RETRY_MS, () => this.whenArrived(done));
+    if (isCaughtUp()) this.flush(() => (isCaughtUp() ? done() : tryLater()));
+    else tryLater();
+  }
+
   recover(user: User, reply: Reply<string[]>): void {
     this.#course.call({ ask: (answer) => this.#tenure!.recover(user, answer) }, reply);
   }

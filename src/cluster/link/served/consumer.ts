@@ -5,6 +5,7 @@ import { WaybillError } from "../../../base/errors.ts";
 import type { Consumer } from "../../../router/consumer.ts";
 import type { ConsumerSink, Piece, Reply, Settlement } from "../../../router/shard.ts";
 import type { LocalClient } from "../local-tenure.ts";
+import { headerEnd, isWorthSharing } from "../wire/repeats.ts";
 import {
   type ConsumerOpened,
   DELIVERY_FIELD_BYTES,
@@ -47,6 +48,7 @@ export class ServedConsumer extends Served<ToConsumer> implements ConsumerSink {
       }
       const { consumer, gone } = opened;
       this.#consumer = consumer;
+      if (consumer.kind === "topic") this.exchange.subscribers.add(this);
       if (this.isGone) this.release();
       reply({ kind: consumer.kind, isBrowser: consumer.isBrowser, gone });
     });
@@ -60,13 +62,19 @@ export class ServedConsumer extends Served<ToConsumer> implements ConsumerSink {
     return false;
   }
 
-  take({ tag, bytes, start, end, isLast, messageBytes }: Piece): void {
+  take({ tag, bytes, start, end, isLast, messageBytes, isShared }: Piece): void {
+    const { exchange, handle } = this;
     const size = DELIVERY_FIELD_BYTES + end - start;
-    let at = this.exchange.begin(Kind.delivery, this.handle, size);
-    const out = this.exchange.pipe.out.bytes;
+    const shares = isShared && exchange.subscribers.size > 1 && isWorthSharing(end - start);
+    // The header is written anew for each delivery that has a count or a time to live.
+    const ownEnd = !shares ? end : this.#isMidMessage ? start : headerEnd(bytes, start, end);
+    let at = shares
+      ? exchange.beginSharing(Kind.delivery, handle, DELIVERY_FIELD_BYTES + ownEnd - start, bytes, ownEnd, end)
+      : exchange.begin(Kind.delivery, handle, size);
+    const out = exchange.pipe.out.bytes;
     at = writeU48(out, writeU32(out, at, tag), messageBytes);
     out[at] = isLast ? 1 : 0;
-    copyBytes(bytes, start, end, out, at + 1);
+    copyBytes(bytes, start, ownEnd, out, at + 1);
     this.#nextTag = (tag + 1) >>> 0;
     this.#isMidMessage = !isLast;
     this.#sentBytes = (this.#sentBytes + size) >>> 0;
@@ -110,12 +118,14 @@ export class ServedConsumer extends Served<ToConsumer> implements ConsumerSink {
         return;
       }
       this.forget();
+      this.exchange.subscribers.delete(this);
       if (notice.is === "close") consumer.close(notice.unsettled);
       else this.#client.putOnHold(consumer, reply);
     }
   }
 
   protected release(): void {
+    this.exchange.subscribers.delete(this);
     this.#consumer?.close("mark");
   }
 

@@ -9,9 +9,12 @@ import { type ErrorCode, WaybillError } from "../../../base/errors.ts";
 import type { Endpoint, Transport } from "../../../base/transport.ts";
 import type { Reply } from "../../../router/shard.ts";
 import { Pipe, type PipeHandler, type PipeOptions } from "./pipe.ts";
+import { ReceivedBodies, SentBodies } from "./repeats.ts";
 
 const HEAD_BYTES = 9;
 const [NOTICE, ANSWER] = [0, 1];
+/** A body for the ring, and a record of another kind that ends in a reference to one. */
+const [BODY, REFERRING] = [254, 255];
 /** In place of the number of a call, for a notice that wants no answer. */
 const NO_CALL = 0;
 
@@ -54,10 +57,14 @@ export class Exchange implements PipeHandler {
   readonly pipe: Pipe;
   /** Called once each, when the pipe is no longer full. */
   readonly waitingForRoom = new Set<Task>();
+  /** The consumers of topics that are served over it. */
+  readonly subscribers = new Set<Party>();
   /** How many records have been begun. */
   written = 0;
   readonly #handler: ExchangeHandler;
   readonly #calls = new Map<number, { readonly asker: object; readonly reply: Reply<never> }>();
+  #sentBodies: SentBodies | undefined;
+  #receivedBodies: ReceivedBodies | undefined;
   #reporters: Reporter[] = [];
   #lastHandle = ROOT;
   #lastCall = NO_CALL;
@@ -87,6 +94,21 @@ export class Exchange implements PipeHandler {
     this.written++;
     bytes[at] = kind;
     return writeU32(bytes, writeU32(bytes, at + 1, handle), size);
+  }
+
+  /** As `begin`, for a record whose fields are followed by a body that others are likely to end in too. */
+  beginSharing(kind: number, handle: number, size: number, body: Buffer, start: number, end: number): number {
+    this.#sentBodies ??= new SentBodies();
+    const offset = this.#sentBodies.place(body, start, end);
+    if (this.#sentBodies.wasNew) {
+      const at = this.begin(BODY, ROOT, 4 + end - start);
+      copyBytes(body, start, end, this.pipe.out.bytes, writeU32(this.pipe.out.bytes, at, offset));
+    }
+    const at = this.begin(REFERRING, handle, 1 + size + 8);
+    const { bytes } = this.pipe.out;
+    bytes[at] = kind;
+    writeU32(bytes, writeU32(bytes, at + 1 + size, offset), end - start);
+    return at + 1;
   }
 
   /** Whether the record that brought `written` to this count is the last and unsent, so that it may be amended. */
@@ -142,6 +164,7 @@ export class Exchange implements PipeHandler {
       if (at > end) throw malformed("a record runs past the end of its batch");
       if (kind === NOTICE) this.#onNotice(party, ...readJson<[number, never]>(bytes, fields, at));
       else if (kind === ANSWER) this.#onAnswer(...readJson<[number, Outcome]>(bytes, fields, at));
+      else if (kind >= BODY) this.#onShared(kind, party, bytes, fields, at);
       else party?.onRecord?.(kind, bytes, fields, at);
     }
   }
@@ -160,6 +183,16 @@ export class Exchange implements PipeHandler {
     this.#isDown = true;
     this.#calls.clear();
     this.#handler.onDown(reason);
+  }
+
+  #onShared(kind: number, party: Party | undefined, bytes: Buffer, start: number, end: number): void {
+    this.#receivedBodies ??= new ReceivedBodies();
+    if (kind === BODY) {
+      this.#receivedBodies.keep(bytes, start, end);
+    } else {
+      const whole = this.#receivedBodies.expand(bytes, start + 1, end);
+      party?.onRecord?.(bytes[start]!, whole.bytes, 0, whole.length);
+    }
   }
 
   #onNotice(party: Party | undefined, call: number, notice: never): void {
