@@ -10,6 +10,9 @@ export interface RetryOptions {
 
 export const DEFAULT_RETRY: RetryOptions = { retryDelay: 250, retryMultiplier: 2, maxRetryDelay: 5000 };
 
+/** A far queue that is full now and then would otherwise fill the log. */
+const QUIET_MS = 60_000;
+
 export interface Trouble {
   readonly message: string;
   readonly at: number;
@@ -33,7 +36,9 @@ export class Backoff {
   /** Returns whether this is news, and so worth a line in the log. */
   fail(message: string, retry: Task): boolean {
     const { retryDelay, retryMultiplier, maxRetryDelay } = this.#options;
-    const isNews = this.failures === 0 || message !== this.lastError?.message;
+    const { lastError } = this;
+    const isNews =
+      message !== lastError?.message || (this.failures === 0 && this.#clock.now() - lastError.at > QUIET_MS);
     const delay = Math.min(retryDelay * retryMultiplier ** this.failures++, Math.max(retryDelay, maxRetryDelay));
     this.note(message);
     this.cancel();

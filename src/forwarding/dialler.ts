@@ -75,6 +75,8 @@ export class Dialler {
 
   stop(): void {
     this.backoff.cancel();
+    // The far side need not take it for a failure, nor we wait for its answer.
+    this.#attempt?.wire?.connection?.close();
     this.#hangUp("The broker has stopped forwarding.");
   }
 

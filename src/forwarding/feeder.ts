@@ -13,7 +13,7 @@ import type { ConsumerSink, Piece } from "../router/shard.ts";
 import type { Selector } from "../selector/selector.ts";
 import { Row } from "../store/row.ts";
 import { type Adapter, Outfitter } from "./outfitter.ts";
-import { beginSplitting, replaceBySegments } from "./resizing.ts";
+import { beginSplitting, checkMaySplit, replaceBySegments } from "./resizing.ts";
 
 /** More than the properties of a segment, an MQMDE and the frames of its sections add to a message. */
 const SEGMENT_OVERHEAD = 1024;
@@ -26,6 +26,8 @@ export interface Outlet {
   readonly adapt: Adapter | undefined;
   /** Whether it takes a new message, or else the next piece of one. */
   canTake(isNew: boolean): boolean;
+  /** Whether all that it has been given is answered. If not, it takes no new message until then. */
+  drain(): boolean;
   /** The message is its own from now on. Returns its number. */
   begin(sequence: number): number;
   add(number: number, bytes: Buffer, start: number, end: number, isLast: boolean): void;
@@ -50,13 +52,14 @@ export class Feeder implements ConsumerSink {
   readonly #context: RouterContext;
   readonly #options: FeederOptions;
   readonly #outfitter = new Outfitter();
-  // The message that is under way, and which of three things becomes of it.
+  // The message that is under way, and whether it is sent, split, refused or put back.
   #isUnderWay = false;
   #sequence = 0;
   #number = 0;
   #leavesBy: Outlet | undefined;
   #splitter: Splitter | undefined;
   #refusal: WaybillError | undefined;
+  #goesBack = false;
 
   /** Throws if the queue takes no more consumers. */
   constructor(context: RouterContext, options: FeederOptions) {
@@ -96,7 +99,9 @@ export class Feeder implements ConsumerSink {
     this.#isUnderWay = !piece.isLast;
     if (this.#leavesBy === this.outlet)
       this.#leavesBy?.add(this.#number, outfitter.bytes, outfitter.start, outfitter.end, piece.isLast);
-    if (piece.isLast && this.#refusal !== undefined) this.#options.onUndeliverable(this.#sequence, this.#refusal);
+    if (!piece.isLast) return;
+    if (this.#refusal !== undefined) this.#options.onUndeliverable(this.#sequence, this.#refusal);
+    else if (this.#goesBack) this.#options.queue.takeBack([this.#sequence], "release");
   }
 
   onEmpty(): void {}
@@ -120,6 +125,7 @@ export class Feeder implements ConsumerSink {
     this.#sequence = sequence;
     this.#leavesBy = undefined;
     this.#refusal = undefined;
+    this.#goesBack = false;
     queue.table.find(sequence, row);
     const facts = factsOf(row);
     const message = envelope.read(bytes, start, end);
@@ -129,7 +135,10 @@ export class Feeder implements ConsumerSink {
     const sentBytes = messageBytes - (end - start) + (outfitter.end - outfitter.start);
     const limit = this.#dataLimitIfOver(outlet, message, facts, sentBytes);
     if (limit !== undefined) {
-      this.#splitter = beginSplitting(this.#context, queue, message, facts, limit);
+      checkMaySplit(queue, message, limit);
+      // Its segments go before all else, and so would overtake an earlier message that has to go again.
+      this.#goesBack = !outlet.drain();
+      if (!this.#goesBack) this.#splitter = beginSplitting(this.#context, queue, message, facts, limit);
       return;
     }
     this.#leavesBy = outlet;

@@ -239,14 +239,21 @@ export class Forwarder {
     this.fates.resolve(quality, link.remote);
     if (this.#window === NUMBERS_REMEMBERED) this.backoff.failures = 0;
     const stated = numberOf(properties?.get(LinkProperty.maxBodySize)) ?? Number.POSITIVE_INFINITY;
+    let isDraining = false;
     this.#feeder.outlet = {
       maxBodyBytes: Math.min(stated, this.#options.maxMessageSize ?? stated),
       maxMessageBytes: maxMessageSize || Number.POSITIVE_INFINITY,
       adapt: this.#far!.adapt,
       canTake: (isNew) =>
         stage.hasRoom &&
-        (!isNew || (run.halt === undefined && link.credit > stage.unsent && handover.span < this.#window)),
+        (!isNew ||
+          (run.halt === undefined && link.credit > stage.unsent && handover.span < (isDraining ? 1 : this.#window))),
+      drain() {
+        isDraining = handover.size > 0;
+        return !isDraining;
+      },
       begin: (sequence) => {
+        isDraining = false;
         if (saves) handover.save();
         return handover.add(sequence);
       },

@@ -15,16 +15,23 @@ import { Row } from "../store/row.ts";
 const original = new Row();
 const segment = new Row();
 
-/** Throws if the message does not allow it. The rest of a large message is then to be added. */
-export function beginSplitting(context: RouterContext, queue: Queue, message: Envelope, facts: Facts, limit: number) {
+/** Throws if not. */
+export function checkMaySplit(queue: Queue, message: Envelope, limit: number): void {
   const descriptor = readDescriptor(message);
   const maySplit = descriptor?.has(MessageFlag.maySplit) && !descriptor.isReport;
   if (!maySplit || queue.policy.outbound === undefined || limit < 1) {
     const problem = "It is larger than the far side takes. Raise the limit there, or let the message be split.";
     throw new WaybillError("MESSAGE_TOO_LARGE", problem, { reason: Reason.tooBigForBroker });
   }
+}
+
+/** The rest of a large message is then to be added. */
+export function beginSplitting(context: RouterContext, queue: Queue, message: Envelope, facts: Facts, limit: number) {
   const place = { address: queue.address, policy: { ...queue.policy, maxMessageSize: limit } };
-  const splitter = new Splitter(context, place, message, descriptor!, { to: undefined, replyTo: facts.wish?.replyTo });
+  const splitter = new Splitter(context, place, message, readDescriptor(message)!, {
+    to: undefined,
+    replyTo: facts.wish?.replyTo,
+  });
   try {
     splitter.add(message.bytes, message.bodyStart, message.end);
   } catch (error) {

@@ -8,7 +8,7 @@ import { quote } from "../base/text.ts";
 import type { Envelope } from "../message/envelope.ts";
 import { Reason } from "../message/mq/constants.ts";
 import { END_OF_TIME, type Row } from "../store/row.ts";
-import { factsOf, type Journey, JsonNote } from "./facts.ts";
+import { type Facts, factsOf, type Journey, JsonNote } from "./facts.ts";
 import type { Address, DestinationKind, WhenFarFull } from "./shard.ts";
 
 /** Kept free in an outbox, for the segments that take the place of a message at its head. */
@@ -40,7 +40,18 @@ export function markOutbound(row: Row, { timeToLive }: Outbound, journey: Journe
   row.priority = Math.min(row.priority, FOREMOST_PRIORITY - 1);
   row.dueAt = 0;
   if (row.expiresAt === 0 && timeToLive) row.expiresAt = Math.min(END_OF_TIME, Math.floor(now + timeToLive));
-  if (journey.to ?? journey.replyTo ?? journey.hops) row.note = new JsonNote({ ...factsOf(row), journey });
+  if (journey.to ?? journey.replyTo ?? journey.hops) row.note = noteWith(factsOf(row), journey);
+}
+
+let latest: { readonly facts: Facts; readonly journey: Journey; readonly note: JsonNote<Facts> } | undefined;
+
+/** A run of messages with the same addresses shares one note. */
+function noteWith(facts: Facts, journey: Journey): JsonNote<Facts> {
+  const { to, replyTo, hops } = latest?.journey ?? {};
+  if (latest?.facts !== facts || to !== journey.to || replyTo !== journey.replyTo || hops !== journey.hops) {
+    latest = { facts, journey, note: new JsonNote({ ...facts, journey }) };
+  }
+  return latest.note;
 }
 
 /** How often a message that has come over a forwarding link has been forwarded, with this time. */

@@ -342,7 +342,8 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
       this.backlog.indexGroups().coversPlainGroups = asksForGroups;
     this.#isLimited = Number.isFinite(Math.min(maxMessages, maxSize));
     this.#evicts = whenFull === "remove-oldest" || whenFull === "remove-low-priority";
-    if (orphanTimeout > 0) this.#context.expiring.add(this.orphans);
+    // The rest of what is in an outbox may have gone ahead.
+    if (orphanTimeout > 0 && this.policy.outbound === undefined) this.#context.expiring.add(this.orphans);
     else this.#context.expiring.delete(this.orphans);
   }
 

@@ -203,6 +203,29 @@ test.each([
   expect([depth(a, "out"), a.core.router.totals.messages]).toEqual([0, 0]);
 });
 
+test("segments do not overtake an earlier message that has to go again", async () => {
+  const { sites, a, b } = await twoSites({ maxMessageSize: 1024 });
+  sites.mute("a");
+  await a.send("out", message("a"), mqMessage(pattern(1500), { flags: 1 }), message("z"));
+  await sites.run();
+  sites.cut("a");
+  await sites.run(1000);
+  expect(fieldsOf(await b.drain("q"), "size")).toEqual([1, 1024, 476, 1]);
+});
+
+test("the part of a whole that has yet to go is no orphan", async () => {
+  const { sites, a, b } = await twoSites({}, {}, { destinations: [{ name: ">", orphanTimeout: "1s" }] });
+  const [first, ...rest] = messageM();
+  await a.send("out", first);
+  await sites.run();
+  await manage(a, "remote.pause", { name: "out" });
+  await a.send("out", ...rest);
+  await sites.run(3000);
+  await manage(a, "remote.resume", { name: "out" });
+  await sites.run();
+  expect(bodiesOf(await b.drain("q?get=complete"))).toEqual([pattern(2500)]);
+});
+
 test("R81 to R84: a peer that knows no segments gets an MQMDE, and its reports come back as segments", async () => {
   const { sites, a, b } = await twoSites({ knowsSegments: false });
   await a.send("out", ...messageM({ report: COD }), message("plain"));

@@ -112,6 +112,19 @@ test("a sender that is restored from an old copy has none of its new messages ta
   expect(await textOf(b, "q")).toBe("abcde");
 });
 
+test("a large message whose link is cut halfway arrives whole, once and in its place", async () => {
+  const { sites, a, b } = await twoSites();
+  await manage(a, "remote.pause", { name: "out" });
+  await a.send("out", message(pattern(6_000_000)), message("z"));
+  await manage(a, "remote.resume", { name: "out" });
+  await b.until(() => b.core.store.usage().liveBytes > 0);
+  expect(depth(b, "q")).toBe(0);
+  sites.cut("a");
+  await sites.run(2000);
+  const [large, ...rest] = bodiesOf(await b.drain("q"));
+  expect([large.equals(pattern(6_000_000)), rest]).toEqual([true, ["z"]]);
+});
+
 test("a clean stop waits for the answers, so that not even at-least-once repeats a message", async () => {
   const { sites, a, b } = await twoSites({ quality: "at-least-once" });
   sites.latencyMs = 100;

@@ -47,6 +47,7 @@ export class Lane implements Visit {
   #farId: string | undefined;
   #reception: Reception | undefined;
   #isClosed = false;
+  #latest: { readonly replyTo: Address; readonly edits: Edits } | undefined;
   /** By an address in JSON. */
   readonly #replyEdits = remembering((key): Edits => {
     const address: Address = JSON.parse(key);
@@ -125,7 +126,10 @@ export class Lane implements Visit {
   #editsForReplies({ journey, wish }: Facts): Edits | undefined {
     const replyTo = journey?.replyTo ?? wish?.replyTo;
     if (replyTo === undefined || this.#farId === undefined) return undefined;
-    return this.#replyEdits(JSON.stringify({ name: replyTo.name, kind: replyTo.kind }));
+    const { name, kind } = replyTo;
+    if (this.#latest?.replyTo !== replyTo)
+      this.#latest = { replyTo, edits: this.#replyEdits(JSON.stringify({ name, kind })) };
+    return this.#latest.edits;
   }
 
   #editsForReturn(facts: Facts): Edits | WaybillError {

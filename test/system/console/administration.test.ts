@@ -12,6 +12,37 @@ import { run } from "../../support/tools/child.ts";
 
 const newPage = sharedBrowser();
 
+test("a remote destination is added, shows its trouble, and is mended, paused and removed", async () => {
+  const page = await newPage();
+  const { broker, manage, faults, open, button, link, sees, confirm } = await consoleOn(page);
+  const shown = () => manage("remote.show", { name: "hq" });
+  await open("remotes");
+  await button("Add a remote destination").click();
+  await page.getByLabel("Local name").fill("hq");
+  await page.getByLabel("URL").fill(`amqp://${broker.user}@127.0.0.1:${broker.ports.amqp}/orders`);
+  await page.getByLabel("Password").fill("wrong");
+  await button("Add setting").click();
+  await page.getByLabel("Name of setting 1").fill("retryDelay");
+  await page.getByLabel("Value of setting 1").fill("1h");
+  await button("Add").click();
+  await sees("retrying");
+  await manage("message.send", { address: "hq" });
+  await link("hq").click();
+  await sees((await shown()).lastError!, page.getByRole("alert"));
+  await button("Try now").waitFor();
+
+  await button("Change").click();
+  await page.getByLabel("New password").fill(broker.password);
+  await button("Save").click();
+  await expect.poll(async () => (await shown()).forwarded, PATIENCE).toBe(1);
+  await button("Pause").click();
+  await button("Resume").waitFor();
+  await button("Remove").click();
+  await confirm("Remove");
+  await sees("Nothing is forwarded");
+  expect(faults).toEqual([]);
+});
+
 test("a queue is created, edited, sent to, paused, purged and deleted", async () => {
   const page = await newPage();
   const { manage, faults, open, button, link, dialog, sees, confirm } = await consoleOn(page);
