@@ -27,6 +27,7 @@ export interface ForwardingResult {
 }
 
 const FAR_APART = { roundTripMs: 50, target: 50_000 };
+const TIMES_SHOVEL = 5;
 const POLL_MS = 20;
 const LONGEST_RUN_MS = 120_000;
 
@@ -50,7 +51,11 @@ export async function measureForwarding(plan: ForwardingPlan): Promise<Forwardin
   return results;
 }
 
-export function formatForwarding(results: readonly ForwardingResult[]): string {
+/** `shovel` is what RabbitMQ moved between two nodes, with no delay added. */
+export function formatForwarding(
+  results: readonly ForwardingResult[],
+  shovel?: { rate: number; version: string },
+): string {
   const { roundTripMs: far, target } = FAR_APART;
   const rows = results.map(({ roundTripMs, rate, nearCpu, farCpu }) => [
     `${roundTripMs} ms`,
@@ -59,7 +64,11 @@ export function formatForwarding(results: readonly ForwardingResult[]): string {
     `${formatNumber(farCpu)} µs`,
     roundTripMs === far ? `${formatNumber(target)} msg/s ${rate >= target ? "met" : "MISSED"}` : "",
   ]);
-  return formatTable(["Round trip added", "Exactly once", "Sender's CPU", "Receiver's CPU", "Target"], rows);
+  const table = formatTable(["Round trip added", "Exactly once", "Sender's CPU", "Receiver's CPU", "Target"], rows);
+  if (shovel === undefined) return table;
+  const times = results[0]!.rate / shovel.rate;
+  const verdict = `${formatNumber(times)} times that (${TIMES_SHOVEL}) ${times >= TIMES_SHOVEL ? "met" : "MISSED"}`;
+  return `${table}\n\nThe shovel of RabbitMQ ${shovel.version}, at least once: ${formatNumber(shovel.rate)} msg/s. Waybill: ${verdict}`;
 }
 
 /** Throws unless every message is then at the far side once, whole and in order. */

@@ -24,6 +24,7 @@ import { faultsIn, formatReport } from "./report.ts";
 import { type Results, summariseDisk } from "./results.ts";
 import { formatScale, measureScale, type ScalePlan } from "./scale.ts";
 import { SCENARIOS } from "./scale-scenarios.ts";
+import { measureShovel } from "./shovel.ts";
 
 const PUBLISHED_RESULTS = join(projectRoot, "docs", "benchmark.json");
 const PUBLISHED_CHART = join(projectRoot, "docs", "benchmark.svg");
@@ -154,13 +155,17 @@ withWaybillFlags(program.command("backlog"))
     console.log(await measureBacklog({ ...flags, ...choosePinning(), ...waybillOptions(flags) }));
   });
 withWaybillFlags(program.command("forwarding"))
-  .description("time exactly-once forwarding between two brokers, without and with 50 ms of round trip added")
+  .description("time exactly-once forwarding between two brokers, also with 50 ms of round trip, and RabbitMQ's shovel")
   .option("--count <n>", "messages in each run", wholeNumberFrom(1), 400_000)
   .option("--size <bytes>", "size of each body", wholeNumberFrom(20), 1024)
   .option("--repeats <n>", "runs at each distance", wholeNumberFrom(1), 3)
-  .action(async (flags: WaybillFlags & Pick<ForwardingPlan, "count" | "size" | "repeats">) => {
-    const results = await measureForwarding({ ...flags, ...choosePinning(), ...waybillOptions(flags) });
-    console.log(`\n${describeMachine()}\n\n${formatForwarding(results)}`);
+  .option("--no-rabbitmq", "measure Waybill alone")
+  .action(async (flags: WaybillFlags & Pick<ForwardingPlan, "count" | "size" | "repeats"> & { rabbitmq: boolean }) => {
+    const plan = { ...flags, ...choosePinning(), ...waybillOptions(flags) };
+    const results = await measureForwarding(plan);
+    // A quarter as many still take it longer.
+    const shovel = flags.rabbitmq ? await measureShovel({ ...plan, count: Math.ceil(plan.count / 4) }) : undefined;
+    console.log(`\n${describeMachine()}\n\n${formatForwarding(results, shovel)}`);
   });
 withWaybillFlags(program.command("scale"))
   .description("time a selector, delay, expiry and a purge on Waybill at two sizes, and other clients' waits meanwhile")

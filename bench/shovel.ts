@@ -3,15 +3,14 @@
 
 import { LOOPBACK } from "../test/support/peers/peer.ts";
 import { installRabbitMq, type RabbitMq, startRabbitMq } from "../test/support/peers/rabbitmq.ts";
+import type { Pinning } from "./machine.ts";
 import { moveMessages } from "./move-messages.ts";
 import { median } from "./results.ts";
 
-export interface ShovelPlan {
+interface ShovelPlan extends Pinning {
   count: number;
   size: number;
   repeats: number;
-  sourceCpu: number;
-  targetCpu: number;
 }
 
 const LONGEST_RUN_MS = 120_000;
@@ -21,10 +20,10 @@ export async function measureShovel(plan: ShovelPlan): Promise<{ rate: number; v
   const queues = Array.from({ length: 1 + plan.repeats }, (_, i) => `run${i}`);
   const destinations = queues.map((name) => ({ name, topic: false, durable: true, consumers: 1 }));
   await installRabbitMq();
-  const starting = startRabbitMq({ cpu: plan.targetCpu, destinations });
+  const starting = startRabbitMq({ cpu: plan.clientCpu, destinations });
   // Its failure is met below.
   starting.catch(() => {});
-  await using source = await startRabbitMq({ cpu: plan.sourceCpu, destinations }, ["rabbitmq_shovel"]);
+  await using source = await startRabbitMq({ cpu: plan.brokerCpu, destinations }, ["rabbitmq_shovel"]);
   await using target = await starting;
   const rates: number[] = [];
   for (const queue of queues) rates.push(await shovel(source, target, queue, plan));
@@ -35,7 +34,7 @@ async function shovel(source: RabbitMq, target: RabbitMq, queue: string, plan: S
   const { count, size } = plan;
   const load = { address: `/queues/${queue}`, count, size };
   const loginOf = (node: RabbitMq) => ({ ...node, ports: { amqp: node.port } });
-  await moveMessages(loginOf(source), { ...load, consumers: 0 }, plan.targetCpu);
+  await moveMessages(loginOf(source), { ...load, consumers: 0 }, plan.clientCpu);
 
   // The default protocol and prefetch. Ten times the prefetch took no less CPU time for each message.
   const definition = {
@@ -53,7 +52,7 @@ async function shovel(source: RabbitMq, target: RabbitMq, queue: string, plan: S
     timeOfNext(source, /transfer is completed/),
     source.control("set_parameter", "shovel", queue, JSON.stringify(definition)),
   ]);
-  await moveMessages(loginOf(target), { ...load, producers: 0 }, plan.sourceCpu);
+  await moveMessages(loginOf(target), { ...load, producers: 0 }, plan.brokerCpu);
   return (1000 * count) / (endedAt - startedAt);
 }
 

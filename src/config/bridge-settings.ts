@@ -5,6 +5,7 @@ import { messageOf } from "../base/errors.ts";
 import { nameProblem } from "../base/name-pattern.ts";
 import { endOf, isFar, localAddressOf } from "../forwarding/bridges/definition.ts";
 import { QUALITIES } from "../forwarding/quality.ts";
+import { DEAD_MESSAGE_QUEUE } from "../router/death.ts";
 import { compileSelector } from "../selector/selector.ts";
 import { loginKeys, loginProblem, retryKeys } from "./remote-settings.ts";
 import { secret } from "./security-settings.ts";
@@ -51,7 +52,7 @@ function findProblem(entry: Entry): Problem | undefined {
   if (entry.name.length > LONGEST_NAME || entry.name.includes("|") || nameProblem(entry.name, false)) {
     return ["name", `is not valid. Use up to ${LONGEST_NAME} printable characters, without ?, *, > or |`];
   }
-  const unread = problemOfEnd(entry, "source") ?? problemOfEnd(entry, "target");
+  const unread = problemOfEnd(entry, "target") ?? problemOfEnd(entry, "source");
   if (unread) return unread;
   const [source, target] = [endOf(entry, "source"), endOf(entry, "target")];
   if (source.label === target.label) return ["target", "is the same as the source. Change one of them"];
@@ -71,7 +72,10 @@ function problemOfEnd(entry: Entry, side: "source" | "target"): Problem | undefi
   return attempt(side, () => {
     const end = endOf(entry, side);
     if (end.url && end.factory) throw new Error(`It is a URL, so remove ${side}Factory`);
-    if (!isFar(end) && !end.isObject) localAddressOf(end, side);
+    if (isFar(end) || end.isObject) return;
+    // A forwarder would drop a dead message that its target refuses.
+    if (localAddressOf(end, side).name === DEAD_MESSAGE_QUEUE && isFar(endOf(entry, "target")))
+      throw new Error("Bridge dead messages to a local queue, and that queue to the other broker");
   });
 }
 

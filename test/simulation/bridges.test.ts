@@ -153,6 +153,18 @@ test("a full target makes messages wait in order, and `why` says so; one that ca
   expect(deaths(await scene.a.drain(DMQ))).toEqual([expect.stringMatching(/UNDELIVERABLE/)]);
 });
 
+test("chosen dead messages can be bridged to an error queue, and one that does not fit stays dead", async () => {
+  const selector = "JMS_WAYBILL_DMQ_DESTINATION = '/queue/q'";
+  const destinations = [
+    { name: "q", keepExpired: true },
+    { name: "errors", maxMessageSize: 1024 },
+  ];
+  const { sites, a } = await bridged(DMQ, "errors", { selector }, { a: { destinations } });
+  await a.send("q", ...["x".repeat(2000), "a"].map((body) => message(body, { header: { ttl: 1 } })));
+  await sites.run(2500);
+  expect([await textOf(a, "errors"), depth(a, DMQ), (await status(a)).undeliverable]).toEqual(["a", 1, 1]);
+});
+
 test("a message over the broker's limit stays at the source, and the rest pass it", async () => {
   const { sites, a, b } = await bridged(at("b/in"), "out", {}, { a: { limits: { maxMessageSize: 1024 } } });
   await b.send("in", message(pattern(300_000)), message("a"));

@@ -23,6 +23,7 @@ export interface MoverOptions extends Omit<IntakeOptions, "onRelief"> {
 }
 
 const AS_THEY_ARE = { options: [], truncate: undefined };
+const NOT_HERE = { kind: "return", failed: false, notHere: true } as const;
 const NONE = -1;
 
 const envelope = new Envelope();
@@ -36,6 +37,7 @@ export class Mover implements ConsumerSink {
   readonly #queue: Queue;
   readonly #consumer: Consumer;
   readonly #intake: Intake;
+  readonly #takesDeadMessages: boolean;
   readonly #outfitter = new Outfitter();
   #isPaused = false;
   /** Of the message that is under way. */
@@ -50,6 +52,7 @@ export class Mover implements ConsumerSink {
     this.backoff = new Backoff(router.clock, options.retry);
     this.onClosed = options.onClosed;
     this.#queue = queue;
+    this.#takesDeadMessages = queue === router.catalogue.deadMessages;
     this.#consumer = consumer;
     this.#intake = new Intake(router, { ...options, onRelief: () => consumer.resume() });
   }
@@ -108,10 +111,13 @@ export class Mover implements ConsumerSink {
     if (error !== this.#refusal && isWorthWaiting(error, "wait")) {
       this.backoff.fail(error.message, () => this.#consumer.resume());
       queue.takeBack([sequence], "release");
-    } else if (queue.table.find(sequence, row)) {
-      this.undeliverable++;
-      this.backoff.note(`A message was undeliverable. ${error.message}`);
-      queue.removals.die(row, undeliverable("It could not cross its bridge.", error.message, error.reason));
+      return;
     }
+    this.undeliverable++;
+    this.backoff.note(`A message was undeliverable. ${error.message}`);
+    // One that is dead already would be dropped if it died again.
+    if (this.#takesDeadMessages) queue.settle(this.#consumer, sequence, NOT_HERE);
+    else if (queue.table.find(sequence, row))
+      queue.removals.die(row, undeliverable("It could not cross its bridge.", error.message, error.reason));
   }
 }
