@@ -9,6 +9,7 @@ import { measureBacklog, STANDARD_BACKLOG } from "./backlog.ts";
 import { BROKER_IDS, BROKERS, type Broker, type BrokerId, type WaybillOptions } from "./brokers.ts";
 import { drawChart } from "./chart.ts";
 import { measureClients } from "./client.ts";
+import { measureCluster } from "./cluster.ts";
 import { measureReports, REPORT_SCENARIOS } from "./delivery-reports.ts";
 import { type DiskFloors, probeDisk } from "./disk-probe.ts";
 import { type ForwardingPlan, formatForwarding, measureForwarding } from "./forwarding.ts";
@@ -195,6 +196,16 @@ withWaybillFlags(program.command("postgres"))
     const { table, ok } = await measurePostgres({ ...flags, ...choosePinning(), ...waybillOptions(flags), ...chosen });
     console.log(`\n${describeMachine()}\n\n${table}`);
     if (!ok) process.exitCode = 1;
+  });
+withWaybillFlags(program.command("cluster"))
+  .description("time L2 through a queue's own node and through another, with the CPU cost of each process")
+  .option("--loads <list>", "comma-separated loads; only L2 has a target", someOf(LOAD_IDS), ["L2"])
+  .option("--seconds <n>", "measured time of each run", wholeNumberFrom(1), 5)
+  .option("--repeats <n>", "runs through each node", wholeNumberFrom(1), 3)
+  .action(async (flags: Omit<CompareFlags, "brokers">) => {
+    const loads = LOADS.filter(({ id }) => flags.loads.includes(id));
+    const table = await measureCluster({ ...flags, ...choosePinning(), ...waybillOptions(flags), loads });
+    console.log(`\n${describeMachine()}\n\n${table}`);
   });
 withWaybillFlags(program.command("client"))
   .description("compare waybill/client with rhea, sending to and receiving from Waybill")

@@ -11,6 +11,7 @@ import { Control } from "../cluster/node/control.ts";
 import { Door, otherUrls } from "../cluster/node/door.ts";
 import { Node, type NodeOptions } from "../cluster/node/node.ts";
 import { VERSIONS, type Versions } from "../cluster/node/versions.ts";
+import { Transits } from "../cluster/transactions/transits.ts";
 import type { Settings } from "../config/settings.ts";
 import { type BrokerCore, STOP_PATIENCE_MS } from "../core.ts";
 import { MemoryLog } from "../store/memory-log.ts";
@@ -56,7 +57,11 @@ export async function assembleNode(settings: Settings, world: NodeWorld): Promis
     run,
     settings: settings.cluster,
     details: () => ({ ...versions, release: world.version, link: network.address, urls }),
-    openShard: (opening) => openShard(settings, world, wire, opening),
+    async openShard(opening) {
+      const shard = await openShard(settings, world, wire, opening);
+      transits.add(opening.name, shard.router);
+      return shard;
+    },
     onJoined: (incarnation) => registry.onJoined(incarnation),
     onFailure,
   });
@@ -100,8 +105,9 @@ export async function assembleNode(settings: Settings, world: NodeWorld): Promis
   const links = new Links({ ...shared, network, secret, randomBytes: world.randomBytes });
   const { peers, transactions } = links;
   const front = new Front({ ...shared, reach: links, peers, transactions, settings });
+  const transits = new Transits({ view: node, front });
   const door = new Door({ view: node, clock, logger, clients: services, shard: front });
-  parts.push(links, front, door, services);
+  parts.push(links, front, transits, door, services);
 
   async function begin(opened: typeof urls): Promise<void> {
     urls = opened;

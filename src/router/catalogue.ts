@@ -18,7 +18,7 @@ import { DEAD_MESSAGE_QUEUE } from "./death.ts";
 import { define, type FoundTables } from "./definitions.ts";
 import { Destination, type Feed, type Tenancy } from "./destination.ts";
 import type { Outboxes } from "./outbound.ts";
-import { addressOf, LAST_RESORT, type Policies, type Policy } from "./policy.ts";
+import { addressOf, IN_TRANSIT, LAST_RESORT, type Policies, type Policy, TRANSIT_PREFIX } from "./policy.ts";
 import { Queue } from "./queue.ts";
 import type { Address, DestinationKind } from "./shard.ts";
 
@@ -76,6 +76,7 @@ export class Catalogue {
   }
 
   policyOf(kind: DestinationKind, name: string): Policy {
+    if (name.startsWith(TRANSIT_PREFIX)) return { ...IN_TRANSIT };
     const policy = name === DEAD_MESSAGE_QUEUE ? { ...LAST_RESORT } : this.policies.of(kind, name);
     const outbound = kind === "queue" ? this.#outboundOf(name) : undefined;
     return Object.assign(policy, this.amendments.find(addressOf(kind, name))?.settings, { outbound });

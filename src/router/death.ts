@@ -11,6 +11,7 @@ import { factsOf, JsonNote } from "./facts.ts";
 import type { Policy } from "./policy.ts";
 
 export const DEAD_MESSAGE_QUEUE = "mq.sys.dmq";
+export const COULD_NOT_BE_PUT = "The report could not be put.";
 const LONGEST_EXCEPTION = 4096;
 
 /** All that `deathEdits` may add. */

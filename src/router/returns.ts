@@ -6,10 +6,10 @@ import { END_OF_TIME, MAX_FAILURES, Row, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
 import type { RouterContext } from "./context.ts";
-import { undeliverable } from "./death.ts";
+import { COULD_NOT_BE_PUT, undeliverable } from "./death.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import { isLoose } from "./facts.ts";
-import type { Policy } from "./policy.ts";
+import { addressOf, type Policy, TRANSIT_PREFIX } from "./policy.ts";
 import type { Removals } from "./removals.ts";
 import { rewrite } from "./rewrite.ts";
 import type { Abandon } from "./shard.ts";
@@ -56,11 +56,13 @@ export class Returns {
   }
 
   reject(sequence: number, reason: string | undefined): void {
-    const { backlog, removals } = this.#parts;
+    const { backlog, removals, address } = this.#parts;
+    const isInTransit = address.startsWith(addressOf("queue", TRANSIT_PREFIX));
+    const comment = isInTransit ? COULD_NOT_BE_PUT : "A consumer rejected the message.";
     for (const part of backlog.bundleOf(sequence)) {
       if (!backlog.table.find(part, row)) continue;
       row.failures++;
-      removals.die(row, undeliverable("A consumer rejected the message.", reason));
+      removals.die(row, undeliverable(comment, reason));
     }
   }
 

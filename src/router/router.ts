@@ -16,12 +16,14 @@ import { ClientIds } from "./client-ids.ts";
 import type { DiscardReason, RouterContext } from "./context.ts";
 import { controlOf, type DestinationControl } from "./control.ts";
 import { FoundTables } from "./definitions.ts";
+import { Destination } from "./destination.ts";
 import { DispatchRound } from "./dispatch-round.ts";
 import { Duplicates, type DuplicatesOptions } from "./duplicates.ts";
 import { Handovers } from "./handover.ts";
 import { Ledger } from "./ledger.ts";
 import { type DestinationEntry, Policies } from "./policy.ts";
 import type { Queue } from "./queue.ts";
+import type { ReportsHost } from "./reports/report-post.ts";
 import { Reports } from "./reports/reports.ts";
 import type { Address, ClientDetails, ProducerListener, Reply, Shard, ShardClient, User } from "./shard.ts";
 import { Subscriptions } from "./subscriptions.ts";
@@ -88,6 +90,7 @@ export class Router implements Shard, ClientHost {
   readonly pausedServices = new Set<string | undefined>();
   ownTopics: OwnTopics | undefined;
   waitingPublishers: Task[] | undefined;
+  transitFor: ReportsHost["transitFor"];
   readonly #clientIds = new ClientIds();
   #lastClient = 0;
   #tickedAt: number;
@@ -182,8 +185,9 @@ export class Router implements Shard, ClientHost {
   }
 
   /** After `finish` and `stop`, for a planned move: the next owner is to have the non-persistent messages too. */
-  keepAllMessages(): Promise<void> {
-    return this.store.keepSpilled(this.#durableQueues.map(({ table }) => table));
+  async keepAllMessages(): Promise<void> {
+    await this.store.keepSpilled(this.#durableQueues.map(({ table }) => table));
+    this.transactions.storeAgain();
   }
 
   /** Ends its timers and any long work. */
@@ -192,7 +196,9 @@ export class Router implements Shard, ClientHost {
   }
 
   addDeadMessage(row: Row, name?: string): void {
-    const queue = name === undefined ? this.catalogue.deadMessages : this.catalogue.ensure("queue", name).queues[0]!;
+    const { catalogue } = this;
+    const named = name && (this.transitFor?.({ name, kind: "queue" }) ?? catalogue.ensure("queue", name));
+    const queue = named instanceof Destination ? named.queues[0]! : catalogue.deadMessages;
     this.history.noteArrival(Step.arrived, queue.table);
     queue.add(row);
   }

@@ -2,7 +2,7 @@
 
 import type { Value } from "../amqp/values.ts";
 import type { Task } from "../base/clock.ts";
-import type { WaybillError } from "../base/errors.ts";
+import { WaybillError } from "../base/errors.ts";
 import type { Envelope } from "../message/envelope.ts";
 
 export type DestinationKind = "queue" | "topic";
@@ -247,6 +247,13 @@ export interface ClientDetails {
   readonly balancing?: Balancing | undefined;
   /** Ends the connection. That is also how a client is spared an answer that nobody knows. */
   onReplaced(error: WaybillError): void;
+}
+
+/** Ends a connection: no answer that it is still waiting for will come, and none may be made up. */
+export class InDoubt extends WaybillError {
+  constructor(cause: string) {
+    super("CONNECTION_LOST", `${cause} Connect again.`);
+  }
 }
 
 export interface ShardClient {

@@ -107,11 +107,24 @@ export class Transactions {
   }
 
   addPrepared(xid: string, user: string, work: TransactionWork, series?: Series): void {
-    const { tables } = this.context.store;
     const numbered = series && ([series.key, series.number] as const);
+    this.#store(xid, { user, since: this.context.clock.now(), work, numbered, waiters: [] });
+  }
+
+  /** For when messages that the prepared ones hold have been made persistent since, and must stay held. */
+  storeAgain(): void {
+    for (const [xid, prepared] of this.prepared) {
+      this.context.store.tables.drop(prepared.record);
+      this.#store(xid, prepared);
+    }
+  }
+
+  #store(xid: string, prepared: Omit<Prepared, "record">): void {
+    const { tables } = this.context.store;
+    const { user, numbered, work } = prepared;
     const record = tables.create(define({ type: "prepared", xid, user, numbered, ...work.store() }), true);
     tables.declare(record);
-    this.prepared.set(xid, { user, since: this.context.clock.now(), work, record, numbered, waiters: [] });
+    this.prepared.set(xid, { ...prepared, record });
   }
 
   /** Its work is the caller's to apply or undo, in this same change. */

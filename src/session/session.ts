@@ -48,7 +48,7 @@ export type {
   Temporary,
   WhenFarFull,
 } from "../router/shard.ts";
-export { UNCONFIRMED } from "../router/shard.ts";
+export { InDoubt, UNCONFIRMED } from "../router/shard.ts";
 
 export interface SessionOptions {
   readonly shard: Shard;

@@ -5,6 +5,7 @@ import { resolveSettings, type Settings, type SettingsInput } from "../../src/co
 import { assemble } from "../../src/core.ts";
 import type { Dial } from "../../src/forwarding/dialler.ts";
 import { FileLog } from "../../src/store/file-log.ts";
+import { relaySessions } from "./cluster/relay.ts";
 import { Random } from "./random.ts";
 import { SimulatedClock } from "./simulated-clock.ts";
 import { SimulatedDisk } from "./simulated-disk.ts";
@@ -25,6 +26,8 @@ export interface SimulationOptions {
 }
 
 export class SimulatedBroker extends SimulatedServer {
+  /** Whether the brokers that start now reach their router as another node would. */
+  static isRelayed = process.env.WAYBILL_RELAYED === "1";
   readonly options: SimulationOptions;
   readonly settings: Settings;
   readonly clock: SimulatedClock;
@@ -42,6 +45,7 @@ export class SimulatedBroker extends SimulatedServer {
       spillLog: new FileLog({ disk, directory: "/spill", durable: false }),
     });
     broker.core = await clock.finish(starting);
+    if (SimulatedBroker.isRelayed) await relaySessions(broker);
     broker.amqp = await broker.serve("amqp");
     return broker;
   }

@@ -4,11 +4,10 @@
 import type { Clock } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
-import type { Reply, ShardSeries, ShardTransaction } from "../../router/shard.ts";
+import { InDoubt, type Reply, type ShardSeries, type ShardTransaction } from "../../router/shard.ts";
 import { OWN_XID_PREFIX } from "../../router/transactions.ts";
 import { firstError, gather } from "../front/calls.ts";
 import { nearestShard } from "../front/context.ts";
-import { connectionLost } from "../link/follow/course.ts";
 import type { TenureSeries } from "../link/tenure.ts";
 import type { ClusterView } from "../node/view.ts";
 import type { Participant, SpanningTransaction, SpreadSeries } from "./coordination.ts";
@@ -131,7 +130,7 @@ export class ClusterTransaction implements SpanningTransaction {
       const decision: Decision = { outcome: xa === undefined ? "commit" : "prepared", at: clock.now(), shards, xa };
       decisions.space.claim(key, decision, (claimed) => {
         if (claimed instanceof WaybillError) {
-          this.#participant.drop(connectionLost("The database did not say whether the transaction has been decided."));
+          this.#participant.drop(new InDoubt("The database did not say whether the transaction has been decided."));
         } else if (claimed.fact.value.shards === undefined) {
           abort(tooSlow());
         } else if (xa === undefined) {

@@ -3,10 +3,10 @@
 import type { Clock, Task, Timer } from "../../base/clock.ts";
 import type { WaybillError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
-import type { Session } from "../../session/session.ts";
+import { InDoubt, type Session } from "../../session/session.ts";
 import type { ServiceContext } from "../service.ts";
 import { MessageIds } from "../text/message-ids.ts";
-import { answerError } from "./answers.ts";
+import { answerEmpty, answerError } from "./answers.ts";
 import type { Exchange } from "./exchange.ts";
 
 const IDLE_MS = 60_000;
@@ -44,6 +44,16 @@ export class Caller {
       this.#logger.warn({ user: this.session.user.name, reason: error.message }, "A request was refused.");
     }
     answerError(exchange, error);
+  }
+
+  /** Answers once all that has been asked is durable. */
+  confirm(exchange: Exchange): void {
+    const waiting: Work = { cancel: (error) => error instanceof InDoubt && exchange.abort() };
+    this.work.add(waiting);
+    this.session.flush(() => {
+      this.work.delete(waiting);
+      answerEmpty(exchange);
+    });
   }
 
   cancel(error: WaybillError): void {

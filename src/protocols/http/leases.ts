@@ -91,7 +91,7 @@ export class Leases implements LeaseHost {
 
   settle(exchange: Exchange, id: string, how: Settlement): void {
     if (!this.#held(id).settle(how)) throw noLease();
-    this.caller.session.flush(() => answerEmpty(exchange));
+    this.caller.confirm(exchange);
   }
 
   renew(exchange: Exchange, id: string, query: Query): void {
@@ -112,7 +112,7 @@ export class Leases implements LeaseHost {
     const { session } = this.caller;
     this.#closeFree(name);
     session.unsubscribe({ name, global: true }, (error) =>
-      error === undefined ? session.flush(() => answerEmpty(exchange)) : this.caller.refuse(exchange, error),
+      error === undefined ? this.caller.confirm(exchange) : this.caller.refuse(exchange, error),
     );
   }
 

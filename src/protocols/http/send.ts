@@ -2,7 +2,7 @@
 
 import type { Timer } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
-import type { ProducerListener } from "../../session/session.ts";
+import { InDoubt, type ProducerListener } from "../../session/session.ts";
 import type { SessionProducer } from "../../session/session-producer.ts";
 import { ABSENT, HeaderList, MAX_HEADERS, Word } from "../text/header-list.ts";
 import { toJmsAddress } from "../text/jms-address.ts";
@@ -80,8 +80,9 @@ export class Send implements ProducerListener, Work {
 
   /** A message that is being stored is answered for what becomes of it. */
   cancel(error: WaybillError): void {
-    if (this.#phase === "storing") this.#closeProducer();
-    else this.onOutcome(TOKEN, error);
+    if (this.#phase !== "storing") this.onOutcome(TOKEN, error);
+    else if (error instanceof InDoubt) this.#exchange.abort();
+    else this.#closeProducer();
   }
 
   #begin(producer: SessionProducer): void {

@@ -5,7 +5,7 @@ import type { Clock, Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Identity, Peer } from "../../security/authenticator.ts";
-import { Session, type SessionRequest } from "../../session/session.ts";
+import { InDoubt, Session, type SessionRequest } from "../../session/session.ts";
 import type { ServiceContext } from "../service.ts";
 import type { HeaderList } from "../text/header-list.ts";
 import { MessageIds } from "../text/message-ids.ts";
@@ -214,12 +214,10 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
     this.#options.logger.debug(this.#who, "A client connected.");
   }
 
-  /** When its work is in doubt, no flush is answered and no receipt is due. */
   #onReplaced(error: WaybillError): void {
-    const isInDoubt = error.code === "CONNECTION_LOST";
-    if (isInDoubt) this.#receipts.withdraw();
+    if (error instanceof InDoubt) this.#receipts.withdraw();
     this.#close("mark", error);
-    if (isInDoubt) this.#hangUp(error);
+    if (error instanceof InDoubt) this.#hangUp(error);
   }
 
   #close(unacknowledged: "mark" | "fail", error: WaybillError | undefined): void {

@@ -12,15 +12,19 @@ import type { Table } from "../../store/table.ts";
 import { noteFacts, summarise, withOverrides } from "../arrival.ts";
 import type { Catalogue } from "../catalogue.ts";
 import type { RouterContext } from "../context.ts";
-import { asDeadMessage, deathEdits, undeliverable } from "../death.ts";
+import { asDeadMessage, COULD_NOT_BE_PUT, deathEdits, undeliverable } from "../death.ts";
+import type { Destination } from "../destination.ts";
 import type { Wish } from "../facts.ts";
 import type { Measured } from "../groups/measure.ts";
 import { markOutbound } from "../outbound.ts";
 import type { Policy } from "../policy.ts";
 import { outlastsRestart, type Queue } from "../queue.ts";
+import type { Address } from "../shard.ts";
 
 export interface ReportsHost extends RouterContext {
   readonly catalogue: Catalogue;
+  /** In a cluster: the queue in which what is made here waits, if its destination may be on another shard. */
+  readonly transitFor: ((address: Address) => Destination | WaybillError | undefined) | undefined;
 }
 
 /** What the report's data comes to. */
@@ -35,7 +39,8 @@ const made = new Envelope();
 const row = new Row();
 
 export function post(host: ReportsHost, written: Envelope, wish: Wish, body: Body): void {
-  const destination = host.catalogue.resolve(wish.replyTo);
+  const transit = host.transitFor?.(wish.replyTo);
+  const destination = transit ?? host.catalogue.resolve(wish.replyTo);
   if (destination instanceof WaybillError) {
     // With a temporary destination, whoever wanted to know has gone.
     if (wish.replyTo.name.startsWith(TEMPORARY_PREFIX)) host.countDiscards("undeliverable-report", 1);
@@ -52,8 +57,13 @@ export function post(host: ReportsHost, written: Envelope, wish: Wish, body: Bod
   else {
     const { name, policy } = destination;
     describe(host, message, policy, wish, body);
-    if (policy.outbound !== undefined)
-      markOutbound(row, policy.outbound, name === wish.replyTo.name ? {} : { to: wish.replyTo }, host.clock.now());
+    if (policy.outbound !== undefined || transit !== undefined)
+      markOutbound(
+        row,
+        policy.outbound ?? {},
+        name === wish.replyTo.name ? {} : { to: wish.replyTo },
+        host.clock.now(),
+      );
     store(host, message, body, queues);
   }
 }
@@ -64,7 +74,7 @@ function bury(host: ReportsHost, report: Envelope, wish: Wish, body: Body, refus
     return;
   }
   const queue = host.catalogue.deadMessages;
-  const death = undeliverable("The report could not be put.", refusal.message);
+  const death = undeliverable(COULD_NOT_BE_PUT, refusal.message);
   const edits = deathEdits(host, report, death, { address: wish.replyTo.name }, 0);
   dead.release();
   writeEdited(dead, report, { ...edits, withoutBody: false });

@@ -1,11 +1,283 @@
-import { expect, test } from "vitest";
-import { lettered, summary } from "../scenes.ts";
-import { SimulatedCluster } from "./simulated-cluster.ts";
+// Clients of one node while the shard that they use, on another, moves or fails over.
 
-test("a message passes through nodes that do not own its queue", async () => {
-  const cluster = await SimulatedCluster.start();
-  const [a, b, c] = cluster.nodes;
-  await a.send("q", ...lettered("a"));
-  await b.send("q", ...lettered("bc"));
-  expect(summary(await c.drain("q"))).toEqual(["a:0", "b:0", "c:0"]);
+import { describe, expect, test } from "vitest";
+import { MIB } from "../../../src/base/bytes.ts";
+import { message } from "../messages.ts";
+import {
+  ACCEPTED,
+  beginTransaction,
+  bodiesOf,
+  consumer,
+  lettered,
+  numbered,
+  producer,
+  summary,
+  verdict,
+} from "../scenes.ts";
+import { StompPeer } from "../stomp-peer.ts";
+import { depthOf, migrate, migration, routerOf, threeQueues, trickle } from "./scenes.ts";
+
+const FORCED = "amqp:connection:forced";
+const ROLLED_BACK = "amqp:transaction:rollback";
+const counted = (count: number, deliveries: number) => Array.from({ length: count }, (_, i) => `${i}:${deliveries}`);
+const inUnit = { properties: { JMS_BEA_UnitOfOrder: "u" } };
+
+describe("when the owner fails", () => {
+  test("F22: 40 unacknowledged messages come again, marked, and their old tags settle nothing", async () => {
+    const { cluster, a, b } = await threeQueues();
+    await a.send("qa", ...numbered(40));
+    const receiver = await consumer(b, "qa", 100);
+    a.kill();
+    await cluster.until(() => receiver.messages.length === 80, 2000);
+    expect(summary(receiver.messages)).toEqual([...counted(40, 0), ...counted(40, 1)]);
+    for (const old of receiver.messages.slice(0, 40)) receiver.settle(old);
+    await cluster.run();
+    expect(depthOf(cluster, "a")).toBe(40);
+    for (const again of receiver.messages.slice(40)) receiver.settle(again);
+    await cluster.run();
+    expect([depthOf(cluster, "a"), receiver.session.peer.ended]).toEqual([0, false]);
+  });
+
+  test("the messages that a dead node's clients held come again, marked, without counting as failures", async () => {
+    const { cluster, a, b, c } = await threeQueues({ settings: { delivery: { maxAttempts: 1 } } });
+    await a.send("qa", ...lettered("xy"));
+    await consumer(b, "qa", 1);
+    b.kill();
+    await cluster.run();
+    expect(summary(await c.drain("qa"))).toEqual(["x:1", "y:0"]);
+  });
+
+  test.each([
+    ["is killed", ({ a }) => a.kill()],
+    ["freezes", ({ a }) => a.freeze()],
+    ["loses its link", ({ cluster }) => cluster.network.reset("a", "b")],
+    ["is cut from its peers", ({ cluster }) => ["b", "c"].map((name) => cluster.network.cut("a", name))],
+  ])("unanswered sends are stored once and in order, and are confirmed, if it %s", async (_, fail) => {
+    for (let seed = 1; seed <= 3; seed++) {
+      const scene = await threeQueues({ seed });
+      const { cluster, b, c } = scene;
+      const sending = trickle(cluster, await producer(b, "qa"), numbered(60));
+      await cluster.run(3 + seed * 1.3);
+      expect(sending.deliveries.at(-1).answers).toEqual([]);
+      fail(scene);
+      await cluster.until(sending.isAnswered, 10_000);
+      expect(sending.deliveries.map(({ answers }) => answers)).toEqual(Array(60).fill([ACCEPTED]));
+      expect(bodiesOf(await c.drain("qa")).map(Number)).toEqual([...Array(60).keys()]);
+    }
+  });
+
+  test("a send that was stored or refused, but whose answer was lost, is answered for what became of it", async () => {
+    const { cluster, a, b, c } = await threeQueues({
+      settings: { destinations: [{ name: "qa", maxMessageSize: 50 }] },
+    });
+    const sender = await producer(b, "qa");
+    cluster.network.cut("a", "b", "one-way");
+    const deliveries = ["x", "long".repeat(50), "y"].map((body) => sender.send(message(body)));
+    await cluster.until(() => depthOf(cluster, "a") === 2);
+    await cluster.run();
+    a.kill();
+    await cluster.until(() => deliveries[2].answers.length > 0);
+    expect(deliveries.map(({ answers }) => answers[0].kind)).toEqual(["accepted", "rejected", "accepted"]);
+    expect(bodiesOf(await c.drain("qa"))).toEqual(["x", "y"]);
+  });
+
+  test.each([
+    ["reached it", ["a", "b"], "accepted", ["y"]],
+    ["did not", ["b", "a"], ROLLED_BACK, ["x"]],
+  ])("a commit that %s is answered truly", async (_, [from, to], outcome, left) => {
+    const { cluster, a, b, c } = await threeQueues();
+    await a.send("qa", ...lettered("x"));
+    const receiver = await consumer(b, "qa", 1);
+    const sender = receiver.session.sender("qa");
+    const transaction = await beginTransaction(b, receiver.session);
+    transaction.accept(receiver, receiver.messages[0]);
+    transaction.send(sender, message("y"));
+    await cluster.run();
+    cluster.network.cut(from, to, "one-way");
+    const { answers } = transaction.coordinator.discharge(transaction.id, false);
+    await cluster.run();
+    a.kill();
+    await cluster.until(() => answers.length > 0);
+    expect([verdict(answers[0]), bodiesOf(await c.drain("qa"))]).toEqual([outcome, left]);
+  });
+
+  test("an open transaction is rolled back whole, with what is added to it afterwards", async () => {
+    const { cluster, a, b, c } = await threeQueues();
+    const sender = await producer(b, "qa");
+    const transaction = await beginTransaction(b, sender.session);
+    transaction.send(sender, message("x"));
+    await cluster.run();
+    a.kill();
+    await cluster.run(2000);
+    transaction.send(sender, message("y"));
+    expect([await transaction.commit(), await c.drain("qa")]).toEqual([ROLLED_BACK, []]);
+  });
+
+  test("F12: a client whose acknowledgement is in doubt is dropped, and not told that it took effect", async () => {
+    const { cluster, a, b } = await threeQueues();
+    await a.send("qa", ...lettered("xy"));
+    const receiver = await consumer(b, "qa", 1);
+    const stomp = await StompPeer.connect(b);
+    await stomp.ask("SUBSCRIBE", { id: "0", destination: "/queue/qa", ack: "client" });
+    await cluster.run();
+    a.freeze();
+    receiver.settle(receiver.messages[0], ACCEPTED, false);
+    stomp.send("ACK", { id: stomp.messages[0].headers.ack, receipt: "acknowledged" });
+    await cluster.until(() => receiver.session.peer.ended && stomp.ended, 5000);
+    expect([receiver.messages[0].answers, receiver.session.peer.error.condition]).toEqual([[], FORCED]);
+    expect(stomp.frames.at(-1)).toMatchObject({ command: "ERROR", headers: { code: "CONNECTION_LOST" } });
+    expect(stomp.frames.map(({ headers }) => headers["receipt-id"])).not.toContain("acknowledged");
+  });
+
+  test("a client in the middle of a large message is dropped, and nothing of the message is stored", async () => {
+    const { cluster, a, b, c } = await threeQueues();
+    const sender = await producer(b, "qa");
+    const bytes = message(Buffer.alloc(MIB));
+    const first = { deliveryId: sender.beginSending().id, tag: Buffer.of(1), format: 0 };
+    for (let i = 0; i < 5; i++) sender.transfer({ ...first, more: true }, bytes.subarray(i * 1e5, (i + 1) * 1e5));
+    await cluster.run();
+    a.kill();
+    await cluster.until(() => sender.session.peer.ended, 2000);
+    expect([sender.session.peer.error.condition, await c.drain("qa")]).toEqual([FORCED, []]);
+  });
+
+  test("what an old node still holds of a numbered sender is not sent once the sender has come back elsewhere", async () => {
+    const { cluster, a, b, c } = await threeQueues();
+    const numberedLink = (node, next) => {
+      const properties = new Map([
+        ["waybill:sender", "s"],
+        ["waybill:next", { type: "ulong", value: BigInt(next) }],
+        ["waybill:resume", next > 1],
+      ]);
+      return node.session().sender("qa", { properties });
+    };
+    const old = numberedLink(b, 1);
+    await cluster.run();
+    cluster.network.cut("a", "b");
+    old.send(message("x"));
+    const again = numberedLink(c, 2);
+    await cluster.run();
+    expect(again.attached.properties.get("waybill:last").value).toBe(0n);
+    again.send(message("x"));
+    await cluster.run();
+    cluster.network.heal();
+    await cluster.run(1000);
+    expect(bodiesOf(await a.drain("qa"))).toEqual(["x"]);
+  });
+
+  test("after 30 s without the shard a sender is dropped and a new link refused, each with the reason", async () => {
+    const { cluster, b } = await threeQueues();
+    const sender = await producer(b, "qa");
+    const idle = await consumer(b, "qa");
+    for (const node of cluster.nodes)
+      node.tamper = (log) => Object.assign(log, { open: () => Promise.reject(new Error("Broken.")) });
+    cluster.node("a").kill();
+    const { answers } = sender.send(message("x"));
+    const late = b.session().receiver("qa");
+    await cluster.run(29_000);
+    expect(sender.session.peer.ended).toBe(false);
+    await cluster.run(2000);
+    expect([answers, sender.session.peer.error.description]).toEqual([[], expect.stringMatching(/"a" has been away/)]);
+    expect([late.session.peer.ended, late.detached.error.description]).toEqual([false, expect.stringMatching(/"a"/)]);
+    expect(idle.session.peer.ended).toBe(false);
+  });
+});
+
+describe.each(["a", "b", "c"])("when a shard moves from a to b, for a client of %s", (name) => {
+  test("sends wait, and are stored once and in order", async () => {
+    const { cluster, c } = await threeQueues();
+    const sending = trickle(cluster, await producer(cluster.node(name), "qa"), numbered(300), 1);
+    await migrate(c, "a", "b");
+    await cluster.until(sending.isAnswered);
+    expect(sending.deliveries.map(({ answers }) => answers)).toEqual(Array(300).fill([ACCEPTED]));
+    expect([cluster.ownerOf("a").name, summary(await c.drain("qa"))]).toEqual(["b", counted(300, 0)]);
+  });
+
+  test("a consumer keeps its messages and its unit, and no delivery count rises", async () => {
+    const { cluster, a, c } = await threeQueues();
+    await a.send("qa", ...lettered("xy", inUnit), ...lettered("pq"), message("t", { durable: false }));
+    const receiver = await consumer(cluster.node(name), "qa", 10);
+    const rival = await consumer(c, "qa", 10);
+    await migrate(c, "a", "b");
+    await cluster.run(10_000);
+    expect([summary(receiver.messages), rival.messages]).toEqual([["x:0", "p:0", "q:0", "t:0"], []]);
+    const [x, p, , t] = receiver.messages;
+    for (const held of [x, p, t]) receiver.settle(held, ACCEPTED, false);
+    await cluster.run();
+    expect([x, p, t].map(({ answers }) => answers)).toEqual(Array(3).fill([ACCEPTED]));
+    receiver.detach();
+    await cluster.run();
+    expect(summary(rival.messages).sort()).toEqual(["q:0", "y:0"]);
+  });
+
+  test("an open transaction and a half-sent message may finish first", async () => {
+    const { cluster, c } = await threeQueues();
+    const sender = await producer(cluster.node(name), "qa");
+    const transaction = await beginTransaction(cluster.node(name), sender.session);
+    transaction.send(sender, message("x"));
+    const large = await producer(cluster.node(name), "qa");
+    const bytes = message(Buffer.alloc(500_000));
+    const { id, answers } = large.beginSending();
+    const part = (i) =>
+      large.transfer(
+        { deliveryId: id, tag: Buffer.of(1), format: 0, more: i < 5 },
+        bytes.subarray(i * 1e5, (i + 1) * 1e5),
+      );
+    [0, 1, 2, 3].forEach(part);
+    const moving = migration(c, "a", "b");
+    await cluster.run(1000);
+    [4, 5].forEach(part);
+    expect([cluster.ownerOf("a").name, await transaction.commit()]).toEqual(["a", "accepted"]);
+    await cluster.clock.finish(moving);
+    expect([answers, (await c.drain("qa")).map(({ body }) => body.length).sort()]).toEqual([[ACCEPTED], [1, 500_000]]);
+  });
+});
+
+describe("in a planned move", () => {
+  test("a transaction that stays open is rolled back after 2 s", async () => {
+    const { cluster, b, c } = await threeQueues();
+    const sender = await producer(b, "qa");
+    const transaction = await beginTransaction(b, sender.session);
+    transaction.send(sender, message("x"));
+    const startedAt = cluster.clock.elapsed();
+    await migrate(c, "a", "c");
+    expect(cluster.clock.elapsed() - startedAt).toBeLessThan(3000);
+    expect([await transaction.commit(), await c.drain("qa")]).toEqual([ROLLED_BACK, []]);
+  });
+
+  test("messages that were carried over come again marked if the new owner fails", async () => {
+    const { cluster, a, b, c } = await threeQueues();
+    await a.send("qa", ...lettered("x"));
+    const receiver = await consumer(b, "qa");
+    await migrate(c, "a", "c");
+    c.kill();
+    await cluster.until(() => receiver.messages.length === 2);
+    expect(summary(receiver.messages)).toEqual(["x:0", "x:1"]);
+  });
+
+  test("the messages of a consumer whose node dies meanwhile go to others, marked", async () => {
+    const { cluster, a, b, c } = await threeQueues();
+    await a.send("qa", ...lettered("x"));
+    await consumer(b, "qa");
+    const rival = await consumer(a, "qa");
+    void migration(c, "a", "c");
+    await cluster.until(() => !a.view.local.has("a"));
+    b.kill();
+    await cluster.until(() => rival.messages.length > 0, 7000);
+    expect([summary(rival.messages), routerOf(cluster, "a").transactions.prepared.size]).toEqual([["x:1"], 0]);
+  });
+
+  test("a temporary queue and a durable subscription carry on, and a browser is told to start again", async () => {
+    const { cluster, a, b, c } = await threeQueues();
+    const temporary = await consumer(a, { dynamic: true });
+    const subscriber = await consumer(a, { address: "/topic/t", durable: 1, capabilities: ["topic"] });
+    await a.send("qa", ...lettered("xy"));
+    const browser = await consumer(b, { address: "qa", distributionMode: "copy" }, 1);
+    await migrate(c, "a", "b");
+    await c.send(temporary.attached.source.address, message("reply"));
+    await c.send("/topic/t", message("news"));
+    await cluster.run();
+    expect([temporary.bodies, subscriber.bodies]).toEqual([["reply"], ["news"]]);
+    expect(browser.detached.error.description).toMatch(/Browse again/);
+  });
 });

@@ -5,32 +5,33 @@ import type { Clock, Task } from "../../../base/clock.ts";
 import { WaybillError } from "../../../base/errors.ts";
 import { SlidingMap } from "../../../base/sliding-map.ts";
 import { quote } from "../../../base/text.ts";
-import type {
-  Address,
-  ClientDetails,
-  ConsumerRequest,
-  ConsumerSink,
-  DestinationKind,
-  Lifetime,
-  ProducerListener,
-  ProducerRequest,
-  Reply,
-  SeriesRequest,
-  ShardClient,
-  ShardConsumer,
-  ShardProducer,
-  ShardSeries,
-  ShardTransaction,
-  SubscriptionDetails,
-  SubscriptionName,
-  Temporary,
-  User,
+import {
+  type Address,
+  type ClientDetails,
+  type ConsumerRequest,
+  type ConsumerSink,
+  type DestinationKind,
+  InDoubt,
+  type Lifetime,
+  type ProducerListener,
+  type ProducerRequest,
+  type Reply,
+  type SeriesRequest,
+  type ShardClient,
+  type ShardConsumer,
+  type ShardProducer,
+  type ShardSeries,
+  type ShardTransaction,
+  type SubscriptionDetails,
+  type SubscriptionName,
+  type Temporary,
+  type User,
 } from "../../../router/shard.ts";
 import { allOf } from "../../front/calls.ts";
 import type { Tenure, TenureClient } from "../tenure.ts";
 import { FollowingConsumer } from "./consumer.ts";
 import type { FollowingContext, Guard, Sent } from "./context.ts";
-import { Course, connectionLost, endingAgain } from "./course.ts";
+import { Course, endingAgain } from "./course.ts";
 import { FollowingProducer } from "./producer.ts";
 import type { Retention } from "./retention.ts";
 import { FollowingSeries } from "./series.ts";
@@ -226,7 +227,10 @@ export class FollowingClient implements ShardClient, TransactionHost {
   /** Opens at the new owner all that it had open, and then lets what has waited go. */
   resume(tenure: Tenure): void {
     this.tenure = tenure;
-    this.inner = tenure.admit(this.#details);
+    this.inner = tenure.admit({
+      ...this.#details,
+      onReplaced: (error) => (error instanceof InDoubt ? this.#drop(error) : this.#details.onReplaced(error)),
+    });
     this.#stage = "resuming";
     const guard = this.#guard();
     const reopen = (parts: Iterable<{ reopen(guard: Guard, done: Task): void }>, then: Task): void =>
@@ -350,13 +354,13 @@ export class FollowingClient implements ShardClient, TransactionHost {
     return `The shard ${quote(this.shardName)} moved before it had confirmed an acknowledgement.`;
   }
 
-  #drop(cause: string): void {
+  #drop(cause: string | InDoubt): void {
     const wasOver = this.isOver;
     this.isOver = true;
     this.#doom = undefined;
     this.course.forgetCalls();
     this.#forEachUnanswered((producer, ticket) => producer.abandon(ticket));
-    if (!wasOver) this.#details.onReplaced(connectionLost(cause));
+    if (!wasOver) this.#details.onReplaced(cause instanceof InDoubt ? cause : new InDoubt(cause));
     this.#stopWaitingForOwnSeries();
   }
 

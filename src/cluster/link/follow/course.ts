@@ -2,7 +2,7 @@
 // an answer. Nothing waits for longer than PATIENCE_MS.
 
 import type { Clock, Task, Timer } from "../../../base/clock.ts";
-import { WaybillError } from "../../../base/errors.ts";
+import type { WaybillError } from "../../../base/errors.ts";
 import { Fifo } from "../../../base/fifo.ts";
 import type { Reply } from "../../../router/shard.ts";
 
@@ -149,8 +149,4 @@ export class Course {
 export function endingAgain(ask: Call<undefined>["ask"]): Call<undefined> {
   const isDone = (answer: WaybillError | undefined): boolean => answer?.code === "NOT_FOUND";
   return { ask, askAgain: (reply) => ask((answer) => reply(isDone(answer) ? undefined : answer)) };
-}
-
-export function connectionLost(cause: string): WaybillError {
-  return new WaybillError("CONNECTION_LOST", `${cause} Connect again.`);
 }

@@ -4,22 +4,23 @@ import type { Task } from "../../../base/clock.ts";
 import { WaybillError } from "../../../base/errors.ts";
 import type { Hold } from "../../../router/holds.ts";
 import type { HeldSeriesRequest } from "../../../router/series.ts";
-import type {
-  Address,
-  ClientDetails,
-  ConsumerRequest,
-  ConsumerSink,
-  DestinationKind,
-  History,
-  Lifetime,
-  ProducerListener,
-  ProducerRequest,
-  Reply,
-  ShardProducer,
-  ShardTransaction,
-  SubscriptionDetails,
-  SubscriptionName,
-  Temporary,
+import {
+  type Address,
+  type ClientDetails,
+  type ConsumerRequest,
+  type ConsumerSink,
+  type DestinationKind,
+  type History,
+  InDoubt,
+  type Lifetime,
+  type ProducerListener,
+  type ProducerRequest,
+  type Reply,
+  type ShardProducer,
+  type ShardTransaction,
+  type SubscriptionDetails,
+  type SubscriptionName,
+  type Temporary,
 } from "../../../router/shard.ts";
 import type { Resumed, Resumption, TenureClient, TenureSeries } from "../tenure.ts";
 import { errorFrom, type Party } from "../wire/exchange.ts";
@@ -120,8 +121,7 @@ export class RemoteClient implements TenureClient, Party<Closed> {
   readonly #onLate = (): void => {
     if (this.#flushes <= 0) return;
     this.#flushes = 0;
-    const message = "A message was acknowledged after the broker had taken it back. Be quicker, or raise ackDeadline.";
-    this.#details.onReplaced(new WaybillError("CONNECTION_LOST", message));
+    this.#details.onReplaced(new InDoubt("A message was acknowledged just as its ackDeadline ran out."));
   };
 
   #ask<Answer>(notice: ToClient, reply: Reply<Answer>): void {
