@@ -10,7 +10,7 @@ import type { Backstage } from "./config/protocol.ts";
 import type { ServiceSettings } from "./config/service-settings.ts";
 import type { Settings } from "./config/settings.ts";
 import { Forwarding } from "./forwarding/forwarding.ts";
-import type { ProtocolService } from "./protocols/service.ts";
+import type { ListeningService, ProtocolService } from "./protocols/service.ts";
 import type { Router } from "./router/router.ts";
 import type { ServiceSecurity } from "./security/gate.ts";
 import type { Log } from "./store/log.ts";
@@ -31,6 +31,8 @@ export interface BrokerCore {
   readonly cluster?: ClusterParts;
   /** For whoever opens the admin services to fill in. */
   readonly adminPorts: Map<"http" | "https", number>;
+  /** Likewise, for all services. */
+  readonly listening: ListeningService[];
   /** Makes what a listener hands the clients of this service to. */
   serve(service: ServiceSettings, security: ServiceSecurity, backstage: Backstage): Promise<ProtocolService>;
   /** Every service is open, at these URLs by its name. Resolves once it takes clients. */
@@ -84,5 +86,14 @@ export async function assemble(settings: Settings, world: World & Logs): Promise
   }
   const provider = { shard: router, wire, visits: Forwarding.of(router)!.returns };
   const serve: BrokerCore["serve"] = (...request) => services.serve(provider, ...request);
-  return { store, router, adminPorts: services.adminPorts, serve, reviewRights: services.reviewRights, stop, crash };
+  return {
+    store,
+    router,
+    adminPorts: services.adminPorts,
+    listening: services.listening,
+    serve,
+    reviewRights: services.reviewRights,
+    stop,
+    crash,
+  };
 }

@@ -94,6 +94,7 @@ export async function openServices(options: ServicesOptions): Promise<RunningSer
       const port = options.ports?.[wanted.name] ?? wanted.port;
       listeners.push(opened ?? (await Listener.open({ ...wanted, port, logger, service, acceptor })));
       running.push(describe(wanted, listeners.at(-1)!));
+      core.listening.push({ ...wanted, port: wanted.advertisedPort ?? running.at(-1)!.port });
       const scheme = wanted.tls ? "https" : "http";
       if (protocolOf(wanted).isAdmin && !core.adminPorts.has(scheme)) {
         core.adminPorts.set(scheme, wanted.advertisedPort ?? running.at(-1)!.port);
@@ -136,7 +137,7 @@ function problemOf(service: ServiceSettings, { tls, ldap }: Settings, hasCertifi
 
 function describe(settings: ServiceSettings, { bound: { address, port } }: Listener): RunningService {
   const { name, tls, advertisedHost = settings.host, advertisedPort = port } = settings;
-  const { title, scheme } = protocolOf(settings);
-  const url = `${scheme}${tls ? "s" : ""}://${hostAndPort(advertisedHost, advertisedPort)}`;
+  const { title, scheme, tlsScheme = `${scheme}s` } = protocolOf(settings);
+  const url = `${tls ? tlsScheme : scheme}://${hostAndPort(advertisedHost, advertisedPort)}`;
   return { name, title, address, port, url };
 }

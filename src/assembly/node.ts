@@ -145,6 +145,7 @@ export async function assembleNode(settings: Settings, world: NodeWorld): Promis
     router: own.router,
     cluster: { view: node, control: new Control(node.membership, clock), registry, reach: links, peers, front },
     adminPorts: services.adminPorts,
+    listening: services.listening,
     serve: (...request) => services.serve(provider, ...request),
     reviewRights: services.reviewRights,
     begin,

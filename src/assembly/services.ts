@@ -5,7 +5,7 @@ import type { Transport, WireCounts } from "../base/transport.ts";
 import type { Backstage } from "../config/protocol.ts";
 import { protocolOf, type ServiceSettings } from "../config/service-settings.ts";
 import type { Settings } from "../config/settings.ts";
-import type { ProtocolService, ServiceContext } from "../protocols/service.ts";
+import type { ListeningService, ProtocolService, ServiceContext } from "../protocols/service.ts";
 import { Gate, type ServiceSecurity } from "../security/gate.ts";
 import { GuessBrake } from "../security/guess-brake.ts";
 import { uniqueNames, type World } from "./world.ts";
@@ -22,6 +22,7 @@ export interface Provider extends Pick<ServiceContext, "shard" | "visits"> {
 export class Services {
   /** For whoever opens the admin services to fill in. */
   readonly adminPorts = new Map<"http" | "https", number>();
+  readonly listening: ListeningService[] = [];
   readonly #settings: Settings;
   readonly #world: World;
   readonly #containerId: string;
@@ -52,6 +53,7 @@ export class Services {
       visits: provider.visits,
       wire: provider.wire,
       adminPorts: this.adminPorts,
+      listening: this.listening,
       clock,
       logger,
       version,

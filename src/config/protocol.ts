@@ -11,6 +11,8 @@ export interface ServiceAddress {
   readonly host: string;
   readonly advertisedHost?: string | undefined;
   readonly advertisedPort?: number | undefined;
+  readonly maxConnections: number;
+  readonly maxAwaitingLogin: number;
 }
 
 /** The parts of a broker that need its files. Each is loaded when it is first asked for. */
@@ -23,6 +25,8 @@ export interface Protocol<Keys extends z.ZodRawShape = z.ZodRawShape> {
   readonly title: string;
   /** Of its URLs. The TLS form adds an `s`, as it does to the name of the service. */
   readonly scheme: string;
+  /** If it is not made in that way. */
+  readonly tlsScheme?: string;
   readonly port: number;
   readonly tlsPort: number;
   /** Only administrators may use it, whatever its settings say. */

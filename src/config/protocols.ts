@@ -1,9 +1,10 @@
 // The protocols that a service can speak. Each entry yields two standard services, such as `amqp` and `amqps`.
 
 import { AmqpService } from "../protocols/amqp/service.ts";
+import { PortMapper } from "../protocols/openmq/port-mapper.ts";
 import { StompService } from "../protocols/stomp/service.ts";
 import { protocol } from "./protocol.ts";
-import { duration, integer, list, setting, type ValueType } from "./value-types.ts";
+import { duration, integer, list, oneOf, setting, type ValueType } from "./value-types.ts";
 
 const idleTimeout = setting(
   duration({ zero: true }),
@@ -24,6 +25,12 @@ const origin: ValueType<string> = {
 
 const allowedOrigins = list(origin, "The sites whose pages may connect from a browser.").orEmpty();
 
+const authentication = setting(
+  oneOf("basic", "digest"),
+  "basic",
+  "How Open MQ clients log in. Digest admits only users who were imported with their hashes.",
+);
+
 export const protocols = {
   amqp: protocol({
     title: "AMQP 1.0",
@@ -41,6 +48,27 @@ export const protocols = {
     keys: {},
     create: (context) => new StompService(context),
   }),
+  jms: protocol({
+    title: "Open MQ",
+    scheme: "mqtcp",
+    tlsScheme: "mqssl",
+    port: 7677,
+    tlsPort: 7678,
+    keys: { idleTimeout, authentication },
+    async create(context, { idleTimeout: idleTimeoutMs, authentication }) {
+      const { OpenMqService } = await import("../protocols/openmq/service.ts");
+      return new OpenMqService({ ...context, idleTimeoutMs, authentication });
+    },
+  }),
+  portmapper: protocol({
+    title: "Open MQ port mapper",
+    scheme: "mq",
+    tlsScheme: "mq+ssl",
+    port: 7676,
+    tlsPort: 7679,
+    keys: {},
+    create: (context) => new PortMapper(context),
+  }),
   web: protocol({
     title: "HTTP and WebSocket",
     scheme: "http",
@@ -49,6 +77,7 @@ export const protocols = {
     keys: {
       idleTimeout,
       allowedOrigins,
+      authentication,
       maxLeases: setting(integer(1), 10_000, "The most messages that one user may hold or wait for over HTTP."),
     },
     async create(context, settings) {

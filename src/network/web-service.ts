@@ -10,6 +10,9 @@ import { HEADERS_HEADER } from "../protocols/http/headers-json.ts";
 import { LEASE_HEADER } from "../protocols/http/lease.ts";
 import { HttpConnection, HttpMessaging } from "../protocols/http/messaging.ts";
 import { type OriginRules, refusalOfOrigin } from "../protocols/http/origins.ts";
+import type { OpenMqOptions } from "../protocols/openmq/handshake.ts";
+import { OpenMqService } from "../protocols/openmq/service.ts";
+import { type TunnelLimits, Tunnels } from "../protocols/openmq/tunnel/tunnels.ts";
 import type { ServiceContext, SocketService } from "../protocols/service.ts";
 import type { Peer } from "../security/authenticator.ts";
 import { hangUp } from "./hang-up.ts";
@@ -18,6 +21,8 @@ import { WebSocketUpgrades } from "./websocket-upgrades.ts";
 
 const MAX_HEADER_BYTES = 64 * KIB;
 const MOST_PIPELINED = 2000;
+/** Open MQ's servlet is deployed under a name that begins so, such as `imqhttp`. */
+const TUNNEL_PATH = /^\/imq[^/?]*\/tunnel(\?|$)/;
 const PREFLIGHT = [
   ...["Access-Control-Allow-Methods", "POST"],
   ...[
@@ -27,7 +32,8 @@ const PREFLIGHT = [
   ...["Access-Control-Max-Age", "600"],
 ];
 
-export interface WebSettings extends OriginRules {
+export interface WebSettings extends OriginRules, TunnelLimits {
+  readonly authentication: OpenMqOptions["authentication"];
   readonly idleTimeout: number;
   readonly maxLeases: number;
 }
@@ -42,6 +48,7 @@ export class WebService implements SocketService {
   readonly #settings: WebSettings;
   readonly #messaging: HttpMessaging;
   readonly #upgrades: WebSocketUpgrades;
+  readonly #tunnels: Tunnels;
   readonly #server: Server;
   /** Those that speak HTTP. One that becomes a WebSocket belongs to its protocol. */
   readonly #visitors = new Map<Duplex, Visitor>();
@@ -52,7 +59,13 @@ export class WebService implements SocketService {
     this.#context = context;
     this.#settings = settings;
     this.#messaging = new HttpMessaging({ ...context, maxLeases });
-    this.#upgrades = new WebSocketUpgrades(context, idleTimeout);
+    const openMq = new OpenMqService({
+      ...context,
+      authentication: settings.authentication,
+      idleTimeoutMs: idleTimeout,
+    });
+    this.#upgrades = new WebSocketUpgrades(context, idleTimeout, openMq);
+    this.#tunnels = new Tunnels(context, openMq, settings);
     this.#server = createServer({ maxHeaderSize: MAX_HEADER_BYTES, keepAliveTimeout: idleTimeout }, this.#onRequest)
       .on("checkContinue", this.#onRequest)
       .on("upgrade", this.#onUpgrade)
@@ -81,6 +94,7 @@ export class WebService implements SocketService {
     this.#messaging.stop();
     const gone = this.#upgrades.services.map((service) => new Promise<void>((resolve) => service.shutDown(resolve)));
     this.#context.shard.flush(() => {
+      this.#tunnels.abortAll();
       for (const socket of this.#visitors.keys()) hangUp(socket);
       void Promise.all(gone).then(done);
     });
@@ -95,6 +109,7 @@ export class WebService implements SocketService {
     this.#isStopping = true;
     this.#messaging.stop();
     for (const service of this.#upgrades.services) service.cutOff();
+    this.#tunnels.abortAll();
     for (const socket of this.#visitors.keys()) hangUp(socket);
   }
 
@@ -122,6 +137,8 @@ export class WebService implements SocketService {
       exchange.extraHeaders.push("Access-Control-Expose-Headers", `${LEASE_HEADER}, ${HEADERS_HEADER}`);
     }
     if (origin !== undefined && exchange.method === "OPTIONS") answerEmpty(exchange, PREFLIGHT);
+    else if (TUNNEL_PATH.test(exchange.target) && !this.#isStopping)
+      this.#tunnels.handle(exchange, visitor.connection.peer);
     else this.#messaging.handle(visitor.connection, exchange);
   };
 

@@ -35,6 +35,14 @@ export interface Visits {
   receive(user: string, peer: string, remote: Open, connection: Connection): Visit | undefined;
 }
 
+export interface ListeningService {
+  readonly name: string;
+  readonly protocol: string;
+  readonly tls: boolean;
+  /** As clients are told it. */
+  readonly port: number;
+}
+
 /** Pass it whole to `Session.open`. */
 export interface ServiceContext extends SessionOptions {
   readonly clock: Clock;
@@ -51,6 +59,8 @@ export interface ServiceContext extends SessionOptions {
   otherUrls(): readonly string[];
   /** On a node of a cluster, whatever carries deliveries goes through this. */
   readonly guard?: ((transport: Transport) => Transport) | undefined;
+  /** All the services of this broker that are open. */
+  readonly listening: readonly ListeningService[];
   /** The listener ends a connection that has not passed the gate in this time. */
   readonly handshakeTimeoutMs: number;
   /** Resolves to an administered object as JSON, or rejects with a WaybillError. */

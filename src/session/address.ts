@@ -1,7 +1,7 @@
 // Reads the addresses that clients give.
 
 import { WaybillError } from "../base/errors.ts";
-import { isPattern, nameProblem } from "../base/name-pattern.ts";
+import { isPattern, nameProblem, plainForm } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import type { Address, DestinationKind } from "../router/shard.ts";
 import { suffixOf } from "./suffix.ts";
@@ -18,7 +18,7 @@ export function parseAddress(
   if (suffix instanceof WaybillError) return suffix;
   const name = text.slice(prefix?.[0].length ?? 0, suffix === undefined ? undefined : text.indexOf("?"));
   const kind = (prefix?.[1] as DestinationKind | undefined) ?? given;
-  const problem = nameProblem(name, allowPattern && kind !== "queue");
+  const problem = nameProblem(plainForm(name), allowPattern && kind !== "queue");
   if (problem !== undefined)
     return new WaybillError("ADDRESS_INVALID", `${quote(text)} is not a valid address. ${problem}.`);
   const address: Address = { name, kind: isPattern(name) ? "topic" : kind };

@@ -2,7 +2,7 @@
 
 import { notAllowed, WaybillError } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
-import { isPattern, RESERVED_PREFIX } from "../base/name-pattern.ts";
+import { coveringPatterns, isPattern, RESERVED_PREFIX } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import type { Address, Bar, DestinationKind, ShardClient } from "../router/shard.ts";
 import type { Guest } from "../security/gate.ts";
@@ -116,7 +116,7 @@ export class Permissions implements Guest {
   #bar(asked: Use, kind: DestinationKind, name: string): Bar | undefined {
     const { rights } = this;
     const use = asked === "browse" && kind === "topic" ? "consume" : asked;
-    const mayUse = rights.to(use, kind, name).allowed;
+    const mayUse = coveringPatterns(name).every((part) => rights.to(use, kind, part).allowed);
     if (mayUse && (isPattern(name) || rights.to("create", kind, name).allowed)) return undefined;
     const what = isPattern(name) ? `every topic that ${quote(name)} can match` : `the ${kind} ${quote(name)}`;
     let problem = `${VERBS[use]} ${what}. Ask for the right "${use}" in the access file`;

@@ -68,6 +68,8 @@ export interface SessionRequest extends Pick<ClientDetails, "clientId" | "peer" 
   readonly user: Identity;
   /** The host name that the client asked for. */
   readonly host: string | undefined;
+  /** Its protocol has asked for what a profile's `sharable` gives. */
+  readonly sharable?: boolean | undefined;
 }
 
 /** An address as the client wrote it, and the kind that its protocol gave beside it. */
@@ -94,7 +96,7 @@ export class Session implements SenderContext {
     }
     const profile = chooseProfile(options.profiles, request.user.name, request.host);
     const unrestricted = profile?.clientIdPolicy === "unrestricted";
-    const sharable = profile?.subscriptionSharing === "sharable";
+    const sharable = request.sharable === true || profile?.subscriptionSharing === "sharable";
     options.shard.connect(
       { ...request, service: options.service, user: rights.user, unrestricted, sharable, balancing: profile },
       (client) =>

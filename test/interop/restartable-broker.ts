@@ -8,7 +8,7 @@ import { copyFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
-import { startBrokerProcess, waybillCommand } from "../support/broker-process.ts";
+import { type BrokerProcessOptions, startBrokerProcess, waybillCommand } from "../support/broker-process.ts";
 import { freePorts, LOOPBACK } from "../support/peers/peer.ts";
 import { scratchDirectory } from "../support/tools/paths.ts";
 import { loginEnvironment } from "./clients/programs.ts";
@@ -22,15 +22,32 @@ export interface RestartableBroker extends AsyncDisposable {
   stop(): Promise<void>;
 }
 
-export async function startRestartableBroker(settingsFile: string): Promise<RestartableBroker> {
+export interface RestartableOptions {
+  /** Those whose ports stay the same, besides `amqp`. Programs find each in a variable such as `WEB_PORT`. */
+  readonly services?: readonly string[];
+  readonly settings?: BrokerProcessOptions["settings"];
+  /** Adds to the data directory before the first start. */
+  prepare?(directory: string): Promise<unknown>;
+}
+
+export async function startRestartableBroker(
+  settingsFile: string,
+  options: RestartableOptions = {},
+): Promise<RestartableBroker> {
   const data = scratchDirectory("restartable");
   copyFileSync(settingsFile, join(data.path, "waybill.yaml"));
   const ordinaryPassword = randomUUID();
   const addUser = [waybillCommand, "user", "add", ORDINARY_USER, "--password-stdin", "--data", data.path];
   execFileSync(process.execPath, addUser, { input: ordinaryPassword });
 
-  const [port] = (await freePorts(1)) as [number];
-  const start = () => startBrokerProcess({ dataDir: data.path, settings: { "services.amqp.port": port } });
+  await options.prepare?.(data.path);
+
+  const names = ["amqp", ...(options.services ?? [])];
+  const ports = await freePorts(names.length);
+  const byService = (key: (name: string) => string) =>
+    Object.fromEntries(names.map((name, i) => [key(name), `${ports[i]}`]));
+  const settings = { ...options.settings, ...byService((name) => `services.${name}.port`) };
+  const start = () => startBrokerProcess({ dataDir: data.path, settings });
   let broker = await start();
 
   const end = async (how: "stop" | "kill") => {
@@ -53,6 +70,7 @@ export async function startRestartableBroker(settingsFile: string): Promise<Rest
   return {
     environment: {
       ...loginEnvironment(broker),
+      ...byService((name) => `${name.toUpperCase()}_PORT`),
       ORDINARY_USER,
       ORDINARY_PASSWORD: ordinaryPassword,
       CONTROL_PORT: String((control.address() as AddressInfo).port),

@@ -175,11 +175,15 @@ function jmsTypeOf({ headers, sorted }: Posting, isPlain: boolean): number {
   return (contentType === ABSENT ? isPlain : isUtf8Text(headers, contentType)) ? JmsType.text : JmsType.unsaid;
 }
 
+export function isUtf8TextType(contentType: string): boolean {
+  return TEXTUAL.test(contentType) && !OTHER_CHARSET.test(contentType);
+}
+
 function isUtf8Text(headers: HeaderList, contentType: number): boolean {
   if (!headers.valueIs(contentType, lastContentType)) {
     const text = headers.value(contentType);
     lastContentType = Buffer.from(text);
-    lastWasText = TEXTUAL.test(text) && !OTHER_CHARSET.test(text);
+    lastWasText = isUtf8TextType(text);
   }
   return lastWasText;
 }

@@ -11,7 +11,8 @@ import { freePorts, LOOPBACK } from "./peer.ts";
 /** By the package of their JMS API. Later 6.x releases need Java 21. */
 export const OPEN_MQ_VERSIONS = { jakarta: "6.5.0", javax: "5.1.4" } as const;
 
-const CLIENT_JARS = ["imq", "jms", "tyrus-standalone-client"];
+/** In 6.x, imq.jar lacks a class for the `basic` login, which is in the second, and one for HTTP, in the third. */
+const CLIENT_JARS = ["imq", "imqutil", "imqbroker", "jms", "tyrus-standalone-client"];
 
 export interface OpenMq {
   readonly version: string;

@@ -29,11 +29,7 @@ export function fromOpenMqName(name: string): string {
     return rest.startsWith(TEMPORARY_PREFIX) ? rest : TEMPORARY_PREFIX + rest;
   }
   const plain = name.replace(SPELT, (_, hex: string) => String.fromCodePoint(Number.parseInt(hex, 16)));
-  // Open MQ has two ways to say "and everything below".
-  return (plain !== name && spell(plain) === name ? plain : name).replace(
-    /(^|\.)\*\*$|(?<=([^.]))>$/,
-    (_, dot, last) => (last === undefined ? `${dot}>` : ".>"),
-  );
+  return (plain !== name && spell(plain) === name ? plain : name).replace(/\*>$/, "*.>");
 }
 
 function spell(name: string): string {

@@ -74,7 +74,13 @@ export class ObjectReader {
     const input = this.#input;
     if (tag !== Tag.object && tag !== Tag.array) throw refusal(`0x${tag.toString(16)} does not begin a value`);
     const name = this.#readClass();
-    if (name === undefined || name === "map" || name === "number" || (name === "bytes") !== (tag === Tag.array))
+    if (
+      name === undefined ||
+      name === "map" ||
+      name === "table" ||
+      name === "number" ||
+      (name === "bytes") !== (tag === Tag.array)
+    )
       throw refusal("it holds something other than primitives, strings and byte arrays");
     if (name === "bytes") this.#out.value(input.bytes.subarray(input.take(input.u32()), input.position));
     else this.#out.value(input.primitive(name));

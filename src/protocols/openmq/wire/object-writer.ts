@@ -4,7 +4,7 @@ import { writeU32 } from "../../../base/bytes.ts";
 import { type JavaOutput, type JavaPrimitive, LONGEST_TEXT, modifiedSize } from "./java-output.ts";
 import { CLASSES, type ClassName, FIRST_HANDLE, STREAM_START, Tag } from "./serialization.ts";
 
-export type JavaValue = JavaPrimitive | string | Uint8Array | null;
+export type JavaValue = JavaPrimitive | string | Uint8Array | null | Map<string, JavaValue>;
 
 /** A load factor of 0.75, a threshold of 12 and 16 buckets. Java sizes the map anew as it reads. */
 const MAP_START = Buffer.from("3f4000000000000c770800000010", "hex");
@@ -23,6 +23,7 @@ export class ObjectWriter {
     const out = this.#out;
     if (value === null) out.u8(Tag.null);
     else if (typeof value === "string") this.#string(value);
+    else if (value instanceof Map) this.map(value, "table");
     else if (value instanceof Uint8Array) {
       this.#begin(Tag.array, "bytes");
       out.u32(value.length);
@@ -33,9 +34,9 @@ export class ObjectWriter {
     }
   }
 
-  map(entries: Iterable<readonly [string, JavaValue]>): void {
+  map(entries: Iterable<readonly [string, JavaValue]>, kind: "map" | "table" = "map"): void {
     const out = this.#out;
-    this.#begin(Tag.object, "map");
+    this.#begin(Tag.object, kind);
     out.append(MAP_START);
     const countAt = out.length;
     let count = 0;

@@ -72,6 +72,11 @@ export class PacketWriter extends JavaOutput {
     writeU32(this.bytes, writeU32(this.bytes, start + At.propertiesOffset, offset), this.length - start - offset);
   }
 
+  addFlags(flags: number): void {
+    this.bytes[this.start + At.flags]! |= flags >> 8;
+    this.bytes[this.start + At.flags + 1]! |= flags;
+  }
+
   end(bodyBytes: number): void {
     writeU32(this.bytes, this.start + At.size, this.length - this.start + bodyBytes);
   }

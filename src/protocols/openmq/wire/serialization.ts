@@ -1,5 +1,5 @@
 // The part of Java's object serialization that map and stream messages use: boxed primitives, strings, byte arrays
-// and one HashMap. No other class is known here, and none is ever run.
+// and one HashMap, inside which the metrics have Hashtables. No other class is known here, and none is ever run.
 
 import type { Primitive } from "./java-input.ts";
 
@@ -18,7 +18,7 @@ export const Tag = {
   longString: 0x7c,
 } as const;
 
-export type ClassName = Primitive | "number" | "bytes" | "map";
+export type ClassName = Primitive | "number" | "bytes" | "map" | "table";
 
 export interface JavaClass {
   readonly name: ClassName;
@@ -29,7 +29,7 @@ export interface JavaClass {
 
 function javaClass(name: ClassName, javaName: string, uid: string, fields: string[], parent?: ClassName): JavaClass {
   const text = (letters: string) => [0, letters.length, ...Buffer.from(letters)];
-  const flags = name === "map" ? 3 : 2;
+  const flags = name === "map" || name === "table" ? 3 : 2;
   const described = fields.flatMap((field) => [field.charCodeAt(0), ...text(field.slice(2))]);
   const bytes = [...text(javaName), ...Buffer.from(uid, "hex"), flags, 0, fields.length, ...described, Tag.endOfBlock];
   return { name, descriptor: Buffer.from(bytes), parent };
@@ -46,5 +46,6 @@ export const CLASSES: readonly JavaClass[] = [
   javaClass("short", "java.lang.Short", "684D37133460DA52", ["S value"], "number"),
   javaClass("byte", "java.lang.Byte", "9C4E6084EE50F51C", ["B value"], "number"),
   javaClass("char", "java.lang.Character", "348B47D96B1A2678", ["C value"]),
+  javaClass("table", "java.util.Hashtable", "13BB0F25214AE4B8", ["F loadFactor", "I threshold"]),
   javaClass("bytes", "[B", "ACF317F8060854E0", []),
 ];

@@ -20,6 +20,8 @@ import java.util.ArrayList;
 import java.util.Enumeration;
 import java.util.List;
 import java.util.UUID;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -29,6 +31,7 @@ import waybill.interop.BrokerControl.Ending;
 public abstract class JmsTestBase {
   protected static final long TIMEOUT_MS = 20_000;
   protected static final long HOUR_MS = 3_600_000;
+  private static final ExecutorService CLOSER = Executors.newCachedThreadPool();
 
   protected Connection connection;
   protected Session session;
@@ -36,6 +39,7 @@ public abstract class JmsTestBase {
   protected Topic topic;
 
   private final List<AutoCloseable> opened = new ArrayList<>();
+  private int openedBeforeRestart;
 
   @BeforeEach
   protected final void open() throws JMSException {
@@ -46,7 +50,12 @@ public abstract class JmsTestBase {
 
   @AfterEach
   protected final void closeAll() throws Exception {
-    while (!opened.isEmpty()) opened.remove(opened.size() - 1).close();
+    while (opened.size() > openedBeforeRestart) opened.remove(opened.size() - 1).close();
+    // Open MQ's client takes three seconds to close a connection that has been broken.
+    for (AutoCloseable broken : opened) CLOSER.submit(() -> {
+      broken.close();
+      return null;
+    });
   }
 
   private void openSession() throws JMSException {
@@ -57,6 +66,7 @@ public abstract class JmsTestBase {
   /** Replaces the test's connection and session, which end with the old broker. */
   protected void restartBroker(Ending ending) throws IOException, JMSException {
     BrokerControl.restart(ending);
+    openedBeforeRestart = opened.size();
     openSession();
   }
 
@@ -94,16 +104,16 @@ public abstract class JmsTestBase {
   }
 
   protected static String newName() {
-    return UUID.randomUUID().toString();
+    return UUID.randomUUID().toString().replace("-", "");
   }
 
   /** The family picks the destination's settings in jms/waybill.yaml. */
   protected Queue newQueue(String family) throws JMSException {
-    return session.createQueue(family + "." + newName());
+    return session.createQueue(Provider.spell(family + "." + newName()));
   }
 
   protected Topic newTopic(String family) throws JMSException {
-    return session.createTopic(family + "." + newName());
+    return session.createTopic(Provider.spell(family + "." + newName()));
   }
 
   protected static String[] numbered(int count) {
@@ -167,7 +177,7 @@ public abstract class JmsTestBase {
   /** The texts that a consumer can have without waiting. */
   protected static List<String> drain(MessageConsumer consumer) throws JMSException {
     List<String> texts = new ArrayList<>();
-    for (Message message; (message = consumer.receiveNoWait()) != null; ) texts.add(textOf(message));
+    for (Message message; (message = Provider.poll(consumer)) != null; ) texts.add(textOf(message));
     return texts;
   }
 

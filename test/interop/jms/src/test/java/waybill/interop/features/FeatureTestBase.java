@@ -7,6 +7,7 @@ import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
 import waybill.interop.JmsTestBase;
+import waybill.interop.Provider;
 
 /** Adds what tests of failures need. */
 abstract class FeatureTestBase extends JmsTestBase {
@@ -18,7 +19,8 @@ abstract class FeatureTestBase extends JmsTestBase {
   }
 
   MessageConsumer deadMessagesOf(String address) throws JMSException {
-    return session.createConsumer(session.createQueue("mq.sys.dmq"), "JMS_WAYBILL_DMQ_DESTINATION = '" + address + "'");
+    String selector = "JMS_WAYBILL_DMQ_DESTINATION = '" + Provider.unspell(address) + "'";
+    return session.createConsumer(session.createQueue("mq.sys.dmq"), selector);
   }
 
   /** Exactly one message of the test's queue has died. */

@@ -15,6 +15,7 @@ import jakarta.jms.TransactionRolledBackException;
 import java.util.List;
 import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.Test;
+import waybill.interop.NotForOpenMq;
 
 class LimitTest extends FeatureTestBase {
   @Test
@@ -41,6 +42,7 @@ class LimitTest extends FeatureTestBase {
   }
 
   @Test
+  @NotForOpenMq("Its send throws at once. ExtensionsTest has this case in its own terms")
   void aRefusedSendFailsItsCommitAndUndoesTheRest() throws JMSException {
     Queue small = newQueue("reject-newest");
     put("order");

@@ -14,8 +14,10 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import waybill.interop.JmsTestBase;
+import waybill.interop.NotForOpenMq;
 import waybill.interop.Provider;
 
+@NotForOpenMq("It names no host, by which these profiles are chosen")
 class ProfileTest extends JmsTestBase {
   private final String clientId = newName();
 

@@ -14,6 +14,7 @@ import jakarta.jms.Session;
 import org.junit.jupiter.api.Test;
 import waybill.interop.BrokerControl.Ending;
 import waybill.interop.JmsTestBase;
+import waybill.interop.Provider;
 
 /** Reports, segments and groups, with the properties that a program written for IBM MQ sets. */
 class ReportTest extends JmsTestBase {
@@ -107,6 +108,6 @@ class ReportTest extends JmsTestBase {
   }
 
   private MessageConsumer consumerWith(String options, Queue source) throws JMSException {
-    return session.createConsumer(session.createQueue(source.getQueueName() + "?get=" + options));
+    return session.createConsumer(session.createQueue(Provider.spell(Provider.unspell(source.getQueueName()) + "?get=" + options)));
   }
 }

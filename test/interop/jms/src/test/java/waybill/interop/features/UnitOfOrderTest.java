@@ -21,6 +21,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import waybill.interop.Inbox;
+import waybill.interop.NotForOpenMq;
 import waybill.interop.Provider;
 
 class UnitOfOrderTest extends FeatureTestBase {
@@ -56,6 +57,7 @@ class UnitOfOrderTest extends FeatureTestBase {
 
   @ParameterizedTest
   @ValueSource(strings = {UNIT, "JMSXGroupID"})
+  @NotForOpenMq("Its consumer always prefetches, and so takes the second unit too")
   void aHeldUnitBlocksOnlyItselfAndMovesOnWhenItsConsumerLeaves(String property) throws JMSException {
     putWith(property, "a", queue, "a1", "a2");
     putWith(property, "b", queue, "b1", "b2");
@@ -121,12 +123,14 @@ class UnitOfOrderTest extends FeatureTestBase {
   }
 
   @Test
+  @NotForOpenMq("It names no host, by which this profile is chosen")
   void aProfileGivesItsUnitToMessagesThatHaveNone() throws JMSException {
     assertEquals("ledger", unitGivenTo(autoSession(connect(Provider.factoryWithProfile("named-unit")))));
     assertNull(unitGivenTo(session));
   }
 
   @Test
+  @NotForOpenMq("It names no host, by which this profile is chosen")
   void aProfileCanGiveEachSessionAUnitOfItsOwn() throws JMSException {
     Connection sender = connect(Provider.factoryWithProfile("session-units"));
     Session one = autoSession(sender);

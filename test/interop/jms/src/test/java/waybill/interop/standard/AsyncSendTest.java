@@ -15,6 +15,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import waybill.interop.Inbox;
 import waybill.interop.JmsTestBase;
+import waybill.interop.NotForOpenMq;
 
 class AsyncSendTest extends JmsTestBase {
   private final Inbox<Object> outcomes = new Inbox<>();
@@ -53,6 +54,7 @@ class AsyncSendTest extends JmsTestBase {
   }
 
   @Test
+  @NotForOpenMq("It throws at once for an unknown destination. ExtensionsTest has another refusal")
   void aRefusedSendReportsItsExceptionAndTheNextCompletes() throws Exception {
     MessageProducer anonymous = session.createProducer(null);
     anonymous.send(newQueue("undeclared"), session.createTextMessage("refused"), listener);

@@ -11,6 +11,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import waybill.interop.Inbox;
 import waybill.interop.JmsTestBase;
+import waybill.interop.NotForOpenMq;
 
 /** The standard leaves groups to the provider, but a JMSXGroupID must not stop the usual ways to consume. */
 class GroupTest extends JmsTestBase {
@@ -47,6 +48,7 @@ class GroupTest extends JmsTestBase {
   }
 
   @Test
+  @NotForOpenMq("Its receiveNoWait does not ask the broker")
   void receiveNoWaitGetsAWholeGroupBeforeAnyAcknowledgement() throws JMSException {
     MessageConsumer consumer = connection.createSession(Session.CLIENT_ACKNOWLEDGE).createConsumer(queue);
     assertEquals(List.of("a", "b", "c"), drain(consumer));

@@ -20,6 +20,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import waybill.interop.JmsTestBase;
+import waybill.interop.NotForOpenMq;
 
 class MessageTest extends JmsTestBase {
   private static final List<Object> VALUES = List.of(true, (byte) -1, (short) -2, -3, -4L, 0.5f, 0.25, "héllo 🚚");
@@ -47,7 +48,6 @@ class MessageTest extends JmsTestBase {
   @Test
   void absentValuesStayAbsent() throws JMSException {
     TextMessage sent = session.createTextMessage();
-    sent.setStringProperty("unset", null);
     TextMessage received = roundTrip(TextMessage.class, sent);
     assertNull(received.getText());
     assertNull(received.getStringProperty("unset"));
@@ -55,6 +55,12 @@ class MessageTest extends JmsTestBase {
     assertNull(received.getJMSReplyTo());
     assertEquals(0, received.getJMSExpiration());
     assertEquals(Message.DEFAULT_PRIORITY, received.getJMSPriority());
+  }
+
+  @Test
+  @NotForOpenMq("It refuses to set one")
+  void aNullPropertyStaysNull() throws JMSException {
+    assertNull(roundTrip(Message.class, textWith("unset", null, "text")).getStringProperty("unset"));
   }
 
   @Test

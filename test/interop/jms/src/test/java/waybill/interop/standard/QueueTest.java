@@ -17,11 +17,13 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import waybill.interop.Inbox;
 import waybill.interop.JmsTestBase;
+import waybill.interop.NotForOpenMq;
 import waybill.interop.Provider;
 
 class QueueTest extends JmsTestBase {
   @ParameterizedTest
   @ValueSource(ints = {0, 1, 1000})
+  @NotForOpenMq("Its receiveNoWait does not ask the broker")
   void receiveNoWaitFindsEveryWaitingMessageAndThenNone(int prefetch) throws JMSException {
     MessageConsumer consumer = autoSession(connect(Provider.factoryWithPrefetch(prefetch))).createConsumer(queue);
     assertNull(consumer.receiveNoWait());

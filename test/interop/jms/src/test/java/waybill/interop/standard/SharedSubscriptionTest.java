@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import jakarta.jms.Connection;
 import jakarta.jms.JMSException;
+import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
 import java.util.List;
@@ -28,21 +29,26 @@ class SharedSubscriptionTest extends JmsTestBase {
     put(topic, "a", "b", "c");
     assertEquals("a", textOf(next(one)));
     assertEquals("b", textOf(next(other)));
+    other.close();
     assertReceives(one, "c");
-    assertReceives(other);
   }
 
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void whatALeavingConsumerHeldGoesToTheOneThatStays(boolean durable) throws JMSException {
-    MessageConsumer staying = join(sessionWithoutPrefetch(Session.AUTO_ACKNOWLEDGE), durable);
+    MessageConsumer staying;
     try (Session leaving = connection.createSession(Session.CLIENT_ACKNOWLEDGE)) {
       MessageConsumer consumer = join(leaving, durable);
       put(topic, "seen", "only prefetched");
       next(consumer);
+      staying = join(sessionWithoutPrefetch(Session.AUTO_ACKNOWLEDGE), durable);
     }
-    assertDelivery("seen", 2, next(staying));
-    assertDelivery("only prefetched", 1, next(staying));
+    Message first = next(staying);
+    Message second = next(staying);
+    // A client may give back what it has only prefetched before it gives back the rest.
+    boolean isInOrder = textOf(first).equals("seen");
+    assertDelivery("seen", 2, isInOrder ? first : second);
+    assertDelivery("only prefetched", 1, isInOrder ? second : first);
   }
 
   @Test

@@ -10,11 +10,13 @@ import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageProducer;
+import jakarta.jms.Queue;
 import jakarta.jms.QueueConnection;
 import jakarta.jms.QueueRequestor;
 import jakarta.jms.QueueSession;
 import jakarta.jms.Session;
 import jakarta.jms.TemporaryQueue;
+import jakarta.jms.Topic;
 import jakarta.jms.TopicConnection;
 import jakarta.jms.TopicRequestor;
 import jakarta.jms.TopicSession;
@@ -25,6 +27,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import waybill.interop.Inbox;
 import waybill.interop.JmsTestBase;
+import waybill.interop.Provider;
 
 class TemporaryDestinationTest extends JmsTestBase {
   @ParameterizedTest
@@ -39,13 +42,16 @@ class TemporaryDestinationTest extends JmsTestBase {
     Message reply = next(consumer);
     assertEquals("re: ping", textOf(reply));
     assertEquals(request.getJMSMessageID(), reply.getJMSCorrelationID());
-    assertEquals(replies, reply.getJMSDestination());
+    assertEquals(replies.getClass(), reply.getJMSDestination().getClass());
+    assertEquals(nameOf(replies), nameOf(reply.getJMSDestination()));
   }
 
   @Test
   void aQueueRequestorGetsTheReplyToEachRequest() throws JMSException {
     serve(queue);
-    QueueSession requesting = ((QueueConnection) connection).createQueueSession(false, Session.AUTO_ACKNOWLEDGE);
+    QueueConnection own = closeLater(Provider.queueFactory().createQueueConnection());
+    own.start();
+    QueueSession requesting = own.createQueueSession(false, Session.AUTO_ACKNOWLEDGE);
     QueueRequestor requestor = new QueueRequestor(requesting, queue);
     for (String text : numbered(3)) {
       assertEquals("re: " + text, textOf(requestor.request(requesting.createTextMessage(text))));
@@ -56,7 +62,9 @@ class TemporaryDestinationTest extends JmsTestBase {
   @Test
   void aTopicRequestorGetsItsReply() throws JMSException {
     serve(topic);
-    TopicSession requesting = ((TopicConnection) connection).createTopicSession(false, Session.AUTO_ACKNOWLEDGE);
+    TopicConnection own = closeLater(Provider.topicFactory().createTopicConnection());
+    own.start();
+    TopicSession requesting = own.createTopicSession(false, Session.AUTO_ACKNOWLEDGE);
     TopicRequestor requestor = new TopicRequestor(requesting, topic);
     assertEquals("re: ping", textOf(requestor.request(requesting.createTextMessage("ping"))));
     requestor.close();
@@ -109,6 +117,10 @@ class TemporaryDestinationTest extends JmsTestBase {
     for (Destination replyTo : ended) {
       assertThrows(InvalidDestinationException.class, () -> anonymous.send(replyTo, session.createMessage()));
     }
+  }
+
+  private static String nameOf(Destination destination) throws JMSException {
+    return destination instanceof Queue named ? named.getQueueName() : ((Topic) destination).getTopicName();
   }
 
   /** A copy that has crossed the broker, so that the client cannot know by itself when the original has gone. */

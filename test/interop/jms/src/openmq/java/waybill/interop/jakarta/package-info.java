@@ -1,0 +1,2 @@
+/** Open MQ's client beside libraries that have no javax.jms form. */
+package waybill.interop.jakarta;

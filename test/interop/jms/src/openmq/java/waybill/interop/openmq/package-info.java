@@ -1,0 +1,2 @@
+/** What only Open MQ's client can do, in both its versions. */
+package waybill.interop.openmq;
