@@ -160,7 +160,7 @@ test("chosen dead messages can be bridged to an error queue, and one that does n
     { name: "errors", maxMessageSize: 1024 },
   ];
   const { sites, a } = await bridged(DMQ, "errors", { selector }, { a: { destinations } });
-  await a.send("q", ...["x".repeat(2000), "a"].map((body) => message(body, { header: { ttl: 1 } })));
+  await a.send("q", ...["x".repeat(2000), "a"].map((body) => message(body, { ttl: 1 })));
   await sites.run(2500);
   expect([await textOf(a, "errors"), depth(a, DMQ), (await status(a)).undeliverable]).toEqual(["a", 1, 1]);
 });
