@@ -10,7 +10,7 @@ import { Dialogs } from "./parts/dialog.tsx";
 import { clockText } from "./parts/figures.tsx";
 import { Notices } from "./parts/notices.tsx";
 import { Card, Page } from "./parts/page.tsx";
-import { SECTIONS } from "./sections.tsx";
+import { offered, SECTIONS } from "./sections.tsx";
 import { Sidebar } from "./sidebar.tsx";
 import { act } from "./state/actions.ts";
 import { hasCode, token, unreachableSince } from "./state/api.ts";
@@ -57,7 +57,7 @@ function Console() {
 function Warnings() {
   const refusal = useWatchOnBroker();
   const since = useCell(unreachableSince);
-  const { state = "running", pressure = "green" } = useCell(totals) ?? {};
+  const { state = "running", pressure = "green", missing } = useCell(totals) ?? {};
   if (since !== undefined) {
     return (
       <div class="warnings unreachable">
@@ -75,6 +75,18 @@ function Warnings() {
         <Callout tone="warn" action={<Button onClick={() => act("broker.resume", {})}>Resume the broker</Button>}>
           <b>The broker is {state}.</b>{" "}
           {state === "paused" ? "Clients can neither connect, send nor receive." : "It refuses new connections."}
+        </Callout>
+      )}
+      {missing !== undefined && (
+        <Callout
+          tone="bad"
+          action={
+            <a class="button" href={linkTo(["cluster"])}>
+              See the cluster
+            </a>
+          }
+        >
+          <b>There is no answer from {missing.join(" or ")}.</b> Lists and totals lack that part of the cluster.
         </Callout>
       )}
       {pressure !== "green" && (
@@ -126,5 +138,5 @@ function onShortcut(event: KeyboardEvent): void {
   event.preventDefault();
   const filter = isFilter && document.querySelector<HTMLElement>("main input[type=search]");
   if (filter) filter.focus();
-  else openJump(SECTIONS);
+  else openJump(offered(SECTIONS, totals.value));
 }

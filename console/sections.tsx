@@ -11,6 +11,7 @@ import {
   Layers,
   type LucideIcon,
   MailX,
+  Network,
   Radio,
   Route,
   Rss,
@@ -22,6 +23,7 @@ import {
 import type { VNode } from "preact";
 import { Audit } from "./pages/audit.tsx";
 import { Bridge, Bridges } from "./pages/bridges.tsx";
+import { Cluster } from "./pages/cluster.tsx";
 import { Connection, Connections } from "./pages/connections.tsx";
 import { Consumers } from "./pages/consumers.tsx";
 import { DeadLetters } from "./pages/dead-letters.tsx";
@@ -44,6 +46,7 @@ export interface Section {
   readonly title: string;
   readonly path: string;
   readonly icon: LucideIcon;
+  readonly isForCluster?: true;
   readonly count?: keyof Totals &
     ("queues" | "topics" | "subscriptions" | "deadMessages" | "connections" | "transactions");
   /** `item` and `tab` are the segments of the address after `path`. */
@@ -95,6 +98,7 @@ export const GROUPS: Record<string, readonly Section[]> = {
     },
   ],
   Broker: [
+    { title: "Cluster", path: "cluster", icon: Network, isForCluster: true, page: () => <Cluster /> },
     { title: "Services", path: "services", icon: Server, page: () => <Services /> },
     { title: "Users", path: "users", icon: UsersIcon, page: () => <Users /> },
     { title: "Objects", path: "objects", icon: BookMarked, page: () => <Objects /> },
@@ -104,3 +108,7 @@ export const GROUPS: Record<string, readonly Section[]> = {
 };
 
 export const SECTIONS = Object.values(GROUPS).flat();
+
+export function offered(sections: readonly Section[], broker: Totals | undefined): Section[] {
+  return sections.filter(({ isForCluster }) => !isForCluster || broker?.node !== undefined);
+}

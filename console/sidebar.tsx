@@ -4,7 +4,7 @@ import { LogOut, Moon, Search, Sun } from "lucide-preact";
 import { openJump } from "./dialogs/jump.tsx";
 import { Button } from "./parts/basics.tsx";
 import { shortText } from "./parts/figures.tsx";
-import { GROUPS, SECTIONS } from "./sections.tsx";
+import { GROUPS, offered, SECTIONS } from "./sections.tsx";
 import { unreachableSince } from "./state/api.ts";
 import { totals } from "./state/broker.ts";
 import { useCell } from "./state/cell.ts";
@@ -29,13 +29,18 @@ export function Sidebar({ current }: { current: string }) {
           </small>
         </div>
       </div>
-      <button type="button" class="jump" aria-keyshortcuts="Control+K Meta+K" onClick={() => openJump(SECTIONS)}>
+      <button
+        type="button"
+        class="jump"
+        aria-keyshortcuts="Control+K Meta+K"
+        onClick={() => openJump(offered(SECTIONS, broker))}
+      >
         <Search aria-hidden /> Go to… <kbd>{navigator.userAgent.includes("Mac") ? "⌘ K" : "Ctrl K"}</kbd>
       </button>
       <nav aria-label="Pages">
         {Object.entries(GROUPS).map(([group, sections]) => [
           group && <p key={group}>{group}</p>,
-          sections.map(({ title, path, icon: Icon, count }) => (
+          offered(sections, broker).map(({ title, path, icon: Icon, count }) => (
             <a key={path} href={linkTo([path])} aria-current={path === current ? "page" : undefined}>
               <Icon aria-hidden />
               {title}{" "}

@@ -9,6 +9,20 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer, or is still recovering. Ask /readyz, and read its log."
 
+      - alert: WaybillDatabaseAway
+        expr: waybill_store_available == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach PostgreSQL, and confirms nothing. Read its log."
+
+      - alert: WaybillShardDown
+        expr: max by (shard) (waybill_cluster_shard_up) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "No node serves the shard {{ $labels.shard }}. Run waybill cluster status."
+
       - alert: WaybillStopsSenders
         expr: waybill_pressure == 3
         for: 1m

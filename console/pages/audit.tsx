@@ -16,7 +16,7 @@ const EVERY_MS = 10_000;
 const COLUMNS: Column<ItemOf<"audit.list">>[] = [
   { title: "Time", cell: (row) => <Moment at={row.time} /> },
   { title: "User", cell: (row) => row.user },
-  { title: "From", cell: (row) => row.peer },
+  { title: "From", cell: ({ peer, node }) => (node === undefined ? peer : `${peer}, to ${node}`) },
   {
     title: "Operation",
     cell: ({ operation, input }) => (

@@ -9,15 +9,17 @@ import { Card, Page } from "../parts/page.tsx";
 import { type Column, Listing } from "../parts/table.tsx";
 import { act } from "../state/actions.ts";
 import type { ItemOf } from "../state/api.ts";
+import { isCluster } from "../state/broker.ts";
 import { go, linkTo, linkWith, useLocation } from "../state/location.ts";
 import { useList, useQuery } from "../state/query.ts";
 import { ConsumerList } from "./consumers.tsx";
 
-const COLUMNS: Column<ItemOf<"connection.list">>[] = [
+const columns = (): (Column<ItemOf<"connection.list">> | false)[] => [
   { title: "Id", cell: ({ id }) => <ConnectionLink id={id} /> },
   { title: "Client id", kind: "wide", cell: (row) => row.clientId },
   { title: "User", cell: (row) => row.user },
   { title: "Address", cell: (row) => row.peer },
+  isCluster() && { title: "Node", cell: (row) => row.node },
   { title: "Service", cell: (row) => row.service },
   { title: "Open for", kind: "number", cell: (row) => <Age since={row.since} /> },
   { title: "Consumers", kind: "number", cell: (row) => <Count of={row.consumers} /> },
@@ -46,7 +48,7 @@ export function Connections() {
         <Listing
           label="Connections"
           list={useList("connection.list", { search, service })}
-          columns={COLUMNS}
+          columns={columns()}
           keyOf={({ id }) => id}
           isFiltered={search ?? service}
           empty={
@@ -84,6 +86,7 @@ export function Connection({ id }: { id: number }) {
                 "Client id": data.clientId,
                 User: data.user,
                 Address: data.peer,
+                Node: data.node,
                 Service: data.service,
                 "Logged in": <Moment at={data.since} />,
               }}

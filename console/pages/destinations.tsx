@@ -9,6 +9,7 @@ import { Filter, Toggle } from "../parts/filters.tsx";
 import { Card, Page } from "../parts/page.tsx";
 import { type Column, Listing } from "../parts/table.tsx";
 import type { InputOf, ItemOf } from "../state/api.ts";
+import { isCluster } from "../state/broker.ts";
 import { useLocation } from "../state/location.ts";
 import { type DestinationKind, linkToPlace } from "../state/places.ts";
 import { useList } from "../state/query.ts";
@@ -57,7 +58,7 @@ export function Destinations({ kind }: { kind: DestinationKind }) {
   );
 }
 
-export function destinationColumns(kind: DestinationKind): Column<Row>[] {
+export function destinationColumns(kind: DestinationKind): (Column<Row> | false)[] {
   const cell = (row: Row) => (
     <span class="named">
       <a href={linkToPlace({ kind, name: row.name })} title={row.name}>
@@ -68,6 +69,7 @@ export function destinationColumns(kind: DestinationKind): Column<Row>[] {
   );
   return [
     { title: "Name", kind: "wide", sort: "name", cell },
+    isCluster() && { title: "Shards", cell: (row) => row.shards?.join(", ") },
     { title: "Messages", kind: "number", sort: "messages", cell: (row) => <Count of={row.messages} /> },
     { title: "Unsettled", kind: "number", cell: (row) => <Count of={row.unsettled} /> },
     { title: "Size", kind: "number", cell: (row) => <Count of={row.bytes} text={sizeText} /> },

@@ -44,7 +44,10 @@ export function Overview() {
     <Page
       title="Overview"
       badges={broker && <State is={broker.state} />}
-      about={broker && `Waybill ${broker.version}, up for ${ageText(broker.now - broker.startedAt)}`}
+      about={
+        broker &&
+        `Waybill ${broker.version}, ${broker.node === undefined ? "" : `the whole cluster. Node ${broker.node} is `}up for ${ageText(broker.now - broker.startedAt)}`
+      }
       actions={[
         <Choices label="Time shown" kind="segments" of={spans} />,
         <Button icon={Send} onClick={() => openSend()}>

@@ -9,6 +9,7 @@ import { Card, Page } from "../parts/page.tsx";
 import { type Column, Listing } from "../parts/table.tsx";
 import { act, change } from "../state/actions.ts";
 import type { ItemOf } from "../state/api.ts";
+import { isCluster } from "../state/broker.ts";
 import { linkTo } from "../state/location.ts";
 import { useList } from "../state/query.ts";
 
@@ -56,7 +57,9 @@ export function Services() {
           empty={null}
         />
       </Card>
-      <Card title="The whole broker">
+      <Card
+        title={isCluster() ? "The whole cluster, except that Restart and Stop are for this node" : "The whole broker"}
+      >
         {BROKER_CHANGES.map(({ name, label, effect }) => (
           <div key={name} class="offer">
             <Button

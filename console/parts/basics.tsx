@@ -67,6 +67,8 @@ const STATE_TONES: Record<string, Tone> = {
   ...{ held: "info", scheduled: "info", open: "info" },
   ...{ quiesced: "warn", paused: "warn", retrying: "warn", blocked: "warn", prepared: "warn" },
   ...{ "no-credit": "warn", full: "warn", resting: "warn", isolated: "warn" },
+  ...{ live: "good", serving: "good", moving: "info", opening: "info", joining: "info" },
+  ...{ draining: "warn", removing: "warn", "cut-off": "bad", down: "bad" },
   ...{ parked: "bad", overdue: "bad", failed: "bad", refused: "bad" },
 };
 

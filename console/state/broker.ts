@@ -14,6 +14,10 @@ export const totals = new Cell<Totals | undefined>(undefined);
 
 let clockOffsetMs = 0;
 
+export function isCluster(): boolean {
+  return totals.value?.node !== undefined;
+}
+
 /** Ages are by the broker's clock, since the browser's may be wrong. */
 export function brokerNow(): number {
   return Date.now() + clockOffsetMs;

@@ -4,6 +4,8 @@ import type { Registry } from "../cluster/database/registry.ts";
 import type { Front } from "../cluster/front/front.ts";
 import type { Peers, Reach } from "../cluster/link/reach.ts";
 import type { ClusterControl, ClusterView } from "../cluster/node/view.ts";
+import type { SharedAmendments } from "../cluster/shared/amendments.ts";
+import type { SharedFiles } from "../cluster/shared/files.ts";
 
 export interface ClusterParts {
   readonly view: ClusterView;
@@ -12,4 +14,7 @@ export interface ClusterParts {
   readonly reach: Reach;
   readonly peers: Peers;
   readonly front: Front;
+  readonly amendments: SharedAmendments;
+  /** A simulated node has none. */
+  readonly files?: SharedFiles | undefined;
 }

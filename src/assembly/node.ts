@@ -11,6 +11,8 @@ import { Control } from "../cluster/node/control.ts";
 import { Door, otherUrls } from "../cluster/node/door.ts";
 import { Node, type NodeOptions } from "../cluster/node/node.ts";
 import { VERSIONS, type Versions } from "../cluster/node/versions.ts";
+import { SharedAmendments } from "../cluster/shared/amendments.ts";
+import { SharedFiles } from "../cluster/shared/files.ts";
 import { Transits } from "../cluster/transactions/transits.ts";
 import type { Settings } from "../config/settings.ts";
 import { type BrokerCore, STOP_PATIENCE_MS } from "../core.ts";
@@ -90,11 +92,15 @@ export async function assembleNode(settings: Settings, world: NodeWorld): Promis
     return result as Result;
   };
 
+  const files =
+    world.directory === undefined ? undefined : new SharedFiles({ ...world, directory: world.directory, registry });
+  if (files !== undefined) parts.push(files);
   let secret: string;
   try {
     registry.start();
     await orFail(node.join());
     await orFail(new Promise<unknown>((resolve) => registry.catchUp(resolve)));
+    if (files !== undefined) await orFail(files.start());
     secret = await orFail(new Promise<string | Error>((resolve) => findSecret(registry, world.randomBytes, resolve)));
   } catch (error) {
     await halt();
@@ -104,10 +110,11 @@ export async function assembleNode(settings: Settings, world: NodeWorld): Promis
   const shared = { view: node, registry, clock, logger, uniqueName: uniqueNames(world) };
   const links = new Links({ ...shared, network, secret, randomBytes: world.randomBytes });
   const { peers, transactions } = links;
+  const amendments = new SharedAmendments(node, registry);
   const front = new Front({ ...shared, reach: links, peers, transactions, settings });
   const transits = new Transits({ view: node, front });
   const door = new Door({ view: node, clock, logger, clients: services, shard: front });
-  parts.push(links, front, transits, door, services);
+  parts.push(links, amendments, front, transits, door, services);
 
   async function begin(opened: typeof urls): Promise<void> {
     urls = opened;
@@ -143,7 +150,16 @@ export async function assembleNode(settings: Settings, world: NodeWorld): Promis
   return {
     store: own.router.store,
     router: own.router,
-    cluster: { view: node, control: new Control(node.membership, clock), registry, reach: links, peers, front },
+    cluster: {
+      view: node,
+      control: new Control(node.membership, clock),
+      registry,
+      reach: links,
+      peers,
+      front,
+      amendments,
+      files,
+    },
     adminPorts: services.adminPorts,
     listening: services.listening,
     serve: (...request) => services.serve(provider, ...request),

@@ -1,8 +1,11 @@
 // Works out where the admin service of the broker that a command means is, and how to log in to it.
 
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
+import { AGREED_FILE } from "../cluster/shared/names.ts";
 import { readCertificates } from "../security/named-files.ts";
 import { addCommonOptions, type CommonOptions, dataDirectoryOf, notEmpty } from "./common-options.ts";
 import { findLocalBroker } from "./find-broker.ts";
@@ -53,6 +56,11 @@ export async function findAdmin(options: CommonOptions): Promise<AdminAddress> {
   }
   const remedy = "Its log says why; give it a free services.admin.port, or name another service with --url.";
   throw new WaybillError("CONNECTION_FAILED", `The broker in ${quote(directory)} runs no admin service. ${remedy}`);
+}
+
+/** The node of a cluster that runs in this directory. A change made through it is on every node when it is reported. */
+export async function runningNode(directory: string): Promise<AdminAddress | undefined> {
+  return existsSync(join(directory, AGREED_FILE)) ? findAdmin({ data: directory }).catch(() => undefined) : undefined;
 }
 
 function parseAdminUrl(text: string): Omit<AdminAddress, "ca"> {

@@ -14,6 +14,7 @@ import { type Manage, operations } from "../management/table/index.ts";
 import { readCertificates } from "../security/named-files.ts";
 import { JOURNAL } from "../store/data-directory.ts";
 import { type CommonOptions, dataDirectoryOf } from "./common-options.ts";
+import { runningNode } from "./find-admin.ts";
 import { readNamedFile } from "./input.ts";
 import { auditLocally } from "./local-audit.ts";
 
@@ -38,11 +39,13 @@ export async function manageHere(options: PlaceOptions): Promise<Manage> {
     const handle = async () => (handlers as Record<string, (input: object) => unknown>)[name]!(input);
     const { effect } = operations[name];
     if (effect === "read") return handle() as never;
+    const owner = brokerThatOwns(place, options);
+    const node = owner === undefined ? undefined : await runningNode(owner);
+    if (node !== undefined) return (await import("./admin-client.ts")).manageAt(node)(name, given);
     const plan = effect === "destroy" ? ((await handle()) as Plan<Done>) : undefined;
     if (plan && !input.confirm) throw new WaybillError("CONFIRMATION_NEEDED", await plan.warning());
     const audit = async (outcome: "done" | "failed", result: string) => {
-      const directory = brokerThatOwns(place, options);
-      if (directory !== undefined) await auditLocally(directory, name, input, outcome, result);
+      if (owner !== undefined) await auditLocally(owner, name, input, outcome, result);
     };
     try {
       const output = (await (plan?.run() ?? handle())) as Done;

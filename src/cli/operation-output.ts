@@ -17,6 +17,7 @@ export interface Page {
   readonly items: Item[];
   readonly total?: number;
   readonly next?: string;
+  readonly missing?: string[];
 }
 
 const HEADINGS: Readonly<Record<string, string>> = {
@@ -26,13 +27,17 @@ const HEADINGS: Readonly<Record<string, string>> = {
   nextRetryAt: "next retry",
   holdingSince: "holding",
 };
+const SHARD_COLUMNS = ["shard", "state", "node", "preferred", "log", "messages", "inPerSecond", "outPerSecond"];
 const WIDEST_CELL = 60;
 /** These are shown whole, since the next command is given them. */
 const NEVER_CUT = ["id", "name", "unit", "ref", "result", "description"];
 
 export async function showAnswer(name: OperationName, output: object, options: CommonOptions) {
   await answer(options, output, options.json ? [] : linesOf(name, output as Item, options));
-  const { items, total, next } = output as Partial<Page>;
+  const { items, total, next, missing } = output as Partial<Page>;
+  if (missing?.length && items !== undefined) {
+    process.stderr.write(`This lacks what ${printable(missing.join(" and "))} would add. See \`cluster status\`.\n`);
+  }
   if (options.json || items === undefined) return;
   if (items.length === 0) process.stderr.write("There are none.\n");
   if (next === undefined) return;
@@ -42,8 +47,16 @@ export async function showAnswer(name: OperationName, output: object, options: C
 
 export function rowsOf(name: OperationName, items: readonly Item[], hidesEmpty = true): string[] {
   const fields = schemaOf(name, "output").properties!.items!.items!.properties!;
-  const isUsed = (key: string) => !hidesEmpty || items.some((item) => String(item[key] ?? "") !== "");
-  const keys = (operations[name].columns ?? Object.keys(fields)).filter(isUsed);
+  return tableOf(fields, operations[name].columns ?? Object.keys(fields), items, hidesEmpty);
+}
+
+function tableOf(
+  fields: Readonly<Record<string, Field>>,
+  columns: readonly string[],
+  items: readonly Item[],
+  hidesEmpty = true,
+): string[] {
+  const keys = columns.filter((key) => !hidesEmpty || items.some((item) => String(item[key] ?? "") !== ""));
   const cell = (key: string, item: Item): string => {
     const text = printable(textOf(key, fields[key], item[key], true));
     return text.length > WIDEST_CELL && !NEVER_CUT.includes(key) ? `${text.slice(0, WIDEST_CELL - 1)}…` : text;
@@ -54,6 +67,7 @@ export function rowsOf(name: OperationName, items: readonly Item[], hidesEmpty =
 
 function linesOf(name: OperationName, output: Item, options: CommonOptions): string[] {
   if (name === "why") return findingsOf(output as OutputOf<"why">, options);
+  if (name === "cluster.status") return statusOf(output as OutputOf<"cluster.status">);
   if (name === "trace") return pathOf(output as OutputOf<"trace">);
   if (operations[name].effect !== "read") return [String(output.done)];
   const { items } = output as Partial<Page>;
@@ -97,8 +111,24 @@ function findingsOf({ summary, findings }: OutputOf<"why">, { data, url }: Commo
   return [summary, ...lines];
 }
 
+function statusOf({ summary, nodes, shards, warnings }: OutputOf<"cluster.status">): string[] {
+  const fieldsOf = (key: string) => schemaOf("cluster.status", "output").properties![key]!.items!.properties!;
+  return [
+    summary,
+    "",
+    ...tableOf(fieldsOf("nodes"), ["node", "state", "shards", "connections", "release", "url"], nodes),
+    "",
+    ...tableOf(fieldsOf("shards"), SHARD_COLUMNS, shards),
+    ...(warnings.length > 0 ? ["", ...warnings.map((warning) => `! ${warning}`)] : []),
+  ];
+}
+
 function pathOf({ summary, events }: OutputOf<"trace">): string[] {
-  const rows = events.map(({ time, queue = "", text }) => [new Date(time).toISOString(), printable(queue), text]);
+  const rows = events.map(({ time, queue = "", shard, text }) => [
+    new Date(time).toISOString(),
+    printable(shard === undefined ? queue : `${queue}@${shard}`),
+    text,
+  ]);
   return [...table(rows), ...(rows.length > 0 ? [""] : []), summary];
 }
 

@@ -66,7 +66,7 @@ export function defineOperation(command: Command, name: OperationName, channel =
     const options = command.opts<Options>();
     const given = { ...options, ...Object.fromEntries(positional.map((key, i) => [key, command.processedArgs[i]])) };
     const input = Object.fromEntries(Object.entries(fields).map(([key, field]) => [key, valueFor(field, given[key])]));
-    if (options.passwordStdin) input.password = await readNewPassword({ passwordStdin: true });
+    if (options.passwordStdin && "password" in fields) input.password = await readNewPassword({ passwordStdin: true });
     const manage = await channel.reach(options);
     const run: Run = (asked) => manage(name, asked as never);
     const output = await (columns

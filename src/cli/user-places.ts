@@ -15,7 +15,7 @@ import {
 import { readUsers, type User } from "../security/users-file.ts";
 import { manageAt } from "./admin-client.ts";
 import { type CommonOptions, dataDirectoryOf } from "./common-options.ts";
-import { type AdminAddress, adminUrlOf, findAdmin } from "./find-admin.ts";
+import { type AdminAddress, adminUrlOf, findAdmin, runningNode } from "./find-admin.ts";
 import { auditLocally } from "./local-audit.ts";
 
 export interface UserPlace {
@@ -29,7 +29,12 @@ export interface UserPlace {
 }
 
 export async function userPlaceOf(options: CommonOptions): Promise<UserPlace> {
-  return adminUrlOf(options) === undefined ? inDirectory(dataDirectoryOf(options)) : at(await findAdmin(options));
+  if (adminUrlOf(options) !== undefined) return at(await findAdmin(options));
+  const directory = dataDirectoryOf(options);
+  const node = await runningNode(directory);
+  return node === undefined
+    ? inDirectory(directory)
+    : { ...at(node), label: "the cluster", check: inDirectory(directory).check };
 }
 
 function inDirectory(directory: string): UserPlace {

@@ -1,6 +1,7 @@
 // Changes the settings of a running broker, and checks the settings that an operator gives a destination.
 // The broker's parts keep the sections that they were given and read them at each use, so a change is made in place.
 
+import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { WaybillError } from "../base/errors.ts";
@@ -20,6 +21,8 @@ type Section = Record<string, unknown>;
 const LIVE = /^(autoCreate|limits|delivery|deadMessages|duplicates|log)\.|^transactions\.(timeout|max)/;
 /** Where the broker writes is for whoever may edit its files to say. */
 const ONLY_BY_FILE = /^log\.\w+\.(path|address)$/;
+const SAME_ON_EVERY_NODE =
+  /^(destinations|profiles|remotes|bridges|accessFile|ldap\.urls)$|^(autoCreate|limits|delivery|duplicates|transactions)\./;
 const ORIGIN = "Settings";
 
 const allKeys = knownKeys.filter(({ facts }) => facts);
@@ -87,6 +90,15 @@ export class LiveSettings implements SettingsDesk {
       "NOT_SUPPORTED",
       "This broker runs inside a program, which gave it its settings. Restart that.",
     );
+  }
+
+  fingerprints(): Record<string, string> {
+    const hashOf = (value: unknown) =>
+      createHash("sha256")
+        .update(JSON.stringify([value]))
+        .digest("base64");
+    const shared = allKeys.filter(({ key }) => SAME_ON_EVERY_NODE.test(key));
+    return Object.fromEntries(shared.map(({ key }) => [key, hashOf(valueAt(this.#settings, key))]));
   }
 
   policies(): Policies {

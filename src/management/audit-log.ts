@@ -33,12 +33,18 @@ export class AuditLog {
   }
 
   /** Resolves once it is on the disk. */
-  append({ time, ...entry }: Entry): Promise<void> {
+  append({ time, ...entry }: Omit<Entry, "node">): Promise<void> {
     const bounded = Object.entries(entry).map(([key, value]) => [key, value.slice(0, LONGEST_FIELD)]);
     const line = printable(JSON.stringify({ time: new Date(time), ...Object.fromEntries(bounded) }));
     const written = this.#writing.then(() => this.#medium.append(`${line}\n`));
     this.#writing = written.catch(() => {});
     return written;
+  }
+
+  /** What `after` takes for the entries that there are now. */
+  async end(): Promise<string> {
+    const { start, bytes } = await this.#medium.readBefore(Number.POSITIVE_INFINITY);
+    return String(start + bytes.length);
   }
 
   async list({ limit, after, search = "" }: { limit: number; after?: string; search?: string }): Promise<Page> {

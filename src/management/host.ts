@@ -3,8 +3,11 @@
 import type { z } from "zod";
 import type { Task } from "../base/clock.ts";
 import type { Registry } from "../cluster/database/registry.ts";
-import type { Members } from "../cluster/distributed/members.ts";
+import type { Front } from "../cluster/front/front.ts";
+import type { Peers } from "../cluster/link/reach.ts";
 import type { ClusterControl, ClusterView } from "../cluster/node/view.ts";
+import type { SharedAmendments } from "../cluster/shared/amendments.ts";
+import type { SharedFiles } from "../cluster/shared/files.ts";
 import type { BridgeDefinition } from "../forwarding/bridges/definition.ts";
 import type { RemoteSettings } from "../forwarding/remote.ts";
 import type { Policies, Policy, PolicyChanges } from "../router/policy.ts";
@@ -41,6 +44,8 @@ export interface SettingsDesk {
   /** Returns each as `key=value`. */
   set(values: SettingValues, unset: readonly string[]): string[];
   reload(): Promise<Reloaded>;
+  /** A hash of each setting that the nodes of a cluster should agree on. */
+  fingerprints(): Record<string, string>;
   /** For the settings as they are now. */
   policies(): Policies;
   changeDestination(
@@ -74,7 +79,11 @@ export interface ManagedService {
 }
 
 export interface ManagedCluster {
-  readonly front?: { readonly members: Members };
+  readonly front: Front;
+  readonly peers: Peers;
+  readonly amendments: SharedAmendments;
+  /** A simulated node has none. */
+  readonly files?: Pick<SharedFiles, "sync" | "edit"> | undefined;
   readonly view: ClusterView;
   readonly control: ClusterControl;
   readonly registry: Registry;

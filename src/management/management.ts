@@ -5,6 +5,9 @@ import { messageOf, WaybillError } from "../base/errors.ts";
 import { openDirectory } from "../directory/index.ts";
 import { objectsFileIn } from "../directory/place.ts";
 import { type AuditLog, auditedInput, openAuditLog } from "./audit-log.ts";
+import { acrossCluster } from "./cluster/across.ts";
+import { Dispatch } from "./cluster/dispatch.ts";
+import { clusterRefusals } from "./cluster/operations.ts";
 import { bridgeHandlers } from "./handlers/bridges.ts";
 import { brokerHandlers } from "./handlers/broker.ts";
 import { clientHandlers } from "./handlers/clients.ts";
@@ -32,6 +35,8 @@ const NOBODY: Caller = { user: "", peer: "" };
 export class Management {
   readonly host: Host;
   readonly history: TotalsHistory;
+  /** In a cluster. */
+  readonly dispatch: Dispatch | undefined;
   readonly #audit: AuditLog;
   readonly #handlers: Handlers;
 
@@ -39,7 +44,8 @@ export class Management {
     this.host = host;
     this.#audit = openAuditLog(host.directory);
     this.history = new TotalsHistory(() => this.as(NOBODY)("broker.show", {}));
-    this.#handlers = {
+    const handlers: Handlers = {
+      ...clusterRefusals,
       ...brokerHandlers,
       ...destinationHandlers,
       ...memberHandlers,
@@ -61,6 +67,8 @@ export class Management {
       "broker.history": () => ({ samples: this.history.samples() }),
       "audit.list": (input) => this.#audit.list(input),
     };
+    this.dispatch = host.cluster && new Dispatch(host, host.cluster, handlers, this.#audit);
+    this.#handlers = this.dispatch === undefined ? handlers : acrossCluster(this.dispatch, handlers);
   }
 
   as(caller: Caller): Manage {

@@ -28,11 +28,12 @@ export function findDestination({ catalogue }: Router, text: string, kind?: Dest
   const address = addressFrom(text, kind, true);
   const found = catalogue.find(address) ?? catalogue.findPattern(address.name);
   if (found !== undefined) return found;
-  const remedy = `See the names with \`waybill ${address.kind ?? "queue"} list\`.`;
-  throw new WaybillError(
-    "NOT_FOUND",
-    `There is no ${address.kind ?? "queue or topic"} ${quote(address.name)}. ${remedy}`,
-  );
+  throw noSuchDestination(address);
+}
+
+export function noSuchDestination({ kind, name }: Address): WaybillError {
+  const remedy = `See the names with \`waybill ${kind ?? "queue"} list\`.`;
+  return new WaybillError("NOT_FOUND", `There is no ${kind ?? "queue or topic"} ${quote(name)}. ${remedy}`);
 }
 
 /** A subscription's key is JSON: for a named one an object, and for one that is only shared an array. */
@@ -90,13 +91,18 @@ export function titleOf({ table, address }: Queue): string {
   return place.startsWith(SUBSCRIPTION) ? `${place} of ${quote(address)}` : quote(place);
 }
 
+/** In a cluster, an id that a shard has given names that shard too. */
+export function onShard(id: string, { shard }: { readonly shard: string | undefined }): string {
+  return shard === undefined ? id : `${id}@${shard}`;
+}
+
 export function refOf(router: Router, { table }: Queue, sequence: number): string {
   if (!marks.has(table)) marks.set(table, router.uniqueName().slice(0, MARK_LENGTH));
-  return `${marks.get(table)}-${sequence}`;
+  return onShard(`${marks.get(table)}-${sequence}`, router);
 }
 
 export function sequenceOf(queue: Queue, ref: string): number {
-  const [, mark, sequence] = /^([\da-f]+)-(\d{1,15})$/.exec(ref.trim().toLowerCase()) ?? [];
+  const [, mark, sequence] = /^([\da-f]+)-(\d{1,15})(?:@.+)?$/.exec(ref.trim().toLowerCase()) ?? [];
   if (mark !== undefined && mark === marks.get(queue.table)) return Number(sequence);
   const problem = `${quote(ref)} is no ref of a message in ${titleOf(queue)}, or is from before a restart.`;
   throw new WaybillError("NOT_FOUND", `${problem} List the messages again.`);

@@ -50,8 +50,14 @@ export interface ClientHost extends ProducerHost {
   onClientClosed(client: Client): void;
 }
 
+export function titleOfConnection(id: number, { user, peer }: ClientDetails): string {
+  return `connection ${id} (user ${quote(user.name)}${peer === undefined ? "" : ` at ${peer}`})`;
+}
+
 export class Client implements ShardClient, Party {
   readonly number: number;
+  readonly id: number;
+  readonly shard: string | undefined;
   readonly details: ClientDetails;
   readonly since: number;
   readonly consumers = new Set<Consumer>();
@@ -64,13 +70,14 @@ export class Client implements ShardClient, Party {
     this.#host = host;
     this.details = details;
     this.number = number;
+    this.id = details.connection ?? number;
+    this.shard = host.shard;
     this.since = host.clock.now();
   }
 
   /** For people. */
   get title(): string {
-    const { user, peer } = this.details;
-    return `connection ${this.number} (user ${quote(user.name)}${peer === undefined ? "" : ` at ${peer}`})`;
+    return titleOfConnection(this.id, this.details);
   }
 
   /** While it is paused its consumers get no messages, and its producers no more credit. */

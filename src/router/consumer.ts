@@ -49,6 +49,9 @@ export interface Claim {
 /** A connection, as its producers and consumers see it. */
 export interface Party {
   readonly number: number;
+  /** For operators. */
+  readonly id: number;
+  readonly shard: string | undefined;
   readonly details: ClientDetails;
   readonly consumers: Set<Consumer>;
   consumersOpened: number;

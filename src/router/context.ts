@@ -39,6 +39,8 @@ export interface RouterContext {
   readonly brokerName: string;
   /** In a cluster, the node that it runs on. */
   readonly node: string | undefined;
+  /** In a cluster, its name. */
+  readonly shard: string | undefined;
   readonly store: Store;
   readonly clock: Clock;
   readonly turnClock: TurnClock;

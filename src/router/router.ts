@@ -54,6 +54,7 @@ export interface RouterOptions {
 export class Router implements Shard, ClientHost {
   readonly brokerName: string;
   node: string | undefined;
+  shard: string | undefined;
   readonly store: Store;
   readonly clock: StoppableClock;
   readonly turnClock: TurnClock;

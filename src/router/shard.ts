@@ -238,6 +238,8 @@ export interface ClientDetails {
   readonly peer?: string | undefined;
   /** In a cluster, the node that it is connected to. */
   readonly node?: string | undefined;
+  /** In a cluster, what operators call it on every shard. */
+  readonly connection?: number | undefined;
   /** What to do about another connection with the same id. */
   readonly rivals: "allow" | "refuse-this" | "replace-them";
   /** Stands outside that contest, and has subscriptions of its own. */

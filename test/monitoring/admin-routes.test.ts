@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { startBroker } from "../../src/broker.ts";
 import { connect } from "../../src/client/index.ts";
+import { clusterFamilies } from "../../src/monitoring/prometheus/families.ts";
 import { FileLog } from "../../src/store/file-log.ts";
 import { ALERTS_FILE, askAdmin, dashboardQueries } from "../support/metrics.ts";
 import { freePorts } from "../support/peers/peer.ts";
@@ -61,6 +62,7 @@ test("with many destinations each family stands together, and has each of them o
 test("the dashboard and the alerts use only metrics that exist, and the manual lists exactly those", async () => {
   await using broker = await start();
   const real = namesIn(await scraped(broker));
+  for (const [name] of clusterFamilies) real.add(name);
   for (const text of [dashboardQueries().join(), readFileSync(ALERTS_FILE, "utf8")]) {
     expect(namesIn(text).size).toBeGreaterThan(5);
     expect([...namesIn(text)].filter((name) => !real.has(name))).toEqual([]);

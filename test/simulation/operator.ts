@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import { createManagement } from "../../src/assembly/management.ts";
+import { answerPeers } from "../../src/manage.ts";
 import { type Manage, operations } from "../../src/management/table/index.ts";
 import type { SimulatedBroker } from "./simulated-broker.ts";
 
@@ -9,11 +10,18 @@ const operators = new WeakMap<SimulatedBroker, Manage>();
 
 /** Its requests get on only while the broker's clock runs. */
 export function operatorOf(broker: SimulatedBroker): Manage {
+  // A node asks the others, which must be listening.
+  for (const node of broker.cluster?.running ?? []) makeOperator(node);
+  return makeOperator(broker);
+}
+
+function makeOperator(broker: SimulatedBroker): Manage {
   if (!operators.has(broker)) {
+    const { cluster } = broker.core;
     const listener = { connections: 0, maxConnections: 10, isAccepting: true };
     const management = createManagement({
       router: broker.core.router,
-      cluster: broker.core.cluster,
+      cluster,
       settings: broker.settings,
       services: [{ name: "amqp", title: "AMQP", url: "amqp://simulated", isAdmin: false, listener }],
       directory: undefined,
@@ -23,6 +31,7 @@ export function operatorOf(broker: SimulatedBroker): Manage {
       memory: () => ({ usedBytes: 0, share: broker.memoryShare }),
       stop() {},
     });
+    if (cluster !== undefined) answerPeers(cluster.peers, async () => management);
     operators.set(broker, management.as({ user: "oncall", peer: "desk" }));
   }
   return operators.get(broker)!;

@@ -39,6 +39,8 @@ test("the dashboard's queries are valid", () => {
 /** For each alert: its series, with the values of two hours in which all is well, and of two in which it is not. */
 const CASES: Record<string, [series: string, well: string, ill?: string][]> = {
   WaybillDown: [['up{job="waybill"}', "1x120", "0x120"]],
+  WaybillDatabaseAway: [["waybill_store_available", "1x120", "0x120"]],
+  WaybillShardDown: [['waybill_cluster_shard_up{shard="a"}', "1x120", "0x120"]],
   WaybillStopsSenders: [["waybill_pressure", "0x120", "3x120"]],
   WaybillSlowsSenders: [["waybill_pressure", "0x120", "2x120"]],
   WaybillDiskFilling: [["waybill_store_free_bytes", "100000-1x120", "200-1x120"]],

@@ -2,6 +2,7 @@
 
 import { Eraser, Pause, Play, Send, Trash2 } from "lucide-preact";
 import { useMemo } from "preact/hooks";
+import { isPattern } from "../../../src/base/name-pattern.ts";
 import { counted } from "../../../src/base/text.ts";
 import { openPause } from "../../dialogs/destination.tsx";
 import { openSend } from "../../dialogs/send.tsx";
@@ -23,6 +24,7 @@ import { Browser } from "../messages/browser.tsx";
 import { settingColumns } from "../settings.tsx";
 import { SubscriptionList } from "../subscriptions.tsx";
 import { Frame, HoldingTiles, spanOf, UNSETTLED } from "./frame.tsx";
+import { Members } from "./members.tsx";
 import { Why } from "./why.tsx";
 
 type Details = OutputOf<"queue.show">;
@@ -110,6 +112,9 @@ function Status({ address, details, samples }: { address: string; details: Detai
           note={`${countText(details.messagesOut)} in all`}
         />
       </HoldingTiles>
+      {details.shards && !isPattern(details.name) && (
+        <Members destination={address} isFixed={details.origin === "system" || details.origin === "temporary"} />
+      )}
       <div class="charts">
         <RateChart {...shared} />
         <DepthChart<Figures> {...shared} part={UNSETTLED} />

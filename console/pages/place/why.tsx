@@ -29,7 +29,8 @@ const CAUSES: Record<Finding["cause"], string> = {
   transaction: "Undecided transaction",
   limit: "At a limit",
   pressure: "Short of memory or disk",
-  disk: "Disk space",
+  disk: "The store",
+  shard: "Shard out of reach",
 };
 
 const inMessages = ({ queue = "", ...parameters }) => linkToPlace(placeAt(queue), "messages", parameters);

@@ -9,6 +9,7 @@ import type { Address, Reply } from "../../router/shard.ts";
 import { gather } from "../front/calls.ts";
 import { type FrontOptions, isAtHand, runningNodes } from "../front/context.ts";
 import type { Located, Named, Placements } from "../front/placements.ts";
+import { promised } from "../promised.ts";
 import {
   type Choice,
   isDistributed,
@@ -180,10 +181,4 @@ function awaitedBy({ step, waitsFor = [] }: Placement, state: MemberReport["stat
 function noSuchMember(name: string, { members }: Placement, shard: string): WaybillError {
   const shards = members.map((member) => member.shard).join(", ");
   return new WaybillError("NOT_FOUND", `${quote(name)} has no member ${quote(shard)}. Name one of ${shards}.`);
-}
-
-function promised<Result>(call: (reply: Reply<Result>) => void): Promise<Result> {
-  return new Promise((resolve, reject) =>
-    call((result) => (result instanceof WaybillError ? reject(result) : resolve(result))),
-  );
 }

@@ -45,9 +45,12 @@ export interface ClientParts {
   readonly routes: Routes;
   readonly book: SubscriptionBook;
   readonly clientIds: ClusterClientIds;
+  readonly connections: Map<number, FrontClient>;
 }
 
 export class FrontClient implements ShardClient, Connection {
+  readonly id: number;
+  readonly since: number;
   readonly options: FrontOptions;
   readonly details: ClientDetails;
   readonly placements: Placements;
@@ -60,7 +63,9 @@ export class FrontClient implements ShardClient, Connection {
   readonly #clients = new Map<string, ShardClient>();
   readonly #temporaries = new Set<Named>();
 
-  constructor(options: FrontOptions, parts: ClientParts, details: ClientDetails) {
+  constructor(options: FrontOptions, parts: ClientParts, details: ClientDetails, id: number) {
+    this.id = id;
+    this.since = options.clock.now();
     this.options = options;
     this.details = details;
     this.placements = parts.placements;
@@ -68,8 +73,7 @@ export class FrontClient implements ShardClient, Connection {
     this.routes = parts.routes;
     this.balancing = details.balancing ?? DEFAULT_BALANCING;
     this.#parts = parts;
-    // So that operators see it before it has any link.
-    this.clientOn(nearestShard(options.view));
+    parts.connections.set(id, this);
   }
 
   clientOn(shard: string): ShardClient {
@@ -78,7 +82,9 @@ export class FrontClient implements ShardClient, Connection {
     const { reach, view } = this.options;
     reach
       .shard(shard)
-      .connect({ ...this.details, node: view.self }, (client) => this.#clients.set(shard, client as ShardClient));
+      .connect({ ...this.details, node: view.self, connection: this.id }, (client) =>
+        this.#clients.set(shard, client as ShardClient),
+      );
     const client = this.#clients.get(shard)!;
     if (this.isClosed) this.options.clock.defer(() => client.close());
     return client;
@@ -196,6 +202,7 @@ export class FrontClient implements ShardClient, Connection {
       for (const temporary of this.#temporaries) this.placements.removeTemporary(temporary);
     });
     this.#parts.clientIds.release(this.details);
+    this.#parts.connections.delete(this.id);
   }
 
   #attach(consumer: FrontConsumer, asked: ConsumerRequest, reply: Reply<undefined>): void {

@@ -19,15 +19,19 @@ import { SubscriptionBook } from "./subscription-book.ts";
 import { SubscriptionKeeper } from "./subscription-keeper.ts";
 
 const TICK_MS = 250;
+const IDS_PER_INCARNATION = 10_000_000;
 
 /** It must be there before any shard opens. */
 export class Front implements Shard {
   readonly placements: Placements;
   readonly members: Members;
+  /** This node's, by id. */
+  readonly connections = new Map<number, FrontClient>();
   readonly #options: FrontOptions;
   readonly #clock: StoppableClock;
   readonly #parts: ClientParts;
   readonly #stops: Task[];
+  #lastNumber = 0;
 
   constructor(given: FrontOptions) {
     const clock = new StoppableClock(given.clock);
@@ -46,10 +50,11 @@ export class Front implements Shard {
     this.placements = placements;
     this.members = new Members(options, placements);
     this.#clock = clock;
-    this.#parts = { placements, places, routes, book, clientIds };
+    this.#parts = { placements, places, routes, book, clientIds, connections: this.connections };
 
     const onShardOpened = (shard: LocalShard): void => {
       shard.router.node = view.self;
+      shard.router.shard = shard.name;
       rollCall.onShardOpened(shard);
       subscriptions.onShardOpened(shard);
       keeper.onShardOpened(shard);
@@ -78,7 +83,18 @@ export class Front implements Shard {
 
   connect(details: ClientDetails, reply: Reply<ShardClient>): void {
     const parts = this.#parts;
-    parts.clientIds.claim(details, (error) => reply(error ?? new FrontClient(this.#options, parts, details)));
+    parts.clientIds.claim(details, (error) =>
+      reply(error ?? new FrontClient(this.#options, parts, details, this.#newId())),
+    );
+  }
+
+  /** No other node has this incarnation, so no other connection in the cluster has the id. */
+  #newId(): number {
+    const { view } = this.#options;
+    const first = (view.nodes.get(view.self)?.incarnation ?? 0) * IDS_PER_INCARNATION;
+    do this.#lastNumber = (this.#lastNumber + 1) % IDS_PER_INCARNATION;
+    while (this.connections.has(first + this.#lastNumber));
+    return first + this.#lastNumber;
   }
 
   /** For the shards that are at hand. What a client must hear of the others, its own flush waits for. */

@@ -4,6 +4,7 @@
 import { WaybillError } from "../../base/errors.ts";
 import { isPattern, METRICS_PREFIX, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../../base/name-pattern.ts";
 import { quote } from "../../base/text.ts";
+import type { Amendment } from "../../router/amendments.ts";
 import type { Catalogue } from "../../router/catalogue.ts";
 import { DEAD_MESSAGE_QUEUE } from "../../router/death.ts";
 import { addressOf, Policies, type Policy } from "../../router/policy.ts";
@@ -38,7 +39,8 @@ export class Placements {
   }
 
   policyOf({ kind, name }: Named): Policy {
-    return this.#catalogue?.policyOf(kind, name) ?? this.#policies.of(kind, name);
+    const amended = () => this.#options.registry.space<Amendment>("destinations").peek(addressOf(kind, name));
+    return this.#catalogue?.policyOf(kind, name) ?? { ...this.#policies.of(kind, name), ...amended()?.value.settings };
   }
 
   scopeOf(named: Named): Place["scope"] {

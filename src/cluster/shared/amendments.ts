@@ -43,7 +43,13 @@ export class SharedAmendments {
     const own = new Map(router.catalogue.amendments.all.map((one) => [addressOf(one.kind, one.name), one]));
     const mark = `amendments of ${name}`;
     if (this.#marks.peek(mark) === undefined) this.#bring(router, own, mark);
-    for (const address of own.keys()) this.#applyTo(router, address);
+    for (const [address, { kind, name }] of own) {
+      this.#applyTo(router, address);
+      // What is left of one that was deleted while the shard was down.
+      const left = router.catalogue.find({ kind, name });
+      const isBare = left?.queues.every(({ isEmpty }) => kind === "queue" && isEmpty);
+      if (isBare && !router.catalogue.isKept(left!)) router.catalogue.delete(left!);
+    }
     for (const { key } of this.space.entries()) this.#applyTo(router, key);
   }
 
@@ -69,7 +75,8 @@ export class SharedAmendments {
     const { catalogue } = router;
     const wanted = this.space.peek(address)?.value;
     const present = catalogue.amendments.find(address);
-    if (isDeepStrictEqual(wanted, present) || (wanted === undefined && this.#bringing.get(router)?.has(address))) return;
+    if (isDeepStrictEqual(wanted, present) || (wanted === undefined && this.#bringing.get(router)?.has(address)))
+      return;
     const { kind, name } = (wanted ?? present)!;
     if (wanted === undefined) catalogue.amendments.erase(address);
     else catalogue.amendments.save(wanted);

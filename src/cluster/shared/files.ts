@@ -78,7 +78,10 @@ export class SharedFiles {
         throw new WaybillError("CLUSTER_UNAVAILABLE", message, { cause });
       });
       if (setAside.length === 0) return result;
-      throw new WaybillError("IN_USE", "Another node changed the same thing at that moment, and its change stands. Try again.");
+      throw new WaybillError(
+        "IN_USE",
+        "Another node changed the same thing at that moment, and its change stands. Try again.",
+      );
     });
   }
 
@@ -143,10 +146,18 @@ export class SharedFiles {
       const isFirst = theirs === undefined || theirs === base;
       if (isEdited && !(await this.#isSound(name, ours)) && isFirst) return false;
       // What a directory brings along may be long out of date, such as a user who has since been removed.
-      const wanted = !isEdited ? undefined : isFirst ? ours : isNew ? undefined : await merged(name, path, base, ours, theirs);
+      const wanted = !isEdited
+        ? undefined
+        : isFirst
+          ? ours
+          : isNew
+            ? undefined
+            : await merged(name, path, base, ours, theirs);
       if (wanted !== undefined && wanted !== theirs) {
         const { isDone } = await promised<Written<string>>((reply) =>
-          fact === undefined ? this.#space.claim(name, wanted, reply) : this.#space.replace(name, fact.version, wanted, reply),
+          fact === undefined
+            ? this.#space.claim(name, wanted, reply)
+            : this.#space.replace(name, fact.version, wanted, reply),
         );
         if (!isDone) continue;
       }

@@ -65,7 +65,9 @@ async function mergeObjects({ base = "", ours, theirs }: Versions, path: string)
   ]);
   const changes = changesOf(before.byName, here.byName, there.byName);
   if (changes === undefined) return undefined;
-  return there.file.textWith(new Map(Array.from(changes, ([key, object]) => [object?.name ?? key, object?.attributes])));
+  return there.file.textWith(
+    new Map(Array.from(changes, ([key, object]) => [object?.name ?? key, object?.attributes])),
+  );
 }
 
 async function withObjectsLocked<Result>(directory: string, work: () => Promise<Result>): Promise<Result> {

@@ -8,8 +8,9 @@ import { Bridges } from "../../forwarding/bridges/bridges.ts";
 import { Forwarding } from "../../forwarding/forwarding.ts";
 import { oldestSinceOf } from "../../router/operator/figures.ts";
 import type { Router } from "../../router/router.ts";
-import type { Call, HandlersOf, ManagedService } from "../host.ts";
+import { type Call, type HandlersOf, type ManagedService, routersOf } from "../host.ts";
 import { pageOf, searchFor } from "../paging.ts";
+import { capitalised } from "../words.ts";
 import { conflictsOf } from "./destinations.ts";
 
 type State = "running" | "quiesced" | "paused";
@@ -85,17 +86,17 @@ export const brokerHandlers: Omit<HandlersOf<"broker" | "service" | "setting">, 
   },
 
   "broker.restart": (_, call) => ({
-    warning: () => `This restarts the broker. ${lossAtStop(call.router)}`,
+    warning: () => `This restarts ${titleOf(call)}. ${lossAtStop(call)}`,
     async run() {
       call.afterwards(await call.prepareRestart());
-      return { done: "The broker is restarting." };
+      return { done: `${capitalised(titleOf(call))} is restarting.` };
     },
   }),
   "broker.stop": (_, call) => ({
-    warning: () => `This stops the broker, which can be started again only on its host. ${lossAtStop(call.router)}`,
+    warning: () => `This stops ${titleOf(call)}, which can be started again only on its host. ${lossAtStop(call)}`,
     run() {
       call.afterwards(call.stop);
-      return { done: "The broker is stopping." };
+      return { done: `${capitalised(titleOf(call))} is stopping.` };
     },
   }),
 
@@ -130,7 +131,12 @@ export const brokerHandlers: Omit<HandlersOf<"broker" | "service" | "setting">, 
 };
 
 /** Most settings are read where they are used, but each destination has a copy of its own. Returns the conflicts. */
-async function applySettings({ router, settings }: Call, changed: readonly string[]): Promise<string[]> {
+async function applySettings(call: Call, changed: readonly string[]): Promise<string[]> {
+  const conflicts = await Promise.all(routersOf(call).map((router) => applyTo({ ...call, router }, changed)));
+  return [...new Set(conflicts.flat())];
+}
+
+async function applyTo({ router, settings }: Call, changed: readonly string[]): Promise<string[]> {
   const { catalogue, clock } = router;
   if (changed.some((key) => /^(destinations|delivery\.)/.test(key))) {
     catalogue.policies = settings.policies();
@@ -145,8 +151,14 @@ async function applySettings({ router, settings }: Call, changed: readonly strin
   return conflicts;
 }
 
-function lossAtStop({ clients }: Router): string {
-  return `That disconnects ${counted(clients.size, "client")}, and loses the messages that are not persistent.`;
+function titleOf({ cluster }: Call): string {
+  return cluster === undefined ? "the broker" : `the node ${quote(cluster.view.self)}`;
+}
+
+function lossAtStop({ router, cluster }: Call): string {
+  const clients = counted((cluster?.front.connections ?? router.clients).size, "client");
+  const shards = cluster === undefined ? "" : " Its shards move to other nodes, if there are any.";
+  return `That disconnects ${clients}, and loses the messages that are not persistent.${shards}`;
 }
 
 function stateOf(router: Router, { name, listener }: ManagedService): State {
@@ -171,24 +183,24 @@ async function setOne(call: Call, name: string, state: State): Promise<{ done: s
   if (service.isAdmin && state !== "running") {
     throw new WaybillError("REFUSED", `The ${service.name} service is the way to resume. Choose another.`);
   }
-  await setState(call.router, [service], state);
+  await setState(call, [service], state);
   return { done: `The ${service.name} service ${NOW[state]}.` };
 }
 
-async function setAll({ router, services }: Call, state: State): Promise<{ done: string }> {
-  const others = services.filter(({ isAdmin }) => !isAdmin);
-  await setState(router, others, state);
+async function setAll(call: Call, state: State): Promise<{ done: string }> {
+  const others = call.services.filter(({ isAdmin }) => !isAdmin);
+  await setState(call, others, state);
   return { done: `The broker ${NOW[state]}.` };
 }
 
-function setState(router: Router, services: readonly ManagedService[], state: State): Promise<void> {
-  const { pausedServices } = router;
-  for (const { name, listener } of services) {
-    listener.isAccepting = state === "running";
-    if (state === "paused") pausedServices.add(name);
-    else pausedServices.delete(name);
-  }
-  return inSlices(router.clock, router.clients.values(), (client) =>
-    client.setPaused(pausedServices.has(client.details.service)),
-  );
+async function setState(call: Call, services: readonly ManagedService[], state: State): Promise<void> {
+  for (const { listener } of services) listener.isAccepting = state === "running";
+  const pause = ({ pausedServices, clock, clients }: Router): Promise<void> => {
+    for (const { name } of services) {
+      if (state === "paused") pausedServices.add(name);
+      else pausedServices.delete(name);
+    }
+    return inSlices(clock, clients.values(), (client) => client.setPaused(pausedServices.has(client.details.service)));
+  };
+  await Promise.all(Array.from(new Set([call.router, ...routersOf(call)]), pause));
 }

@@ -7,23 +7,16 @@ import type { Client } from "../../router/client.ts";
 import { type Consumer, Restraint } from "../../router/consumer.ts";
 import type { Queue } from "../../router/queue.ts";
 import type { Router } from "../../router/router.ts";
-import type { HandlersOf } from "../host.ts";
-import { pageOf, searchFor } from "../paging.ts";
-import { findQueues, placeOf } from "../places.ts";
+import type { Checked, HandlersOf } from "../host.ts";
+import { pageOf, type SortKey, searchFor } from "../paging.ts";
+import { findQueues, onShard, placeOf } from "../places.ts";
 import type { OutputOf } from "../table/index.ts";
 
 type ConsumerFacts = OutputOf<"consumer.list">["items"][number];
 
 export const clientHandlers: HandlersOf<"connection" | "consumer"> = {
-  "connection.list"(input, { router }) {
-    const matches = searchFor(input.search);
-    return pageOf(router.clock, router.clients.values(), input, {
-      keyOf({ number, details: { service, user, peer, clientId } }) {
-        return (input.service ?? service) === service && matches(user.name, peer, clientId) ? [number, ""] : undefined;
-      },
-      describe: describeClient,
-    });
-  },
+  "connection.list": (input, { router }) =>
+    pageOf(router.clock, router.clients.values(), input, { keyOf: connectionKeys(input), describe: describeClient }),
 
   "connection.show": ({ id }, { router }) => describeClient(findClient(router, id)),
 
@@ -31,14 +24,11 @@ export const clientHandlers: HandlersOf<"connection" | "consumer"> = {
     const client = findClient(router, id);
     const held = counted(describeClient(client).unsettled, "message");
     return {
-      warning: () =>
-        `This ends ${client.title}. Its transactions roll back, and ${held} that it holds can go to others.`,
+      warning: () => closingWarning(client.title, held),
       async run() {
         // First, so that what they hold is not counted as failed.
         await inSlices(router.clock, client.consumers, (consumer) => consumer.close("mark"));
-        client.details.onReplaced(
-          new WaybillError("CONNECTION_LOST", "An operator has closed the connection. Connect again."),
-        );
+        client.details.onReplaced(closedByOperator());
         return { done: `Closed ${client.title}, which held ${held}.` };
       },
     };
@@ -48,13 +38,13 @@ export const clientHandlers: HandlersOf<"connection" | "consumer"> = {
     const queues = input.queue === undefined ? undefined : findQueues(router, input.queue).queues;
     return pageOf(router.clock, consumersOf(router, queues), input, {
       keyOf: ({ client, number }) =>
-        (input.connection ?? client.number) === client.number ? [client.number, `${number}`.padStart(16)] : undefined,
+        (input.connection ?? client.id) === client.id ? consumerKey(client.id, number, client.shard) : undefined,
       describe: describeConsumer,
     });
   },
 
   "consumer.close"({ id }, { router }) {
-    const client = router.clients.get(Number.parseInt(id, 10));
+    const client = [...router.clients.values()].find((one) => one.id === Number.parseInt(id, 10));
     const consumer = [...(client?.consumers ?? [])].find((one) => idOf(one) === id);
     if (consumer === undefined) {
       throw new WaybillError(
@@ -75,8 +65,30 @@ export const clientHandlers: HandlersOf<"connection" | "consumer"> = {
   },
 };
 
+export function connectionKeys({ service: wanted, search }: Checked<"connection.list">) {
+  const matches = searchFor(search);
+  return ({ id, details: { service, user, peer, clientId } }: Pick<Client, "id" | "details">): SortKey | undefined =>
+    (wanted ?? service) === service && matches(user.name, peer, clientId) ? [id, ""] : undefined;
+}
+
+export function closingWarning(title: string, held: string): string {
+  return `This ends ${title}. Its transactions roll back, and ${held} that it holds can go to others.`;
+}
+
+export function closedByOperator(): WaybillError {
+  return new WaybillError("CONNECTION_LOST", "An operator has closed the connection. Connect again.");
+}
+
+export function noSuchConnection(id: number): WaybillError {
+  return new WaybillError("NOT_FOUND", `There is no connection ${id}. See the ids with \`waybill connection list\`.`);
+}
+
 export function idOf({ client, number }: Consumer): string {
-  return `${client.number}.${number}`;
+  return onShard(`${client.id}.${number}`, client);
+}
+
+export function consumerKey(connection: number, number: number, shard = ""): SortKey {
+  return [connection, `${number}`.padStart(16) + shard];
 }
 
 export function consumerStateOf(consumer: Consumer): ConsumerFacts["state"] {
@@ -91,12 +103,12 @@ export function consumerStateOf(consumer: Consumer): ConsumerFacts["state"] {
 
 function describeConsumer(consumer: Consumer): ConsumerFacts {
   const queue = queueOf(consumer);
-  const { number, details } = consumer.client;
+  const { id, details } = consumer.client;
   return {
     id: idOf(consumer),
     queue: placeOf(queue.table)!,
     address: queue.address,
-    connection: number,
+    connection: id,
     user: details.user.name,
     peer: details.peer,
     selector: consumer.closed ? undefined : queue.dispatcher.lines.of(consumer).selector?.text,
@@ -116,15 +128,16 @@ function* consumersOf(router: Router, queues: readonly Queue[] | undefined): Gen
   else for (const { dispatcher } of queues) yield* dispatcher.lines.consumers;
 }
 
-function describeClient({ number, details, since, consumers }: Client) {
-  const { service, user, peer, clientId } = details;
+export function describeClient(client: Pick<Client, "id" | "details" | "since"> & Partial<Pick<Client, "consumers">>) {
+  const { id, since, consumers = new Set() } = client;
+  const { service, user, peer, clientId } = client.details;
   let unsettled = 0;
   for (const consumer of consumers) unsettled += consumer.unsettled;
-  return { id: number, service, user: user.name, peer, clientId, since, consumers: consumers.size, unsettled };
+  return { id, service, user: user.name, peer, clientId, since, consumers: consumers.size, unsettled };
 }
 
 function findClient({ clients }: Router, id: number): Client {
   const client = clients.get(id);
   if (client !== undefined) return client;
-  throw new WaybillError("NOT_FOUND", `There is no connection ${id}. See the ids with \`waybill connection list\`.`);
+  throw noSuchConnection(id);
 }

@@ -14,34 +14,46 @@ import type { Router } from "../../router/router.ts";
 import type { DestinationKind } from "../../router/shard.ts";
 import type { Subscription } from "../../router/subscriptions.ts";
 import type { Checked, HandlersOf, Plan } from "../host.ts";
-import { pageOf, searchFor } from "../paging.ts";
+import { type Listing, pageOf, searchFor } from "../paging.ts";
 import { addressFrom, findDestination } from "../places.ts";
 import { commandLineOf } from "../table/command-line.ts";
 import { named } from "../table/form.ts";
 import type { OutputOf } from "../table/index.ts";
 
-type Summary = OutputOf<"queue.list">["items"][number];
-type Verbs = {
+export type Summary = OutputOf<"queue.list">["items"][number];
+export type Verbs = {
   [Name in keyof HandlersOf<"queue"> as Name extends `queue.${infer V}` ? V : never]: HandlersOf<"queue">[Name];
 };
 
-const RANKS: Record<Checked<"queue.list">["sort"], (destination: Destination) => number> = {
+type Ranked = Pick<Summary, "messages" | "consumers" | "oldestSince" | "inPerSecond" | "outPerSecond">;
+
+/** The figures are asked for only if the order needs them. */
+export const RANKS: Record<Checked<"queue.list">["sort"], (figures: () => Ranked) => number> = {
   name: () => 0,
-  messages: (destination) => -figuresOf(destination).messages,
-  consumers: (destination) => -figuresOf(destination).consumers,
-  age: (destination) => figuresOf(destination).oldestSince ?? Number.MAX_SAFE_INTEGER,
-  rate: ({ traffic }) => -(traffic.inPerSecond + traffic.outPerSecond),
+  messages: (figures) => -figures().messages,
+  consumers: (figures) => -figures().consumers,
+  age: (figures) => figures().oldestSince ?? Number.MAX_SAFE_INTEGER,
+  rate: (figures) => -rateOf(figures()),
 };
 
+const rateOf = ({ inPerSecond, outPerSecond }: Ranked): number => inPerSecond + outPerSecond;
+
+export function listingOf(router: Router, input: Checked<"queue.list">): Listing<Destination, Summary> {
+  const matches = searchFor(input.search);
+  return {
+    keyOf(destination) {
+      const { name, tenancy, traffic } = destination;
+      if ((tenancy !== undefined && !input.temporary) || !matches(name)) return undefined;
+      const { inPerSecond, outPerSecond } = traffic;
+      return [RANKS[input.sort](() => Object.assign(figuresOf(destination), { inPerSecond, outPerSecond })), name];
+    },
+    describe: (destination) => describe(router, destination),
+  };
+}
+
 const verbsOn = (kind: DestinationKind): Verbs => ({
-  list(input, { router }) {
-    const matches = searchFor(input.search);
-    const isShown = ({ name, tenancy }: Destination) => (input.temporary || tenancy === undefined) && matches(name);
-    return pageOf(router.clock, router.catalogue.destinations(kind), input, {
-      keyOf: (destination) => (isShown(destination) ? [RANKS[input.sort](destination), destination.name] : undefined),
-      describe: (destination) => describe(router, destination),
-    });
-  },
+  list: (input, { router }) =>
+    pageOf(router.clock, router.catalogue.destinations(kind), input, listingOf(router, input)),
 
   show({ name }, { router, settings }) {
     const destination = findDestination(router, name, kind);
@@ -117,15 +129,7 @@ const verbsOn = (kind: DestinationKind): Verbs => ({
     }
     const own = () => (kind === "topic" ? (destination.ownFeeds as Subscription[]) : []);
     return {
-      warning() {
-        const { messages, consumers, producers } = figuresOf(destination);
-        const held = [
-          counted(messages, "message"),
-          ...(kind === "topic" ? [counted(own().length, "subscription")] : []),
-        ];
-        const links = `${counted(consumers, "consumer")} and ${counted(producers, "producer")}`;
-        return `This deletes ${title} with ${held.join(" and ")}, and sends away ${links}.`;
-      },
+      warning: () => deletionWarning(destination, figuresOf(destination), own().length),
       async run() {
         const { messages } = figuresOf(destination);
         const error = new WaybillError("DELETED", `An operator has deleted ${title}. Use a destination that exists.`);
@@ -144,6 +148,26 @@ export const destinationHandlers: HandlersOf<"queue" | "topic"> = {
   ...named("queue", verbsOn("queue")),
   ...named("topic", verbsOn("topic")),
 };
+
+export function deletionWarning(
+  destination: Pick<Destination, "kind" | "name">,
+  { messages, consumers, producers }: Pick<Summary, "messages" | "consumers" | "producers">,
+  subscriptions: number,
+): string {
+  const held = [
+    counted(messages, "message"),
+    ...(destination.kind === "topic" ? [counted(subscriptions, "subscription")] : []),
+  ];
+  const links = `${counted(consumers, "consumer")} and ${counted(producers, "producer")}`;
+  return `This deletes ${titled(destination)} with ${held.join(" and ")}, and sends away ${links}.`;
+}
+
+export function checkOneOrAll(
+  kind: DestinationKind,
+  { name, all }: Pick<Checked<"queue.pause">, "name" | "all">,
+): void {
+  if ((name === undefined) === !all) throw new WaybillError("USAGE", `Give either the name of a ${kind} or --all.`);
+}
 
 export function planPurge({ clock }: Router, queues: readonly Queue[], title: string): Plan<OutputOf<"queue.purge">> {
   const held = (): number => queues.reduce((sum, { table }) => sum + table.count, 0);
@@ -180,7 +204,7 @@ async function changePauses(
   change: (now: Pause[]) => Pause[],
 ): Promise<{ done: string }> {
   const apply = (destination: Destination) => setPaused(router, destination, change([...destination.paused]));
-  if ((name === undefined) === !all) throw new WaybillError("USAGE", `Give either the name of a ${kind} or --all.`);
+  checkOneOrAll(kind, { name, all });
   if (name !== undefined) return apply(findDestination(router, name, kind));
   let count = 0;
   await inSlices(router.clock, router.catalogue.destinations(kind), (destination) => {
@@ -210,7 +234,7 @@ function setPaused(router: Router, destination: Destination, paused: readonly Pa
   return { done: paused.length === 0 ? `Resumed ${title}.` : `Paused the ${paused.join(" and ")} of ${title}.` };
 }
 
-function titled({ kind, name }: Destination): string {
+function titled({ kind, name }: Pick<Destination, "kind" | "name">): string {
   return `the ${kind} ${quote(name)}`;
 }
 

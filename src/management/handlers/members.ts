@@ -49,7 +49,7 @@ export const memberHandlers: HandlersOf<"member"> = {
 };
 
 async function find(destination: string, call: Call) {
-  const members = call.cluster?.front?.members;
+  const members = call.cluster?.front.members;
   if (members === undefined) {
     throw new WaybillError(
       "NOT_SUPPORTED",

@@ -3,29 +3,33 @@
 import { Descriptor } from "../../amqp/descriptors.ts";
 import { map, scalar, symbol, type Value } from "../../amqp/values.ts";
 import { Writer } from "../../amqp/writer.ts";
+import type { Timer } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { RESERVED_PREFIX } from "../../base/name-pattern.ts";
 import { quote } from "../../base/text.ts";
+import { promised } from "../../cluster/promised.ts";
 import { Assembler, type PieceSink } from "../../message/assembler.ts";
 import { header } from "../../message/edit.ts";
 import { PROPERTY_COUNT, Property } from "../../message/envelope.ts";
 import type { Client } from "../../router/client.ts";
-import type { ShardProducer } from "../../router/shard.ts";
-import type { Call, Checked } from "../host.ts";
+import type { ClientDetails, Shard, ShardClient, ShardProducer } from "../../router/shard.ts";
+import type { Call, Caller, Checked } from "../host.ts";
 import { addressFrom } from "../places.ts";
 import type { OutputOf } from "../table/index.ts";
 
+const PATIENCE_MS = 30_000;
+
 /** Gives the work a connection of its own, under which it shows in lists and traces. */
 export async function asOperator<T>({ router, caller }: Call, work: (client: Client) => Promise<T>): Promise<T> {
-  const client = router.admit({
-    user: { name: caller.user, admin: true },
-    peer: caller.peer,
-    clientId: `${RESERVED_PREFIX}operator`,
-    rivals: "allow",
-    unrestricted: true,
-    sharable: false,
-    onReplaced() {},
-  });
+  return withClient(router.admit(detailsOf(caller)), work);
+}
+
+function detailsOf({ user, peer }: Caller): ClientDetails {
+  const identity = { user: { name: user, admin: true }, peer, clientId: `${RESERVED_PREFIX}operator` };
+  return { ...identity, rivals: "allow", unrestricted: true, sharable: false, onReplaced() {} };
+}
+
+async function withClient<C extends ShardClient, T>(client: C, work: (client: C) => Promise<T>): Promise<T> {
   try {
     return await work(client);
   } finally {
@@ -39,12 +43,19 @@ export async function sendTestMessage(input: Checked<"message.send">, call: Call
   const id = `ID:${router.uniqueName()}`;
   const bytes = encode(input, id, router.clock.now());
   let producer: ShardProducer | undefined;
-  await asOperator(call, (client) =>
+  let timer: Timer | undefined;
+  let fail!: (error: WaybillError) => void;
+  const details = { ...detailsOf(call.caller), onReplaced: (error: WaybillError) => fail(error) };
+  const shard: Shard = call.cluster?.front ?? router;
+  await withClient(await promised<ShardClient>((reply) => shard.connect(details, reply)), (client) =>
     new Promise<void>((resolve, reject) => {
+      fail = reject;
+      const message = "The message has not been confirmed yet, and may still arrive. See `waybill why`.";
+      timer = router.clock.after(PATIENCE_MS, () => reject(new WaybillError("TIMEOUT", message)));
       const onOutcome = (_: number, error?: WaybillError) => (error ? reject(error) : resolve());
       const listener = { onOutcome, onRelief() {}, onClosed() {} };
       client.openProducer({ address, defaultUnit: undefined }, listener, (opened) => {
-        if (opened instanceof WaybillError) throw opened;
+        if (opened instanceof WaybillError) return reject(opened);
         producer = opened;
         const sink: PieceSink = {
           onFirstPiece: (message) => opened.addFirstPiece(message, undefined),
@@ -52,9 +63,16 @@ export async function sendTestMessage(input: Checked<"message.send">, call: Call
           onMessage: (message) => opened.send(message, 0, undefined, undefined),
         };
         const limits = { maxBodyBytes: router.limits.maxMessageSize, arrivingBytes: 0 };
-        new Assembler(sink, limits).write(bytes, 0, bytes.length, false);
+        try {
+          new Assembler(sink, limits).write(bytes, 0, bytes.length, false);
+        } catch (error) {
+          reject(error);
+        }
       });
-    }).finally(() => producer?.close()),
+    }).finally(() => {
+      timer?.cancel();
+      producer?.close();
+    }),
   );
   return { done: `Sent the message ${id} to ${quote(input.address)}.`, id };
 }

@@ -7,7 +7,7 @@ import { locate, type Remote, type RemoteSettings } from "../../forwarding/remot
 import { parseRemoteUrl } from "../../forwarding/remote-url.ts";
 import { holdingsOf } from "../../router/operator/figures.ts";
 import type { Router } from "../../router/router.ts";
-import type { HandlersOf, SettingValues } from "../host.ts";
+import type { Call, Handlers, HandlersOf, SettingValues } from "../host.ts";
 import { pageOf, searchFor } from "../paging.ts";
 import type { OutputOf } from "../table/index.ts";
 import { destinationHandlers } from "./destinations.ts";
@@ -66,19 +66,7 @@ export const remoteHandlers: HandlersOf<"remote"> = {
     return { done: `Updated ${titled(name)}, which leads to ${parseRemoteUrl(checked.url).shown}.` };
   },
 
-  async "remote.pause"({ name, incoming }, call) {
-    find(call.router, name);
-    await destinationHandlers["queue.pause"]({ name, what: [incoming ? "production" : "consumption"] }, call);
-    return {
-      done: incoming ? `Sends to ${titled(name)} are now refused.` : `Paused the forwarding of ${titled(name)}.`,
-    };
-  },
-
-  async "remote.resume"({ name }, call) {
-    find(call.router, name);
-    await destinationHandlers["queue.resume"]({ name }, call);
-    return { done: `Resumed ${titled(name)}.` };
-  },
+  ...remotePauseHandlers((name, { router }) => find(router, name), destinationHandlers),
 
   "remote.retry"({ name }, { router }) {
     const remote = find(router, name);
@@ -100,6 +88,28 @@ export const remoteHandlers: HandlersOf<"remote"> = {
     };
   },
 };
+
+/** They are those of its queue. `check` throws if there is no such remote destination. */
+export function remotePauseHandlers(
+  check: (name: string, call: Call) => unknown,
+  queues: Handlers<"queue.pause" | "queue.resume">,
+): Handlers<"remote.pause" | "remote.resume"> {
+  return {
+    async "remote.pause"({ name, incoming }, call) {
+      await check(name, call);
+      await queues["queue.pause"]({ name, what: [incoming ? "production" : "consumption"] }, call);
+      return {
+        done: incoming ? `Sends to ${titled(name)} are now refused.` : `Paused the forwarding of ${titled(name)}.`,
+      };
+    },
+
+    async "remote.resume"({ name }, call) {
+      await check(name, call);
+      await queues["queue.resume"]({ name }, call);
+      return { done: `Resumed ${titled(name)}.` };
+    },
+  };
+}
 
 function forwardingOf(router: Router): Forwarding {
   const forwarding = Forwarding.of(router);

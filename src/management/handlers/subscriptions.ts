@@ -10,7 +10,7 @@ import { keyOf, refusalOfRequest, termsOf } from "../../router/subscription-rule
 import type { Subscription } from "../../router/subscriptions.ts";
 import { compileSelector } from "../../selector/selector.ts";
 import type { HandlersOf } from "../host.ts";
-import { pageOf, searchFor } from "../paging.ts";
+import { pageOf, type SortKey, searchFor } from "../paging.ts";
 import { addressFrom, findDestination, findSubscription, namesOf, titleOf } from "../places.ts";
 import { planPurge } from "./destinations.ts";
 
@@ -23,7 +23,9 @@ export const subscriptionHandlers: HandlersOf<"subscription"> = {
         const { definition } = subscription;
         const { name = "", clientId } = namesOf(subscription);
         const isShown = (feeds?.has(subscription) ?? true) && matches(definition.topic, name, clientId);
-        return isShown ? [0, `${definition.topic}\0${name}\0${subscriptionIdOf(definition)}`] : undefined;
+        return isShown
+          ? subscriptionKey({ topic: definition.topic, name, id: subscriptionIdOf(definition) })
+          : undefined;
       },
       describe: (subscription) => describe(router, subscription),
     });
@@ -74,6 +76,10 @@ export const subscriptionHandlers: HandlersOf<"subscription"> = {
     };
   },
 };
+
+export function subscriptionKey(of: { topic: string; name?: string | undefined; id: string }): SortKey {
+  return [0, `${of.topic}\0${of.name ?? ""}\0${of.id}`];
+}
 
 function describe({ subscriptions }: Router, subscription: Subscription) {
   const { definition, queue } = subscription;

@@ -62,12 +62,22 @@ export async function trace({ id }: Checked<"trace">, { router }: Call): Promise
   if (last === undefined) {
     const reach = history.start > 0 ? `in the last ${spanText(clock.now() - oldest.time)}` : "since the broker started";
     const remedy = "If it came earlier and is still here, `waybill message list QUEUE --id ID` finds it.";
-    return { summary: `No message with the id ${quote(id)} has come ${reach}. ${remedy}`, historySince, events };
+    return {
+      summary: `No message with the id ${quote(id)} has come ${reach}. ${remedy}`,
+      isHeld: false,
+      historySince,
+      events,
+    };
   }
   const places = whereabouts(router, path);
   const more = places.length > 5 ? `, and in ${places.length - 5} more` : "";
   const now = places.length > 0 ? `It is ${places.slice(0, 5).join(", and ")}${more}.` : `It has ended. ${last.text}`;
-  return { summary: path.isCut ? `${now} There were too many events to show them all.` : now, historySince, events };
+  return {
+    summary: path.isCut ? `${now} There were too many events to show them all.` : now,
+    isHeld: places.length > 0,
+    historySince,
+    events,
+  };
 }
 
 /** An operator's move is carried by a transaction, which is of no interest to the reader. */

@@ -9,6 +9,7 @@ import {
   destroy,
   flag,
   list,
+  missing,
   name,
   read,
   search,
@@ -67,6 +68,8 @@ const totals = {
   diskLiveBytes: bytes("How much of that holds messages."),
   diskFreeBytes: bytes("Left where the journal is."),
   discarded: z.record(z.string(), z.number()).describe("Messages dropped since the start, by reason."),
+  node: text("In a cluster, the node that answered. The totals are the whole cluster's.").optional(),
+  missing,
 };
 
 /** It parses the totals into those that the history keeps. */
@@ -137,12 +140,13 @@ export const brokerOperations = {
     {
       time: time("When it was written."),
       user: text("Who asked."),
+      node: text("In a cluster, the node that was asked.").optional(),
       peer: text("From where."),
       operation: text("Its name in this table."),
       input: text("What was asked, as JSON, without secrets or bodies."),
       outcome: z.enum(["started", "done", "failed"]).describe("What destroys is also written before it starts."),
       result: text("What happened, or why it failed."),
     },
-    ["time", "user", "operation", "outcome", "result"],
+    ["time", "node", "user", "operation", "outcome", "result"],
   ),
 };

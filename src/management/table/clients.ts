@@ -4,7 +4,7 @@ import { z } from "zod";
 import { bytes, count, destroy, flag, list, name, read, text, time } from "./form.ts";
 
 const consumer = {
-  id: text("Its connection's id, a dot and a number."),
+  id: text("Its connection's id, a dot and a number; in a cluster also @ and its shard."),
   queue: text("What it consumes from: a queue's name, or /subscription/ID."),
   address: text("The queue or topic, as clients write it."),
   connection: count("Its connection's id."),
@@ -21,6 +21,7 @@ const consumer = {
 
 const connection = {
   id: count("New at each start of the broker."),
+  node: text("In a cluster, the node that it is connected to.").optional(),
   service: text("The service that it came in by.").optional(),
   user: text("Who logged in."),
   peer: text("The client's address.").optional(),
@@ -32,7 +33,7 @@ const connection = {
 const whichConnection = { id: z.int().describe("the connection") };
 
 const transaction = {
-  id: text("The XA id of a prepared one, and otherwise open-NUMBER."),
+  id: text("The XA id of a prepared one, and otherwise open-NUMBER; in a cluster also @ and its shard."),
   state: z.enum(["open", "failed", "prepared"]),
   user: text("Who began it."),
   connection: count("Its connection's id, unless it is prepared.").optional(),
@@ -51,7 +52,7 @@ export const clientOperations = {
     },
     [],
     connection,
-    ["id", "service", "user", "peer", "clientId", "since", "consumers", "unsettled"],
+    ["id", "node", "service", "user", "peer", "clientId", "since", "consumers", "unsettled"],
   ),
   "connection.show": read("show a connection", whichConnection, ["id"], connection),
   "connection.close": destroy("disconnect a client; what it holds is delivered again", whichConnection, ["id"], {}),

@@ -10,6 +10,7 @@ import {
   destroy,
   flag,
   list,
+  missing,
   name,
   named,
   read,
@@ -39,6 +40,7 @@ const destination = {
   ...holdings,
   producers: count("Attached to it by name."),
   paused: z.array(pause),
+  shards: z.array(z.string()).describe("In a cluster, those that have its members.").optional(),
   ...traffic,
 };
 
@@ -65,10 +67,11 @@ function operationsOn(kind: "queue" | "topic") {
       },
       [],
       destination,
-      ["name", "messages", "unsettled", "consumers", "inPerSecond", "outPerSecond", "oldestSince", "paused"],
+      ["name", "messages", "unsettled", "consumers", "inPerSecond", "outPerSecond", "oldestSince", "paused", "shards"],
     ),
     show: read(`show a ${kind} with its settings`, which, ["name"], {
       ...destination,
+      missing,
       largestMessageBytes: bytes("Since the broker started."),
       settings: z.array(
         z.object({ ...setting, source: z.enum(["default", "settings", "operator"]).describe("Who gave the value.") }),
@@ -123,7 +126,7 @@ export const destinationOperations = {
     subscription,
     ["id", "topic", "name", "clientId", "durable", "messages", "consumers", "oldestSince"],
   ),
-  "subscription.show": read("show a subscription", whichSubscription, ["id"], subscription),
+  "subscription.show": read("show a subscription", whichSubscription, ["id"], { ...subscription, missing }),
   "subscription.create": change(
     "create a durable subscription, which collects before its client first comes",
     {

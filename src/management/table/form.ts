@@ -42,6 +42,11 @@ export const settingValue = z.union([z.string(), z.number(), z.boolean(), z.arra
 export const assignments = (description: string) => z.record(z.string(), settingValue).describe(description);
 export const search = text("only those whose names hold this text").optional();
 
+export const missing = z
+  .array(z.string())
+  .describe("In a cluster, the shards or nodes that did not answer, and whose part is left out.")
+  .optional();
+
 const paging = {
   limit: z.int().min(1).max(MOST_PER_PAGE).default(100).describe("the most to list"),
   after: text("go on from here: the `next` of the page before").optional(),
@@ -64,6 +69,7 @@ export function list<I extends Shape, Item extends Shape>(
     items: z.array(z.object(item)),
     total: count("How many there are on all pages, if that is known.").optional(),
     next: text("Pass it as `after` for the next page. Absent on the last.").optional(),
+    missing,
   };
   return { ...entry("read", summary, { ...input, ...paging }, positional, output), columns };
 }

@@ -4,6 +4,7 @@ import type { z } from "zod";
 import { bridgeOperations } from "./bridges.ts";
 import { brokerOperations } from "./broker.ts";
 import { clientOperations } from "./clients.ts";
+import { clusterOperations } from "./cluster.ts";
 import { destinationOperations } from "./destinations.ts";
 import { fileOperations } from "./files.ts";
 import type { Operation } from "./form.ts";
@@ -14,6 +15,7 @@ import { remoteOperations } from "./remotes.ts";
 
 export const operations = {
   ...brokerOperations,
+  ...clusterOperations,
   ...destinationOperations,
   ...memberOperations,
   ...messageOperations,
@@ -36,6 +38,7 @@ export const operationEntries = Object.entries(operations) as [OperationName, Op
 
 export const NOUNS = {
   broker: "see, pause, reload or stop the running broker",
+  cluster: "see the nodes and shards of a cluster, move a shard, or drain a node",
   service: "see or pause the services that clients connect to",
   setting: "change settings while the broker runs",
   audit: "see who changed what",

@@ -131,7 +131,16 @@ export const messageOperations = {
           z.object({
             cause: z.enum([
               ...(["paused", "no-consumer", "no-credit", "held", "slow", "selector", "parked", "blocked"] as const),
-              ...(["incomplete", "scheduled", "transaction", "limit", "pressure", "disk", "forwarding"] as const),
+              ...([
+                "incomplete",
+                "scheduled",
+                "transaction",
+                "limit",
+                "pressure",
+                "disk",
+                "forwarding",
+                "shard",
+              ] as const),
             ]),
             blocking: flag("Whether it is holding messages up now. Otherwise it is only worth knowing."),
             text: text("In plain words."),
@@ -143,12 +152,14 @@ export const messageOperations = {
   ),
   trace: read("follow a message from its send to its end", { id: name("its message-id") }, ["id"], {
     summary: text("Where it is now, or how it ended."),
+    isHeld: flag("Whether it is still in a queue or a transaction."),
     historySince: time("How far back the history reaches.").optional(),
     events: z.array(
       z.object({
         time: time("To within a turn of the event loop."),
         step: text("Such as arrived, delivered, failed, died or acknowledged."),
         queue: text("Where it happened.").optional(),
+        shard: text("In a cluster, on which shard.").optional(),
         text: text("In plain words."),
       }),
     ),

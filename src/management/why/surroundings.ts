@@ -95,6 +95,12 @@ export function room({ store, totals }: Router): Finding[] {
     const text = `Senders are ${state === "red" ? "stopped" : "slowed"}, as the broker's state is ${state}. ${cause}`;
     findings.push({ cause: "pressure", blocking: state === "red", text, mends: [fullest()] });
   }
+  const { outage, warnings } = store.health();
+  if (outage !== undefined) {
+    const text = `Nothing is confirmed until the database is back. ${outage}`;
+    findings.push({ cause: "disk", blocking: true, text, mends: [] });
+  }
+  for (const text of warnings) findings.push({ cause: "disk", blocking: false, text, mends: [] });
   const waste = usedBytes - liveBytes;
   if (waste > liveBytes && waste >= (state === "green" ? WASTE_WORTH_A_WORD : MIB)) {
     const reasons = [

@@ -2,7 +2,7 @@
 
 import { counted, quote } from "../../base/text.ts";
 import type { Destination } from "../../router/destination.ts";
-import { holdingsOf } from "../../router/operator/figures.ts";
+import { type Holdings, holdingsOf } from "../../router/operator/figures.ts";
 import { Scan, stateOf } from "../../router/operator/scan.ts";
 import type { Queue } from "../../router/queue.ts";
 import type { Router } from "../../router/router.ts";
@@ -55,7 +55,7 @@ export async function why(input: Checked<"why">, { router }: Call): Promise<Outp
   }
   findings.push(...brokerLimits(router), ...room(router));
   findings.sort((a, b) => Number(b.blocking) - Number(a.blocking));
-  return { summary: summaryOf(router, input.queue, queues, findings), findings };
+  return { summary: summaryOf(router, input.queue, holdingsOf(queues), findings), findings };
 }
 
 async function examine(router: Router, destination: Destination, queue: Queue): Promise<Patient> {
@@ -83,8 +83,8 @@ async function takeCensus(router: Router, { table }: Queue): Promise<Census> {
   return { counts, firsts, soonestDueAt, isComplete: scan.isDone };
 }
 
-function summaryOf(router: Router, name: string, queues: readonly Queue[], findings: readonly Finding[]): string {
-  const { messages, unsettled, consumers, oldestSince } = holdingsOf(queues);
+export function summaryOf(router: Router, name: string, holdings: Holdings, findings: readonly Finding[]): string {
+  const { messages, unsettled, consumers, oldestSince } = holdings;
   const blocking = findings.filter((finding) => finding.blocking).length;
   const facts = `${quote(name)} has ${counted(messages, "message")}, ${unsettled} of them out with ${counted(consumers, "consumer")}.`;
   const age = oldestSince === undefined ? "" : ` The oldest has waited ${spanText(router.clock.now() - oldestSince)}.`;

@@ -1,5 +1,7 @@
 // The metrics that Prometheus is given: the name, meaning and source of each.
 
+import type { Front } from "../../cluster/front/front.ts";
+import type { ClusterView } from "../../cluster/node/view.ts";
 import { Bridges } from "../../forwarding/bridges/bridges.ts";
 import { Forwarding } from "../../forwarding/forwarding.ts";
 import type { Status } from "../../forwarding/status.ts";
@@ -11,6 +13,7 @@ import type { Sources } from "../topics/samples.ts";
 
 export interface ScrapeSources extends Sources {
   readonly version: string;
+  readonly cluster?: { readonly view: ClusterView; readonly front: Front } | undefined;
   readonly services: readonly {
     readonly name: string;
     readonly listener: { readonly connections: number; readonly maxConnections: number };
@@ -24,12 +27,65 @@ type Family<Read> = readonly [name: string, help: string, read: Read];
 
 const STATES = ["green", "yellow", "orange", "red"];
 
-export const brokerFamilies: readonly Family<(sources: ScrapeSources) => number | (readonly [Labels, number])[]>[] = [
+type Read = (sources: ScrapeSources) => number | (readonly [Labels, number])[];
+
+export const processFamilies: readonly Family<Read>[] = [
   [
     "waybill_info",
     "The broker's name and version.",
     ({ router, version }) => [[{ broker: router.brokerName, version }, 1]],
   ],
+  [
+    "waybill_clients",
+    "Connections that have logged in.",
+    ({ router, cluster }) => (cluster?.front.connections ?? router.clients).size,
+  ],
+  [
+    "waybill_service_connections",
+    "Open sockets of a service.",
+    ({ services }) => services.map(({ name, listener }) => [{ service: name }, listener.connections]),
+  ],
+  [
+    "waybill_service_max_connections",
+    "The most sockets that a service allows.",
+    ({ services }) => services.map(({ name, listener }) => [{ service: name }, listener.maxConnections]),
+  ],
+  ["waybill_network_received_bytes_total", "Of AMQP and STOMP frames.", ({ wire }) => wire.bytesIn],
+  ["waybill_network_sent_bytes_total", "Of AMQP and STOMP frames.", ({ wire }) => wire.bytesOut],
+  ["waybill_memory_used_ratio", "How much of its memory the broker uses. Senders are slowed from 0.8.", memoryShare],
+  ["waybill_memory_limit_bytes", "The memory of the machine, or of the container.", memoryLimitBytes],
+  [
+    "waybill_busy_seconds_total",
+    "Time that the event loop has worked. At a rate near 1 the broker has no more to give.",
+    () => performance.eventLoopUtilization().active / 1000,
+  ],
+  [
+    "process_cpu_seconds_total",
+    "User and system time.",
+    () => (process.cpuUsage().user + process.cpuUsage().system) / 1e6,
+  ],
+  ["process_resident_memory_bytes", "Resident size.", () => process.memoryUsage.rss()],
+  ["process_start_time_seconds", "When the process started, since the epoch.", () => performance.timeOrigin / 1000],
+];
+
+/** Only a node of a cluster has these. */
+export const clusterFamilies: readonly Family<(view: ClusterView) => ReturnType<Read>>[] = [
+  ["waybill_node_serving", "1 while this node takes clients.", ({ isServing }) => Number(isServing)],
+  [
+    "waybill_cluster_node_up",
+    "1 for a node that is live or draining, as this one sees it.",
+    ({ nodes }) =>
+      Array.from(nodes, ([node, { state }]) => [{ node }, Number(state === "live" || state === "draining")]),
+  ],
+  [
+    "waybill_cluster_shard_up",
+    "1 for a shard that is being served, as this node sees it.",
+    ({ shards }) => Array.from(shards, ([shard, { state }]) => [{ shard }, Number(state === "serving")]),
+  ],
+];
+
+/** A node of a cluster has these for each shard that it runs, labelled with its name. */
+export const shardFamilies: readonly Family<Read>[] = [
   ["waybill_messages", "Messages in all queues and subscriptions.", ({ router }) => router.totals.messages],
   ["waybill_message_bytes", "The size of all messages that are held.", ({ router }) => router.totals.bytes],
   [
@@ -59,19 +115,6 @@ export const brokerFamilies: readonly Family<(sources: ScrapeSources) => number 
   ],
   ["waybill_dead_messages", "Messages in mq.sys.dmq.", ({ router }) => router.catalogue.deadMessages.messages],
   ["waybill_destinations", "Queues and topics.", ({ router }) => router.catalogue.size],
-  ["waybill_clients", "Connections that have logged in.", ({ router }) => router.clients.size],
-  [
-    "waybill_service_connections",
-    "Open sockets of a service.",
-    ({ services }) => services.map(({ name, listener }) => [{ service: name }, listener.connections]),
-  ],
-  [
-    "waybill_service_max_connections",
-    "The most sockets that a service allows.",
-    ({ services }) => services.map(({ name, listener }) => [{ service: name }, listener.maxConnections]),
-  ],
-  ["waybill_network_received_bytes_total", "Of AMQP and STOMP frames.", ({ wire }) => wire.bytesIn],
-  ["waybill_network_sent_bytes_total", "Of AMQP and STOMP frames.", ({ wire }) => wire.bytesOut],
   [
     "waybill_open_transactions",
     "Transactions that have done work and are undecided.",
@@ -119,20 +162,11 @@ export const brokerFamilies: readonly Family<(sources: ScrapeSources) => number 
     "What is left on the store's disk.",
     ({ router }) => Math.max(0, router.store.pressure.freeBytes),
   ],
-  ["waybill_memory_used_ratio", "How much of its memory the broker uses. Senders are slowed from 0.8.", memoryShare],
-  ["waybill_memory_limit_bytes", "The memory of the machine, or of the container.", memoryLimitBytes],
   [
-    "waybill_busy_seconds_total",
-    "Time that the event loop has worked. At a rate near 1 the broker has no more to give.",
-    () => performance.eventLoopUtilization().active / 1000,
+    "waybill_store_available",
+    "0 while the store waits for its database.",
+    ({ router }) => Number(router.store.health().outage === undefined),
   ],
-  [
-    "process_cpu_seconds_total",
-    "User and system time.",
-    () => (process.cpuUsage().user + process.cpuUsage().system) / 1e6,
-  ],
-  ["process_resident_memory_bytes", "Resident size.", () => process.memoryUsage.rss()],
-  ["process_start_time_seconds", "When the process started, since the epoch.", () => performance.timeOrigin / 1000],
 ];
 
 type Figures = ReturnType<typeof figuresOf>;

@@ -12,7 +12,7 @@ import type { Network } from "../../../src/cluster/link/mesh.ts";
 import type { Shard } from "../../../src/cluster/node/records.ts";
 import type { Site } from "../../../src/cluster/node/tenure.ts";
 import type { Versions } from "../../../src/cluster/node/versions.ts";
-import { resolveSettings, type SettingsInput } from "../../../src/config/settings.ts";
+import { resolveSettings, type Settings, type SettingsInput } from "../../../src/config/settings.ts";
 import type { Log } from "../../../src/store/log.ts";
 import { Random } from "../random.ts";
 import { ScriptedPeer } from "../scripted-peer.ts";
@@ -121,6 +121,7 @@ export class SimulatedCluster {
 
 export class SimulatedNode extends SimulatedServer {
   declare core: NodeCore;
+  settings!: Settings;
   readonly name: string;
   readonly options: NodeOptions;
   readonly cluster: SimulatedCluster;
@@ -154,6 +155,7 @@ export class SimulatedNode extends SimulatedServer {
   async start(): Promise<void> {
     const { name, cluster, options } = this;
     const settings = resolveSettings(options.settings);
+    this.settings = settings;
     try {
       this.core = await assembleNode(settings, {
         ...this.world,
