@@ -48,7 +48,7 @@ export const loginKeys = {
   caFile: optional(
     filePath,
     { whenUnset: "Node's authorities" },
-    "The certificates to trust under `amqps://`, in PEM.",
+    "The certificates to trust under TLS, in PEM.",
   ),
   certFile: optional(filePath, NONE, "This broker's client certificate, in PEM."),
   keyFile: optional(filePath, { whenUnset: "in `certFile`" }, "The private key of that certificate."),
@@ -77,7 +77,7 @@ const keys = z.strictObject({
     "discard",
     "What becomes of a message that expires before it is forwarded.",
   ),
-  errorQueue: optional(name, { whenUnset: "mq.sys.dmq" }, "Where `redirect` puts it."),
+  errorQueue: optional(name, { whenUnset: "mq.sys.dmq" }, "Where a message that has expired is redirected to."),
   timeToLive: optional(wait, { whenUnset: "for ever" }, "How long a message that has no expiry of its own may wait."),
   knowsSegments: setting(boolean, true, "If not, segments and groups go with an MQMDE before their data."),
   maxMessageSize: optional(

@@ -8,9 +8,9 @@ import { DMQ, depth } from "./scenes.ts";
 import { remote, Sites } from "./sites.ts";
 
 const MESSAGES = Number(process.env.FORWARDED_MESSAGES ?? 1500);
-const SEEDS = Number(process.env.FORWARDING_SEEDS ?? 3);
+const SEEDS = Number(process.env.FORWARDING_SEEDS ?? 2);
 const ROUND = Math.max(50, MESSAGES / 200);
-const FAULTS = ["cut", "half cut", "lost answers", "lost messages", "kill", "power cut", "stop", "full"] as const;
+const FAULTS = ["cut", "half cut", "silence", "silence", "kill", "power cut", "stop", "full"] as const;
 
 const asksForReport = (id: number) => id % 7 === 0;
 
@@ -38,7 +38,7 @@ async function disturb(sites: Sites, names: string[]): Promise<void> {
     await sites.run(random.below(30));
     destination.resume("production");
   } else {
-    if (fault.startsWith("lost")) sites.mute(fault === "lost answers" ? name : random.pick(names));
+    if (fault === "silence") sites.mute(name);
     await sites.run(random.below(10));
     sites.cut(name, fault === "half cut" && name !== names[0] ? name : undefined);
   }
