@@ -45,11 +45,7 @@ export const loginKeys = {
     false,
     "Whether the password may cross a network with neither TLS nor SCRAM.",
   ),
-  caFile: optional(
-    filePath,
-    { whenUnset: "Node's authorities" },
-    "The certificates to trust under TLS, in PEM.",
-  ),
+  caFile: optional(filePath, { whenUnset: "Node's authorities" }, "The certificates to trust under TLS, in PEM."),
   certFile: optional(filePath, NONE, "This broker's client certificate, in PEM."),
   keyFile: optional(filePath, { whenUnset: "in `certFile`" }, "The private key of that certificate."),
 };
