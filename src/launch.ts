@@ -128,7 +128,13 @@ export async function launch(options: LaunchOptions): Promise<Run> {
       hasStarted: () => hasStarted,
       stop: requestStop,
     });
+    const currentPorts = () => Object.fromEntries(managed.map(({ name, port }) => [name, port]));
+    const publish = async (): Promise<void> => {
+      if (directory !== undefined)
+        await writeConnectionFile(directory.path, { pid: process.pid, ...login, ports: currentPorts() });
+    };
     const services = await openServices({
+      onMoved: publish,
       ...surroundings,
       settings,
       core,
@@ -145,11 +151,9 @@ export async function launch(options: LaunchOptions): Promise<Run> {
     });
 
     await core.begin?.(Object.fromEntries(services.map(({ name, url }) => [name, url])));
-    const ports = Object.fromEntries(services.map(({ name, port }) => [name, port]));
-    if (directory !== undefined) {
-      await writeConnectionFile(directory.path, { pid: process.pid, ...login, ports });
-      stopSteps.push(() => removeConnectionFile(directory.path));
-    }
+    const ports = currentPorts();
+    await publish();
+    if (directory !== undefined) stopSteps.push(() => removeConnectionFile(directory.path));
     hasStarted = true;
     const crash = (): Promise<void> => {
       core.crash();

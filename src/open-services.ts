@@ -39,6 +39,8 @@ export interface ServicesOptions {
   /** Likewise, for operators. */
   readonly managed: ManagedService[];
   readonly backstage: Backstage;
+  /** An operator has changed the port of a service. */
+  onMoved(): Promise<void>;
 }
 
 type EarlyOptions = Pick<ServicesOptions, "settings" | "directory" | "logger"> & { readonly watcher: FileWatcher };
@@ -92,18 +94,10 @@ export async function openServices(options: ServicesOptions): Promise<RunningSer
     if (opened !== undefined) opened.service = service;
     try {
       const port = options.ports?.[wanted.name] ?? wanted.port;
-      listeners.push(opened ?? (await Listener.open({ ...wanted, port, logger, service, acceptor })));
-      running.push(describe(wanted, listeners.at(-1)!));
-      core.listening.push({ ...wanted, port: wanted.advertisedPort ?? running.at(-1)!.port });
-      const scheme = wanted.tls ? "https" : "http";
-      if (protocolOf(wanted).isAdmin && !core.adminPorts.has(scheme)) {
-        core.adminPorts.set(scheme, wanted.advertisedPort ?? running.at(-1)!.port);
-      }
-      options.managed.push({
-        ...running.at(-1)!,
-        isAdmin: protocolOf(wanted).isAdmin === true,
-        listener: listeners.at(-1)!,
-      });
+      const listener = opened ?? (await Listener.open({ ...wanted, port, logger, service, acceptor }));
+      listeners.push(listener);
+      running.push(describe(wanted, listener));
+      announce(wanted, listener, options);
     } catch (error) {
       if (wanted.enabled !== AUTO || !(error instanceof WaybillError)) throw error;
       logger.warn({}, `The ${wanted.name} service is off. ${error.message}`);
@@ -111,6 +105,28 @@ export async function openServices(options: ServicesOptions): Promise<RunningSer
   }
   if (running.length > 0) return running;
   throw new WaybillError("SETTING_INVALID", "No service is running. Switch on one, such as services.amqp.enabled.");
+}
+
+/** Makes the service known to clients that ask where it is, and to operators. */
+function announce(wanted: ServiceSettings, listener: Listener, { core, managed, onMoved }: ServicesOptions): void {
+  const { isAdmin = false } = protocolOf(wanted);
+  const advertisedPort = () => wanted.advertisedPort ?? listener.bound.port;
+  const listening = { ...wanted, port: advertisedPort() };
+  const scheme = wanted.tls ? "https" : "http";
+  core.listening.push(listening);
+  if (isAdmin && !core.adminPorts.has(scheme)) core.adminPorts.set(scheme, listening.port);
+  const service: ManagedService = {
+    ...describe(wanted, listener),
+    isAdmin,
+    listener,
+    async moveTo(port) {
+      await listener.moveTo(port);
+      Object.assign(service, describe(wanted, listener));
+      listening.port = advertisedPort();
+      await onMoved();
+    },
+  };
+  managed.push(service);
 }
 
 /** Undefined if the broker has no certificate. */

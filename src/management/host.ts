@@ -76,6 +76,8 @@ export interface ManagedService {
   /** It is never paused, or nobody could resume it. */
   readonly isAdmin: boolean;
   readonly listener: { readonly connections: number; maxConnections: number; isAccepting: boolean };
+  readonly port: number;
+  moveTo(port: number): Promise<void>;
 }
 
 export interface ManagedCluster {

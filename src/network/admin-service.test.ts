@@ -3,6 +3,7 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { freePorts } from "../../test/support/peers/peer.ts";
 import { testDirectory } from "../../test/support/test-directory.ts";
 import { startBroker } from "../broker.ts";
 import { connect } from "../client/index.ts";
@@ -168,4 +169,21 @@ test("a quiesced broker keeps its clients and refuses new ones, except to the ad
   expect((await call("POST /api/service/pause", { name: "admin" })).status).toBe(409);
   await call("POST /api/broker/resume");
   await (await connect(broker.url)).close();
+});
+
+test("B194, B195: a service moves to another port and keeps its clients, or stays if that port is taken", async () => {
+  const { broker, data } = await adminBroker();
+  await using early = await connect(broker.url);
+  const [port] = await freePorts(1);
+  const move = (name, to) => broker.manage("service.update", { name, port: to });
+  await expect(move("amqp", broker.ports.admin)).rejects.toMatchObject({ code: "LISTEN_FAILED" });
+  await expect(move("admin", port)).rejects.toMatchObject({ code: "REFUSED" });
+  await (await connect(broker.url)).close();
+  await move("amqp", port);
+  await expect(connect(broker.url)).rejects.toMatchObject({ code: "CONNECTION_FAILED" });
+  await early.send("q", "a");
+  await using late = await connect(broker.url.replace(/\d+$/, port));
+  expect((await (await late.consumer("q")).receive()).text()).toBe("a");
+  expect(JSON.parse(readFileSync(join(data, "connection.json"), "utf8")).ports.amqp).toBe(port);
+  expect((await broker.manage("service.show", { name: "amqp" })).url).toBe(`amqp://127.0.0.1:${port}`);
 });

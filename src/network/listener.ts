@@ -60,26 +60,15 @@ export class Listener {
   /** An operator may have it refuse new connections. */
   isAccepting = true;
   readonly #options: ListenerOptions;
-  readonly #server: Server;
+  #server!: Server;
   readonly #waiting: WaitingRoom;
-  /** Those in the TLS handshake, which no protocol knows of yet. */
-  readonly #shaking = new Set<Socket>();
   readonly #visits = new Set<Visit>();
   #onAllClosed = (): void => {};
   #warnings = { second: 0, count: 0 };
 
   static async open(options: ListenerOptions): Promise<Listener> {
-    const { name: service, host, port, logger } = options;
     const listener = new Listener(options);
-    try {
-      await once(listener.#server.listen({ host, port, backlog: BACKLOG }), "listening");
-    } catch (cause) {
-      const message = `Cannot listen on ${printable(hostAndPort(host, port))}: ${explain(cause, options.key)}`;
-      throw new WaybillError("LISTEN_FAILED", message, { cause });
-    }
-    listener.#server.on("error", (error) =>
-      logger.error({ service, reason: error.message }, "A connection could not be accepted."),
-    );
+    listener.#server = await listener.#listen(options.port);
     return listener;
   }
 
@@ -88,8 +77,6 @@ export class Listener {
     this.service = options.service;
     this.maxConnections = options.maxConnections;
     this.#waiting = new WaitingRoom(options, this.#warn);
-    const socketOptions = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
-    this.#server = createServer({ ...socketOptions, pauseOnConnect: true }, (socket) => this.#onConnection(socket));
   }
 
   get connections(): number {
@@ -101,9 +88,20 @@ export class Listener {
     return this.#server.address() as AddressInfo;
   }
 
+  /** Those who are connected stay. After a failure it listens where it did. */
+  async moveTo(port: number): Promise<void> {
+    if (port === this.bound.port) return;
+    const server = await this.#listen(port);
+    // It may have been closed meanwhile.
+    if (!this.#server.listening) return void server.close();
+    this.#server.close();
+    this.#server = server;
+  }
+
   /** Stops accepting at once, and resolves when the last connection has closed. */
   async close(): Promise<void> {
-    for (const socket of this.#shaking) socket.destroy();
+    // No protocol knows yet of those in the TLS handshake.
+    if (this.#options.acceptor !== undefined) for (const visit of this.#visits) if (!visit.tls) visit.turnAway();
     await once(this.#server.close(), "close");
     if (this.#visits.size === 0) return;
     await new Promise<void>((resolve) => {
@@ -114,6 +112,21 @@ export class Listener {
   /** Ends every connection without a word. */
   dropAll(): void {
     for (const visit of this.#visits) visit.turnAway();
+  }
+
+  async #listen(port: number): Promise<Server> {
+    const { name: service, host, key, logger } = this.#options;
+    const socketOptions = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
+    const server = createServer({ ...socketOptions, pauseOnConnect: true }, (socket) => this.#onConnection(socket));
+    try {
+      await once(server.listen({ host, port, backlog: BACKLOG }), "listening");
+    } catch (cause) {
+      const message = `Cannot listen on ${printable(hostAndPort(host, port))}: ${explain(cause, key)}`;
+      throw new WaybillError("LISTEN_FAILED", message, { cause });
+    }
+    return server.on("error", (error) =>
+      logger.error({ service, reason: error.message }, "A connection could not be accepted."),
+    );
   }
 
   #onConnection(socket: Socket): void {
@@ -138,11 +151,8 @@ export class Listener {
   }
 
   #secure(visit: Visit, acceptor: TlsAcceptor): void {
-    const plain = visit.socket;
-    this.#shaking.add(plain);
-    acceptor.accept(plain, {
+    acceptor.accept(visit.socket, {
       onSecure: (socket, certificateName) => {
-        this.#shaking.delete(plain);
         visit.socket = socket;
         visit.tls = true;
         visit.certificateName = certificateName;
@@ -168,7 +178,6 @@ export class Listener {
   #count(visit: Visit, socket: Socket): void {
     this.#visits.add(visit);
     socket.on("close", () => {
-      this.#shaking.delete(socket);
       this.#waiting.leave(visit);
       this.#visits.delete(visit);
       if (this.#visits.size === 0) this.#onAllClosed();

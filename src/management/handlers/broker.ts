@@ -109,10 +109,19 @@ export const brokerHandlers: Omit<HandlersOf<"broker" | "service" | "setting">, 
   "service.pause": ({ name }, call) => setOne(call, name, "paused"),
   "service.quiesce": ({ name }, call) => setOne(call, name, "quiesced"),
   "service.resume": ({ name }, call) => setOne(call, name, "running"),
-  "service.update"({ name, maxConnections }, call) {
+  async "service.update"({ name, maxConnections, port }, call) {
     const service = findService(call, name);
-    service.listener.maxConnections = maxConnections;
-    return { done: `The ${service.name} service takes up to ${counted(maxConnections, "connection")}. ${UNTIL_STOP}` };
+    if ((maxConnections ?? port) === undefined) {
+      throw new WaybillError("USAGE", "There is nothing to change. Give --max-connections or --port.");
+    }
+    if (port !== undefined && (service.isAdmin || call.cluster !== undefined)) {
+      const who = service.isAdmin ? "Operators" : "Other nodes' clients";
+      throw new WaybillError("REFUSED", `${who} rely on that port. Change it in the settings, and restart.`);
+    }
+    if (port !== undefined) await service.moveTo(port);
+    service.listener.maxConnections = maxConnections ?? service.listener.maxConnections;
+    const limit = counted(service.listener.maxConnections, "connection");
+    return { done: `The ${service.name} service takes up to ${limit}, on port ${service.port}. ${UNTIL_STOP}` };
   },
 
   "setting.list"(input, { router, settings }) {

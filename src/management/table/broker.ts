@@ -112,7 +112,11 @@ export const brokerOperations = {
   "service.resume": change("end a pause or a quiesce", whichService, ["name"], {}),
   "service.update": change(
     "change a service until the broker stops",
-    { ...whichService, maxConnections: z.int().min(1).describe("the most connections open at once") },
+    {
+      ...whichService,
+      maxConnections: z.int().min(1).optional().describe("the most connections open at once"),
+      port: z.int().min(1).max(65_535).optional().describe("listen here instead; those who are connected stay"),
+    },
     ["name"],
     {},
   ),
