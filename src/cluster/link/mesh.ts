@@ -44,7 +44,7 @@ interface Dialled {
   isUp: boolean;
   /** Set between a failure and the next try. */
   redial: Timer | undefined;
-  /** The requests that have not been answered, each with what sends it. */
+  /** The requests that have not been answered, each with what sends it. Between tries, they wait for the next. */
   readonly requests: Map<Reply<never>, (exchange: Exchange) => void>;
 }
 
@@ -73,8 +73,7 @@ export class Mesh implements Peers {
     for (const [name, link] of this.#dialled) {
       if (view.nodes.get(name)?.incarnation === link.incarnation) continue;
       link.exchange?.pipe.close("The node has started again, or has been removed.");
-      link.redial?.cancel();
-      this.#dialled.delete(name);
+      this.#forget(name, link);
     }
     for (const node of view.nodes.values()) {
       const isWanted = node.name !== view.self && node.state !== "down" && !this.#isStopped;
@@ -108,7 +107,7 @@ export class Mesh implements Peers {
     const link = this.#dialled.get(node);
     if (node === this.#options.view.self) {
       this.#serve(kind, request, reply as Reply<unknown>, node);
-    } else if (link?.exchange === undefined) {
+    } else if (link === undefined) {
       reply(this.#unreachable(node));
     } else {
       const answered: Reply<Answer> = (answer) => {
@@ -117,7 +116,7 @@ export class Mesh implements Peers {
       const send = (exchange: Exchange): void =>
         exchange.ask<ToNode, Answer>(this, ROOT, { is: "ask", kind, request }, answered);
       link.requests.set(answered, send);
-      if (link.isUp) send(link.exchange);
+      if (link.isUp) send(link.exchange!);
     }
   }
 
@@ -127,8 +126,11 @@ export class Mesh implements Peers {
 
   stop(): void {
     this.#isStopped = true;
-    const dialled = [...this.#dialled.values()].map(({ exchange }) => exchange);
-    for (const exchange of [...dialled, ...this.#accepted.keys()]) exchange?.pipe.close("The node is stopping.");
+    for (const exchange of [...this.#accepted.keys()]) exchange.pipe.close("The node is stopping.");
+    for (const [name, link] of this.#dialled) {
+      link.exchange?.pipe.close("The node is stopping.");
+      this.#forget(name, link);
+    }
   }
 
   #serve(kind: string, request: unknown, reply: Reply<unknown>, from: string): void {
@@ -138,9 +140,19 @@ export class Mesh implements Peers {
     else handler(request, reply, from);
   }
 
-  #dial({ name, incarnation, link: address }: NodeInfo): void {
+  #forget(node: string, link: Dialled): void {
+    link.redial?.cancel();
+    this.#dialled.delete(node);
+    this.#refuseRequests(node, link);
+  }
+
+  #refuseRequests(node: string, { requests }: Dialled): void {
+    for (const reply of [...requests.keys()]) reply(this.#unreachable(node));
+  }
+
+  #dial({ name, incarnation, link: address }: NodeInfo, requests: Dialled["requests"] = new Map()): void {
     const { clock, identity, network } = this.#options;
-    const link: Dialled = { incarnation, exchange: undefined, isUp: false, redial: undefined, requests: new Map() };
+    const link: Dialled = { incarnation, exchange: undefined, isUp: false, redial: undefined, requests };
     const options = { clock, self: identity.name, dials: true, handshake: diallingHandshake(identity, name) };
     this.#dialled.set(name, link);
     network.dial(address, identity.secret, (transport) => {
@@ -165,11 +177,12 @@ export class Mesh implements Peers {
     const { view, clock, logger, onChange } = this.#options;
     link.isUp = false;
     link.exchange = undefined;
-    for (const reply of [...link.requests.keys()]) reply(this.#unreachable(node));
+    this.#refuseRequests(node, link);
     if (this.#isStopped) return;
     link.redial = clock.after(REDIAL_MS, () => {
-      this.#dialled.delete(node);
-      this.review();
+      const info = view.nodes.get(node);
+      if (info === undefined || info.state === "down") this.#forget(node, link);
+      else this.#dial(info, link.requests);
     });
     if (this.#complaints.get(node) !== reason) logger.warn({ node, reason }, "The link to a node is down.");
     this.#complaints.set(node, reason);
