@@ -1,4 +1,4 @@
-// waybill/client against other brokers, where it has only standard AMQP 1.0 to work with.
+// waybill/client and bridges against other brokers, where they have only standard AMQP 1.0 to work with.
 
 import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -8,6 +8,7 @@ import { startArtemis } from "../support/peers/artemis.ts";
 import type { Peer } from "../support/peers/peer.ts";
 import { startRabbitMq } from "../support/peers/rabbitmq.ts";
 import { Relay } from "../support/relay.ts";
+import { BRIDGED_QUEUES, testBridges } from "./peer-bridges.ts";
 
 const QUEUES = numerals(20).map((n) => ({ name: `q${n}`, topic: false, durable: true, consumers: 1 }));
 const TOPIC = { name: "t", topic: true, durable: true, consumers: 2 };
@@ -19,9 +20,11 @@ describe.each([
   let peer: Peer;
   let queuesUsed = 0;
   beforeAll(async () => {
-    peer = await start({ destinations: [...QUEUES, TOPIC] });
+    peer = await start({ destinations: [...QUEUES, ...BRIDGED_QUEUES, TOPIC], detectsDuplicates: true });
   });
   afterAll(() => peer?.[Symbol.asyncDispose]());
+
+  describe("bridges", () => testBridges(name, () => peer));
 
   async function open(options = {}, port = peer.port) {
     const { user, password } = peer;

@@ -154,9 +154,16 @@ function describe(bridge: Bridge): OutputOf<"bridge.list">["items"][number] {
   const { definition, source, target, queue } = bridge;
   const { messages, bytes, oldestSince } = holdingsOf(queue ? [queue] : []);
   return {
-    ...{ name: definition.name, source: source.label, target: target.label },
-    ...{ origin: isManaged(bridge) ? "managed" : "declared", quality: definition.quality },
-    ...{ queue: queue && placeOf(queue.table), messages, bytes, oldestSince },
+    name: definition.name,
+    source: source.label,
+    target: target.label,
+    origin: isManaged(bridge) ? "managed" : "declared",
+    clientId: isFar(source) ? bridge.memory.stored.id : undefined,
+    quality: definition.quality,
+    queue: queue && placeOf(queue.table),
+    messages,
+    bytes,
+    oldestSince,
     ...bridge.status,
   };
 }

@@ -10,6 +10,7 @@ const bridge = {
   source: text("Without any password."),
   target: text("Likewise."),
   origin: z.enum(["declared", "managed"]).describe("Declared is in the settings, and managed is added by an operator."),
+  clientId: text("What a source on another broker knows it by.").optional(),
   quality: text("What it is asked for."),
   gives: text("What it really gives, once the other brokers have answered.").optional(),
   queue: text("Where its backlog is in this broker, as `why` takes it.").optional(),
