@@ -2,12 +2,16 @@ import { defineConfig } from "vitest/config";
 
 const system = ["test/interop/**/*.test.ts", "test/system/**/*.test.ts"];
 
+// Without it, a run of one file spends most of its time stripping the types from the whole broker.
+const experimental = { fsModuleCache: true };
+
 export default defineConfig({
   test: {
     projects: [
       {
         test: {
           name: "unit",
+          experimental,
           include: ["{src,test,bench,console}/**/*.test.ts"],
           exclude: system,
           testTimeout: 120_000,
@@ -21,6 +25,7 @@ export default defineConfig({
       {
         test: {
           name: "system",
+          experimental,
           include: system,
           testTimeout: 600_000,
           hookTimeout: 600_000,
