@@ -12,6 +12,7 @@ import { measureClients } from "./client.ts";
 import { measureCluster } from "./cluster.ts";
 import { measureReports, REPORT_SCENARIOS } from "./delivery-reports.ts";
 import { type DiskFloors, probeDisk } from "./disk-probe.ts";
+import { FAILOVER_FAULTS, type FailoverPlan, measureFailover } from "./failover.ts";
 import { type ForwardingPlan, formatForwarding, measureForwarding } from "./forwarding.ts";
 import { IDLE_WAYS, type IdlePlan, measureIdle, STANDARD_IDLE_COUNT } from "./idle.ts";
 import { LOADS, runsOn } from "./loads.ts";
@@ -194,6 +195,27 @@ withWaybillFlags(program.command("postgres"))
     const loads = LOADS.filter(({ id }) => flags.loads.includes(id));
     const chosen = { loads, rivals: flags.rivals || [], warmupSeconds: flags.warmup };
     const { table, ok } = await measurePostgres({ ...flags, ...choosePinning(), ...waybillOptions(flags), ...chosen });
+    console.log(`\n${describeMachine()}\n\n${table}`);
+    if (!ok) process.exitCode = 1;
+  });
+withWaybillFlags(program.command("failover"))
+  .description("time how soon a deep queue delivers again when its node is killed, frozen or cut off")
+  .option(
+    "--counts <list>",
+    "comma-separated backlogs",
+    (list) => list.split(",").map(wholeNumberFrom(10_000)),
+    [100_000, 1_000_000],
+  )
+  .option("--size <bytes>", "size of each body", wholeNumberFrom(20), 1024)
+  .option(
+    "--faults <list>",
+    "comma-separated faults",
+    someOf(Object.keys(FAILOVER_FAULTS)),
+    Object.keys(FAILOVER_FAULTS),
+  )
+  .option("--repeats <n>", "times that each fault strikes", wholeNumberFrom(1), 3)
+  .action(async (flags: WaybillFlags & Pick<FailoverPlan, "counts" | "size" | "faults" | "repeats">) => {
+    const { table, ok } = await measureFailover({ ...flags, ...choosePinning(), ...waybillOptions(flags) });
     console.log(`\n${describeMachine()}\n\n${table}`);
     if (!ok) process.exitCode = 1;
   });
