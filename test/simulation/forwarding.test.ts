@@ -125,6 +125,30 @@ test("a large message whose link is cut halfway arrives whole, once and in its p
   expect([large.equals(pattern(6_000_000)), rest]).toEqual([true, ["z"]]);
 });
 
+test("no more are on their way than the far side can tell the fate of", async () => {
+  const { sites, a, b } = await twoSites();
+  sites.mute("b");
+  await a.send("out", ...Array(10_050).fill(message("")));
+  await sites.run();
+  expect([(await status(a)).inFlight, depth(b, "q")]).toEqual([10_000, 10_000]);
+  await sites.restart("a", "power cut");
+  await sites.run(500);
+  expect([depth(sites.brokers.a, "out"), depth(b, "q")]).toEqual([0, 10_050]);
+});
+
+test("a far side that cannot tell duplicates is sent nothing until a lower quality is asked for", async () => {
+  const sites = await Sites.start({ a: {}, b: {} });
+  const { a, b } = sites.brokers;
+  sites.tamper = (bytes) => Buffer.from(bytes.toString("latin1").replaceAll("waybill:", "another:"), "latin1");
+  await manage(a, "remote.add", remote("out", "b/q"));
+  await a.send("out", message("a", { fields: { replyTo: "replies" } }));
+  await sites.run();
+  expect(await status(a)).toMatchObject({ state: "retrying", lastError: expect.stringContaining("at-least-once") });
+  await manage(a, "remote.update", { name: "out", settings: { quality: "at-least-once" } });
+  await sites.run();
+  expect((await b.drain("q")).map(({ fields }) => fields.replyTo)).toEqual(["replies"]);
+});
+
 test("a clean stop waits for the answers, so that not even at-least-once repeats a message", async () => {
   const { sites, a, b } = await twoSites({ quality: "at-least-once" });
   sites.latencyMs = 100;

@@ -8,6 +8,7 @@ import { Random } from "./random.ts";
 import { type Ending, SimulatedBroker, simulatedPeer } from "./simulated-broker.ts";
 import { SimulatedClock } from "./simulated-clock.ts";
 import { SimulatedDisk } from "./simulated-disk.ts";
+import type { SimulatedServer } from "./simulated-server.ts";
 
 /** One end of a connection. */
 class Socket implements Transport {
@@ -28,7 +29,7 @@ class Socket implements Transport {
   }
 
   write(bytes: Buffer): boolean {
-    this.#send(Buffer.from(bytes));
+    this.#send(this.#sites.tamper(Buffer.from(bytes)));
     return true;
   }
 
@@ -72,7 +73,7 @@ class Socket implements Transport {
 }
 
 export class Sites {
-  readonly clock = new SimulatedClock();
+  readonly clock: SimulatedClock;
   readonly random: Random;
   /** Each is reached as `amqp://NAME`. */
   readonly brokers: Record<string, SimulatedBroker> = {};
@@ -81,6 +82,8 @@ export class Sites {
   /** When each attempt to connect was made. */
   readonly attempts: number[] = [];
   latencyMs = 1;
+  /** May change what any end writes. */
+  tamper = (bytes: Buffer): Buffer => bytes;
   readonly #lives = new Map<string, { isOver: boolean }>();
   /** The dialling end of each connection. */
   #sockets: Socket[] = [];
@@ -92,7 +95,8 @@ export class Sites {
     return sites;
   }
 
-  constructor(seed: number) {
+  constructor(seed: number, clock = new SimulatedClock()) {
+    this.clock = clock;
     this.random = new Random(seed);
   }
 
@@ -103,7 +107,7 @@ export class Sites {
     const broker = await SimulatedBroker.start({
       settings: { name, ...settings },
       seed: this.random.below(2 ** 30),
-      site: { clock: this.clock, ownClock, dial: this.#dialFrom(name, life) },
+      site: { clock: this.clock, ownClock, dial: this.dialFrom(name, () => life.isOver) },
       disk: (_, random) => disk?.afterKill(ownClock, random) ?? new SimulatedDisk(ownClock, random),
     });
     this.#lives.set(name, life);
@@ -139,18 +143,29 @@ export class Sites {
     return this.clock.run(ms);
   }
 
+  /** Makes a server that was started elsewhere reachable, while it is alive. */
+  adopt(name: string, server: SimulatedServer, life: { readonly isOver: boolean }): void {
+    this.brokers[name] = server as SimulatedBroker;
+    this.#lives.set(name, life);
+  }
+
+  #isUp(name: string): boolean {
+    return this.#lives.get(name)?.isOver === false;
+  }
+
   #take(name: string): Socket[] {
     const taken = this.#sockets.filter(({ site, other }) => site === name || other.site === name);
     this.#sockets = this.#sockets.filter((socket) => !taken.includes(socket));
     return taken.flatMap((socket) => [socket, socket.other]);
   }
 
-  #dialFrom(name: string, life: { isOver: boolean }): Dial {
+  dialFrom(name: string, isOver: () => boolean): Dial {
     return async ({ host }, _, caller) => {
       const [near, far] = [new Socket(this, name), new Socket(this, host)];
       this.attempts.push(this.clock.elapsed());
-      const timer = mortal(this.clock, life).after(0, () => {
-        if (this.unreachable.has(host) || (this.#lives.get(host)?.isOver ?? true)) {
+      const timer = this.clock.after(0, () => {
+        if (isOver()) return;
+        if (this.unreachable.has(host) || !this.#isUp(host)) {
           caller.onBroken(Object.assign(new Error(`connect ECONNREFUSED ${host}`), { code: "ECONNREFUSED" }));
           return;
         }

@@ -9,7 +9,7 @@ import type { Task } from "../../base/clock.ts";
 import { notAllowed, WaybillError } from "../../base/errors.ts";
 import { LONGEST_NAME } from "../../base/name-pattern.ts";
 import type { Envelope } from "../../message/envelope.ts";
-import { toAmqpError } from "../../protocols/amqp/errors.ts";
+import { notSupported, toAmqpError } from "../../protocols/amqp/errors.ts";
 import type { SendingContext } from "../../protocols/amqp/link-context.ts";
 import { OpenTransactions } from "../../protocols/amqp/open-transactions.ts";
 import { ProducerLink } from "../../protocols/amqp/producer-link.ts";
@@ -36,6 +36,7 @@ export class Reception implements SendingContext, SenderContext {
   readonly user: SenderContext["user"];
   readonly maxBodyBytes: number;
   arrivingBytes = 0;
+  readonly #router: Router;
   readonly #connection: Connection;
   readonly #client: Client;
   readonly #admit: (text: string) => Address | undefined;
@@ -49,6 +50,7 @@ export class Reception implements SendingContext, SenderContext {
     this.returnId = id;
     this.user = user;
     this.maxBodyBytes = router.limits.maxMessageSize;
+    this.#router = router;
     this.#connection = connection;
     this.#client = client;
     this.#admit = remembering((text) => {
@@ -79,11 +81,18 @@ export class Reception implements SendingContext, SenderContext {
 
   admitTarget(_text: string, _kind: DestinationKind | undefined, message: Envelope): Address | WaybillError {
     const text = textOf(message.deliveryAnnotation(RETURN_TO_KEY)) ?? "";
-    return (text.length <= LONGEST_NAME ? this.#admit(text) : undefined) ?? withoutPass();
+    const address = text.length <= LONGEST_NAME ? this.#admit(text) : undefined;
+    if (address === undefined) return withoutPass();
+    const transit = this.#router.transitFor?.(address);
+    if (transit instanceof WaybillError) return transit;
+    return transit === undefined ? address : { kind: "queue", name: transit.name };
   }
 
   /** Reports on what comes back may only go back again. */
   admitReplyTo(text: string, kind: DestinationKind | undefined): Address | WaybillError {
+    if (this.#router.transitFor !== undefined) {
+      return notSupported("reports on a reply that comes back to a cluster", "Send the reply without them");
+    }
     return parseReturnAddress(text)?.id === this.returnId ? parseAddress(text, kind, false) : withoutPass();
   }
 

@@ -13,6 +13,7 @@ import type { Shard } from "../../../src/cluster/node/records.ts";
 import type { Site } from "../../../src/cluster/node/tenure.ts";
 import type { Versions } from "../../../src/cluster/node/versions.ts";
 import { resolveSettings, type Settings, type SettingsInput } from "../../../src/config/settings.ts";
+import type { Dial } from "../../../src/forwarding/dialler.ts";
 import type { Log } from "../../../src/store/log.ts";
 import { Random } from "../random.ts";
 import { ScriptedPeer } from "../scripted-peer.ts";
@@ -25,6 +26,8 @@ import { SimulatedNetwork } from "./simulated-network.ts";
 export interface NodeOptions {
   settings?: SettingsInput;
   versions?: Versions;
+  /** How the node reaches brokers outside the cluster. */
+  dialFor?(node: SimulatedNode): Dial;
   onLog?(node: string, text: string): void;
 }
 
@@ -162,6 +165,7 @@ export class SimulatedNode extends SimulatedServer {
         name,
         clock: this.processClock,
         versions: options.versions,
+        dial: options.dialFor?.(this) ?? (() => Promise.reject(new Error("There is no network."))),
         database: cluster.database.for(this.host),
         hasSharedFiles: settings.cluster.sharedDirectory !== undefined,
         network: this.#network(),
