@@ -58,14 +58,13 @@ export async function assemble(settings: Settings, world: World & Logs): Promise
     stopWaiting();
     world.onFailure(error);
   };
-  const shard = await openShard(settings, world, wire, {
-    name: world.hostName,
-    isAlone: true,
-    log,
-    spillLog,
-    routerClock,
-    onFailure,
-  });
+  const shard = await openShard(
+    settings,
+    world,
+    wire,
+    { name: world.hostName, log, spillLog, routerClock, onFailure },
+    {},
+  );
   const { router } = shard;
   const { store } = router;
 

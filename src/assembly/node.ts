@@ -4,6 +4,7 @@ import { WaybillError } from "../base/errors.ts";
 import { type Transport, WireCounts } from "../base/transport.ts";
 import { within } from "../base/within.ts";
 import { SharedFacts } from "../cluster/database/shared-facts.ts";
+import { bridgeSiteOn } from "../cluster/front/bridge-site.ts";
 import { Front } from "../cluster/front/front.ts";
 import { findSecret, Links } from "../cluster/link/links.ts";
 import type { Network } from "../cluster/link/mesh.ts";
@@ -14,6 +15,7 @@ import { VERSIONS, type Versions } from "../cluster/node/versions.ts";
 import { SharedAmendments } from "../cluster/shared/amendments.ts";
 import { SharedFiles } from "../cluster/shared/files.ts";
 import { Transits } from "../cluster/transactions/transits.ts";
+import { requireShards } from "../config/bridge-settings.ts";
 import type { Settings } from "../config/settings.ts";
 import { type BrokerCore, STOP_PATIENCE_MS } from "../core.ts";
 import { MemoryLog } from "../store/memory-log.ts";
@@ -39,6 +41,7 @@ export interface NodeCore extends BrokerCore {
 
 export async function assembleNode(settings: Settings, world: NodeWorld): Promise<NodeCore> {
   const { name, clock, logger, database, network, versions = VERSIONS } = world;
+  requireShards(settings.bridges);
   const services = new Services(settings, world);
   const wire = new WireCounts();
   const run = uniqueNames(world)();
@@ -60,7 +63,8 @@ export async function assembleNode(settings: Settings, world: NodeWorld): Promis
     settings: settings.cluster,
     details: () => ({ ...versions, release: world.version, link: network.address, urls }),
     async openShard(opening) {
-      const shard = await openShard(settings, world, wire, opening);
+      const site = bridgeSiteOn(opening.name, front.placements, registry);
+      const shard = await openShard(settings, world, wire, opening, { site });
       transits.add(opening.name, shard.router);
       return shard;
     },

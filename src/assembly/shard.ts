@@ -1,12 +1,12 @@
 // Puts one shard together on its logs: the store, the router and all that runs beside a router.
 
 import type { Task } from "../base/clock.ts";
-import { WaybillError } from "../base/errors.ts";
 import type { WireCounts } from "../base/transport.ts";
 import { dial } from "../client/dial.ts";
 import type { RunningShard, ShardOpening } from "../cluster/node/tenure.ts";
 import type { Settings } from "../config/settings.ts";
-import { Bridges, NOT_IN_A_CLUSTER } from "../forwarding/bridges/bridges.ts";
+import type { BridgeWorld } from "../forwarding/bridges/bridge.ts";
+import { Bridges } from "../forwarding/bridges/bridges.ts";
 import { Forwarding } from "../forwarding/forwarding.ts";
 import { logMetrics } from "../monitoring/log/periodic-metrics.ts";
 import { MetricsTopics } from "../monitoring/topics/metrics-topics.ts";
@@ -18,10 +18,11 @@ export async function openShard(
   settings: Settings,
   world: World,
   wire: WireCounts,
-  opening: ShardOpening & { readonly isAlone?: boolean },
+  opening: ShardOpening,
+  /** Without it, the shard runs no bridges. */
+  forBridges?: Pick<BridgeWorld, "site">,
 ): Promise<RunningShard> {
   const { logger } = world;
-  if (!opening.isAlone && settings.bridges.length > 0) throw new WaybillError("SETTING_INVALID", NOT_IN_A_CLUSTER);
   const store = await Store.open({
     ...world,
     ...opening,
@@ -37,7 +38,7 @@ export async function openShard(
   const { clock, directory } = world;
   const surroundings = { clock, directory, dial: world.dial ?? dial };
   const forwarding = new Forwarding(router, settings.remotes, surroundings);
-  const bridges = opening.isAlone ? new Bridges(router, settings.bridges, surroundings) : undefined;
+  const bridges = forBridges && new Bridges(router, settings.bridges, { ...surroundings, ...forBridges });
   const finishForwarding = (done: Task): void => forwarding.finish(() => router.finish(done));
   return {
     router,

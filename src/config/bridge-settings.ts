@@ -3,12 +3,14 @@
 import { z } from "zod";
 import { messageOf } from "../base/errors.ts";
 import { nameProblem } from "../base/name-pattern.ts";
+import { quote } from "../base/text.ts";
 import { endOf, isFar, localAddressOf } from "../forwarding/bridges/definition.ts";
 import { QUALITIES } from "../forwarding/quality.ts";
 import { DEAD_MESSAGE_QUEUE } from "../router/death.ts";
 import { compileSelector } from "../selector/selector.ts";
 import { loginKeys, loginProblem, retryKeys } from "./remote-settings.ts";
 import { secret } from "./security-settings.ts";
+import { settingError } from "./setting-keys.ts";
 import { boolean, distinct, entryList, name, oneOf, optional, required, setting } from "./value-types.ts";
 
 const LONGEST_NAME = 100;
@@ -36,6 +38,7 @@ const keys = z.strictObject({
   ),
   durable: setting(boolean, true, "Whether a topic's messages are collected while the bridge is down."),
   paused: setting(boolean, false, "Whether it starts paused."),
+  shard: optional(name, { whenUnset: "none" }, "Where it runs in a cluster, which needs this in its settings."),
   ...loginKeys,
   ...retryKeys,
 });
@@ -86,6 +89,13 @@ function attempt(key: keyof Entry, check: () => unknown): Problem | undefined {
   } catch (error) {
     return [key, `is not valid. ${messageOf(error).replace(/\.$/, "")}`];
   }
+}
+
+/** Throws for a bridge that no shard of a cluster would run. */
+export function requireShards(entries: readonly Entry[]): void {
+  const stray = entries.find(({ shard }) => shard === undefined);
+  if (stray !== undefined)
+    throw settingError(`The bridge ${quote(stray.name)}`, "in a cluster it needs a shard to run on. Give it one.");
 }
 
 export const bridges = entryList(

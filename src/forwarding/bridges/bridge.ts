@@ -6,11 +6,12 @@ import type { Client } from "../../router/client.ts";
 import type { Destination } from "../../router/destination.ts";
 import type { Queue } from "../../router/queue.ts";
 import type { Router } from "../../router/router.ts";
+import type { Address } from "../../router/shard.ts";
 import { Backoff } from "../backoff.ts";
 import type { Quality } from "../quality.ts";
 import type { Surroundings } from "../remote.ts";
 import { type Status, troubleOf } from "../status.ts";
-import { type BridgeDefinition, type End, endOf, isFar, localAddressOf } from "./definition.ts";
+import { type BridgeDefinition, type End, endOf, isFar, localAddressOf, type Side } from "./definition.ts";
 import { addressOfEnd } from "./ends.ts";
 import { Inlet } from "./inlet.ts";
 import type { Memory } from "./memory.ts";
@@ -26,6 +27,19 @@ export interface BridgeStatus extends Omit<Status, "state"> {
   readonly leftAtSource: number;
 }
 
+/** The shard of a cluster that bridges run on. */
+export interface Site {
+  readonly shard: string;
+  /** Rejects unless the destination is on this shard alone. */
+  claim(address: Address): Promise<void>;
+  /** Tells the name of each destination whose members may have changed. Returns what ends that. */
+  watch(onMoved: (name: string) => void): Task;
+}
+
+export interface BridgeWorld extends Surroundings {
+  readonly site?: Site | undefined;
+}
+
 interface Span {
   readonly client: Client;
   readonly queue: Queue;
@@ -39,13 +53,14 @@ export class Bridge {
   readonly source: End;
   readonly target: End;
   readonly #router: Router;
-  readonly #world: Surroundings;
+  readonly #world: BridgeWorld;
   /** For the ends that are in this broker. */
   readonly #backoff: Backoff;
+  readonly #localEnds: { [S in Side]?: Address } = {};
   #span: Span | undefined;
   #isStopped = false;
 
-  constructor(router: Router, definition: BridgeDefinition, memory: Memory, world: Surroundings) {
+  constructor(router: Router, definition: BridgeDefinition, memory: Memory, world: BridgeWorld) {
     this.definition = definition;
     this.memory = memory;
     this.source = endOf(definition, "source");
@@ -101,6 +116,15 @@ export class Bridge {
     this.#span?.outlet.setPaused(paused);
   }
 
+  /** Stops it if this is an end of it that is no longer on its shard alone. */
+  review(name: string): void {
+    const span = this.#span;
+    for (const address of span ? Object.values(this.#localEnds) : []) {
+      if (address.name === name)
+        this.#world.site!.claim(address).catch((error) => this.#span === span && this.#retryLater(error));
+    }
+  }
+
   /** Makes the next retry now. */
   hurry(): void {
     for (const backoff of this.#backoffs) backoff.hurry();
@@ -142,15 +166,25 @@ export class Bridge {
   }
 
   #start(): void {
-    const ends = [this.source, this.target];
+    const isPlain = [this.source, this.target].every((end) => isFar(end) || !end.isObject);
     // At once if it can be, so that a subscription misses nothing.
-    if (ends.every((end) => isFar(end) || !end.isObject)) this.#build(this.source, this.target);
+    if (isPlain && this.#world.site === undefined) this.#build(this.source, this.target);
     else {
-      Promise.all(ends.map((end) => (isFar(end) ? end : addressOfEnd(end, this.#world.directory)))).then(
-        ([source, target]) => this.#isStopped || this.#build(source!, target!),
+      Promise.all([this.#find("source"), this.#find("target")]).then(
+        ([source, target]) => this.#isStopped || this.#build(source, target),
         (error) => this.#retryLater(error),
       );
     }
+  }
+
+  /** An end on another broker is found for each connection instead. */
+  async #find(side: Side): Promise<FarAddress> {
+    if (isFar(this[side])) return this[side];
+    const found = await addressOfEnd(this[side], this.#world.directory);
+    const address = localAddressOf(found, side);
+    this.#localEnds[side] = address;
+    await this.#world.site?.claim(address);
+    return found;
   }
 
   #build(from: FarAddress, to: FarAddress): void {

@@ -4,14 +4,10 @@ import { isDeepStrictEqual } from "node:util";
 import type { Task } from "../../base/clock.ts";
 import type { Outbound, Outboxes } from "../../router/outbound.ts";
 import type { Router } from "../../router/router.ts";
-import type { Surroundings } from "../remote.ts";
-import { Bridge } from "./bridge.ts";
+import { Bridge, type BridgeWorld } from "./bridge.ts";
 import type { BridgeDefinition } from "./definition.ts";
 import { Memory } from "./memory.ts";
 import { RELAY_PREFIX, subscriptionOf } from "./source.ts";
-
-export const NOT_IN_A_CLUSTER =
-  "A node of a cluster runs no bridges. Run them on a broker of their own, with the cluster's URLs as one end.";
 
 const IN_TRANSIT: Outbound = {};
 
@@ -19,23 +15,28 @@ export class Bridges implements Outboxes {
   readonly byName = new Map<string, Bridge>();
   /** No client sends to a bridge's own queue. */
   readonly isInUse = false;
-  readonly world: Surroundings;
+  readonly world: BridgeWorld;
   readonly #router: Router;
+  readonly #stopWatching: Task | undefined;
   readonly #memories = new Map<string, Memory>();
 
-  /** Undefined for a router of a cluster. */
+  /** Undefined for the router that a node keeps for itself. */
   static of({ catalogue }: Router): Bridges | undefined {
     return catalogue.outboxes.find((owner) => owner instanceof Bridges);
   }
 
   /** To be made in the same turn as the router, after its remote destinations. */
-  constructor(router: Router, declared: readonly BridgeDefinition[], world: Surroundings) {
+  constructor(router: Router, declared: readonly BridgeDefinition[], world: BridgeWorld) {
     this.#router = router;
     this.world = world;
     router.catalogue.outboxes.push(this);
+    this.#stopWatching = world.site?.watch((name) => {
+      for (const bridge of this.byName.values()) bridge.review(name);
+    });
+    const own = this.#ownOf(declared);
     for (const name of Memory.namesIn(router.bridges)) {
       const { definition } = this.#memoryOf(name).stored;
-      if (declared.some((entry) => entry.name === name)) continue;
+      if (own.some((entry) => entry.name === name)) continue;
       if (definition === undefined) this.#warnOfLeftovers(name);
       else this.#start(definition);
     }
@@ -51,7 +52,8 @@ export class Bridges implements Outboxes {
   }
 
   /** Puts the entries of the settings into effect. Each takes the place of an operator's by the same name. */
-  declare(entries: readonly BridgeDefinition[]): void {
+  declare(all: readonly BridgeDefinition[]): void {
+    const entries = this.#ownOf(all);
     for (const [name, bridge] of this.byName) {
       if (bridge.memory.stored.definition !== undefined || entries.some((entry) => entry.name === name)) continue;
       // A slip in the settings must lose nothing, so all that it has is kept for its return.
@@ -94,7 +96,13 @@ export class Bridges implements Outboxes {
   }
 
   stop(): void {
+    this.#stopWatching?.();
     for (const bridge of this.byName.values()) bridge.stop();
+  }
+
+  #ownOf(entries: readonly BridgeDefinition[]): readonly BridgeDefinition[] {
+    const { site } = this.world;
+    return site === undefined ? entries : entries.filter(({ shard }) => shard === site.shard);
   }
 
   #start(definition: BridgeDefinition): void {

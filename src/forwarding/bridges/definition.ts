@@ -25,6 +25,7 @@ export interface BridgeDefinition extends RetryOptions, Login {
   readonly targetDetectsDuplicates: boolean;
   readonly durable: boolean;
   readonly paused: boolean;
+  readonly shard?: string | undefined;
 }
 
 export type Side = "source" | "target";

@@ -2,6 +2,7 @@
 
 import type { Call, Handlers, Plan } from "../host.ts";
 import { operationEntries } from "../table/index.ts";
+import { bridgesAcross } from "./bridges.ts";
 import { brokerAcross } from "./broker.ts";
 import { clientsAcross } from "./clients.ts";
 import { destinationsAcross } from "./destinations.ts";
@@ -22,6 +23,7 @@ export function acrossCluster(dispatch: Dispatch, lone: Handlers): Handlers {
     ...brokerAcross(dispatch),
     ...destinations,
     ...remotesAcross(dispatch, destinations),
+    ...bridgesAcross(dispatch),
     ...transactionsAcross(dispatch),
     ...messagesAcross(dispatch),
     ...clientsAcross(dispatch),

@@ -3,7 +3,7 @@
 import { WaybillError } from "../../base/errors.ts";
 import { counted, quote } from "../../base/text.ts";
 import type { Bridge } from "../../forwarding/bridges/bridge.ts";
-import { Bridges, NOT_IN_A_CLUSTER } from "../../forwarding/bridges/bridges.ts";
+import { Bridges } from "../../forwarding/bridges/bridges.ts";
 import { type BridgeDefinition, endOf, isFar } from "../../forwarding/bridges/definition.ts";
 import { addressOfEnd, whereaboutsOf } from "../../forwarding/bridges/ends.ts";
 import { subscriptionOf } from "../../forwarding/bridges/source.ts";
@@ -20,7 +20,7 @@ export const bridgeHandlers: HandlersOf<"bridge"> = {
     return pageOf(router.clock, Bridges.of(router)?.byName.values() ?? [], input, {
       keyOf: ({ definition: { name }, source, target }) =>
         matches(name, source.label, target.label) ? [0, name] : undefined,
-      describe,
+      describe: (bridge) => describe(router, bridge),
     });
   },
 
@@ -29,7 +29,7 @@ export const bridgeHandlers: HandlersOf<"bridge"> = {
     const stated = isManaged(bridge) ? "operator" : "settings";
     const all = settings.describeEntry("bridges", bridge.definition);
     return {
-      ...describe(bridge),
+      ...describe(router, bridge),
       settings: all.map(({ isDefault, ...one }) => ({ ...one, source: isDefault ? "default" : stated })),
     };
   },
@@ -56,6 +56,12 @@ export const bridgeHandlers: HandlersOf<"bridge"> = {
       throw new WaybillError("USAGE", "There is nothing to change. Give key=value, or --unset.");
     }
     const changed = () => settings.changeEntry("bridges", findManaged(router, name).definition, changes, unset);
+    if (changed().shard !== find(router, name).definition.shard) {
+      throw new WaybillError(
+        "USAGE",
+        "A bridge stays on its shard. Move the shard, or remove the bridge and add it again.",
+      );
+    }
     await checkEnds(bridgesOf(router), changed());
     await new Promise<void>((resolve) => find(router, name).finish(resolve));
     // Worked out again, since another operator may have changed it meanwhile.
@@ -104,9 +110,7 @@ export const bridgeHandlers: HandlersOf<"bridge"> = {
 };
 
 function bridgesOf(router: Router): Bridges {
-  const bridges = Bridges.of(router);
-  if (bridges !== undefined) return bridges;
-  throw new WaybillError("NOT_SUPPORTED", NOT_IN_A_CLUSTER);
+  return Bridges.of(router)!;
 }
 
 function find(router: Router, name: string): Bridge {
@@ -150,11 +154,12 @@ function lossesOf(router: Router, { definition, source, status }: Bridge): strin
   ].filter(Boolean);
 }
 
-function describe(bridge: Bridge): OutputOf<"bridge.list">["items"][number] {
+function describe(router: Router, bridge: Bridge): OutputOf<"bridge.list">["items"][number] {
   const { definition, source, target, queue } = bridge;
   const { messages, bytes, oldestSince } = holdingsOf(queue ? [queue] : []);
   return {
     name: definition.name,
+    shard: bridgesOf(router).world.site?.shard,
     source: source.label,
     target: target.label,
     origin: isManaged(bridge) ? "managed" : "declared",

@@ -155,7 +155,9 @@ async function applyTo({ router, settings }: Call, changed: readonly string[]): 
   if (changed.includes("remotes")) Forwarding.of(router)?.declare(settings.entries("remotes"));
   if (changed.includes("bridges")) Bridges.of(router)?.declare(settings.entries("bridges"));
   router.relieve();
-  const conflicts: string[] = [];
+  const strays =
+    router.shard === undefined ? [] : settings.entries("bridges").filter(({ shard }) => shard === undefined);
+  const conflicts = strays.map(({ name }) => `The bridge ${quote(name)} does not run, since it names no shard.`);
   await inSlices(clock, catalogue.amendments.all, (amendment) => conflicts.push(...conflictsOf(router, amendment)));
   return conflicts;
 }

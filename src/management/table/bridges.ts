@@ -7,6 +7,7 @@ import { forwardingStatus } from "./remotes.ts";
 
 const bridge = {
   name: text("What it is called."),
+  shard: text("Where it runs, in a cluster.").optional(),
   source: text("Without any password."),
   target: text("Likewise."),
   origin: z.enum(["declared", "managed"]).describe("Declared is in the settings, and managed is added by an operator."),
