@@ -4,14 +4,15 @@ import { textOf } from "../amqp/values.ts";
 import { WaybillError } from "../base/errors.ts";
 import { RESERVED_PREFIX } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
-import { type Envelope, Property } from "../message/envelope.ts";
+import type { Envelope } from "../message/envelope.ts";
 import { DEATH_PROPERTIES } from "../router/death.ts";
 import { Destination } from "../router/destination.ts";
 import type { Planner, Route } from "../router/operator/transfer.ts";
+import { addressOf } from "../router/policy.ts";
 import type { Queue } from "../router/queue.ts";
 import type { Router } from "../router/router.ts";
 import { parseAddress } from "../session/address.ts";
-import { statedReplyTo } from "../session/session-producer.ts";
+import { replyToOf } from "../session/session-producer.ts";
 import { deathFact } from "./message-text.ts";
 import { addressFrom, findDestination, findSubscription, SUBSCRIPTION } from "./places.ts";
 
@@ -20,15 +21,20 @@ const WITHOUT_DEATH = new Map(DEATH_PROPERTIES.map((name) => [name, undefined]))
 
 export function plannerForMove(router: Router, source: Queue, to: string): { planner: Planner; address: string } {
   if (to.startsWith(SUBSCRIPTION)) return plannerForSubscription(router, source, to);
-  addressFrom(to, undefined, false);
-  const destination = findDestination(router, to);
-  const { name, address } = destination;
-  if (name.startsWith(RESERVED_PREFIX) || (destination.kind === "queue" && address === source.address)) {
+  const wanted = addressFrom(to, undefined, false);
+  // In a cluster it has been found already, perhaps on another shard.
+  const found = router.transitFor === undefined ? findDestination(router, to) : undefined;
+  const { name } = wanted;
+  const address = found?.address ?? to;
+  if (name.startsWith(RESERVED_PREFIX) || (address === source.address && address.startsWith(addressOf("queue", "")))) {
     throw new WaybillError("USAGE", `Messages cannot be moved to ${quote(address)} from here. Choose another queue.`);
   }
   const deleted = new WaybillError("DELETED", `${quote(address)} has been deleted. Choose another destination.`);
-  const planner: Planner = (message) =>
-    router.catalogue.find(destination) === destination ? { destination, replyTo: replyToOf(message) } : deleted;
+  const planner: Planner = (message) => {
+    const present = router.transitFor?.(wanted) ?? router.catalogue.find(found ?? wanted) ?? deleted;
+    const destination = found === undefined || present === found ? present : deleted;
+    return destination instanceof WaybillError ? destination : { destination, replyTo: replyToOf(message) };
+  };
   return { planner, address };
 }
 
@@ -51,7 +57,7 @@ function standInFor(queue: Queue, topic: string): Destination {
 }
 
 /** A message that died in a subscription goes back to that one alone, since the others have had it. */
-export function plannerForReplay({ catalogue, subscriptions }: Router): Planner {
+export function plannerForReplay({ catalogue, subscriptions, transitFor }: Router): Planner {
   const standIns = new WeakMap<Queue, Destination>();
   const originOf = (message: Envelope): Route | WaybillError => {
     const diedIn = textOf(deathFact(message, "destination"));
@@ -68,7 +74,7 @@ export function plannerForReplay({ catalogue, subscriptions }: Router): Planner 
     if (address instanceof WaybillError || address.name.startsWith(RESERVED_PREFIX)) {
       return cannotReplay(`cannot go to ${quote(diedIn)}`);
     }
-    const destination = catalogue.resolve(address);
+    const destination = transitFor?.(address) ?? catalogue.resolve(address);
     return destination instanceof WaybillError ? destination : { destination, to: address };
   };
   return (message) => {
@@ -82,12 +88,6 @@ export function diedIn(place: string): (message: Envelope) => boolean {
   const { kind, name } = addressFrom(place, undefined, true);
   const addresses = (kind === undefined ? ["queue", "topic"] : [kind]).map((one) => `/${one}/${name}`);
   return (message) => addresses.includes(textOf(deathFact(message, "destination")) ?? "");
-}
-
-/** Its sender's right to that address was checked when it was first sent. */
-function replyToOf(message: Envelope): Route["replyTo"] {
-  if (!message.has(Property.replyTo)) return undefined;
-  return parseAddress(...statedReplyTo(message), false);
 }
 
 function cannotReplay(problem: string): WaybillError {

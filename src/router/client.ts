@@ -8,6 +8,7 @@ import { type Consumer, type Party, Restraint } from "./consumer.ts";
 import type { Destination } from "./destination.ts";
 import type { Ledger } from "./ledger.ts";
 import { consumedElsewhere } from "./outbound.ts";
+import { TRANSIT_PREFIX } from "./policy.ts";
 import { Producer, type ProducerHost } from "./producer.ts";
 import type { Queue } from "./queue.ts";
 import { type HeldSeriesRequest, Series } from "./series.ts";
@@ -179,7 +180,8 @@ export class Client implements ShardClient, Party {
       const message = `${quote(destination.name)} is temporary. Only the connection that made it may consume from it.`;
       return notAllowed(message);
     }
-    if (destination?.policy.outbound !== undefined && (!request.browse || destination.name !== name)) {
+    const isCourier = this.details.service === "cluster" && name.startsWith(TRANSIT_PREFIX);
+    if (destination?.policy.outbound !== undefined && !isCourier && (!request.browse || destination.name !== name)) {
       return consumedElsewhere(name);
     }
     const { redeliveryDelayMs, standsBy } = request;

@@ -66,7 +66,7 @@ export const LAST_RESORT: Policy = { ...DEFAULTS, keepDead: false };
 
 /** Begins the name of a queue whose messages are on their way to another shard. Its destination follows. */
 export const TRANSIT_PREFIX = "mq.sys.transit.";
-export const IN_TRANSIT: Policy = { ...DEFAULTS, maxAttempts: Number.POSITIVE_INFINITY };
+export const IN_TRANSIT: Policy = { ...DEFAULTS, maxAttempts: Number.POSITIVE_INFINITY, outbound: {} };
 
 export class Policies {
   /** The destinations that are declared by their exact names. */

@@ -15,6 +15,7 @@ import type {
   ShardTransaction,
   User,
 } from "../router/shard.ts";
+import { parseAddress } from "./address.ts";
 
 const JMS_DESTINATION = Buffer.from("x-opt-jms-dest");
 const JMS_REPLY_TO = Buffer.from("x-opt-jms-reply-to");
@@ -161,4 +162,9 @@ export function statedReplyTo(message: Envelope): [text: string, kind: Destinati
     textOf(message.property(Property.replyTo)) ?? "",
     JMS_KINDS[numberOf(message.annotation(JMS_REPLY_TO)) ?? -1],
   ];
+}
+
+/** For a message that is sent on by the broker. Its sender's right to that address was checked when it was first sent. */
+export function replyToOf(message: Envelope): Routing["replyTo"] {
+  return message.has(Property.replyTo) ? parseAddress(...statedReplyTo(message), false) : undefined;
 }

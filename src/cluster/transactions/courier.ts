@@ -6,6 +6,7 @@ import { coalesce, type Task, type Timer } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { TEMPORARY_PREFIX } from "../../base/name-pattern.ts";
 import { Assembler } from "../../message/assembler.ts";
+import type { Envelope } from "../../message/envelope.ts";
 import type { Destination } from "../../router/destination.ts";
 import type { Router } from "../../router/router.ts";
 import type {
@@ -13,9 +14,11 @@ import type {
   ConsumerSink,
   Piece,
   ProducerListener,
+  Routing,
   ShardConsumer,
   ShardProducer,
 } from "../../router/shard.ts";
+import { replyToOf } from "../../session/session-producer.ts";
 import { orFail } from "../front/calls.ts";
 import type { FrontClient } from "../front/client.ts";
 import type { Front } from "../front/front.ts";
@@ -70,9 +73,9 @@ export class Courier implements ConsumerSink, ProducerListener {
     this.#concludeSoon = coalesce(options.router.clock, () => this.#conclude());
     this.#assembler = new Assembler(
       {
-        onFirstPiece: (message) => producer().addFirstPiece(message, undefined),
+        onFirstPiece: (message) => producer().addFirstPiece(message, routingOf(message)),
         onPiece: (bytes, start, end) => producer().addPiece(bytes, start, end),
-        onMessage: (message) => producer().send(message, this.#tags.length - 1, undefined, this.#transaction),
+        onMessage: (message) => producer().send(message, this.#tags.length - 1, routingOf(message), this.#transaction),
       },
       { maxBodyBytes: Number.POSITIVE_INFINITY, arrivingBytes: 0 },
     );
@@ -219,4 +222,9 @@ export class Courier implements ConsumerSink, ProducerListener {
     if (isUnwanted) router.countDiscards("undeliverable-report", 1);
     this.#consumer!.settle(tag, isUnwanted ? { kind: "accept" } : { kind: "reject", reason: message });
   }
+}
+
+/** A message that an operator has moved still gets the reports that it asked for. */
+function routingOf(message: Envelope): Routing {
+  return { to: undefined, replyTo: replyToOf(message) };
 }

@@ -164,9 +164,7 @@ function verbsOn(dispatch: Dispatch, kind: DestinationKind): Verbs {
       const { named, queue: name, shards } = await locateDestination(dispatch, input.name, kind);
       const figures = await show(input, call);
       if (figures.missing !== undefined) throw outOfReach(figures.missing);
-      if (named.name.startsWith(RESERVED_PREFIX)) {
-        throw new WaybillError("REFUSED", `${quote(named.name)} is the broker's own. Purge it instead.`);
-      }
+      await gather(shards, (shard) => dispatch.planOn(shard, call, `${kind}.delete`, { name }, "check"));
       const isLocal = placements.scopeOf(named) === "here";
       return {
         async warning() {

@@ -5,6 +5,7 @@ import { quote } from "../../base/text.ts";
 import { isAtHand, nearestShard } from "../../cluster/front/context.ts";
 import { promised } from "../../cluster/promised.ts";
 import type { Router } from "../../router/router.ts";
+import type { Reply } from "../../router/shard.ts";
 import type { AuditLog } from "../audit-log.ts";
 import type { Call, Caller, Handlers, Host, ManagedCluster, Plan } from "../host.ts";
 import { type OperationName, operations } from "../table/index.ts";
@@ -13,6 +14,7 @@ import { nodeParts, shardParts } from "./parts.ts";
 /** How long a request waits for a shard that is on its way from one node to another. */
 const MOVE_PATIENCE_MS = 10_000;
 const LOOK_AGAIN_MS = 50;
+const NEXT_DIAL_MS = 300;
 
 type Work = Handlers & typeof shardParts & typeof nodeParts & { auditEnd(input: object): Promise<string> };
 export type WorkName = keyof Work;
@@ -154,9 +156,14 @@ export class Dispatch {
 
   async #ask(node: string, request: Request): Promise<Response> {
     if (node === this.cluster.view.self) return this.serve(request);
-    return (
-      (await promised<Response | null>((reply) => this.cluster.peers.ask(node, "manage", request, reply))) ?? undefined
-    );
+    const send = (reply: Reply<Response | null>) => this.cluster.peers.ask(node, "manage", request, reply);
+    const response = await promised<Response | null>((reply) => {
+      let isSent = false;
+      // A refusal that comes at once means that nothing was sent, as between two attempts to make the link.
+      send((answer) => (isSent ? reply(answer) : this.host.router.clock.after(NEXT_DIAL_MS, () => send(reply))));
+      isSent = true;
+    });
+    return response ?? undefined;
   }
 }
 

@@ -1,6 +1,9 @@
 // The messages of a queue that has members on several shards. They are listed one member after another.
 
+import { WaybillError } from "../../base/errors.ts";
+import { counted } from "../../base/text.ts";
 import { DEAD_MESSAGE_QUEUE } from "../../router/death.ts";
+import { TRANSIT_PREFIX } from "../../router/policy.ts";
 import type { Call, Checked, Handlers } from "../host.ts";
 import type { OutputOf } from "../table/index.ts";
 import { type Asked, type Dispatch, found } from "./dispatch.ts";
@@ -43,12 +46,24 @@ export function messagesAcross(
     const located = await locate(dispatch, call, source);
     const given = { ...input, ...(name !== "message.replay" && { queue: located.queue }) };
     const { refs = [] } = input;
-    if (refs.length === 0)
-      return planOnShards(dispatch, call, name, sameOn(await shardsHolding(dispatch, call, located), given));
-    const byShard = sameOn<Asked<Name>>([...new Set(refs.map((ref) => shardIn(ref, "message")))], given);
-    for (const shard of byShard.keys())
-      byShard.set(shard, { ...given, refs: refs.filter((ref) => shardIn(ref, "message") === shard) });
-    return planOnShards(dispatch, call, name, byShard);
+    const shards =
+      refs.length === 0
+        ? await shardsHolding(dispatch, call, located)
+        : [...new Set(refs.map((ref) => shardIn(ref, "message")))];
+    const on = (shard: string): Asked<Name> => ({
+      ...given,
+      refs: refs.filter((ref) => shardIn(ref, "message") === shard),
+    });
+    const plan = await planOnShards(dispatch, call, name, new Map(shards.map((shard) => [shard, on(shard)])));
+    if (name !== "message.move" && name !== "message.replay") return plan;
+    async function run() {
+      const output = await plan.run();
+      const { answers } = await dispatch.onShards(shards, call, "inTransit", {});
+      const count = [...answers.values()].reduce((sum, left) => sum + left, 0);
+      const note = ` Still on the way between shards, in ${TRANSIT_PREFIX}*: ${counted(count, "message")}.`;
+      return count === 0 ? output : { ...output, done: output.done + note };
+    }
+    return { warning: plan.warning, run };
   }
 
   async function withParked(input: Checked<"parked.retry">, call: Call) {
@@ -68,7 +83,10 @@ export function messagesAcross(
     "message.show": (input, call) => dispatch.onShard(shardIn(input.ref, "message"), call, "message.show", input),
 
     async "message.move"(input, call) {
-      const { queue: to } = await locate(dispatch, call, input.to);
+      const { queue: to, shards } = await locate(dispatch, call, input.to);
+      // What is refused on another shard dies, so the likeliest refusal is looked for first.
+      const refusal = await dispatch.onShard(dispatch.oneOf(shards), call, "refusalOfSends", { queue: to });
+      if (refusal !== "") throw new WaybillError("PAUSED", `Nothing was changed. ${refusal}`);
       return planDeed("message.move", input.queue, { ...input, to }, call);
     },
     "message.replay": (input, call) => planDeed("message.replay", DEAD_MESSAGE_QUEUE, input, call),

@@ -10,7 +10,8 @@ import type { Amendment } from "../../router/amendments.ts";
 import { titleOfConnection } from "../../router/client.ts";
 import type { Destination } from "../../router/destination.ts";
 import { holdingsOf } from "../../router/operator/figures.ts";
-import { addressOf } from "../../router/policy.ts";
+import { addressOf, TRANSIT_PREFIX } from "../../router/policy.ts";
+import type { Router } from "../../router/router.ts";
 import type { DestinationKind } from "../../router/shard.ts";
 import { brokerHandlers } from "../handlers/broker.ts";
 import { closedByOperator, connectionKeys, describeClient, noSuchConnection } from "../handlers/clients.ts";
@@ -27,6 +28,8 @@ import { pageOf } from "../paging.ts";
 import { findQueues } from "../places.ts";
 import type { OutputOf } from "../table/index.ts";
 
+const PATIENCE_MS = 5000;
+
 export type AmendingVerb = "create" | "update" | "pause" | "resume";
 
 /** The asking node's nearest shard, which speaks for destinations that are local or have never been used. */
@@ -34,7 +37,8 @@ interface Viewpoint {
   readonly home: string;
 }
 
-export function shardsOf({ front: { placements } }: ManagedCluster, named: Named, home: string): string[] {
+export function shardsOf({ front: { placements }, view }: ManagedCluster, named: Named, home: string): string[] {
+  if (named.name.startsWith(TRANSIT_PREFIX)) return [...view.shards.keys()].sort();
   if (placements.scopeOf(named) === "here") return [home];
   return placements.find(named)?.members.map(({ shard }) => shard) ?? [home];
 }
@@ -47,6 +51,11 @@ export async function xidOf(id: string, { cluster }: Call): Promise<string> {
     decisions.read(id.slice(BRANCH_PREFIX.length), reply),
   );
   return fact?.value.xa?.xid ?? id;
+}
+
+async function briefly({ clock }: Router, isDone: () => boolean): Promise<void> {
+  for (const deadline = clock.elapsed() + PATIENCE_MS; !isDone() && clock.elapsed() < deadline; )
+    await new Promise<void>((resolve) => clock.after(10, resolve));
 }
 
 function undecidedOn(call: Call): Promise<Undecided[]> {
@@ -95,6 +104,17 @@ export const shardParts = {
       pressure: store.pressure.state === "green" ? undefined : store.pressure.cause,
     };
   },
+
+  /** Waits a little for what is on its way to other shards. Resolves to how many messages still are. */
+  async inTransit(_: object, { router }: Call) {
+    const transits = [...router.catalogue.destinations("queue")].filter(({ name }) => name.startsWith(TRANSIT_PREFIX));
+    const count = (): number => holdingsOf(transits.flatMap(({ queues }) => queues)).messages;
+    await briefly(router, () => count() === 0);
+    return count();
+  },
+
+  refusalOfSends: ({ queue }: { queue: string }, { router }: Call) =>
+    findQueues(router, queue).destination.refusalOf(0)?.message ?? "",
 
   holdings: ({ queue }: { queue: string }, { router }: Call) => holdingsOf(findQueues(router, queue).queues),
 
@@ -147,11 +167,9 @@ export const nodeParts = {
   },
 
   /** For a node that has been resumed: answers once it has heard of that. */
-  async whenResumed(_: object, { router: { clock }, cluster }: Call) {
-    const { view } = cluster!;
-    view.refresh();
-    for (const deadline = clock.elapsed() + 5000; view.refusal === "draining" && clock.elapsed() < deadline; )
-      await new Promise<void>((resolve) => clock.after(10, resolve));
+  async whenResumed(_: object, { router, cluster }: Call) {
+    cluster!.view.refresh();
+    await briefly(router, () => cluster!.view.refusal !== "draining");
     return {};
   },
 

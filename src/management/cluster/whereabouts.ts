@@ -4,6 +4,7 @@ import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import type { Named } from "../../cluster/front/placements.ts";
 import { promised } from "../../cluster/promised.ts";
+import { TRANSIT_PREFIX } from "../../router/policy.ts";
 import type { DestinationKind } from "../../router/shard.ts";
 import type { Call } from "../host.ts";
 import { addressFrom, noSuchDestination, SUBSCRIPTION } from "../places.ts";
@@ -22,7 +23,7 @@ export async function locateDestination({ cluster, home }: Dispatch, text: strin
   // Without the database this node's copy is the best there is, and the shards that answer can still be looked into.
   const isInTouch = cluster.view.isServing || cluster.view.refusal === "draining";
   if (isInTouch) await promised((reply) => cluster.registry.catchUp(reply));
-  const known = placements.kindOf(address);
+  const known = address.name.startsWith(TRANSIT_PREFIX) ? "queue" : placements.kindOf(address);
   if (known === undefined) throw noSuchDestination(address);
   const named: Named = { kind: known, name: address.name };
   return { named, queue: `/${known}/${address.name}`, shards: shardsOf(cluster, named, home) };

@@ -4,6 +4,7 @@ import { counted, quote } from "../../base/text.ts";
 import type { Destination } from "../../router/destination.ts";
 import { type Holdings, holdingsOf } from "../../router/operator/figures.ts";
 import { Scan, stateOf } from "../../router/operator/scan.ts";
+import { TRANSIT_PREFIX } from "../../router/policy.ts";
 import type { Queue } from "../../router/queue.ts";
 import type { Router } from "../../router/router.ts";
 import { NOT_ON_OFFER, type Row } from "../../store/row.ts";
@@ -45,7 +46,9 @@ export async function why(input: Checked<"why">, { router }: Call): Promise<Outp
   for (const queue of queues.toSorted((a, b) => b.messages - a.messages).slice(0, MOST_QUEUES)) {
     const patient = await examine(router, destination, queue);
     const label = (finding: Finding) => (queues.length > 1 ? `In ${patient.place}: ${finding.text}` : finding.text);
-    for (const inquiry of queue.policy.outbound === undefined ? INQUIRIES : OUTBOX_INQUIRIES) {
+    for (const inquiry of queue.policy.outbound === undefined || destination.name.startsWith(TRANSIT_PREFIX)
+      ? INQUIRIES
+      : OUTBOX_INQUIRIES) {
       for (const finding of await inquiry(patient)) findings.push({ ...finding, text: label(finding) });
     }
   }

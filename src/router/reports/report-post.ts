@@ -57,13 +57,8 @@ export function post(host: ReportsHost, written: Envelope, wish: Wish, body: Bod
   else {
     const { name, policy } = destination;
     describe(host, message, policy, wish, body);
-    if (policy.outbound !== undefined || transit !== undefined)
-      markOutbound(
-        row,
-        policy.outbound ?? {},
-        name === wish.replyTo.name ? {} : { to: wish.replyTo },
-        host.clock.now(),
-      );
+    if (policy.outbound !== undefined)
+      markOutbound(row, policy.outbound, name === wish.replyTo.name ? {} : { to: wish.replyTo }, host.clock.now());
     store(host, message, body, queues);
   }
 }

@@ -1,9 +1,20 @@
 // Every operation is about the whole cluster, whichever node is asked.
 
 import { expect, test } from "vitest";
+import { scalar } from "../../../src/amqp/values.ts";
 import { message } from "../messages.ts";
 import { manage, operatorOf, previewsOf, refsOf, refusalOf } from "../operator.ts";
-import { beginTransaction, bodiesOf, consumer, DMQ, LIMIT_EXCEEDED, lettered, REJECTED, verdict } from "../scenes.ts";
+import {
+  beginTransaction,
+  bodiesOf,
+  consumer,
+  DMQ,
+  delayed,
+  LIMIT_EXCEEDED,
+  lettered,
+  REJECTED,
+  verdict,
+} from "../scenes.ts";
 import { source } from "../sources.ts";
 import { SimulatedCluster } from "./simulated-cluster.ts";
 
@@ -122,6 +133,33 @@ test("the messages of all members can be listed, shown, deleted and purged", asy
   expect(await previewsOf(a, "spread")).toBe("bce");
   expect(await refusalOf(a, "queue.purge", { name: "spread", confirm: false })).toMatch(/On shard a: .*On shard c: /);
   expect(await manage(a, "queue.purge", { name: "spread" })).toMatchObject({ count: 3 });
+});
+
+test("a move to another shard keeps order, delays, large bodies and reports, and is whole after a kill", async () => {
+  const { cluster, a, b, c } = await threeNodes();
+  const large = "large".repeat(100_000);
+  const wish = { fields: { replyTo: "/queue/receipts" }, properties: { JMS_IBM_Report_COD: scalar("int", 2048) } };
+  await a.send("from", message("first", wish), message(large), message("later", delayed(60_000)), message("z"));
+  await manage(b, "queue.create", { name: "to" });
+  await manage(b, "queue.pause", { name: "to" });
+  expect(await refusalOf(c, "message.move", { queue: "from", to: "to", all: true })).toMatch(/^PAUSED/);
+  await manage(b, "queue.resume", { name: "to" });
+  const refs = await refsOf(c, "from", ["first", "large", "later"]);
+  expect((await manage(c, "message.move", { queue: "from", to: "to", refs })).done).toMatch(
+    /^Moved 3 .*"\/queue\/to"\.$/,
+  );
+  expect((await manage(c, "scheduled.list", { queue: "to" })).items).toMatchObject([{ preview: "later" }]);
+
+  const moving = operatorOf(c)("message.move", { queue: "from", to: "to", all: true, confirm: true }).catch(() => {});
+  await cluster.until(() => a.view.local.get("a").router.catalogue.find({ name: "from" }).queues[0].messages === 0);
+  a.kill();
+  await cluster.clock.finish(moving);
+  await cluster.settle();
+  await cluster.run(15_000);
+  const arrived = bodiesOf([...(await c.drain("to")), ...(await c.drain("from"))]);
+  expect(arrived).toEqual(["first", large, "z"]);
+  await cluster.run(1000);
+  expect(await c.drain("receipts")).toHaveLength(1);
 });
 
 test("a message is traced, and replayed from the shard where it died, through any node", async () => {
