@@ -43,6 +43,8 @@ export interface Broker extends AsyncDisposable {
   /** Of every service that runs, by its name. */
   readonly ports: { readonly amqp: number; readonly [service: string]: number };
   readonly services: readonly RunningService[];
+  /** Its name in its cluster, if it is in one. */
+  readonly node: string | undefined;
   /** An administrator's login, new at each start, which works from loopback only. */
   readonly user: string;
   readonly password: string;
@@ -83,13 +85,17 @@ export async function startBroker(options: BrokerOptions = {}): Promise<Broker> 
     host,
     ports: ports as Broker["ports"],
     services,
+    node: runs.latest.core.cluster?.view.self,
     ...login,
     url,
     get stopped() {
       return runs.latest.stopped;
     },
-    clock: { now: () => runs.latest.routerClock.now(), advance: async (by) => runs.advance(millisecondsOf(by)) },
-    destination: (text) => controlOf(runs, text),
+    clock: {
+      now: () => runs.latest.routerClock.now(),
+      advance: async (by) => alone(runs, "clock.advance").advance(millisecondsOf(by)),
+    },
+    destination: (text) => controlOf(alone(runs, "destination"), text),
     manage: async (name, input) =>
       (await runs.running.management()).as({ user: login.user, peer: "embedded" })(name, input),
     stop: () => runs.stop(),
@@ -97,6 +103,11 @@ export async function startBroker(options: BrokerOptions = {}): Promise<Broker> 
     restart: () => runs.restart(),
     [Symbol.asyncDispose]: () => runs.stop(),
   };
+}
+
+function alone(runs: Runs, call: string): Runs {
+  if (runs.latest.core.cluster === undefined) return runs;
+  throw new WaybillError("NOT_SUPPORTED", `${call}() is for a lone broker. On a node of a cluster, use manage().`);
 }
 
 /** Finds the destination anew for each call, so that the control outlasts a restart. */

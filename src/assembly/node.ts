@@ -1,8 +1,6 @@
 // Puts a node of a cluster together, without its sockets and files.
 
-import { WaybillError } from "../base/errors.ts";
 import { type Transport, WireCounts } from "../base/transport.ts";
-import { within } from "../base/within.ts";
 import { SharedFacts } from "../cluster/database/shared-facts.ts";
 import { bridgeSiteOn } from "../cluster/front/bridge-site.ts";
 import { Front } from "../cluster/front/front.ts";
@@ -20,11 +18,12 @@ import type { Settings } from "../config/settings.ts";
 import { type BrokerCore, STOP_PATIENCE_MS } from "../core.ts";
 import { MemoryLog } from "../store/memory-log.ts";
 import type { ClusterParts } from "./cluster-parts.ts";
+import { NodeLife } from "./node-life.ts";
 import { Services } from "./services.ts";
 import { openShard } from "./shard.ts";
 import { uniqueNames, type World } from "./world.ts";
 
-const JOIN_WITHIN_MS = 30_000;
+const STOP_WITHOUT_DATABASE_MS = 1000;
 /** A start waits this long for its own shard, so that the first client need not. */
 const HOME_SHARD_WITHIN_MS = 3000;
 const OWN_STORE_BYTES = 2 ** 30;
@@ -40,109 +39,89 @@ export interface NodeCore extends BrokerCore {
 }
 
 export async function assembleNode(settings: Settings, world: NodeWorld): Promise<NodeCore> {
-  const { name, clock, logger, database, network, versions = VERSIONS } = world;
+  const life = new NodeLife(world.clock);
+  try {
+    return await assembleParts(settings, world, life);
+  } catch (error) {
+    await life.halt();
+    throw error;
+  }
+}
+
+async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLife): Promise<NodeCore> {
+  const { name, clock, logger, database, directory, randomBytes, versions = VERSIONS } = world;
+  const network = life.add(world.network);
   requireShards(settings.bridges);
   const services = new Services(settings, world);
   const wire = new WireCounts();
   const run = uniqueNames(world)();
   let urls: Readonly<Record<string, string>> = {};
-  let end!: (cause: Error | undefined) => void;
-  const ended = new Promise<Error | undefined>((resolve) => {
-    end = resolve;
-  });
   const onFailure = (error: Error): void => {
     services.cutOff("all");
-    end(error);
+    life.end(error);
     world.onFailure(error);
   };
 
-  const registry = new SharedFacts({ database, clock, logger, run });
-  const node = new Node({
-    ...world,
-    run,
-    settings: settings.cluster,
-    details: () => ({ ...versions, release: world.version, link: network.address, urls }),
-    async openShard(opening) {
-      const site = bridgeSiteOn(opening.name, front.placements, registry);
-      const shard = await openShard(settings, world, wire, opening, { site });
-      transits.add(opening.name, shard.router);
-      return shard;
-    },
-    onJoined: (incarnation) => registry.onJoined(incarnation),
-    onFailure,
-  });
   const budget = { usedBytes: 0, capacityBytes: OWN_STORE_BYTES };
-  const logs = { log: new MemoryLog(budget), spillLog: new MemoryLog(budget) };
-  const own = await openShard({ ...settings, destinations: [] }, world, wire, {
-    ...logs,
-    name,
-    routerClock: clock,
-    onFailure,
-  });
-  /** Each part that starts adds what stops it, and those run in reverse. */
-  const parts: { stop(): unknown }[] = [{ stop: () => own.router.store.close() }, own, network, registry, node];
-  const halt = async (): Promise<void> => {
-    await Promise.all(
-      parts
-        .splice(0)
-        .reverse()
-        .map((part) => part.stop()),
-    );
-  };
-  const orFail = async <Result>(work: Promise<Result | Error>): Promise<Result> => {
-    const late = new WaybillError("CLUSTER_UNAVAILABLE", "The cluster's database does not answer. Check it.");
-    const result = await within(clock, JOIN_WITHIN_MS, Promise.race([work, ended]), late);
-    if (result instanceof Error) throw result;
-    return result as Result;
-  };
+  const inMemory = { name, log: new MemoryLog(budget), spillLog: new MemoryLog(budget), routerClock: clock, onFailure };
+  const own = await openShard({ ...settings, destinations: [], remotes: [] }, world, wire, inMemory);
+  life.add({ stop: () => own.router.store.close() });
+  life.add(own);
 
-  const files =
-    world.directory === undefined ? undefined : new SharedFiles({ ...world, directory: world.directory, registry });
-  if (files !== undefined) parts.push(files);
-  let secret: string;
-  try {
-    registry.start();
-    await orFail(node.join());
-    await orFail(new Promise<unknown>((resolve) => registry.catchUp(resolve)));
-    if (files !== undefined) await orFail(files.start());
-    secret = await orFail(new Promise<string | Error>((resolve) => findSecret(registry, world.randomBytes, resolve)));
-  } catch (error) {
-    await halt();
-    throw error;
-  }
+  const registry = life.add(new SharedFacts({ database, clock, logger, run }));
+  const node = life.add(
+    new Node({
+      ...world,
+      run,
+      settings: settings.cluster,
+      details: () => ({ ...versions, release: world.version, link: network.address, urls }),
+      async openShard(opening) {
+        const site = bridgeSiteOn(opening.name, front.placements, registry);
+        const shard = await openShard(settings, world, wire, opening, { site });
+        transits.add(opening.name, shard.router);
+        return shard;
+      },
+      onJoined: (incarnation) => registry.onJoined(incarnation),
+      onFailure,
+    }),
+  );
+  registry.start();
+  await life.require(node.join());
+  await life.require(new Promise<unknown>((resolve) => registry.catchUp(resolve)));
+  const files = directory === undefined ? undefined : life.add(new SharedFiles({ ...world, directory, registry }));
+  if (files !== undefined) await life.require(files.start());
+  const secret = await life.require(new Promise<string | Error>((reply) => findSecret(registry, randomBytes, reply)));
 
   const shared = { view: node, registry, clock, logger, uniqueName: uniqueNames(world) };
-  const links = new Links({ ...shared, network, secret, randomBytes: world.randomBytes });
+  const links = life.add(new Links({ ...shared, network, secret, randomBytes }));
   const { peers, transactions } = links;
-  const amendments = new SharedAmendments(node, registry);
-  const front = new Front({ ...shared, reach: links, peers, transactions, settings });
-  const transits = new Transits({ view: node, front });
-  const door = new Door({ view: node, clock, logger, clients: services, shard: front });
-  parts.push(links, amendments, front, transits, door, services);
+  const amendments = life.add(new SharedAmendments(node, registry));
+  const front = life.add(new Front({ ...shared, reach: links, peers, transactions, settings }));
+  const transits = life.add(new Transits({ view: node, front }));
+  const door = life.add(new Door({ view: node, clock, logger, clients: services, shard: front }));
+  life.add(services);
 
-  async function begin(opened: typeof urls): Promise<void> {
+  function begin(opened: typeof urls): Promise<void> {
     urls = opened;
     node.begin();
-    await within(clock, HOME_SHARD_WITHIN_MS, node.whenServed(node.homeShard), undefined);
+    return life.attempt(HOME_SHARD_WITHIN_MS, node.whenServed(node.homeShard));
   }
 
   async function stop(): Promise<void> {
-    const patiently = (work: Promise<unknown>) =>
-      within(clock, STOP_PATIENCE_MS, Promise.race([work, ended]), undefined);
-    if (parts.length > 0) {
+    if (!life.isHalted) {
+      const patienceMs = node.membership.hasLapsed ? STOP_WITHOUT_DATABASE_MS : STOP_PATIENCE_MS;
       node.retire();
-      await patiently(services.shutDown("all"));
+      await life.attempt(patienceMs, services.shutDown("all"));
       services.cutOff("all");
-      if (node.membership.isValid || node.local.size > 0) await patiently(node.handOverShards());
-      await patiently(node.leave().catch(() => {}));
+      await life.attempt(patienceMs, node.handOverShards());
+      await life.attempt(patienceMs, node.leave());
     }
-    await Promise.all([crashed, halt()]);
+    await life.halt();
   }
 
-  let crashed: Promise<void> | undefined;
   function crash(): void {
-    end(undefined);
-    crashed ??= halt();
+    life.end(undefined);
+    void life.halt();
   }
 
   const provider = {

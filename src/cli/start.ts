@@ -104,6 +104,7 @@ function banner(broker: Broker, listeningOn: string, directory: string): string[
   const rows = [
     ...broker.services.map(({ name, title, url }) => [name, `${url}  (${title})`]),
     ["data", resolve(directory)],
+    ...(broker.node === undefined ? [] : [["node", `${broker.node}  (see \`waybill cluster status\`)`]]),
   ];
   const width = Math.max(...rows.map(([name]) => name!.length));
   const url = broker.services[0]!.url.replace("//", "//NAME:PASSWORD@");

@@ -43,7 +43,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
     const nodes = (options.nodes ?? ["a", "b", "c"]).map((name) => cluster.define(name));
     const starts = await Promise.allSettled(nodes.map((node) => node.start()));
     for (const start of starts) if (start.status === "rejected") throw start.reason;
-    await cluster.settle();
+    if (nodes.length > 0) await cluster.settle();
     return cluster;
   } catch (error) {
     await cluster[Symbol.asyncDispose]();

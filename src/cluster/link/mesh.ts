@@ -175,6 +175,8 @@ export class Mesh implements Peers {
 
   #onDown(node: string, link: Dialled, reason: string): void {
     const { view, clock, logger, onChange } = this.#options;
+    // A node joins a moment before it takes links.
+    const isExpected = !link.isUp && Object.keys(view.nodes.get(node)?.urls ?? {}).length === 0;
     link.isUp = false;
     link.exchange = undefined;
     this.#refuseRequests(node, link);
@@ -184,9 +186,11 @@ export class Mesh implements Peers {
       if (info === undefined || info.state === "down") this.#forget(node, link);
       else this.#dial(info, link.requests);
     });
-    if (this.#complaints.get(node) !== reason) logger.warn({ node, reason }, "The link to a node is down.");
-    this.#complaints.set(node, reason);
-    view.reportLink(node, false);
+    if (!isExpected && this.#complaints.get(node) !== reason) {
+      logger.warn({ node, reason }, "The link to a node is down.");
+      this.#complaints.set(node, reason);
+    }
+    if (!isExpected) view.reportLink(node, false);
     onChange();
   }
 

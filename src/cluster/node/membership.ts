@@ -36,6 +36,9 @@ export class Membership {
   incarnation: number | undefined;
   /** Since when the lease has been valid without a break. */
   validSince = 0;
+  /** Resolves when it first has a lease. */
+  readonly joined: Promise<void>;
+  #onFirstLease!: Task;
   readonly #options: MembershipOptions;
   readonly #clock: StoppableClock;
   readonly #session: KeptSession;
@@ -53,6 +56,9 @@ export class Membership {
 
   constructor(options: MembershipOptions) {
     this.#options = options;
+    this.joined = new Promise((resolve) => {
+      this.#onFirstLease = resolve;
+    });
     this.#clock = new StoppableClock(options.clock);
     this.#stepSoon = coalesce(this.#clock, () => void this.#step());
     this.#session = new KeptSession({
@@ -179,6 +185,7 @@ export class Membership {
     this.incarnation = incarnation;
     this.#onRenewed(sentAt);
     onJoined(incarnation);
+    this.#onFirstLease();
     await this.#survey();
     return undefined;
   }

@@ -74,9 +74,9 @@ export class Node implements ClusterView {
     const { membership, homeShard } = this;
     const { log } = this.#options.settings;
     membership.start();
+    await membership.joined;
     for (;;) {
       await membership.nextCensus();
-      if (membership.incarnation === undefined) continue;
       const home = this.shards.get(homeShard);
       if (home?.log === log) return;
       if (home !== undefined) {

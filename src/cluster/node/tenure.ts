@@ -93,15 +93,16 @@ export class Tenure {
     const { membership, self } = this.#options;
     const opening = this.#opening;
     if (opening === undefined) return;
-    const latest = membership.census.shards.find(({ name }) => name === this.name);
-    const current = latest !== undefined && latest.version >= opening.shard.version ? latest : opening.shard;
+    const current = membership.census.shards.find(({ name }) => name === this.name);
+    // A database that has gone back in time may say anything (F14).
+    const isMine = current?.epoch === opening.shard.epoch && current.placement.holder === this.#incarnation;
     if (this.isPinned) this.#holdAgain();
-    else if (membership.incarnation !== this.#incarnation || current.epoch !== opening.shard.epoch) {
+    else if (membership.incarnation !== this.#incarnation || !isMine) {
       opening.break({ kind: "lost" });
       return;
     }
     opening.clock?.resume();
-    opening.hasSuccessor = !this.isPinned && (current.placement.target ?? self) !== self;
+    opening.hasSuccessor = !this.isPinned && (current?.placement.target ?? self) !== self;
     if (opening.hasSuccessor) opening.move();
     this.#checkPulse(opening);
   }
@@ -123,7 +124,8 @@ export class Tenure {
         logger.info({ shard }, "A shard has been handed over.");
         return this.#release({ wasHandedOver: true });
       }
-      if (ending.kind === "lost") logger.warn({ shard }, "This node's lease has ended, so it has dropped a shard.");
+      if (ending.kind === "lost")
+        logger.warn({ shard }, "A shard is no longer this node's, and has been dropped here.");
       if (!("error" in ending)) return;
 
       const problem = `On node ${this.#options.self}: ${messageOf(ending.error)}`;

@@ -247,6 +247,16 @@ describe("a shard on files", () => {
     expect(owners(cluster)).toBe("ab");
   });
 
+  test("D84: stays down after its owner could not let go of them, until an operator moves it", async () => {
+    const settings = { cluster: { log: "shared", sharedDirectory: "/san" } } as const;
+    const cluster = await SimulatedCluster.start({ nodes: ["a", "b"], settings });
+    cluster.node("a").afterClose = broken;
+    expect((await ask(cluster, "b", "migrate", "a", "b")).message).toContain("is down. On node a: The disk is broken.");
+    await cluster.run(15_000);
+    expect(owners(cluster)).toBe("-b");
+    expect(await ask(cluster, "b", "migrate", "a", "b")).toBeUndefined();
+  });
+
   test("fails over only to a node that shares them", async () => {
     const cluster = await SimulatedCluster.start({ nodes: ["a"] });
     await cluster.startNode("b", { settings: { cluster: { log: "shared", sharedDirectory: "/san" } } });

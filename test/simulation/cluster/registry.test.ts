@@ -7,7 +7,7 @@ test("of two nodes that claim a key one has it, and every node's copy and watche
   const cluster = await SimulatedCluster.start();
   const [a, b, c] = cluster.nodes.map((node) => spaceOf(node));
   const seen = [];
-  c.watch((key, fact, before) => seen.push([key, fact?.value, before?.value]));
+  c.watch((key, fact, before) => key === "k" && seen.push([key, fact?.value, before?.value]));
   const claims = [a, b].map((space, i) => new Promise((reply) => space.claim("k", i, reply)));
   const answers = await cluster.clock.finish(Promise.all(claims));
   const { fact } = answers.find(({ isDone }) => isDone);

@@ -133,6 +133,7 @@ export class SimulatedNode extends SimulatedServer {
   readonly random: Random;
   /** Stands between a shard and its log, for a test of a faulty one. */
   tamper = (log: Log, _shard: string): Log => log;
+  afterClose = async (): Promise<void> => {};
   /** Its cluster service, while that is open. */
   acceptLink: ((transport: Transport) => Endpoint) | undefined;
   readonly #clients = new Set<ScriptedPeer>();
@@ -254,6 +255,6 @@ export class SimulatedNode extends SimulatedServer {
     const { database, files } = this.cluster;
     if (placement.log !== "database" && !files.has(name)) files.set(name, newMemoryLog());
     const log = files.get(name) ?? database.logFor(this.host, name, epoch);
-    return { log: this.tamper(log, name), spillLog: newMemoryLog(), leave: async () => {} };
+    return { log: this.tamper(log, name), spillLog: newMemoryLog(), leave: () => this.afterClose() };
   }
 }

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, vi } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { silentLogger } from "../../../src/base/logger.ts";
 import { PostgresDatabase } from "../../../src/cluster/database/postgres-database.ts";
 import { Database } from "../../../src/store/postgres/database.ts";
@@ -27,4 +27,17 @@ clusterDatabaseContract(async (use) => {
     restart: () => postgres.crashAndRestart(),
     until: (isDone) => vi.waitFor(async () => expect(await isDone()).toBeTruthy(), 60_000),
   });
+});
+
+test("F17: an owner that froze in the middle of a write does not keep its shard from being taken", async () => {
+  const place = new Database(postgres.freshUrl());
+  const frozen = await place.connect("appends s");
+  await prepareSchema(frozen, "cluster", silentLogger);
+  const session = await new PostgresDatabase(place, "b").connect({ topic: "nodes", onNotice() {}, onBroken() {} });
+  await session.place("s", 0, {}, "a");
+  await frozen.query("BEGIN; SELECT hold_shard(id, 1) FROM shards");
+  expect(await session.place("s", 1, {}, "b")).toBeUndefined();
+  await frozen.ended;
+  expect(await session.place("s", 1, {}, "b")).toMatchObject({ epoch: 2 });
+  session.close();
 });
