@@ -11,6 +11,8 @@ const SITUATIONS = [
   "a commit in doubt",
   "a write that an epoch refused",
   "a marked repeat",
+  "a member that has joined",
+  "a member that has drained and gone",
 ];
 
 test(`${SEEDS} seeds keep every promise through every fault, and a seed has one history`, async () => {

@@ -31,12 +31,14 @@ export class PlainSender extends Application {
   protected unsent: Letter[] = [];
   protected unitPrefix = "";
   readonly #audit: DeliveryAudit;
+  readonly #units: number;
   readonly #counts = new Map<string, number>();
 
-  constructor(simulation: ClusterSimulation, name: string, address: string, audit: DeliveryAudit) {
+  constructor(simulation: ClusterSimulation, name: string, address: string, audit: DeliveryAudit, units = UNITS) {
     super(simulation, name);
     this.address = address;
     this.#audit = audit;
+    this.#units = units;
   }
 
   override get isBusy(): boolean {
@@ -80,7 +82,7 @@ export class PlainSender extends Application {
   }
 
   #newLetter(): Letter {
-    const unit = `${this.name}/${this.unitPrefix}${this.simulation.random.below(UNITS)}`;
+    const unit = `${this.name}/${this.unitPrefix}${this.simulation.random.below(this.#units)}`;
     const index = this.#counts.get(unit) ?? 0;
     this.#counts.set(unit, index + 1);
     return { unit, index };

@@ -6,12 +6,15 @@ import { source } from "../../sources.ts";
 import { SimulatedCluster } from "../simulated-cluster.ts";
 import type { Application } from "./application.ts";
 import { FAULTS } from "./faults.ts";
+import { MemberChanger } from "./membership.ts";
 import { Mover, Receiver } from "./receivers.ts";
 import { NumberedSender, PlainSender } from "./senders.ts";
 
 const STEPS = 250;
 const CALM_WITHIN_MS = 120_000;
 const QUIET_MS = 3000;
+/** So many that some fall idle, lose their routes and come back. */
+const MANY_UNITS = 25;
 
 const SETTINGS = {
   services: { amqp: { idleTimeout: 0 } },
@@ -26,6 +29,8 @@ const SETTINGS = {
     { name: "plain", shard: "b" },
     { name: "news", kind: "topic", shard: "c" },
     { name: "spread", distributed: true },
+    { name: "hashed", members: ["a", "b"], unitRouting: "hash" },
+    { name: "parts", kind: "topic", members: ["b"], topicPolicy: "partitioned" },
   ],
 } as const;
 
@@ -40,7 +45,7 @@ export class ClusterSimulation {
   readonly #seed: number;
   readonly #sabotage: ((cluster: SimulatedCluster) => void) | undefined;
   readonly #audits = Object.fromEntries(SETTINGS.destinations.map(({ name }) => [name, new DeliveryAudit(name)]));
-  readonly #applications: Application[] = [];
+  readonly #applications: Pick<Application, "name" | "step" | "isBusy">[] = [];
   /** The nodes on which a fault is at work. */
   readonly #afflicted = new Set<string>();
   #contested: string[] = [];
@@ -89,24 +94,28 @@ export class ClusterSimulation {
     const onLog = (node: string, text: string) => this.note(`[${node}] ${text}`);
     this.cluster = await SimulatedCluster.start({ seed: this.#seed, settings: SETTINGS, onLog });
     this.#sabotage?.(this.cluster);
-    const subscriber = new Receiver(this, "subscriber", audits.news, source("/topic/news", { durable: true }), {
-      name: "subscription",
-    });
-    subscriber.step();
-    await this.cluster.until(() => subscriber.isAttached);
+    const subscribers = ["news", "parts"].map(
+      (name) => new Receiver(this, `from-${name}`, audits[name], source(`/topic/${name}`, { durable: true }), { name }),
+    );
+    for (const subscriber of subscribers) subscriber.step();
+    await this.cluster.until(() => subscribers.every(({ isAttached }) => isAttached));
     const movers = [1, 2].map((n) => new Mover(this, `mover${n}`, audits.work, "work"));
     for (const mover of movers)
       mover.targets = ["left", "right"].map((address) => ({ address, audit: audits[address] }));
     this.#applications.push(
-      subscriber,
+      ...subscribers,
       ...movers,
-      ...["left", "right", "plain", "plain", "spread", "spread"].map(
+      ...["left", "right", "plain", "plain", "spread", "spread", "hashed"].map(
         (queue, n) => new Receiver(this, `receiver${n}`, audits[queue], queue),
       ),
       new NumberedSender(this, "to-work", "work", audits.work),
       new NumberedSender(this, "to-spread", "spread", audits.spread),
       new PlainSender(this, "to-plain", "plain", audits.plain),
       new PlainSender(this, "to-news", "/topic/news", audits.news),
+      new NumberedSender(this, "to-hashed", "hashed", audits.hashed, MANY_UNITS),
+      new NumberedSender(this, "to-parts", "/topic/parts", audits.parts, MANY_UNITS),
+      ...["spread", "hashed"].map((name) => new MemberChanger(this, { kind: "queue", name })),
+      new MemberChanger(this, { kind: "topic", name: "parts" }),
     );
   }
 
