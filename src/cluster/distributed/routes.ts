@@ -35,6 +35,8 @@ export class Route implements Work {
   isUsed = true;
   usedAt = 0;
   fact: Fact<StoredRoute> | undefined;
+  /** This node's incarnation when it took the route. */
+  holder = 0;
   readonly waiting = new Set<Task>();
   work: Work[] = [];
   #wasAnswered = false;
@@ -108,6 +110,11 @@ export class Routes {
     return route;
   }
 
+  /** Its place must then be kept, or a second one would take routes that the first lets go of. */
+  hasAnyFor(place: Place): boolean {
+    return this.#byPlace.has(place);
+  }
+
   /** Those that are being taken, perhaps by the members as they were. */
   undecided(place: Place): Route[] {
     return [...(this.#byPlace.get(place)?.values() ?? [])].filter(({ isOpen }) => isOpen);
@@ -157,6 +164,7 @@ export class Routes {
     const { address } = place;
     const key = routeKey(address, unit);
     const self = view.nodes.get(view.self)!.incarnation;
+    route.holder = self;
     const others = (stored: StoredRoute) => runningHolders(stored, view).filter((holder) => holder !== self);
     let looks = 0;
     let lastSize = Number.POSITIVE_INFINITY;
@@ -217,12 +225,12 @@ export class Routes {
   }
 
   #letGo(place: Place, unit: string, routes: Map<string, Route>): void {
-    const { view, clock } = this.#options;
+    const { clock } = this.#options;
     const route = routes.get(unit)!;
     const key = routeKey(place.address, unit);
-    const self = view.nodes.get(view.self)?.incarnation;
+    const self = route.holder;
     const withoutSelf = (stored: StoredRoute | undefined) =>
-      stored?.holders.includes(self!)
+      stored?.holders.includes(self)
         ? { ...stored, holders: stored.holders.filter((holder) => holder !== self) }
         : stored;
     const done = (result: unknown): void => {
@@ -234,7 +242,7 @@ export class Routes {
       this.space.read(key, (fact) =>
         fact instanceof WaybillError ? done(fact) : update(this.space, key, fact, withoutSelf, done),
       );
-    if (route.fact?.value.holders.includes(self!)) update(this.space, key, route.fact, withoutSelf, done);
+    if (route.fact?.value.holders.includes(self)) update(this.space, key, route.fact, withoutSelf, done);
     else readFirst();
   }
 }

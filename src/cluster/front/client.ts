@@ -35,7 +35,7 @@ import { AnonymousOutlets, openOutlet, ownOutlet } from "./outlets.ts";
 import type { Located, Named, Placements } from "./placements.ts";
 import type { Places } from "./places.ts";
 import { FrontProducer } from "./producer.ts";
-import { FrontSeries } from "./series.ts";
+import { FrontSeries, shardsToAsk } from "./series.ts";
 import type { Entry, SubscriptionBook } from "./subscription-book.ts";
 import { FrontTransaction } from "./transaction.ts";
 
@@ -94,21 +94,11 @@ export class FrontClient implements ShardClient, Connection {
     this.details.onReplaced(error);
   }
 
-  /** A shard that is down is waited for only if the sender may have used it. */
   openSeries(request: SeriesRequest, reply: Reply<ShardSeries | undefined>): void {
-    const { view } = this.options;
-    const { address, resumes } = request;
+    const { address } = request;
     const kind = address && this.placements.kindOf(address);
-    const members = kind && this.placements.find({ kind, name: address.name })?.members.map(({ shard }) => shard);
-    const all = [...view.shards.keys()];
-    const needed = members ?? (address !== undefined && !resumes ? [] : all);
-    const shards = resumes
-      ? all.filter((shard) => needed.includes(shard) || isAtHand(view, shard))
-      : needed.filter((shard) => isAtHand(view, shard));
-    new FrontSeries(this, this.hold, request).open(
-      shards.length > 0 ? shards : [members?.[0] ?? nearestShard(view)],
-      reply,
-    );
+    const placement = kind && this.placements.find({ kind, name: address.name });
+    new FrontSeries(this, this.hold, request).open(shardsToAsk(this.options.view, request, placement), reply);
   }
 
   openProducer(

@@ -38,8 +38,8 @@ export class Front implements Shard {
     const options = { ...given, clock };
     const { view } = options;
     const placements = new Placements(options);
-    const places = new Places(options, placements);
     const routes = new Routes(options);
+    const places = new Places(options, placements, routes);
     const book = new SubscriptionBook(options, placements);
     const subscriptions = new SubscriptionKeeper(options, book);
     const steward = new Steward(options, { placements, places, routes, subscriptions });

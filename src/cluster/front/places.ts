@@ -5,6 +5,7 @@ import { addressOf } from "../../router/policy.ts";
 import type { Candidate } from "../distributed/choice.ts";
 import { Demand } from "../distributed/demand.ts";
 import type { Member } from "../distributed/membership.ts";
+import type { Routes } from "../distributed/routes.ts";
 import type { FrontOptions } from "./context.ts";
 import { Place, type PlaceLink } from "./place.ts";
 import type { Located, Placements } from "./placements.ts";
@@ -12,17 +13,19 @@ import type { Located, Placements } from "./placements.ts";
 export class Places {
   readonly #options: FrontOptions;
   readonly #placements: Placements;
+  readonly #routes: Routes;
   readonly #demand: Demand;
   readonly #byAddress = new Map<string, Place>();
   /** Those with several members. */
   readonly #spread = new Set<Place>();
-  /** Those whose links have gone, and which are kept while a transaction may still add to them. */
+  /** Those whose links have gone, and which are kept for their open transactions and their routes. */
   readonly #unused = new Set<Place>();
   #seed: number;
 
-  constructor(options: FrontOptions, placements: Placements) {
+  constructor(options: FrontOptions, placements: Placements, routes: Routes) {
     this.#options = options;
     this.#placements = placements;
+    this.#routes = routes;
     this.#demand = new Demand(options, this.#spread, (place) => this.#refresh(place));
     this.#seed = Number.parseInt(options.uniqueName().slice(-8), 16) || 1;
   }
@@ -84,7 +87,7 @@ export class Places {
 
   tick(): void {
     for (const place of this.#unused) {
-      if (place.openWork().length > 0) continue;
+      if (place.openWork().length > 0 || this.#routes.hasAnyFor(place)) continue;
       this.#unused.delete(place);
       this.#spread.delete(place);
       this.#byAddress.delete(place.address);

@@ -3,8 +3,11 @@
 
 import { WaybillError } from "../../base/errors.ts";
 import type { History, Reply, SeriesRequest, ShardSeries } from "../../router/shard.ts";
+import { choiceFor, type Placement } from "../distributed/membership.ts";
+import type { ClusterView } from "../node/view.ts";
 import type { Participant, SpreadSeries } from "../transactions/coordination.ts";
 import { firstError, gather } from "./calls.ts";
+import { isAtHand, nearestShard } from "./context.ts";
 import type { Hold } from "./hold.ts";
 
 export class FrontSeries implements SpreadSeries {
@@ -15,13 +18,20 @@ export class FrontSeries implements SpreadSeries {
   readonly #request: SeriesRequest;
   readonly #byShard = new Map<string, ShardSeries | Reply<ShardSeries>[]>();
   readonly #parts: ShardSeries[] = [];
+  /** Set once another link has its name, which it must not then take back on a further shard. */
+  #replacement: WaybillError | undefined;
   /** Set once it is closed. */
   #forgets: boolean | undefined;
 
   constructor(participant: Participant, hold: Hold, request: SeriesRequest) {
     this.#participant = participant;
     this.#hold = hold;
-    this.#request = request;
+    const onReplaced = (error: WaybillError): void => {
+      if (this.#replacement !== undefined) return;
+      this.#replacement = error;
+      request.onReplaced(error);
+    };
+    this.#request = { ...request, onReplaced };
     this.number = request.next;
   }
 
@@ -41,7 +51,7 @@ export class FrontSeries implements SpreadSeries {
   }
 
   on(shard: string, reply: Reply<ShardSeries>): void {
-    const known = this.#byShard.get(shard);
+    const known = this.#byShard.get(shard) ?? this.#replacement;
     if (known !== undefined) {
       if (Array.isArray(known)) known.push(reply);
       else reply(known);
@@ -84,7 +94,22 @@ export class FrontSeries implements SpreadSeries {
   }
 }
 
-export function mergeHistories(histories: readonly History[]): History | undefined {
+/** A shard that is down is waited for only if the sender may have used it. */
+export function shardsToAsk(view: ClusterView, request: SeriesRequest, placement: Placement | undefined): string[] {
+  const all = [...view.shards.keys()];
+  const members = placement?.members.map(({ shard }) => shard);
+  if (request.resumes || request.next > 1) {
+    const wasMember = (shard: string) =>
+      choiceFor(placement!, shard) === "remove" && view.shards.get(shard)!.log !== "local";
+    return all.filter(
+      (shard) => members === undefined || members.includes(shard) || wasMember(shard) || isAtHand(view, shard),
+    );
+  }
+  const likely = (members ?? (request.address === undefined ? all : [])).filter((shard) => isAtHand(view, shard));
+  return likely.length > 0 ? likely : [members?.[0] ?? nearestShard(view)];
+}
+
+function mergeHistories(histories: readonly History[]): History | undefined {
   if (histories.length <= 1) return histories[0];
   const runs: [first: number, last: number][] = [];
   for (const { last, gaps } of histories) {

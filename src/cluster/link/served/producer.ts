@@ -25,7 +25,8 @@ const envelope = new Envelope();
 
 export class ServedProducer extends Served<ToProducer> implements ProducerListener, Reporter {
   isListed = false;
-  #producer!: ShardProducer;
+  /** Unset while a topic's publishers are held. */
+  #producer: ShardProducer | undefined;
   #series: Series | undefined;
   #routing: Routing | undefined;
   // Since it last reported.
@@ -53,6 +54,7 @@ export class ServedProducer extends Served<ToProducer> implements ProducerListen
         return reply(producer);
       }
       this.#producer = producer;
+      if (this.isGone) return this.release();
       reply({ kind: producer.kind, wantsReplyTo: producer.wantsReplyTo, limit: producer.creditLimit() });
     });
   }
@@ -63,15 +65,15 @@ export class ServedProducer extends Served<ToProducer> implements ProducerListen
       return;
     }
     if (kind === Kind.send) this.#send(bytes, start, end);
-    else if (kind === Kind.piece) this.#producer.addPiece(bytes, start, end);
-    else this.#producer.addFirstPiece(envelope.read(bytes, start, end), this.#routing);
+    else if (kind === Kind.piece) this.#producer!.addPiece(bytes, start, end);
+    else this.#producer!.addFirstPiece(envelope.read(bytes, start, end), this.#routing);
     this.#bytes += end - start;
     this.exchange.list(this);
   }
 
   onNotice({ is }: ToProducer): void {
     if (is === "close") this.dispose();
-    else this.#producer.discardPieces();
+    else this.#producer!.discardPieces();
   }
 
   onOutcome(token: number, error: WaybillError | undefined): void {
@@ -95,7 +97,7 @@ export class ServedProducer extends Served<ToProducer> implements ProducerListen
   }
 
   report(): void {
-    if (this.isGone || !this.#producer.mayContinue()) return;
+    if (this.isGone || !this.#producer?.mayContinue()) return;
     const limit = this.#producer.creditLimit();
     const at = this.exchange.begin(Kind.progress, this.handle, 12);
     const { bytes } = this.exchange.pipe.out;
@@ -105,7 +107,7 @@ export class ServedProducer extends Served<ToProducer> implements ProducerListen
   }
 
   protected release(): void {
-    this.#producer.close();
+    this.#producer?.close();
   }
 
   #send(bytes: Buffer, start: number, end: number): void {
@@ -113,7 +115,7 @@ export class ServedProducer extends Served<ToProducer> implements ProducerListen
     const transaction = handle === NONE ? undefined : this.find<ServedTransaction>(handle)!.transaction;
     if (this.#series !== undefined) this.#series.number = readU48(bytes, start + 8);
     const message = envelope.read(bytes, start + SEND_FIELD_BYTES, end);
-    this.#producer.send(message, readU32(bytes, start), this.#routing, transaction);
+    this.#producer!.send(message, readU32(bytes, start), this.#routing, transaction);
     this.#sends++;
   }
 }
