@@ -20,6 +20,7 @@ import { measureLogins } from "./logins.ts";
 import { choosePinning, describeMachine, onBrokerCpu } from "./machine.ts";
 import { MANAGEMENT_PARTS, type ManagementPlan, measureManagement } from "./management.ts";
 import { measure } from "./measure.ts";
+import { measureOpenMq, OPEN_MQ_LOADS, type OpenMqPlan } from "./openmq.ts";
 import { measurePostgres, POSTGRES_RIVALS, type PostgresPlan } from "./postgres.ts";
 import { measureProtocols, PROTOCOL_LOADS } from "./protocols.ts";
 import { faultsIn, formatReport } from "./report.ts";
@@ -183,6 +184,17 @@ withWaybillFlags(program.command("protocols"))
   .option("--warmup <seconds>", "unmeasured load on each broker (default: what that broker needs)", wholeNumberFrom(0))
   .option("--no-rabbitmq", "measure Waybill alone")
   .action(protocols);
+withWaybillFlags(program.command("openmq"))
+  .description("time Open MQ's Java client on Waybill and on the Open MQ broker")
+  .option("--loads <list>", "comma-separated loads", someOf(Object.keys(OPEN_MQ_LOADS)), Object.keys(OPEN_MQ_LOADS))
+  .option("--seconds <n>", "measured time of each run", wholeNumberFrom(1), 3)
+  .option("--repeats <n>", "runs of each load", wholeNumberFrom(1), 3)
+  .option("--warmup <seconds>", "unmeasured time of each load", wholeNumberFrom(1), 8)
+  .option("--no-rival", "measure Waybill alone")
+  .action(async (flags: WaybillFlags & OpenMqPlan) => {
+    const table = await measureOpenMq({ ...flags, ...choosePinning(), ...waybillOptions(flags) });
+    console.log(`\n${describeMachine()}\n\n${table}`);
+  });
 withWaybillFlags(program.command("postgres"))
   .description("time L2 on Waybill's PostgreSQL log, RabbitMQ's quorum queue and Artemis's JDBC store")
   .option("--rivals <list>", "comma-separated rivals", someOf(POSTGRES_RIVALS), [...POSTGRES_RIVALS])
