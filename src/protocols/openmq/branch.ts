@@ -46,11 +46,11 @@ export class Branch {
     this.#whenFinished.push(task);
   }
 
-  /** After a failed local commit the client stays in the transaction, which must go on failing until it rolls back. */
+  /** After a failed commit the client stays in the transaction, which must go on failing until it rolls back. */
   commit(reply: Reply<undefined>): void {
     this.#take().commit((error) => {
       this.#failure = error;
-      if (error === undefined || this.xid !== undefined) this.#finish();
+      if (error === undefined) this.#finish();
       reply(error);
     });
   }

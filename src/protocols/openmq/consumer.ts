@@ -116,7 +116,7 @@ export class Consumer implements ConsumerSink {
 
   /** No packet ends a consumer, and an application that was not told would wait for ever. */
   onClosed(error: WaybillError): void {
-    if (this.hasLeft) this.close("release");
+    if (this.hasLeft) this.close("mark");
     else this.options.context.fail(error);
   }
 

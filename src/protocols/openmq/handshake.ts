@@ -13,6 +13,7 @@ import { int, long } from "./wire/properties.ts";
 
 /** That of Message Queue 3.5, since when each message has named its producer. */
 const LOWEST_LEVEL = 350;
+const GUEST = "guest";
 const LACKS_BASE64 = /^6\.[3-9]\b/;
 const BASE64_ADVICE =
   "The client did not log in. The imq.jar of Open MQ 6.3 to 6.9 lacks a class for that: put imqutil.jar beside it, " +
@@ -70,19 +71,14 @@ export class Handshake {
   logIn(peer: Peer, body: Buffer): Promise<Admission> {
     const { gate, authentication } = this.#options;
     const { user, credential } = readLogin(body);
-    const password = Buffer.from(credential, "base64").toString();
-    const attempt = () =>
-      authentication === "digest"
-        ? gate.logInByDigest(peer, user, this.#nonce, credential)
-        : gate.logIn(peer, { user, password });
+    const isDigest = authentication === "digest";
+    const password = isDigest ? undefined : Buffer.from(credential, "base64").toString();
     // An application that gives no login is sent in as guest, whose password is no secret.
-    const isNameless = user === "guest" && isGuestCredential(authentication, credential, this.#nonce);
-    const offers = gate.offers(peer);
-    return isNameless && (offers.certificate || offers.anonymous) ? gate.logIn(peer) : attempt();
+    if (user === GUEST && (password === GUEST || credential === digestAnswer(openMqHash(GUEST, GUEST), this.#nonce))) {
+      const { certificate, anonymous } = gate.offers(peer);
+      if (certificate || anonymous) return gate.logIn(peer);
+    }
+    if (password === undefined) return gate.logInByDigest(peer, user, this.#nonce, credential);
+    return gate.logIn(peer, { user, password });
   }
-}
-
-function isGuestCredential(authentication: string, credential: string, nonce: string): boolean {
-  if (authentication === "digest") return credential === digestAnswer(openMqHash("guest", "guest"), nonce);
-  return Buffer.from(credential, "base64").toString() === "guest";
 }

@@ -1,6 +1,6 @@
 // Rewrites an AMQP body for Open MQ's client. Every body has such a form, whatever it holds.
 
-import { ProtocolError } from "../../../amqp/conditions.ts";
+import { malformed, ProtocolError } from "../../../amqp/conditions.ts";
 import { decodeValue } from "../../../amqp/decode.ts";
 import { Descriptor } from "../../../amqp/descriptors.ts";
 import { BINARY8, LIST8, NULL, STRING8, TYPE_OF_CODE, WIDE } from "../../../amqp/format-codes.ts";
@@ -15,6 +15,7 @@ import { headerText } from "../../text/value-text.ts";
 import { PacketType } from "../wire/constants.ts";
 import type { JavaOutput } from "../wire/java-output.ts";
 import { type JavaValue, ObjectWriter } from "../wire/object-writer.ts";
+import { MOST_VALUES } from "../wire/serialization.ts";
 import { toJavaValue } from "./java-values.ts";
 import { PACKET_TYPES, SERIALIZED_OBJECT } from "./jms-types.ts";
 
@@ -27,6 +28,7 @@ export interface FlatBody {
 }
 
 const reader = new Reader();
+let itemsRead = 0;
 
 /** Finds a body that is one run of bytes, the same in both protocols. `messageEnd` may lie beyond the first piece. */
 export function flatBodyOf(message: Envelope, messageEnd: number): FlatBody | undefined {
@@ -45,6 +47,7 @@ export function flatBodyOf(message: Envelope, messageEnd: number): FlatBody | un
 
 /** For a whole message. Returns the type of packet. Only the broker's metrics have tables inside a map. */
 export function writeBody(out: JavaOutput, message: Envelope, keepsTables: boolean): number {
+  itemsRead = 0;
   try {
     return writeSections(out, message, keepsTables);
   } catch (error) {
@@ -101,6 +104,7 @@ function* entriesUnderReader(keepsTables: boolean): Generator<[string, JavaValue
 }
 
 function nextItem(): Value {
+  if (++itemsRead > MOST_VALUES) throw malformed(`a body has over ${MOST_VALUES} values`);
   const { bytes, position } = reader;
   const code = reader.undescribed(0);
   reader.take(reader.width(code));

@@ -5,7 +5,15 @@ import type { Writer } from "../../../amqp/writer.ts";
 import { WaybillError } from "../../../base/errors.ts";
 import { bodyTooLarge } from "../../../message/assembler.ts";
 import { JavaInput, readLong } from "./java-input.ts";
-import { CLASSES, type ClassName, FIRST_HANDLE, type JavaClass, STREAM_START, Tag } from "./serialization.ts";
+import {
+  CLASSES,
+  type ClassName,
+  FIRST_HANDLE,
+  type JavaClass,
+  MOST_VALUES,
+  STREAM_START,
+  Tag,
+} from "./serialization.ts";
 
 /** The load factor and threshold of a HashMap, which only Java needs. */
 const MAP_FIELD_BYTES = 8;
@@ -20,6 +28,7 @@ export class ObjectReader {
   /** By handle: a class, or where its value starts in the output. */
   readonly #handles: (JavaClass | number)[] = [];
   readonly #ends: number[] = [];
+  #values = 0;
 
   constructor(body: Buffer, out: Writer, maxBytes: number) {
     this.#input = new JavaInput(body);
@@ -58,6 +67,7 @@ export class ObjectReader {
     const input = this.#input;
     const out = this.#out;
     const start = out.length;
+    if (++this.#values > MOST_VALUES) throw refusal(`it has over ${MOST_VALUES} values`);
     const tag = input.u8();
     if (tag === Tag.null) out.value(null);
     else if (tag === Tag.reference) this.#copyEarlier(input.u32() - FIRST_HANDLE);
@@ -123,7 +133,7 @@ export class ObjectReader {
 }
 
 function refusal(problem: string): WaybillError {
-  const remedy = "Send other objects in an ObjectMessage.";
+  const remedy = "Send such data in an ObjectMessage or a BytesMessage.";
   return new WaybillError(
     "MESSAGE_INVALID",
     `The body of a map or stream message cannot be read: ${problem}. ${remedy}`,

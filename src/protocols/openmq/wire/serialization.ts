@@ -5,6 +5,8 @@ import type { Primitive } from "./java-input.ts";
 
 export const STREAM_START = 0xaced0005;
 export const FIRST_HANDLE = 0x7e0000;
+/** In one body, keys included. Each costs time and memory, however few bytes it has. */
+export const MOST_VALUES = 1_000_000;
 
 export const Tag = {
   null: 0x70,

@@ -1,0 +1,272 @@
+// Open MQ's protocol where its stock client cannot be made to show it: credit, limits, rights and lost connections.
+
+import { expect, test } from "vitest";
+import { Flag, Item, PacketType } from "../../src/protocols/openmq/wire/constants.ts";
+import { int, long } from "../../src/protocols/openmq/wire/properties.ts";
+import { xidBytes } from "../../src/protocols/openmq/wire/xid.ts";
+import { message } from "./messages.ts";
+import { entriesOf, OpenMqPeer, queue, systemIdOf, topic } from "./openmq-peer.ts";
+import { SimulatedBroker } from "./simulated-broker.ts";
+
+const Q = queue("q");
+const TEMPORARY = queue("temporary_destination://queue/127.0.0.1/5000/1");
+const bodiesIn = async (broker, name = "q") => (await broker.drain(name)).map(({ body }) => body);
+
+async function scene(settings = {}, ...texts: string[]) {
+  const broker = await SimulatedBroker.start({ settings });
+  for (const text of texts) await broker.send("q", message(text));
+  return { broker, client: await OpenMqPeer.connect(broker) };
+}
+
+test("nothing is done before the login, and a stranger may send only a little", async () => {
+  const broker = await SimulatedBroker.start();
+  const [early, large] = [await OpenMqPeer.dial(broker), await OpenMqPeer.dial(broker)];
+  expect((await early.ask("addProducer", Q)).status).toBeUndefined();
+  expect((await large.ask("hello", { JMQProtocolLevel: int(500) }, Buffer.alloc(20_000))).status).toBeUndefined();
+  expect([early.ended, large.ended]).toEqual([true, true]);
+});
+
+test.each([
+  ["a wrong password", true, "wrong", 413],
+  ["a password in the clear from another host", false, "secret", 403],
+])("%s is refused, and nothing that follows is read", async (_, loopback, password, status) => {
+  const broker = await SimulatedBroker.start();
+  const client = await OpenMqPeer.dial(broker, loopback);
+  expect((await client.logIn("admin", password)).status).toBe(status);
+  expect((await client.ask("addProducer", Q)).status).toBeUndefined();
+  expect(client.ended).toBe(true);
+});
+
+test("guest is anonymous where the service allows that", async () => {
+  const broker = await SimulatedBroker.start({ settings: { services: { jms: { allowAnonymous: true } } } });
+  expect((await (await OpenMqPeer.dial(broker)).logIn("guest", "guest")).status).toBe(200);
+  expect((await (await OpenMqPeer.dial(broker)).logIn("guest", "other")).status).toBe(413);
+});
+
+test("the log says why a client of 6.x gave up at the challenge", async () => {
+  const broker = await SimulatedBroker.start();
+  const client = await OpenMqPeer.dial(broker);
+  await client.ask("hello", { JMQProtocolLevel: int(500), JMQVersion: "6.5.0" });
+  client.endpoint.inputEnded();
+  expect(broker.logs.at(-1).text).toMatch(/put imqutil.jar beside it/);
+});
+
+test("a later protocol level is answered with the one that is spoken", async () => {
+  const client = await OpenMqPeer.dial(await SimulatedBroker.start());
+  const reply = await client.ask("hello", { JMQProtocolLevel: int(600) });
+  expect([reply.status, reply.number("JMQProtocolLevel")]).toEqual([505, 500]);
+});
+
+test("an unknown request is refused, and a malformed one ends only its connection", async () => {
+  const { broker, client } = await scene({}, "held");
+  await client.consumer(Q);
+  expect((await client.ask("infoRequest")).status).toBe(501);
+  await client.ask("acknowledge", {}, Buffer.alloc(41));
+  expect(client.of("goodbye")[0].properties().text("JMQGoodbyeReasonString")).toMatch(/ends in the middle/);
+  expect(await bodiesIn(broker)).toEqual(["held"]);
+});
+
+test("a send and an acknowledgement that have been answered outlast a power cut", async () => {
+  const { broker, client } = await scene({}, "consumed");
+  await client.consumer(Q);
+  const acknowledged = client.tell("acknowledge", {}, entriesOf(client.messages), { flags: Flag.wantsReply });
+  await broker.until(() => client.replyTo(acknowledged) !== undefined);
+  const next = await broker.restart("power cut");
+  const sender = await OpenMqPeer.connect(next);
+  const sent = (await sender.producer(Q)).post("kept", { flags: Flag.wantsReply });
+  await next.until(() => sender.replyTo(sent) !== undefined);
+  expect(await bodiesIn(await next.restart("power cut"))).toEqual(["kept"]);
+});
+
+test("a consumer and a connection each pause on the delivery that uses their last credit", async () => {
+  const { broker } = await scene({}, ..."abcdef");
+  const client = await OpenMqPeer.connect(broker, "admin", { JMQRBufferSize: int(3) });
+  const { JMQConsumerID } = await client.consumer(Q, { JMQSize: int(2) });
+  const marks = () => client.messages.map(({ flags }) => flags & (Flag.linkPaused | Flag.connectionPaused));
+  expect(marks()).toEqual([0, Flag.linkPaused]);
+  client.tell("resumeFlow", { JMQConsumerID, JMQSize: int(3) });
+  await broker.run();
+  expect(marks().slice(2)).toEqual([Flag.connectionPaused]);
+  client.tell("resumeFlow");
+  await broker.run();
+  expect(marks().slice(3)).toEqual([0, Flag.linkPaused]);
+});
+
+test("a full queue withholds its producer's credit, and its connection's acknowledgements bring it back", async () => {
+  const { client } = await scene({ destinations: [{ name: "q", maxMessages: 1, whenFull: "flow-control" }] });
+  const producer = await client.producer(Q);
+  expect(producer.reply.number("JMQSize")).toBe(1);
+  await producer.send("a", { flags: Flag.linkPaused });
+  await client.consumer(Q);
+  expect(client.of("resumeFlow")).toEqual([]);
+  await client.acknowledge(client.messages);
+  expect(client.of("resumeFlow").map((grant) => grant.properties().number("JMQSize"))).toEqual([1]);
+});
+
+test("a body over the limit is refused however it arrives, and the producer goes on", async () => {
+  const { broker, client } = await scene({ limits: { maxMessageSize: 1024 } });
+  const producer = await client.producer(Q);
+  for (const size of [1025, 600_000]) expect((await producer.send(Buffer.alloc(size))).status).toBe(423);
+  await producer.send("small");
+  expect(await bodiesIn(broker)).toEqual(["small"]);
+});
+
+test("a large message goes out in pieces, and replies and a close wait for its end", async () => {
+  const { broker, client } = await scene();
+  const body = Buffer.alloc(1_500_000, "0123456");
+  await (await client.producer(Q)).send(body, { type: "bytesMessage" });
+  client.tell("stop");
+  const { JMQConsumerID } = await client.consumer(Q);
+  client.stalled = true;
+  client.tell("start");
+  await broker.run();
+  client.tell("ping", {}, undefined, { flags: Flag.wantsReply });
+  client.tell("deleteConsumer", { JMQConsumerID, JMQRedeliverAll: true }, undefined, { flags: Flag.wantsReply });
+  expect(client.messages).toEqual([]);
+  client.stalled = false;
+  client.endpoint.drained();
+  await broker.until(() => client.packets.at(-1).type === PacketType.deleteConsumer + 1);
+  expect(client.packets.slice(-3, -1).map(({ type }) => type)).toEqual([PacketType.bytesMessage, PacketType.ping + 1]);
+  expect(client.messages[0].body.equals(body)).toBe(true);
+  expect(client.longestWrite).toBeLessThan(600_000);
+  expect(await broker.drain("q")).toMatchObject([{ deliveryCount: 0 }]);
+});
+
+test("two messages with one SysMessageID are acknowledged apart, and both keep their JMSMessageID", async () => {
+  const { broker, client } = await scene();
+  const producer = await client.producer(Q);
+  await client.consumer(Q);
+  await producer.send("first");
+  await producer.send("second", { systemId: systemIdOf(client.messages[0]) });
+  const [first, second] = client.messages;
+  expect(first.text(Item.messageId)).toBeUndefined();
+  expect(second.text(Item.messageId)).toBe(`1-127.0.0.1(a4:bb:c2:98:8d:f9)-51636-${first.timestamp}`);
+  await client.acknowledge([second]);
+  await client.ask("goodbye");
+  expect(await bodiesIn(broker)).toEqual(["first"]);
+});
+
+test("a connection cannot name another's consumer, producer or transaction", async () => {
+  const { broker, client } = await scene({}, "held");
+  await client.consumer(Q);
+  const producerId = (await client.producer(Q)).reply.number("JMQProducerID");
+  const JMQTransactionID = (await client.ask("startTransaction")).get("JMQTransactionID");
+  const other = await OpenMqPeer.connect(broker);
+  expect((await other.acknowledge(client.messages)).status).toBe(500);
+  expect((await other.ask("textMessage", {}, Buffer.from("x"), { items: { producerId } })).status).toBe(500);
+  expect((await other.ask("commitTransaction", { JMQTransactionID })).status).toBe(404);
+  await client.ask("goodbye");
+  expect(await bodiesIn(broker)).toEqual(["held"]);
+});
+
+test("a transaction that acknowledges what the broker has taken back does not commit", async () => {
+  const { broker, client } = await scene({ destinations: [{ name: "q", ackDeadline: 1000 }] }, "slow");
+  await client.consumer(Q, { JMQSize: int(1) });
+  const JMQTransactionID = (await client.ask("startTransaction")).get("JMQTransactionID");
+  await broker.run(5000);
+  await client.acknowledge(client.messages, {}, { transactionId: JMQTransactionID.value });
+  expect((await client.ask("commitTransaction", { JMQTransactionID })).status).toBe(500);
+});
+
+test("rights hold for each kind of use and for Open MQ's own wildcards, and a lost right ends the connection", async () => {
+  const broker = await SimulatedBroker.start();
+  const allowed = ["queue.q", "topic.*"].flatMap((what) =>
+    ["consume", "create"].map((right) => `${what}.${right}.allow.user=*`),
+  );
+  const rules = ["connection.NORMAL.allow.user=*", ...allowed, "topic.a.secret.consume.deny.user=bob"];
+  broker.setRules(rules.join("\n"));
+  const client = await OpenMqPeer.connect(broker, "bob");
+  expect([(await client.producer(Q)).reply.status, (await client.ask("browse", Q)).status]).toEqual([403, 403]);
+  const statuses = [];
+  for (const name of ["a.**", "**.secret", "a>", "a.secret>", "a.open>"])
+    statuses.push((await client.consumer(topic(name))).status);
+  expect(statuses).toEqual([403, 403, 403, 403, 200]);
+  await client.consumer(Q);
+  broker.setRules([...rules, "queue.q.consume.deny.user=bob"].join("\n"));
+  await broker.until(() => client.ended);
+  expect(client.of("goodbye")[0].properties().text("JMQGoodbyeReasonString")).toMatch(/may not consume/);
+});
+
+test("another user who claims a temporary queue's name gets none of its replies", async () => {
+  const { broker, client } = await scene();
+  const [thief, server] = [await OpenMqPeer.connect(broker, "thief"), await OpenMqPeer.connect(broker, "server")];
+  for (const each of [thief, client]) {
+    await each.ask("createDestination", TEMPORARY);
+    await each.consumer(TEMPORARY);
+  }
+  await server.consumer(Q);
+  await (await client.producer(Q)).send("request", { items: { replyTo: TEMPORARY.JMQDestination } });
+  await (await server.producer(queue(server.messages[0].text(Item.replyTo)))).send("reply");
+  expect([client.texts, thief.texts]).toEqual([["reply"], []]);
+  expect(client.messages[0].text(Item.destination)).toBe(TEMPORARY.JMQDestination);
+});
+
+test("a client that reconnects takes back its client id and its temporary queue, and another user cannot", async () => {
+  const broker = await SimulatedBroker.start();
+  const first = await OpenMqPeer.connect(broker, "bob", { JMQReconnectable: true });
+  await first.ask("setClientId", { JMQClientID: "app" });
+  await first.ask("createDestination", TEMPORARY);
+  await (await first.producer(TEMPORARY)).send("waiting");
+  const stranger = await OpenMqPeer.connect(broker, "eve", first.reconnecting());
+  expect([(await stranger.ask("setClientId", { JMQClientID: "app" })).status, first.ended]).toEqual([409, false]);
+
+  const second = await OpenMqPeer.connect(broker, "bob", first.reconnecting());
+  expect([(await second.ask("setClientId", { JMQClientID: "app" })).status, first.ended]).toEqual([200, true]);
+  await second.consumer(TEMPORARY);
+  expect(second.texts).toEqual(["waiting"]);
+  second.endpoint.inputEnded();
+  await broker.run(31_000);
+  expect((await stranger.ask("setClientId", { JMQClientID: "app" })).status).toBe(200);
+});
+
+test("an ended XA branch outlasts its connection for five minutes, for its own user", async () => {
+  const { broker, client } = await scene({
+    services: { jms: { idleTimeout: 0 } },
+    transactions: { timeout: 3_600_000 },
+  });
+  const [kept, abandoned] = [xidBytes("1:aa:01"), xidBytes("1:aa:02")];
+  const producer = await client.producer(Q);
+  for (const xid of [kept, abandoned]) {
+    const transactionId = (await client.ask("startTransaction", {}, xid)).number("JMQTransactionID");
+    await producer.send(xid === kept ? "kept" : "abandoned", { items: { transactionId } });
+    await client.ask("endTransaction", {}, xid);
+  }
+  client.endpoint.inputEnded();
+  const commit = async (user, xid) =>
+    (await (await OpenMqPeer.connect(broker, user)).ask("commitTransaction", { JMQXAFlags: int(0x4000_0000) }, xid))
+      .status;
+  expect([await commit("eve", kept), await commit("admin", kept)]).toEqual([404, 200]);
+  await broker.run(301_000);
+  expect(await commit("admin", abandoned)).toBe(404);
+  expect(await bodiesIn(broker)).toEqual(["kept"]);
+});
+
+test("a client id may name its user, and a namespace has one holder of it", async () => {
+  const { broker, client } = await scene();
+  const claim = async (properties) => (await (await OpenMqPeer.connect(broker)).ask("setClientId", properties)).status;
+  const [own, forged] = ["$" + "{u}app", "$" + "{u:admin}app"];
+  await client.ask("setClientId", { JMQClientID: own });
+  expect([await claim({ JMQClientID: own }), await claim({ JMQClientID: forged })]).toEqual([409, 400]);
+  const statuses = [];
+  for (const JMQNamespace of ["one", "two", "one"]) statuses.push(await claim({ JMQClientID: "bean", JMQNamespace }));
+  expect(statuses).toEqual([200, 200, 409]);
+});
+
+test("a browser ends its batch early when the messages that it counted have gone", async () => {
+  const { broker, client } = await scene({}, "a", "b", "c");
+  const listed = await client.ask("browse", Q);
+  const consumer = await OpenMqPeer.connect(broker);
+  await consumer.consumer(Q, { JMQSize: int(2) });
+  await consumer.acknowledge(consumer.messages);
+  const deliver = () => client.ask("deliver", { JMQConsumerID: long(listed.number("JMQConsumerID")) }, listed.body);
+  expect([listed.body.length / 32, (await deliver()).status, (await deliver()).status]).toEqual([3, 200, 404]);
+  expect([client.texts, client.messages[0].has(Flag.lastOfBatch)]).toEqual([["c"], true]);
+});
+
+test("a client that answers no ping loses its connection, and what it held comes back", async () => {
+  const { broker, client } = await scene({}, "held");
+  await client.consumer(Q);
+  await broker.run(80_000);
+  expect([client.of("ping").length > 0, client.ended]).toEqual([true, true]);
+  expect(await broker.drain("q")).toMatchObject([{ body: "held", deliveryCount: 1 }]);
+});
