@@ -19,6 +19,8 @@ ENV WAYBILL_DATA=/var/lib/waybill \
     WAYBILL_SERVICES_AMQP_HOST=0.0.0.0 \
     WAYBILL_SERVICES_AMQPS_HOST=0.0.0.0 \
     WAYBILL_SERVICES_STOMPS_HOST=0.0.0.0 \
+    WAYBILL_SERVICES_PORTMAPPER_HOST=0.0.0.0 \
+    WAYBILL_SERVICES_JMSS_HOST=0.0.0.0 \
     WAYBILL_SERVICES_WEBS_HOST=0.0.0.0 \
     WAYBILL_SERVICES_ADMINS_HOST=0.0.0.0 \
     WAYBILL_LOG_FILE_LEVELS=none
@@ -26,7 +28,7 @@ ENV WAYBILL_DATA=/var/lib/waybill \
 # The image's "node" user, by number, so that Kubernetes can tell that it is not root.
 USER 1000:1000
 VOLUME /var/lib/waybill
-EXPOSE 5672 5671 61614 7674 8671
+EXPOSE 5672 5671 61614 7674 7676 7678 8671
 HEALTHCHECK --interval=15s --timeout=10s --start-period=10m CMD ["waybill", "health"]
 ENTRYPOINT ["waybill"]
 CMD ["start", "--setup"]

@@ -174,7 +174,7 @@ test("rights hold for each kind of use and for Open MQ's own wildcards, and a lo
     ["consume", "create"].map((right) => `${what}.${right}.allow.user=*`),
   );
   const rules = ["connection.NORMAL.allow.user=*", ...allowed, "topic.a.secret.consume.deny.user=bob"];
-  broker.setRules(rules.join("\n"));
+  broker.setRules(...rules);
   const client = await OpenMqPeer.connect(broker, "bob");
   expect([(await client.producer(Q)).reply.status, (await client.ask("browse", Q)).status]).toEqual([403, 403]);
   const statuses = [];
@@ -182,7 +182,7 @@ test("rights hold for each kind of use and for Open MQ's own wildcards, and a lo
     statuses.push((await client.consumer(topic(name))).status);
   expect(statuses).toEqual([403, 403, 403, 403, 200]);
   await client.consumer(Q);
-  broker.setRules([...rules, "queue.q.consume.deny.user=bob"].join("\n"));
+  broker.setRules(...rules, "queue.q.consume.deny.user=bob");
   await broker.until(() => client.ended);
   expect(client.of("goodbye")[0].properties().text("JMQGoodbyeReasonString")).toMatch(/may not consume/);
 });

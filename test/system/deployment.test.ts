@@ -56,7 +56,7 @@ test("the container starts from a secret file, serves every address with TLS, an
   const first = await startContainer(env);
   expect(isHealthy()).toBe(true);
   const open = first.services.filter(({ address }) => address === "0.0.0.0").map(({ name }) => name);
-  expect(open).toEqual(["amqp", "amqps", "stomps", "webs", "admins"]);
+  expect(open).toEqual(["amqp", "amqps", "stomps", "jmss", "portmapper", "webs", "admins"]);
   const certificate = join(env.WAYBILL_DATA, "tls", "certificate.pem");
   const ca = readFileSync(certificate, "utf8");
   const dial = ({ ports }) =>

@@ -1,0 +1,28 @@
+// An Open MQ client whose queue is on another node, so that every answer of its Session comes later.
+
+import { expect, test } from "vitest";
+import { Flag } from "../../../src/protocols/openmq/wire/constants.ts";
+import { OpenMqPeer, queue } from "../openmq-peer.ts";
+import { depthOf, threeQueues } from "./scenes.ts";
+
+test("it sends, browses and consumes in a transaction, and requests that do not wait keep their order", async () => {
+  const { cluster, a } = await threeQueues();
+  const client = await OpenMqPeer.connect(a);
+  const asked = ["setClientId", "addProducer", "ping"].map((type) =>
+    client.tell(type, { ...queue("qb"), JMQClientID: "app" }, undefined, { flags: Flag.wantsReply }),
+  );
+  await cluster.until(() => asked.every((one) => client.replyTo(one)));
+  expect(client.packets.slice(-3).map((reply) => [reply.correlation, reply.properties().number("JMQStatus")])).toEqual(
+    asked.map((one) => [one, 200]),
+  );
+
+  const producer = await client.producer(queue("qb"));
+  for (const text of "abc") expect((await producer.send(text)).status).toBe(200);
+  expect((await client.ask("browse", queue("qb"))).body.length / 32).toBe(3);
+  await client.consumer(queue("qb"));
+  await cluster.until(() => client.messages.length === 3);
+  const JMQTransactionID = (await client.ask("startTransaction")).get("JMQTransactionID");
+  await client.acknowledge(client.messages.slice(0, 2), {}, { transactionId: JMQTransactionID.value });
+  expect((await client.ask("commitTransaction", { JMQTransactionID })).status).toBe(200);
+  expect([(await client.ask("goodbye")).status, client.texts, depthOf(cluster, "b")]).toEqual([200, [..."abc"], 1]);
+});
