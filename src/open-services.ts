@@ -59,7 +59,7 @@ export async function openEarly(options: EarlyOptions): Promise<Early> {
   const newAcceptor = await loadTls(options);
   const listeners = new Map<string, Listener>();
   for (const wanted of listServices(settings)) {
-    if (!protocolOf(wanted).isAdmin || wanted.enabled === false || wanted.port === 0) continue;
+    if (wanted.protocol !== "admin" || wanted.enabled === false || wanted.port === 0) continue;
     if (problemOf(wanted, settings, newAcceptor !== undefined)) continue;
     const service = (await import("./network/starting-service.ts")).startingService();
     const acceptor = wanted.tls ? newAcceptor!(wanted) : undefined;
@@ -109,15 +109,15 @@ export async function openServices(options: ServicesOptions): Promise<RunningSer
 
 /** Makes the service known to clients that ask where it is, and to operators. */
 function announce(wanted: ServiceSettings, listener: Listener, { core, managed, onMoved }: ServicesOptions): void {
-  const { isAdmin = false } = protocolOf(wanted);
+  const { isAdmin = false, leadsToAdmin = false } = protocolOf(wanted);
   const advertisedPort = () => wanted.advertisedPort ?? listener.bound.port;
   const listening = { ...wanted, port: advertisedPort() };
   const scheme = wanted.tls ? "https" : "http";
   core.listening.push(listening);
-  if (isAdmin && !core.adminPorts.has(scheme)) core.adminPorts.set(scheme, listening.port);
+  if (wanted.protocol === "admin" && !core.adminPorts.has(scheme)) core.adminPorts.set(scheme, listening.port);
   const service: ManagedService = {
     ...describe(wanted, listener),
-    isAdmin,
+    isAdmin: isAdmin || leadsToAdmin,
     listener,
     async moveTo(port) {
       await listener.moveTo(port);

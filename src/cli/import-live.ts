@@ -3,7 +3,7 @@
 import { WaybillError } from "../base/errors.ts";
 import { counted } from "../base/text.ts";
 import { parseSource } from "../config/import/live/address.ts";
-import { Migration, type Outcome } from "../config/import/live/migration.ts";
+import { Migration } from "../config/import/live/migration.ts";
 import { RUN_AGAIN } from "../config/import/live/source-connection.ts";
 import { passwordIn } from "../config/import/openmq/secrets.ts";
 import { readCertificates } from "../security/named-files.ts";
@@ -32,19 +32,17 @@ export async function importLive(options: LiveOptions): Promise<void> {
     password,
     WAYBILL_CA ? readCertificates(WAYBILL_CA, "WAYBILL_CA") : undefined,
   );
-  if (options.dryRun) return show(options, await new Migration(source, () => Promise.reject()).run(undefined));
+  const migration = new Migration(source);
+  if (options.dryRun) return migration.run().then(() => show(options, migration));
   // Both ways in must lead to the same broker, whatever WAYBILL_ADMIN_URL says.
   const url = urlOf(options);
   const broker = await findBroker(options);
-  const migration = new Migration(
-    source,
-    manageAt(await findAdmin(url === undefined ? { data: dataDirectoryOf(options) } : { url })),
-  );
-  const outcome = await withConnection({ ...broker, clientId: CLIENT_ID, reconnectAttempts: 0 }, (connection) =>
+  const manage = manageAt(await findAdmin(url === undefined ? { data: dataDirectoryOf(options) } : { url }));
+  await withConnection({ ...broker, clientId: CLIENT_ID, reconnectAttempts: 0 }, (connection) =>
     withProgress(
       "Moved",
       () => ({ messages: migration.moved }),
-      () => migration.run(connection),
+      () => migration.run({ connection, manage }),
     ),
   ).catch((error) => {
     if (!(error instanceof WaybillError)) throw error;
@@ -53,12 +51,14 @@ export async function importLive(options: LiveOptions): Promise<void> {
     if (migration.moved === 0 || error.message.includes(RUN_AGAIN)) throw error;
     throw new WaybillError(error.code, `${error.message} ${RUN_AGAIN}`, { cause: error });
   });
-  await show(options, outcome);
-  if (!outcome.isComplete)
+  await show(options, migration);
+  if (!migration.isComplete)
     throw new WaybillError("INCOMPLETE", `Not all has come over. Mend what was left behind. ${RUN_AGAIN}`);
 }
 
-function show(options: LiveOptions, { findings, counts, isComplete }: Outcome): Promise<void> {
+function show(options: LiveOptions, migration: Migration): Promise<void> {
+  const { findings, isComplete, moved } = migration;
+  const counts = [...migration.counts.values()];
   const { dryRun = false } = options;
   const columns = dryRun ? (["found"] as const) : (["found", "moved", "earlier", "gone", "left", "inWaybill"] as const);
   const titles = {
@@ -69,8 +69,7 @@ function show(options: LiveOptions, { findings, counts, isComplete }: Outcome): 
     left: "LEFT",
     inWaybill: "IN WAYBILL",
   };
-  const rows = counts.map((count) => [count.place, ...columns.map((column) => String(count[column]))]);
-  const moved = counts.reduce((sum, count) => sum + count.moved, 0);
+  const rows = counts.map((count) => [count.place, ...columns.map((column) => String(count[column] ?? ""))]);
   const end = dryRun
     ? "Nothing was changed."
     : `Moved ${counted(moved, "message")}.${isComplete ? " Open MQ has none left." : ""}`;

@@ -31,6 +31,8 @@ export interface Protocol<Keys extends z.ZodRawShape = z.ZodRawShape> {
   readonly tlsPort: number;
   /** Only administrators may use it, whatever its settings say. */
   readonly isAdmin?: boolean;
+  /** Administrators find their own service through it, so it is never paused either. */
+  readonly leadsToAdmin?: boolean;
   /** The settings that only this protocol's services have. */
   readonly keys: Keys;
   /** Called only for a service that runs, so this is the place to load heavy libraries. */

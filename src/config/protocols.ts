@@ -66,6 +66,7 @@ export const protocols = {
     tlsScheme: "mq+ssl",
     port: 7676,
     tlsPort: 7679,
+    leadsToAdmin: true,
     keys: {},
     create: (context) => new PortMapper(context),
   }),
@@ -98,6 +99,27 @@ export const protocols = {
         import("../management/http/app.ts"),
       ]);
       return new AdminService(createAdminApp(context, settings, await backstage.management()));
+    },
+  }),
+  imqcmd: protocol({
+    title: "Open MQ's imqcmd",
+    scheme: "mqtcp",
+    tlsScheme: "mqssl",
+    port: 7680,
+    tlsPort: 7681,
+    isAdmin: true,
+    keys: { idleTimeout, authentication },
+    async create(context, { idleTimeout: idleTimeoutMs, authentication }, backstage) {
+      const { ImqcmdService } = await import("../protocols/openmq/admin/service.ts");
+      return new ImqcmdService({
+        ...context,
+        idleTimeoutMs,
+        authentication,
+        async answer(request, caller) {
+          const { answerImqcmd } = await import("../management/imqcmd/answer.ts");
+          return answerImqcmd(request, (await backstage.management()).as(caller));
+        },
+      });
     },
   }),
 };

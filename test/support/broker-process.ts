@@ -39,7 +39,7 @@ export interface BrokerProcess extends Readonly<ConnectionFile>, AsyncDisposable
 
 /** Settings that take a third off the start, for tests that start many brokers. */
 export const AMQP_ONLY = Object.fromEntries(
-  ["admin", "stomp", "jms", "portmapper", "web"].map((name) => [`services.${name}.enabled`, false]),
+  ["admin", "imqcmd", "stomp", "jms", "portmapper", "web"].map((name) => [`services.${name}.enabled`, false]),
 );
 
 const AS_NPM_START = ["--v8-pool-size=0"];

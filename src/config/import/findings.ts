@@ -9,6 +9,8 @@ export const HEADINGS = {
   warnings: "Warnings",
 } as const;
 
+const WIDEST_SUBJECTS = 80;
+
 export interface Finding {
   /** As the old broker's files name it. */
   readonly subject: string;
@@ -24,14 +26,18 @@ export class Findings {
     this.byHeading[heading].push({ subject, text });
   }
 
-  /** For a person. Subjects of which the same is said share a line. */
+  /** For a person. Subjects of which the same is said are shown together. */
   lines(): string[] {
     return Object.entries(HEADINGS).flatMap(([heading, title]) => {
       const subjects = new Map<string, Set<string>>();
       for (const { subject, text } of this.byHeading[heading as Heading]) {
         subjects.set(text, (subjects.get(text) ?? new Set<string>()).add(subject));
       }
-      const rows = Array.from(subjects, ([text, alike]) => `  ${[...alike].join(", ")}: ${text}`);
+      const rows = [...subjects].flatMap(([text, alike]) => {
+        const joined = [...alike].join(", ");
+        if (alike.size === 1 || joined.length <= WIDEST_SUBJECTS) return [`  ${joined}: ${text}`];
+        return [`  ${text}`, ...Array.from(alike, (subject) => `    ${subject}`)];
+      });
       return rows.length === 0 ? [] : [`${title}:`, ...rows, ""];
     });
   }

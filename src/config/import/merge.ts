@@ -3,6 +3,7 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { isMap, isSeq, type Node, Pair, Scalar, YAMLMap, YAMLSeq } from "yaml";
+import { isPattern } from "../../base/name-pattern.ts";
 import { bare, quote } from "../../base/text.ts";
 import { writtenKey, YamlSource } from "../../base/yaml-source.ts";
 import { ObjectsFile } from "../../directory/objects-file.ts";
@@ -77,9 +78,9 @@ function mergeSettings(plan: Plan, path: string): Merged {
   const root = isMap(source.root) ? source.root : new YAMLMap();
   const replaces: string[] = [];
   let isChanged = false;
-  const pairAt = (key: string): Pair => {
-    const found = findPair(source, root, bare(key));
-    return found ?? (root.items[root.items.push(new Pair(new Scalar(key))) - 1] as Pair);
+  const pairAt = (map: YAMLMap, key: string): Pair => {
+    const found = findPair(source, map, bare(key));
+    return found ?? (map.items[map.items.push(new Pair(new Scalar(key))) - 1] as Pair);
   };
   const nodeOf = (value: Value | Entry): Node => {
     isChanged = true;
@@ -89,22 +90,33 @@ function mergeSettings(plan: Plan, path: string): Merged {
   for (const [key, value] of plan.settings) {
     if (isDeepStrictEqual(present.get(key), asText(value))) continue;
     if (present.has(key)) replaces.push(`the setting ${key}`);
-    pairAt(key).value = nodeOf(value);
+    pairAt(root, key).value = nodeOf(value);
   }
   for (const [key, entries] of plan.lists) {
     const there = (present.get(key) ?? []) as Record<string, unknown>[];
     const indexes = new Map(there.map((entry, index) => [identityOf(entry), index]));
-    const pair = pairAt(key);
-    const list = isSeq(pair.value) ? pair.value : new YAMLSeq();
-    pair.value = list;
+    const pair = pairAt(root, key);
+    const written = source.resolve(pair.value);
+    const list = isSeq(written) ? written : new YAMLSeq();
+    if (list.items.length === 0) list.flow = false;
+    if (list !== written) pair.value = list;
+    const patterns: Node[] = [];
     for (const entry of entries.values()) {
       const index = indexes.get(identityOf(entry));
-      const isThere = ([name, value]: [string, unknown]) =>
-        name === "name" || isDeepStrictEqual(there[index!]![name], asText(value));
-      if (index !== undefined && Object.entries(entry).every(isThere)) continue;
-      if (index !== undefined) replaces.push(`the entry ${quote(entry.name)} of ${key}`);
-      list.items[index ?? list.items.length] = nodeOf(entry);
+      if (index === undefined) {
+        (isPattern(entry.name) ? patterns : list.items).push(nodeOf(entry));
+        continue;
+      }
+      const { name, ...values } = entry;
+      for (const [inner, value] of Object.entries(values)) {
+        const old = there[index]![inner];
+        if (isDeepStrictEqual(old, asText(value))) continue;
+        if (old !== undefined) replaces.push(`${inner} of ${quote(name)} in ${key}`);
+        pairAt(source.resolve(list.items[index]) as YAMLMap, inner).value = nodeOf(value!);
+      }
     }
+    // A later pattern outranks an earlier one, and the operator's own must go on doing so.
+    list.items.unshift(...patterns);
   }
   if (!isChanged) return undefined;
   document.contents = root;
@@ -126,7 +138,7 @@ function findPair(source: YamlSource, map: YAMLMap, wanted: string): Pair | unde
 }
 
 /** `orders`, `/queue/orders` and `orders` with `kind: queue` are one. */
-function identityOf({ name, kind = "queue" }: Record<string, unknown>): string {
+function identityOf({ name, kind = isPattern(`${name}`) ? "both" : "queue" }: Record<string, unknown>): string {
   return /^\/(queue|topic)\//.test(`${name}`) ? `${name}` : `/${bare(`${kind}`)}/${name}`;
 }
 

@@ -4,6 +4,7 @@ import { WaybillError } from "../../base/errors.ts";
 import { parseSize } from "../../base/units.ts";
 import { Instance, Table } from "../../protocols/openmq/admin/graph-writer.ts";
 import { type AdminRequest, Paused, SERVICE_INFO } from "../../protocols/openmq/admin/messages.ts";
+import { fromOpenMqServiceName, toOpenMqServiceName } from "../../protocols/openmq/service-names.ts";
 import { DEAD_MESSAGE_QUEUE } from "../../router/death.ts";
 import { allItems } from "../table/all-items.ts";
 import type { Manage, OutputOf } from "../table/index.ts";
@@ -73,13 +74,9 @@ export const brokerVerbs: Verbs = {
   }),
 };
 
-export function openMqServiceName(name: string): string {
-  return name === "jmss" ? "ssljms" : name;
-}
-
 export function serviceIn({ properties }: AdminRequest): string | undefined {
   const name = properties.text("JMQServiceName");
-  return name === "ssljms" ? "jmss" : name;
+  return name && fromOpenMqServiceName(name);
 }
 
 function isForDestinations({ properties }: AdminRequest): boolean {
@@ -98,7 +95,7 @@ function portOf({ url }: OutputOf<"service.show">): number {
 function serviceInfoOf(service: OutputOf<"service.show">): Instance {
   const { name, state, isAdmin, connections } = service;
   return new Instance(SERVICE_INFO, {
-    name: openMqServiceName(name),
+    name: toOpenMqServiceName(name),
     protocol: "tcp",
     type: Number(isAdmin),
     state: SERVICE_STATES[state],

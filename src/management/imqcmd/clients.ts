@@ -5,11 +5,12 @@ import { quote } from "../../base/text.ts";
 import { Instance, Table } from "../../protocols/openmq/admin/graph-writer.ts";
 import { type AdminRequest, CONSUMER_INFO, DURABLE_INFO } from "../../protocols/openmq/admin/messages.ts";
 import { fromOpenMqName, toOpenMqName } from "../../protocols/openmq/conversion/names.ts";
+import { toOpenMqServiceName } from "../../protocols/openmq/service-names.ts";
 import { DestinationType } from "../../protocols/openmq/wire/constants.ts";
 import { int, long } from "../../protocols/openmq/wire/properties.ts";
 import { allItems } from "../table/all-items.ts";
 import type { Manage, OutputOf } from "../table/index.ts";
-import { openMqServiceName, serviceIn } from "./broker.ts";
+import { serviceIn } from "./broker.ts";
 import { acting, CONFIRMED, required, type Verbs } from "./verb.ts";
 
 type Subscription = OutputOf<"subscription.show">;
@@ -81,7 +82,7 @@ function connectionTableOf(connection: OutputOf<"connection.show">): Table {
   return new Table({
     cxnid: long(id),
     user,
-    service: service && openMqServiceName(service),
+    service: service && toOpenMqServiceName(service),
     clientid: clientId,
     host: host ?? peer,
     port: port === undefined ? undefined : int(Number(port)),

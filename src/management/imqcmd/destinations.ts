@@ -43,8 +43,7 @@ export const destinationVerbs: Verbs = {
   },
 
   createDestination: acting(async (request, manage) => {
-    const info = infoIn(request);
-    const { kind, name } = named(typeof info.name === "string" ? info.name : undefined, Number(info.type));
+    const { info, kind, name } = infoIn(request);
     const { settings, unlimited } = attributesOf(info, kind);
     if (await unlessGone(manage(`${kind}.show`, { name }))) {
       throw new WaybillError("IN_USE", `The ${kind} ${quote(name)} already exists. Change it with \`update dst\`.`);
@@ -55,8 +54,7 @@ export const destinationVerbs: Verbs = {
   }),
 
   updateDestination: acting(async (request, manage) => {
-    const { kind, name } = namedIn(request);
-    const info = infoIn(request);
+    const { info, kind, name } = infoIn(request);
     const { settings, unlimited } = attributesOf(info, kind);
     const unset = Object.keys(unlimited);
     await manage(`${kind}.update`, { name, settings, unset });
@@ -104,10 +102,10 @@ function named(name: string | undefined, type: number): Named {
   };
 }
 
-function infoIn({ body }: AdminRequest): Fields {
+function infoIn({ body }: AdminRequest): Named & { readonly info: Fields } {
   const info = Object(readGraph(body)) as Fields;
   refuseXmlValidation(info);
-  return info;
+  return { info, ...named(typeof info.name === "string" ? info.name : undefined, Number(info.type)) };
 }
 
 async function everyDestination(manage: Manage, temporary: boolean): Promise<Listed[]> {

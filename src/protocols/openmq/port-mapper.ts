@@ -4,9 +4,11 @@ import type { Task } from "../../base/clock.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
 import { ConnectionSet } from "../connection-set.ts";
 import type { ListeningService, ServiceContext, StreamService } from "../service.ts";
+import { toOpenMqServiceName } from "./service-names.ts";
 import { PACKET_VERSION } from "./wire/constants.ts";
 
 const MAPPER_VERSION = 101;
+const TYPES = new Map(Object.entries({ jms: "NORMAL", imqcmd: "ADMIN", portmapper: "PORTMAPPER" }));
 /** Old clients send no version line, and only wait. */
 const PATIENCE_MS = 500;
 
@@ -43,7 +45,6 @@ export class PortMapper extends ConnectionSet implements StreamService {
 }
 
 function rowsOf({ name, protocol, tls, port }: ListeningService): string[] {
-  if (protocol !== "jms" && protocol !== "portmapper") return [];
-  const type = protocol === "jms" ? "NORMAL" : "PORTMAPPER";
-  return [`${name === "jmss" ? "ssljms" : name} ${tls ? "tls" : "tcp"} ${type} ${port}`];
+  const type = TYPES.get(protocol);
+  return type === undefined ? [] : [`${toOpenMqServiceName(name)} ${tls ? "tls" : "tcp"} ${type} ${port}`];
 }

@@ -11,6 +11,7 @@ import type { Source } from "./address.ts";
 import { type Ledger, type Place, systemIdOf } from "./ledger.ts";
 import type { SourceAdmin } from "./source-admin.ts";
 import { ANSWER_MS, SourceConnection } from "./source-connection.ts";
+import type { Target } from "./target.ts";
 
 const MESSAGES_PER_BATCH = 500;
 const BYTES_PER_BATCH = 16 * MIB;
@@ -38,13 +39,10 @@ export interface MoverParts {
   readonly source: Source;
   readonly admin: SourceAdmin;
   readonly ledger: Ledger;
-  /** Rejects if the place would drop messages to make room for these. */
-  checkRoom(place: Place, messages: number, bytes: number): Promise<void>;
+  readonly target: Target;
 }
 
 export class Mover {
-  /** In all places. */
-  moved = 0;
   readonly #parts: MoverParts;
 
   constructor(parts: MoverParts) {
@@ -112,13 +110,12 @@ export class Mover {
   }
 
   async #put(place: Place, batch: readonly Packet[], tally: Tally): Promise<void> {
-    const { ledger, checkRoom } = this.#parts;
+    const { ledger, target } = this.#parts;
     const fresh = batch.filter((packet) => !ledger.has(place, packet));
     if (fresh.length > 0) {
-      await checkRoom(place, fresh.length, sizeOf(fresh));
+      await target.checkRoom(place.address, fresh.length, sizeOf(fresh));
       await ledger.put(place, fresh);
     }
-    this.moved += fresh.length;
     tally.moved += fresh.length;
     tally.earlier += batch.length - fresh.length;
   }

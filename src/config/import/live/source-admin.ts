@@ -4,6 +4,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { EMPTY } from "../../../base/bytes.ts";
 import { WaybillError } from "../../../base/errors.ts";
 import { printable } from "../../../base/text.ts";
+import { unlessGone } from "../../../management/imqcmd/verb.ts";
 import { type Fields, type Plain, readGraph } from "../../../protocols/openmq/admin/graph-reader.ts";
 import { Table, writeGraph } from "../../../protocols/openmq/admin/graph-writer.ts";
 import { ADMIN_QUEUE, AdminType } from "../../../protocols/openmq/admin/messages.ts";
@@ -60,8 +61,14 @@ export class SourceAdmin {
   }
 
   /** Each is a DestinationInfo. Until a destination is loaded, its subscriptions count as empty. */
-  async destinations(only?: Named): Promise<Fields[]> {
-    return listOf(await this.#ask(AdminType.getDestinations, { ...(only && about(only)), JMQLoadDestination: true }));
+  async destinations(): Promise<Fields[]> {
+    return listOf(await this.#ask(AdminType.getDestinations, { JMQLoadDestination: true }));
+  }
+
+  /** It has no fields if there is no such destination. */
+  async destination(named: Named): Promise<Fields> {
+    const asking = this.#ask(AdminType.getDestinations, { ...about(named), JMQLoadDestination: true });
+    return listOf((await unlessGone(asking)) ?? null)[0] ?? {};
   }
 
   /** Each is a DurableInfo. */
@@ -121,7 +128,8 @@ export class SourceAdmin {
     if (reply === undefined) throw this.#connection.giveUp();
     const answer = reply.properties();
     if (answer.number("JMQStatus") === Status.ok) return readGraph(reply.body);
-    throw new WaybillError("REFUSED", `Open MQ says: ${printable(answer.text("JMQErrorString") ?? "it failed")}.`);
+    const code = answer.number("JMQStatus") === Status.notFound ? "NOT_FOUND" : "REFUSED";
+    throw new WaybillError(code, `Open MQ says: ${printable(answer.text("JMQErrorString") ?? "it failed")}.`);
   }
 }
 

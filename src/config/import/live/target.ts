@@ -18,6 +18,7 @@ import type { Named } from "../../../protocols/openmq/conversion/names.ts";
 import type { Findings } from "../findings.ts";
 import { describe } from "../plan.ts";
 
+export const OWN_PREFIX = "waybill.import.";
 /** Room for what AMQP adds to a message. */
 const GROWTH_BYTES = 256;
 const NO_LIMITS = attributesOf({ maxMessages: 0, maxMessageBytes: 0, maxMessageSize: 0 }, "queue", Bit.sizes).unlimited;

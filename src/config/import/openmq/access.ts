@@ -83,12 +83,10 @@ function missing(plan: Plan, { directory }: Instance, name: string): void {
 function readRules(plan: Plan, path: string): Rules {
   const rules: Rules = new Map();
   const pairs = [...pairsOf(readSourceText(path))];
-  if (pairs.findLast(({ key }) => key === "version")?.value !== VERSION) {
-    throw sourceError(
-      path,
-      1,
-      `the line version=${VERSION} is missing, without which Open MQ refuses everyone. Add it.`,
-    );
+  const version = pairs.findLast(({ key }) => key === "version");
+  if (version?.value !== VERSION) {
+    const problem = version ? `the version is ${quote(version.value)}` : "the version is missing";
+    throw sourceError(path, version?.line ?? 1, `${problem}, so Open MQ refuses everyone. Write version=${VERSION}.`);
   }
   for (const { key, value, line } of pairs) {
     if (key === "version") continue;

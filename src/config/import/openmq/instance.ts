@@ -78,8 +78,12 @@ export class Instance {
     return this.get(key)?.match(/[^\s,]+/g) ?? undefined;
   }
 
+  get keys(): string[] {
+    return [...this.#properties.keys()];
+  }
+
   get unread(): string[] {
-    return [...this.#properties.keys()].filter((key) => !this.#read.has(key));
+    return this.keys.filter((key) => !this.#read.has(key));
   }
 
   #parsed<Value>(key: string, form: string, parse: (text: string) => Value | undefined): Value | undefined {

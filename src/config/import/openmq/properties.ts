@@ -109,8 +109,7 @@ const REASONS: readonly [keys: RegExp, reason: string][] = [
   [/^imq\.user_repository\.ldap\.usrformat$/, "A user may log in by name or by DN."],
   [/^imq\.user_repository\.|\.user_repository$/, "No service that is on takes its users from there."],
   [/accesscontrol\.(file\.url|type)$/, "Rules come only from a local file."],
-  [/^imq\.(ssl)?admin\./, "imqcmd is served on the port of jms or ssljms, to administrators only."],
-  [/^imq\.((ssl|https?|wss?)?jms)\./, "That service is not on, or has no such setting here."],
+  [/^imq\.((ssl|https?|wss?)?jms|(ssl)?admin)\./, "That service is not on, or has no such setting here."],
   [/^imq\.jmx\./, "There is no JMX. Use the HTTP API, /metrics or the mq.metrics topics."],
   [/^imq\.bridge\./, "STOMP is a service of its own, and JMS bridges are the setting `bridges`."],
   [/^imq\.log\.|^java\.util\.logging\.|^handlers$|\.level$/, "It is for Java's logging. See the settings under log."],
@@ -148,6 +147,10 @@ export function reportUnread(plan: Plan, instance: Instance): void {
     const unknown = "Waybill does not know this property. Open MQ minds spelling and letter case, so check those.";
     plan.add("left", key, REASONS.find(([keys]) => keys.test(key))?.[1] ?? unknown);
   }
+  const named = new Set(
+    Object.values(plan.byHeading).flatMap((all) => all.flatMap(({ subject }) => subject.split(/,? /))),
+  );
+  for (const key of instance.keys) if (!named.has(key)) plan.add("carried", key, "It went into the above.");
 }
 
 /** Where the old broker's log is, the two would write one file. */

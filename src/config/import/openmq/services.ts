@@ -18,6 +18,8 @@ export interface Service {
 const KNOWN = new Map<string, [service: string, transport: string]>([
   ["jms", ["jms", "tcp"]],
   ["ssljms", ["jmss", "tls"]],
+  ["admin", ["imqcmd", "tcp"]],
+  ["ssladmin", ["imqcmds", "tls"]],
   ["httpjms", ["web", "http"]],
   ["httpsjms", ["webs", "https"]],
   ["wsjms", ["web", "ws"]],
@@ -31,18 +33,16 @@ const ACTIVE = "imq.service.activelist";
 const KEEPS = "--keep-access keeps that";
 
 export function activeServices(plan: Plan, instance: Instance): Service[] {
-  const names = instance.list(ACTIVE) ?? ["jms"];
+  const names = instance.list(ACTIVE) ?? ["jms", "admin"];
   const usual = instance.choice("imq.authentication.type", "basic", "digest") ?? "digest";
   return [...new Set(names)].flatMap((name) => {
     const [service, transport] = KNOWN.get(name) ?? [];
     if (service === undefined || transport === undefined) {
-      if (!/^(ssl)?admin$/.test(name)) plan.add("left", `${ACTIVE} (${name})`, "Add it by hand, under extraServices.");
+      plan.add("left", `${ACTIVE} (${name})`, "Add it by hand, under extraServices.");
       return [];
     }
     const login = instance.choice(`imq.${name}.authentication.type`, "basic", "digest") ?? usual;
-    return [
-      { name, key: `services.${service}`, transport, isTls: service.endsWith("ss") || service === "webs", login },
-    ];
+    return [{ name, key: `services.${service}`, transport, isTls: /^(tls|https|wss)$/.test(transport), login }];
   });
 }
 
@@ -60,7 +60,10 @@ export function importServices(
   const mapperPort = instance.number("imq.portmapper.port");
   if (mapperPort !== undefined) plan.set("imq.portmapper.port", { "services.portmapper.port": mapperPort });
   importHost(plan, instance, "services.portmapper", "imq.portmapper.hostname", options);
-  if (!services.some(({ name }) => name === "jms")) plan.set(ACTIVE, { "services.jms.enabled": false });
+  for (const [name, [service]] of KNOWN) {
+    const isOff = !services.some((one) => one.name === name) && !service.startsWith("web");
+    if (isOff && instance.has(ACTIVE)) plan.set(ACTIVE, { [`services.${service}.enabled`]: false });
+  }
 
   for (const service of services) {
     const { name, key, transport, isTls } = service;
@@ -132,9 +135,10 @@ function importLogin(
     return;
   }
   if (login === "digest") {
-    plan.add("changed", property, "Logins are now basic, with the same passwords. The client follows by itself.");
-    const who = `${isExposed && !isTls ? "from other hosts without TLS, or " : ""}with passwords over 57 bytes`;
-    plan.add("refused", `Digest logins to ${name}`, `Those ${who}, cannot be made as basic ones; ${KEEPS}.`);
+    plan.add("changed", property, "Logins are now basic, with the same passwords.");
+    const far = isExposed && !isTls ? "come from other hosts without TLS, " : "";
+    const who = `${far}have passwords over 57 bytes, or use imq.jar 6.3 to 6.9 without imqutil.jar`;
+    plan.add("refused", `Digest logins to ${name}`, `Those that ${who}; ${KEEPS}.`);
   } else if (!isExposed || isTls) plan.add("carried", property, "Waybill's default says the same.");
   else if (options.keepAccess) {
     plan.set(property, { [`${key}.allowPlainTextPasswords`]: true });

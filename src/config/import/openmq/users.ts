@@ -20,12 +20,13 @@ export interface UserOptions {
 export function importUsers(plan: Plan, instance: Instance, { keepAccess, mayManage }: UserOptions): void {
   const prefix = "imq.user_repository.file";
   const { name: file, path } = instance.fileNamedBy(`${prefix}.dirpath`, `${prefix}.filename`, "passwd");
-  if (path === undefined) {
-    plan.add("refused", "Every user", `There is no etc/${file}. Add them with \`waybill user add\`.`);
+  const users = path === undefined ? [] : readPasswd(path);
+  if (users.length === 0) {
+    plan.add("refused", "Every user", `etc/${file} is missing or empty. Add them with \`waybill user add\`.`);
     return;
   }
   const taken = new Map<string, string>();
-  for (const { name, hash, groups, active } of readPasswd(path)) {
+  for (const { name, hash, groups, active } of users) {
     const subject = `user ${name}`;
     const rival = taken.get(folded(name));
     const groupProblem = groups.map(groupNameProblem).find(Boolean);
@@ -84,5 +85,5 @@ function readPasswd(path: string) {
     }
     return [{ name, hash: hash.toLowerCase(), groups: groups.split(/[\s,]+/).filter(Boolean), active: active === "1" }];
   });
-  return new Map(users.map((user) => [user.name, user])).values();
+  return [...new Map(users.map((user) => [user.name, user])).values()];
 }

@@ -60,6 +60,10 @@ export function importDestination(plan: Plan, domain: Domain, declared: Declared
     ...limitsOf(plan, declared),
     ...deliveryOf(plan, declared),
     ...pausesOf(declared, hosts),
+    acceptForwarded:
+      settingOf(declared)((from) => from.choice("saf-export-policy", { All: true, None: false })) === false
+        ? false
+        : undefined,
     ...(element.tag !== kind && spreadOf(plan, domain, declared, hosts)),
   };
   if (!plan.setEntry(subject, "destinations", { name: address, ...values })) return;

@@ -41,7 +41,7 @@ export function importRemotes(plan: Plan, domain: Domain, module: Module, group:
     const whenExpired = handling?.choice("policy", FATES);
     const errorQueue = handling?.get("saf-error-destination");
     const timeToLive = setting((from) => from.number("time-to-live-default")) ?? SAF_TIME_TO_LIVE_MS;
-    const isAdded = plan.setEntry(subject, "remotes" as never, {
+    const isAdded = plan.setEntry(subject, "remotes", {
       name,
       url: `${far}/${element.tag === "saf-topic" ? "topic" : "queue"}/${encodeURIComponent(remoteName)}`,
       quality: element.choice("persistent-qos", QUALITIES),
@@ -90,7 +90,7 @@ export function importBridges(plan: Plan, { config }: Domain, declared: readonly
         factory: address?.startsWith("object:") ? end!.get("connection-factory-jndi-name") : undefined,
       };
     });
-    const isAdded = plan.setEntry(bridge.label, "bridges" as never, {
+    const isAdded = plan.setEntry(bridge.label, "bridges", {
       name: bridge.name,
       source: source!.address,
       sourceFactory: source!.factory,
@@ -118,7 +118,7 @@ export function importErrorDestinations(plan: Plan, declared: readonly Declared[
       continue;
     }
     const selector = `JMS_WAYBILL_DMQ_DESTINATION = '${one.address.replaceAll("'", "''")}'`;
-    plan.setEntry(subject, "bridges" as never, {
+    plan.setEntry(subject, "bridges", {
       name: `${one.name}-errors`,
       source: "mq.sys.dmq",
       selector,

@@ -19,7 +19,6 @@ const REASONS: [tags: RegExp, reason: string][] = [
   [/compression/, "The broker does not compress messages."],
   [/^(unit-of-work|incomplete-work)/, "Use message groups, with the settings get and orphanTimeout."],
   [/^(reconnect-|total-reconnect)/, "Clients reconnect by their own settings."],
-  [/^saf-export-policy$/, "The access file says who may send there."],
   [/store|paging|^message-buffer-size$/, STORE],
   [/^path-service$/, "A cluster keeps the routes of units of order in its database."],
   [/^(template|quota|saf-remote-context|saf-error-handling)$/, "Nothing uses it."],
