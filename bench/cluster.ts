@@ -52,7 +52,7 @@ export async function measureCluster(plan: Plan): Promise<string> {
   const rows: string[][] = [];
   for (const load of plan.loads) {
     // A destination lives where it is first used.
-    for (const node of [owner, relay]) await run(load, node, WARMUP_SECONDS);
+    for (const node of [owner, relay]) await run(load, node, Math.min(WARMUP_SECONDS, plan.seconds));
     const direct: Figures[] = [];
     const relayed: Figures[] = [];
     for (let i = 0; i < plan.repeats; i++) {
@@ -64,6 +64,8 @@ export async function measureCluster(plan: Plan): Promise<string> {
     rows.push([`${load.id} ${load.title}`, "its owner", ...cellsOf(direct)]);
     rows.push(["", "another node", ...cellsOf(relayed), formatNumber(share) + verdict]);
   }
+  // A clean stop lets --cpu-prof write its file.
+  await Promise.all([relay.stop(), owner.stop()]);
   const costs = ["Owner", "Relay", "Database"].map((process) => `${process}, µs/msg`);
   return formatTable(["Load", "Through", "msg/s", "Median latency", ...costs, "Share (target)"], rows);
 }
