@@ -42,7 +42,9 @@ export class LocalTenure implements Tenure {
   /** Calls back once every tenant has left. */
   vacate(done: Task): void {
     this.isLeaving = true;
-    allOf([...this.tenants], (tenant, left) => tenant.leave(left), done);
+    const tell = (step: "pause" | "leave", then: Task): void =>
+      allOf([...this.tenants], (tenant, taken) => tenant[step](taken), then);
+    tell("pause", () => tell("leave", done));
   }
 
   end(): void {

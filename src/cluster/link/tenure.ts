@@ -50,7 +50,9 @@ export interface Tenure extends Omit<Shard, "connect"> {
 
 /** Whoever uses a tenure. */
 export interface Tenant {
-  /** The shard is about to move. Call `done` once nothing more will be asked of it. */
+  /** The shard is about to move. Call `done` once nothing more will be sent to it. */
+  pause(done: Task): void;
+  /** Follows once all have paused. Call `done` once nothing more will be asked of it. */
   leave(done: Task): void;
   onEnded(): void;
 }

@@ -193,6 +193,17 @@ describe.each(["a", "b", "c"])("when a shard moves from a to b, for a client of 
     expect([cluster.ownerOf("a").name, summary(await c.drain("qa"))]).toEqual(["b", counted(300, 0)]);
   });
 
+  test("a subscriber that keeps up misses nothing, though its subscription is not durable", async () => {
+    const { cluster, b, c } = await threeQueues();
+    await cluster.node("a").drain("/topic/t");
+    const subscriber = await consumer(cluster.node(name), "/topic/t", 1000);
+    const sending = trickle(cluster, await producer(b, "/topic/t"), numbered(400), 0.3);
+    await migrate(c, "a", "b");
+    await cluster.until(sending.isAnswered);
+    await cluster.run();
+    expect(summary(subscriber.messages)).toEqual(counted(400, 0));
+  });
+
   test("a consumer keeps its messages and its unit, and no delivery count rises", async () => {
     const { cluster, a, c } = await threeQueues();
     await a.send("qa", ...lettered("xy", inUnit), ...lettered("pq"), message("t", { durable: false }));

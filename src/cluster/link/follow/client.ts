@@ -49,12 +49,13 @@ export interface ClientHost {
   absence(): WaybillError;
 }
 
-/** It is "leaving" until a lull, and "settling" until the owner has answered everything and holds its messages. */
-type Stage = "away" | "resuming" | "present" | "leaving" | "settling" | "handing over";
+/** In a planned move it is "pausing" until a lull, and "settling" until the owner has answered everything. */
+type Stage = "away" | "resuming" | "present" | "pausing" | "settling" | "paused" | "leaving";
 
 export class FollowingClient implements ShardClient, TransactionHost {
   readonly shardName: string;
   readonly user: User;
+  readonly clock: Clock;
   readonly course: Course;
   readonly retention: Retention;
   readonly unanswered = new SlidingMap<Sent<object>>();
@@ -81,6 +82,7 @@ export class FollowingClient implements ShardClient, TransactionHost {
   /** The flushes on their way that would confirm settlements. */
   #confirming = 0;
   #doom: string | undefined;
+  #onPaused: Task | undefined;
   #onLeft: Task | undefined;
   /** Lets requests go on, once its own series is open. */
   #afterOwnSeries: Task | undefined;
@@ -92,6 +94,7 @@ export class FollowingClient implements ShardClient, TransactionHost {
   constructor(host: ClientHost, details: ClientDetails) {
     this.shardName = host.name;
     this.user = details.user;
+    this.clock = host.clock;
     this.retention = host.retention;
     this.#host = host;
     this.#details = details;
@@ -205,7 +208,7 @@ export class FollowingClient implements ShardClient, TransactionHost {
     this.#life = "closed";
     this.isTaking = false;
     // A flush may follow in this turn.
-    this.#host.clock.defer(() => {
+    this.clock.defer(() => {
       this.course.inTurn(() => {
         if (this.#life === "closed") this.#life = "ending";
         this.onLull();
@@ -242,20 +245,36 @@ export class FollowingClient implements ShardClient, TransactionHost {
     });
   }
 
-  /** Before a planned move. */
-  leave(done: Task): void {
-    if (this.#stage === "away") {
-      done();
-      return;
-    }
-    this.#onLeft = done;
-    if (this.#stage === "present") this.#stage = "leaving";
-    this.onLull();
+  pause(done: Task): void {
+    this.#onPaused = done;
+    if (this.#stage === "present") this.#stage = "pausing";
+    if (this.#stage === "away") this.#endSteps();
+    else this.onLull();
   }
 
-  /** The move waits no longer for transactions and large messages. */
+  /** One that has not paused by now will lose the shard as in a crash. */
+  leave(done: Task): void {
+    this.#onLeft = done;
+    if (this.#stage !== "paused") {
+      this.#endSteps();
+      return;
+    }
+    const guard = this.#guard();
+    const handOver = (): void =>
+      allOf(
+        [...this.#consumers],
+        (consumer, held) => consumer.putOnHold(guard, held),
+        () => this.inner!.flush(guard(() => this.onLost()) as Task),
+      );
+    this.#stage = "leaving";
+    // Not from within a delivery or an answer.
+    this.clock.defer(guard(handOver) as Task);
+  }
+
+  /** The move waits no longer for transactions, large messages and subscribers. */
   hurry(): void {
-    if (this.#stage !== "leaving") return;
+    if (this.#stage === "leaving") for (const consumer of this.#consumers) consumer.stopFinishing();
+    if (this.#stage !== "pausing") return;
     for (const transaction of this.transactions) transaction.lose(true);
     this.#stopAsking();
   }
@@ -263,13 +282,12 @@ export class FollowingClient implements ShardClient, TransactionHost {
   onLull(): void {
     if (this.#life === "ending" && this.unanswered.size === 0 && !this.course.hasCalls) {
       this.#end();
-    } else if (this.#stage === "leaving") {
+    } else if (this.#stage === "pausing") {
       const isMidMessage = [...this.#producers, ...this.#consumers].some((part) => part.isMidMessage);
       if (this.transactions.size === 0 && !isMidMessage) this.#stopAsking();
     } else if (this.#stage === "settling" && this.unanswered.size === 0 && !this.course.awaitsAnswers) {
-      this.#stage = "handing over";
-      // Not from within a delivery or an answer.
-      this.#host.clock.defer(this.#guard()(() => this.#handOver()) as Task);
+      this.#stage = "paused";
+      this.#endSteps();
     }
   }
 
@@ -277,7 +295,7 @@ export class FollowingClient implements ShardClient, TransactionHost {
   onLost(): void {
     const stage = this.#stage;
     if (stage === "away") return;
-    if (stage === "present" || stage === "leaving") this.course.close();
+    if (stage === "present" || stage === "pausing") this.course.close();
     this.#stage = "away";
     this.isTaking = false;
     this.tenure = undefined;
@@ -290,7 +308,7 @@ export class FollowingClient implements ShardClient, TransactionHost {
     for (const series of this.#series) series.inner = undefined;
     for (const part of [...this.#temporaries, ...this.#consumers, ...this.#producers]) part.onLost();
     if (this.unanswered.size > 0) this.course.noteWaiting();
-    this.#haveLeft();
+    this.#endSteps();
     if (this.#doom !== undefined && this.unanswered.size === 0) this.#drop(this.#doom);
     if (this.#life === "closed" || this.#life === "ending") this.#letGoWhileAway();
   }
@@ -310,7 +328,7 @@ export class FollowingClient implements ShardClient, TransactionHost {
     this.isTaking = this.#life === "open";
     this.course.open();
     for (const consumer of this.#consumers) consumer.start();
-    if (this.#onLeft !== undefined) this.leave(this.#onLeft);
+    if (this.#onPaused !== undefined) this.pause(this.#onPaused);
   }
 
   #onOpened(): void {
@@ -323,23 +341,16 @@ export class FollowingClient implements ShardClient, TransactionHost {
   #stopAsking(): void {
     this.#stage = "settling";
     this.isTaking = false;
+    for (const consumer of this.#consumers) consumer.onPausing();
     this.course.close();
     this.onLull();
   }
 
-  #handOver(): void {
-    const guard = this.#guard();
-    allOf(
-      [...this.#consumers],
-      (consumer, done) => consumer.putOnHold(guard, done),
-      () => this.inner!.flush(guard(() => this.onLost()) as Task),
-    );
-  }
-
-  #haveLeft(): void {
-    const done = this.#onLeft;
+  #endSteps(): void {
+    const steps = [this.#onPaused, this.#onLeft];
+    this.#onPaused = undefined;
     this.#onLeft = undefined;
-    done?.();
+    for (const done of steps) done?.();
   }
 
   #giveUp(): void {
@@ -397,6 +408,6 @@ export class FollowingClient implements ShardClient, TransactionHost {
     this.course.stopWaiting();
     this.#host.clients.delete(this);
     this.inner?.close();
-    this.#haveLeft();
+    this.#endSteps();
   }
 }

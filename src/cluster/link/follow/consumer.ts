@@ -35,6 +35,9 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
   #validTags = 0;
   /** The tags of held messages that were not persistent, and so did not move. */
   #gone: Set<number> | undefined;
+  /** Its subscription will not move with the shard, so it goes on taking what has been published. */
+  #isFinishing = false;
+  #onFinished: Task | undefined;
   #isStarted = false;
   #hasDelivered = false;
   #isClosed = false;
@@ -82,7 +85,25 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
     if (this.isDraining) this.setDraining(true);
   }
 
+  onPausing(): void {
+    this.#isFinishing = this.kind === "topic" && !this.#request.subscription.durable;
+  }
+
+  stopFinishing(): void {
+    const next = this.#onFinished;
+    this.#isFinishing = false;
+    this.#onFinished = undefined;
+    if (next !== undefined) this.#context.clock.defer(next);
+  }
+
   putOnHold(guard: Guard, done: Task): void {
+    if (this.#isFinishing && this.#inner !== undefined && !this.#isClosed) {
+      this.#onFinished = guard(() => this.putOnHold(guard, done)) as Task;
+      // A drain of the client's may have been answered before the last was published.
+      this.#inner.setDraining(false);
+      this.#inner.setDraining(true);
+      return;
+    }
     const inner = this.#inner;
     this.#inner = undefined;
     if (inner === undefined) {
@@ -99,6 +120,7 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
   onLost(): void {
     const context = this.#context;
     this.#inner = undefined;
+    this.stopFinishing();
     if (this.hold === undefined) this.#forgetTags();
     if (this.isDraining) context.course.noteWaiting();
     if (this.isMidMessage)
@@ -107,7 +129,7 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
 
   resume(): void {
     this.#isStarted = true;
-    if (this.#context.isTaking) this.#inner?.resume();
+    if (this.#isTaking()) this.#inner?.resume();
   }
 
   setDraining(draining: boolean): void {
@@ -117,7 +139,7 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
   }
 
   settle(tag: number, how: Settlement): boolean {
-    if (this.#context.course.isOpen) return this.#settle(tag, how);
+    if (this.#context.course.isOpen || this.#isFinishing) return this.#settle(tag, how);
     if (!this.#isValid(tag)) return this.#request.browse;
     this.#inTurn(() => {
       if (!this.#settle(tag, how)) this.#context.settlements = "lost";
@@ -141,11 +163,11 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
   }
 
   canTake(): boolean {
-    return this.#context.isTaking && !this.#isClosed && this.#sink.canTake();
+    return this.#isTaking() && this.#sink.canTake();
   }
 
   room(): number {
-    if (!this.#context.isTaking || this.#isClosed) return 0;
+    if (!this.#isTaking()) return 0;
     return this.#sink.room?.() ?? (!this.isMidMessage && this.#sink.canTake() ? 1 : 0);
   }
 
@@ -165,6 +187,7 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
   }
 
   onEmpty(): void {
+    if (this.#onFinished !== undefined) this.stopFinishing();
     if (!this.isDraining || !this.#context.isTaking) return;
     this.isDraining = false;
     this.#sink.onEmpty();
@@ -176,6 +199,10 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
 
   #attach(reply: Reply<Resumed>): void {
     this.#context.inner!.openConsumer(this.#request, { nextTag: this.#nextTag, hold: this.hold }, this, reply);
+  }
+
+  #isTaking(): boolean {
+    return (this.#context.isTaking || this.#isFinishing) && !this.#isClosed;
   }
 
   #endPieces(): void {

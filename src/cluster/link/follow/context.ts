@@ -1,5 +1,6 @@
 // What the parts of one following client share.
 
+import type { Clock } from "../../../base/clock.ts";
 import type { WaybillError } from "../../../base/errors.ts";
 import type { SlidingMap } from "../../../base/sliding-map.ts";
 import type { ProducerListener, Reply, Routing } from "../../../router/shard.ts";
@@ -25,6 +26,7 @@ export interface Sent<Producer> {
 
 export interface FollowingContext {
   readonly shardName: string;
+  readonly clock: Clock;
   readonly course: Course;
   readonly retention: Retention;
   /** Both are set whenever a request has its turn. */

@@ -14,9 +14,12 @@ import { type ClientHost, FollowingClient } from "./client.ts";
 import { Course, endingAgain, PATIENCE_MS } from "./course.ts";
 import { Retention } from "./retention.ts";
 
-/** How long a planned move waits for open transactions and half-sent messages, and how long for anything. */
+/** A planned move first waits for open transactions and half-sent messages, and then for the shard's answers. */
 const LULL_MS = 2000;
-const LEAVING_MS = 4000;
+const PAUSING_MS = 3000;
+/** It then waits for subscribers to take what would not move with the shard, and for their messages to be held. */
+const LAST_DELIVERIES_MS = 1000;
+const LEAVING_MS = 1800;
 const RETRY_MS = 100;
 
 export interface Surroundings {
@@ -39,7 +42,7 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
   #tenure: Tenure | undefined;
   /** From the request to attach, until the tenure ends. */
   #remote: RemoteTenure | undefined;
-  #timers: Timer[] = [];
+  #isMoving = false;
   #retry: Timer | undefined;
 
   constructor(name: string, around: Surroundings) {
@@ -59,7 +62,7 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
     const client = new FollowingClient(this, details);
     this.clients.add(client);
     // One that comes as the others are leaving waits for the next owner.
-    if (this.#tenure !== undefined && this.#timers.length === 0) client.resume(this.#tenure);
+    if (this.#tenure !== undefined && !this.#isMoving) client.resume(this.#tenure);
     reply(client);
   }
 
@@ -125,23 +128,16 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
     }
   }
 
+  pause(done: Task): void {
+    this.#step("pause", LULL_MS, PAUSING_MS, done);
+  }
+
   leave(done: Task): void {
-    const { clock } = this;
     const tenure = this.#tenure;
-    let hasLeft = false;
-    const haveLeft = (): void => {
-      if (hasLeft) return;
-      hasLeft = true;
+    this.#step("leave", LAST_DELIVERIES_MS, LEAVING_MS, () => {
       if (this.#tenure === tenure) this.#lose();
       done();
-    };
-    this.#timers = [
-      clock.after(LULL_MS, () => {
-        for (const client of this.clients) client.hurry();
-      }),
-      clock.after(LEAVING_MS, haveLeft),
-    ];
-    allOf([...this.clients], (client, left) => client.leave(left), haveLeft);
+    });
   }
 
   onEnded(): void {
@@ -149,6 +145,20 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
     this.#remote = undefined;
     this.#lose();
     this.#reviewSoon();
+  }
+
+  #step(step: "pause" | "leave", hurryAfterMs: number, endAfterMs: number, done: Task): void {
+    const hurry = (): void => {
+      for (const client of this.clients) client.hurry();
+    };
+    const timers = [this.clock.after(hurryAfterMs, hurry), this.clock.after(endAfterMs, () => end())];
+    const end = (): void => {
+      if (timers.length === 0) return;
+      for (const timer of timers.splice(0)) timer.cancel();
+      done();
+    };
+    this.#isMoving = true;
+    allOf([...this.clients], (client, taken) => client[step](taken), end);
   }
 
   #attach(node: string, exchange: Exchange): void {
@@ -170,6 +180,7 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
 
   #begin(tenure: Tenure): void {
     this.#tenure = tenure;
+    this.#isMoving = false;
     this.#course.askAgain();
     this.#course.open();
     for (const client of [...this.clients]) if (client.tenure === undefined) client.resume(tenure);
@@ -178,7 +189,6 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
   #lose(): void {
     if (this.#tenure === undefined) return;
     this.#tenure = undefined;
-    for (const timer of this.#timers.splice(0)) timer.cancel();
     this.#course.close();
     this.#course.onLost();
     for (const client of [...this.clients]) client.onLost();

@@ -55,8 +55,8 @@ export class RemoteTenure implements Tenure, Party<FromTenure> {
   }
 
   onNotice({ is }: FromTenure, reply: Reply<unknown>): void {
-    if (is === "leave") this.#tenant.leave(() => reply(undefined));
-    else this.#tenant.onEnded();
+    if (is === "ended") this.#tenant.onEnded();
+    else this.#tenant[is](() => reply(undefined));
   }
 
   /** The other node, if it hears of this, gives back all that this tenure's consumers hold. */

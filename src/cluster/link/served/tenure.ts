@@ -10,7 +10,7 @@ import { Served } from "./served.ts";
 
 export class ServedTenure extends Served<ToTenure> implements Tenant {
   readonly #tenure: LocalTenure;
-  #onLeft: Task | undefined;
+  #onStepTaken: Task | undefined;
 
   constructor(node: Served<never>, handle: number, tenure: LocalTenure) {
     super(node.exchange, node, handle);
@@ -27,9 +27,12 @@ export class ServedTenure extends Served<ToTenure> implements Tenant {
     else this.dispose();
   }
 
+  pause(done: Task): void {
+    this.#await("pause", done);
+  }
+
   leave(done: Task): void {
-    this.#onLeft = done;
-    this.exchange.ask<FromTenure, undefined>(this, this.handle, { is: "leave" }, () => this.#haveLeft());
+    this.#await("leave", done);
   }
 
   onEnded(): void {
@@ -40,12 +43,17 @@ export class ServedTenure extends Served<ToTenure> implements Tenant {
 
   protected release(): void {
     this.#tenure.tenants.delete(this);
-    this.#haveLeft();
+    this.#endStep();
   }
 
-  #haveLeft(): void {
-    const done = this.#onLeft;
-    this.#onLeft = undefined;
+  #await(is: "pause" | "leave", done: Task): void {
+    this.#onStepTaken = done;
+    this.exchange.ask<FromTenure, undefined>(this, this.handle, { is }, () => this.#endStep());
+  }
+
+  #endStep(): void {
+    const done = this.#onStepTaken;
+    this.#onStepTaken = undefined;
     done?.();
   }
 }

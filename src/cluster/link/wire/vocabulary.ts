@@ -62,7 +62,7 @@ export type ToTenure =
   | Notice<"flush" | "detach">
   | Notice<"recover", { user: User }>
   | Notice<"decide", { xid: string; commit: boolean; user: User }>;
-export type FromTenure = Notice<"leave" | "ended">;
+export type FromTenure = Notice<"pause" | "leave" | "ended">;
 
 export type ToClient =
   | Opening<"series", { request: Omit<HeldSeriesRequest, "onReplaced"> }>
