@@ -21,7 +21,7 @@ test("a remote destination shows its trouble everywhere, is mended, and never sh
 
   await run(["remote", "add", "hq", `amqp://shop:${WRONG}@${place}`, "retryDelay=1h"]);
   await run(["send", "hq", "one kettle"]);
-  const row = new RegExp(`hq +amqp://shop@${place} +retrying +1 .* in .*password`);
+  const row = new RegExp(`hq +amqp://shop@${place} +retrying +1 .* in .*refused the login`);
   await vi.waitFor(async () => expect(await run(["remote", "list"])).toMatch(row), PATIENTLY);
   expect(await run(["why", "hq"])).toMatch(
     /! It cannot be forwarded .* The next retry is in .*\n.*\n.* remote retry hq/,
