@@ -30,6 +30,8 @@ import { type Routes, routeKey } from "./routes.ts";
 
 const PAUSES: readonly Pause[] = ["production", "insertion", "consumption"];
 const CLAIMS_AT_ONCE = 1000;
+/** A node that has not been heard of for this long is not new, but has been removed. */
+const UNKNOWN_NODE_MS = 10_000;
 
 export interface StewardParts {
   readonly placements: Placements;
@@ -44,13 +46,12 @@ interface Progress {
   readonly seenAt: number;
   /** What was under way when the step was first seen. */
   readonly work: readonly Work[];
-  /** The nodes and shards for which an answer is being worked out. */
-  readonly answering: Set<string>;
-  isPurging: boolean;
+  /** What is being worked on, and so is not to be begun again. */
+  readonly tasks: Set<unknown>;
 }
 
 export class Steward {
-  readonly sweep: RouteSweep;
+  readonly #sweep: RouteSweep;
   readonly #options: FrontOptions;
   readonly #parts: StewardParts;
   /** The destinations that have several members, or a change under way. */
@@ -61,17 +62,22 @@ export class Steward {
   constructor(options: FrontOptions, parts: StewardParts) {
     this.#options = options;
     this.#parts = parts;
-    this.sweep = new RouteSweep(options, parts.placements, parts.routes.space);
+    this.#sweep = new RouteSweep(options, parts.placements, parts.routes.space);
   }
 
   /** A member's pauses hold from its first moment. */
   onShardOpened(): void {
-    for (const { key, value } of this.#parts.placements.space.entries()) if (value.members.length > 1) this.look(key);
+    for (const { key, value } of this.#parts.placements.space.entries())
+      if (value.members.some(({ paused }) => paused)) this.look(key);
   }
 
   tick(): void {
-    if (this.#watched.size > 0) this.sweep.tick();
-    for (const address of [...this.#watched.keys()]) this.look(address);
+    const { space } = this.#parts.placements;
+    if (this.#watched.size > 0 || this.#sweep.last?.byAddress.size !== 0) this.#sweep.tick();
+    for (const address of [...this.#watched.keys()]) {
+      const { step, members = [] } = space.peek(address)?.value ?? {};
+      if (step !== undefined || members.some(({ state }) => state !== "active")) this.look(address);
+    }
   }
 
   /** The one member, or none, that there is of most destinations costs little here. */
@@ -88,7 +94,8 @@ export class Steward {
     for (const { name, router } of view.local.values()) {
       const member = memberOn(placement, name);
       const destination = router.catalogue.find(named);
-      if (member?.paused !== undefined && destination !== undefined) applyPauses(destination, member);
+      if (member !== undefined && destination !== undefined && (!isPlain || member.paused))
+        applyPauses(destination, member);
       if (progress !== undefined && member?.state === "draining") this.#drain(named, placement, name, router, progress);
     }
     if (progress !== undefined) this.#answer(address, placement, progress);
@@ -106,8 +113,7 @@ export class Steward {
       step,
       seenAt: this.#options.clock.elapsed(),
       work,
-      answering: new Set<string>(),
-      isPurging: false,
+      tasks: new Set(),
     };
     this.#watched.set(address, progress);
     return progress;
@@ -131,32 +137,36 @@ export class Steward {
     const { view } = this.#options;
     const named = namedBy(address);
     const { step, waitsFor = [], members } = placement;
-    const strike = (names: readonly string[]): void =>
+    const { tasks } = progress;
+    const strike = (names: readonly string[], task: string): void =>
       this.#parts.placements.change(
         named,
         (now) => (now && stepOf(now) === progress.step ? answered(now, names, runningNodes(view)) : now),
-        () => progress.answering.delete(names[0]!),
+        () => tasks.delete(task),
       );
-    const begin = (name: string): boolean =>
-      waitsFor.includes(name) && progress.answering.size < progress.answering.add(name).size;
+    const begin = (task: string): boolean => tasks.size < tasks.add(task).size;
+    const strikeGone = (isGone: (name: string) => boolean): void => {
+      if (waitsFor.some(isGone) && begin("gone")) strike(waitsFor.filter(isGone), "gone");
+    };
 
     if (step === "settling") {
       const isSettled = view.local.has(members[0]!.shard) && this.#routesSince(address, progress)?.offHash === 0;
       if (isSettled) this.#change(named, (now) => (stepOf(now) === progress.step ? settled(now) : now));
     } else if (step === "recording") {
-      for (const { name, router } of view.local.values()) {
-        if (!begin(name)) continue;
-        this.#record(address, name, router, (isDone) => (isDone ? strike([name]) : progress.answering.delete(name)));
+      for (const { name, epoch, router } of view.local.values()) {
+        // A router that stops answers nothing more, so each opening has its own try.
+        const task = `record ${name} ${epoch}`;
+        if (!waitsFor.includes(name) || !begin(task)) continue;
+        this.#record(address, name, router, (isDone) => (isDone ? strike([name], task) : tasks.delete(task)));
       }
-      const gone = waitsFor.filter((shard) => memberOn(placement, shard) === undefined);
-      if (gone.length > 0 && begin(gone[0]!)) strike(gone);
+      strikeGone((shard) => memberOn(placement, shard) === undefined);
     } else if (step !== undefined) {
-      const gone = waitsFor.filter((node) => view.nodes.get(node)?.state === "down");
-      if (gone.length > 0 && begin(gone[0]!)) strike(gone);
-      if (!this.#isReady(address, placement, progress) || !begin(view.self)) return;
+      const unknown = this.#options.clock.elapsed() - progress.seenAt > UNKNOWN_NODE_MS ? "down" : "new";
+      strikeGone((node) => (view.nodes.get(node)?.state ?? unknown) === "down");
+      if (!waitsFor.includes(view.self) || !this.#isReady(address, placement, progress) || !begin("self")) return;
       // What was sent under the earlier step is in its queue before the next begins.
       const arrived = ({ shard }: Member, done: Task) => this.#options.reach.whenArrived(shard, done);
-      allOf(members, arrived, () => strike([view.self]));
+      allOf(members, arrived, () => strike([view.self], "self"));
     }
   }
 
@@ -200,11 +210,9 @@ export class Steward {
     if (!isInForce(placement) || (wanted !== "remove" && wanted !== "discard")) return;
     const destination = router.catalogue.find(named);
     const queues = destination?.queues ?? [];
-    if (wanted === "discard" && !progress.isPurging && queues.some(({ isEmpty }) => !isEmpty)) {
-      progress.isPurging = true;
-      void purge(router.clock, queues).then(() => {
-        progress.isPurging = false;
-      });
+    if (wanted === "discard" && !progress.tasks.has(router) && queues.some(({ isEmpty }) => !isEmpty)) {
+      progress.tasks.add(router);
+      void purge(router.clock, queues).then(() => progress.tasks.delete(router));
     }
     const isEmpty = () => queues.every(({ isEmpty }) => isEmpty);
     const routes = this.#routesSince(addressOf(named.kind, named.name), progress);
@@ -220,7 +228,7 @@ export class Steward {
 
   /** Undefined until a whole round has been made since the step began. */
   #routesSince(address: string, { seenAt }: Progress): RouteCount | undefined {
-    const { last } = this.sweep;
+    const { last } = this.#sweep;
     return last === undefined || last.startedAt <= seenAt
       ? undefined
       : (last.byAddress.get(address) ?? new RouteCount());
@@ -242,9 +250,9 @@ function stepOf({ change, step }: Placement): string {
   return `${change} ${step}`;
 }
 
-function applyPauses(destination: Destination, { paused }: Member): void {
+function applyPauses(destination: Destination, { paused = [] }: Member): void {
   for (const what of PAUSES) {
-    const isWanted = paused!.includes(what) || destination.policy.paused.includes(what);
+    const isWanted = paused.includes(what) || destination.policy.paused.includes(what);
     if (destination.paused.has(what) !== isWanted) destination.setPaused(what, isWanted);
   }
 }

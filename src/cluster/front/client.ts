@@ -27,7 +27,7 @@ import { DEFAULT_BALANCING } from "../distributed/balancer.ts";
 import type { Routes } from "../distributed/routes.ts";
 import { gather, orFail } from "./calls.ts";
 import type { ClusterClientIds } from "./client-ids.ts";
-import { type Connection, memberNamed } from "./connection.ts";
+import { type Connection, connectionEnded, memberNamed } from "./connection.ts";
 import { FrontConsumer } from "./consumer.ts";
 import { type FrontOptions, isAtHand, nearestShard } from "./context.ts";
 import { Hold } from "./hold.ts";
@@ -38,6 +38,8 @@ import { FrontProducer } from "./producer.ts";
 import { FrontSeries, shardsToAsk } from "./series.ts";
 import type { Entry, SubscriptionBook } from "./subscription-book.ts";
 import { FrontTransaction } from "./transaction.ts";
+
+const LAST_SENDS_MS = 15_000;
 
 export interface ClientParts {
   readonly placements: Placements;
@@ -58,6 +60,7 @@ export class FrontClient implements ShardClient, Connection {
   readonly routes: Routes;
   readonly balancing: Balancing;
   readonly hold = new Hold();
+  readonly links: Connection["links"] = new Set();
   isClosed = false;
   readonly #parts: ClientParts;
   readonly #clients = new Map<string, ShardClient>();
@@ -121,6 +124,10 @@ export class FrontClient implements ShardClient, Connection {
 
   openConsumer(request: ConsumerRequest, sink: ConsumerSink, reply: Reply<ShardConsumer>): void {
     const open = (located: Located): void => {
+      if (this.isClosed) {
+        reply(connectionEnded());
+        return;
+      }
       const consumer = new FrontConsumer(this, located, sink);
       this.#attach(consumer, request, (error) => {
         if (error !== undefined) consumer.close("release");
@@ -177,7 +184,7 @@ export class FrontClient implements ShardClient, Connection {
   }
 
   begin(): ShardTransaction {
-    return new FrontTransaction(this.options.transactions.begin(this), this.hold);
+    return new FrontTransaction(this.options.transactions.begin(this), this);
   }
 
   flush(done: Task): void {
@@ -186,8 +193,13 @@ export class FrontClient implements ShardClient, Connection {
   }
 
   close(): void {
-    this.hold.inTurn(() => {
+    const { hold } = this;
+    // Its last sends still go out. What they wait for may never answer a connection that has been dropped.
+    const timer = hold.isEmpty ? undefined : this.options.clock.after(LAST_SENDS_MS, () => hold.abandon());
+    hold.inTurn(() => {
+      timer?.cancel();
       this.isClosed = true;
+      for (const link of this.links) link.close("mark");
       for (const client of this.#clients.values()) client.close();
       for (const temporary of this.#temporaries) this.placements.removeTemporary(temporary);
     });

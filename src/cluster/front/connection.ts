@@ -21,10 +21,16 @@ export interface Connection extends Participant {
   readonly balancing: Balancing;
   readonly hold: Hold;
   readonly isClosed: boolean;
+  /** Its outlets and consumers. One that is still being opened when the connection is dropped has no other owner. */
+  readonly links: Set<{ close(unsettled: "mark"): void }>;
 }
 
 /** How long a member that could not be reached is left alone. */
 export const RETRY_MS = 1000;
+
+export function connectionEnded(): WaybillError {
+  return new WaybillError("CLOSED", "The connection has ended. Connect again.");
+}
 
 /** Whether the error speaks of one shard, so that other members may still serve. */
 export function isOfOneShard({ code }: WaybillError): boolean {

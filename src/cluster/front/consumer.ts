@@ -16,7 +16,7 @@ import type {
 } from "../../router/shard.ts";
 import { chooseMember, NO_WISH } from "../distributed/choice.ts";
 import { gather } from "./calls.ts";
-import { type Connection, isOfOneShard, RETRY_MS } from "./connection.ts";
+import { type Connection, connectionEnded, isOfOneShard, RETRY_MS } from "./connection.ts";
 import { isAtHand } from "./context.ts";
 import { memberGone } from "./outlet.ts";
 import type { Place, PlaceLink } from "./place.ts";
@@ -91,11 +91,16 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
     this.place = connection.places.join(located, this);
     this.#connection = connection;
     this.#sink = sink;
+    connection.links.add(this);
   }
 
   /** Answers once the members that are at hand have. */
   open(request: ConsumerRequest, only: string | undefined, reply: Reply<undefined>): void {
     const { view } = this.#connection.options;
+    if (this.#state === "closed") {
+      reply(connectionEnded());
+      return;
+    }
     this.#request = request;
     this.#only = only;
     this.#state = "opening";
@@ -108,6 +113,7 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
     open(first!, (error) => {
       if (error !== undefined && (others.length === 0 || !isOfOneShard(error))) return reply(error);
       gather(others, open, (errors) => {
+        if (this.#state === "closed") return reply(connectionEnded());
         const failure = this.#failure ?? errors.find((other) => other !== undefined && !isOfOneShard(other));
         if (failure !== undefined || this.#feeders.length === 0) return reply(failure ?? error ?? errors[0]);
         this.#state = "open";
@@ -153,6 +159,7 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
     if (this.#state === "closed") return;
     const feeders = this.#feeders;
     this.#state = "closed";
+    this.#connection.links.delete(this);
     this.#feeders = [];
     for (const { consumer } of feeders) consumer?.close(unsettled);
     this.#connection.places.leave(this.place, this);
@@ -288,6 +295,10 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
   }
 
   #openFeeder(shard: string, done?: (error: WaybillError | undefined) => void): void {
+    if (this.#state === "closed") {
+      done?.(connectionEnded());
+      return;
+    }
     const feeder = new Feeder(this, shard);
     const request = { ...this.#request, standsBy: this.home !== undefined && this.home !== shard };
     this.#feeders = [...this.#feeders, feeder];

@@ -25,6 +25,7 @@ const IDS_PER_INCARNATION = 10_000_000;
 export class Front implements Shard {
   readonly placements: Placements;
   readonly members: Members;
+  readonly subscriptions: SubscriptionBook;
   /** This node's, by id. */
   readonly connections = new Map<number, FrontClient>();
   readonly #options: FrontOptions;
@@ -43,12 +44,17 @@ export class Front implements Shard {
     const book = new SubscriptionBook(options, placements);
     const subscriptions = new SubscriptionKeeper(options, book);
     const steward = new Steward(options, { placements, places, routes, subscriptions });
-    const keeper = new PlacementKeeper(options, placements, subscriptions, (address) => steward.look(address));
+    const look = (address: string): void => {
+      places.reviewSettings(address);
+      steward.look(address);
+    };
+    const keeper = new PlacementKeeper(options, placements, subscriptions, look);
     const rollCall = new RollCall(options, places);
     const clientIds = new ClusterClientIds(options, (done) => this.flush(done));
     this.#options = options;
     this.placements = placements;
     this.members = new Members(options, placements);
+    this.subscriptions = book;
     this.#clock = clock;
     this.#parts = { placements, places, routes, book, clientIds, connections: this.connections };
 
@@ -67,6 +73,7 @@ export class Front implements Shard {
     this.#stops = [
       () => places.stop(),
       view.watch({ onChange, onShardOpened }),
+      options.registry.space("destinations").watch((address) => clock.defer(() => look(address))),
       book.space.watch((key) => subscriptions.review(key)),
       placements.space.watch((address) => {
         places.onFactChanged(address);

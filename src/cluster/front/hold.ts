@@ -12,6 +12,8 @@ const BYTES_PER_STEP = 512;
 
 export class Hold {
   isEmpty = true;
+  /** Set once nothing is to be waited for any longer. Sends are then refused. */
+  isAbandoned = false;
   readonly #steps = new Fifo<{ readonly attempt: () => boolean; readonly bytes: number }>();
   readonly #slowed = new Set<Pick<ProducerListener, "onRelief">>();
   #bytes = 0;
@@ -36,11 +38,16 @@ export class Hold {
   /** Holds all that follows, until what it returns is called. */
   block(): Task {
     let isReleased = false;
-    this.add(() => isReleased, 0);
+    this.add(() => isReleased || this.isAbandoned, 0);
     return () => {
       isReleased = true;
       this.resume();
     };
+  }
+
+  abandon(): void {
+    this.isAbandoned = true;
+    this.resume();
   }
 
   hasRoomFor(listener: Pick<ProducerListener, "onRelief">): boolean {

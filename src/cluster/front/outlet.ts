@@ -65,6 +65,7 @@ export class Outlet implements PlaceLink {
     const { places, routes, balancing, hold } = connection;
     const place = places.join(located, this);
     const { defaultUnit } = request;
+    connection.links.add(this);
     this.place = place;
     this.#connection = connection;
     this.#request = { ...request, address: { ...request.address, kind: located.kind, member: undefined } };
@@ -160,6 +161,7 @@ export class Outlet implements PlaceLink {
 
   close(): void {
     this.#isClosed = true;
+    this.#connection.links.delete(this);
     for (const leg of this.#legs.values()) this.#closeLeg(leg);
     this.#connection.places.leave(this.place, this);
   }

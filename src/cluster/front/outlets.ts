@@ -4,13 +4,13 @@ import type { Timer } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { Address, ProducerListener, Reply, Routing } from "../../router/shard.ts";
 import { orFail } from "./calls.ts";
-import type { Connection } from "./connection.ts";
+import { type Connection, connectionEnded } from "./connection.ts";
 import { Outlet, type OutletRequest } from "./outlet.ts";
 import type { Located } from "./placements.ts";
 import type { Outlets } from "./producer.ts";
 
 const IDLE_MS = 5000;
-const MOST_OPEN = 1000;
+const MOST_OPEN = 10_000;
 /** Until a destination has had its say. */
 const FIRST_CREDIT = 1000;
 
@@ -22,7 +22,7 @@ export function openOutlet(
 ): void {
   const open = (located: Located): void => {
     if (connection.isClosed) {
-      reply(new WaybillError("CLOSED", "The connection has ended."));
+      reply(connectionEnded());
       return;
     }
     const outlet = new Outlet(connection, located, request, listener);

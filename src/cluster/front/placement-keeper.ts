@@ -11,6 +11,8 @@ import type { SubscriptionKeeper } from "./subscription-keeper.ts";
 
 /** Far longer than a node that still serves can go without hearing of the mark. */
 const GRACE_MS = 60_000;
+/** Leaves a new one time to be created. */
+const UNMARKED_MS = 1000;
 const LOOKS_PER_TICK = 250;
 const SHORTEST_ROUND_MS = 1000;
 
@@ -19,8 +21,8 @@ export class PlacementKeeper {
   readonly #placements: Placements;
   readonly #subscriptions: SubscriptionKeeper;
   readonly #onLook: (address: string) => void;
-  /** When each fact was first seen to be absent everywhere, at its present version. */
-  #absent = new Map<string, { readonly version: number; readonly since: number }>();
+  /** When each fact was first seen to be absent here, at its present version. */
+  readonly #absent = new Map<string, { readonly version: number; readonly since: number }>();
   #round: Iterator<void> | undefined;
   #nextRoundAt = 0;
 
@@ -72,21 +74,21 @@ export class PlacementKeeper {
     const here = value.members.flatMap(({ shard }) => view.local.get(shard) ?? []);
     const absent = here.filter(({ router }) => router.catalogue.find(named) === undefined).map(({ name }) => name);
     const marked = value.absentFrom ?? [];
-    const write = (absentFrom: string[] | undefined): void =>
-      this.#placements.space.replace(key, version, { ...value, absentFrom }, () => {});
-    if (here.some(({ name }) => marked.includes(name) && !absent.includes(name))) {
-      write(undefined);
-      return;
-    }
-    if (absent.some((shard) => !marked.includes(shard)) && value.step === undefined) {
-      write([...new Set([...marked, ...absent])]);
-      return;
-    }
-    if (here.length === 0 || !isAbsent(value)) return void this.#absent.delete(key);
+    const write = (placement: Placement | undefined) =>
+      this.#placements.space.replace(key, version, placement, () => {});
     const seen = this.#absent.get(key);
-    if (seen?.version !== version) this.#absent.set(key, { version, since: clock.elapsed() });
-    else if (clock.elapsed() - seen.since >= GRACE_MS)
-      this.#placements.space.replace(key, version, undefined, () => {});
+    const absentMs = seen?.version === version ? clock.elapsed() - seen.since : 0;
+    if (absent.length === 0) this.#absent.delete(key);
+    else if (seen?.version !== version) this.#absent.set(key, { version, since: clock.elapsed() });
+
+    if (here.some(({ name }) => marked.includes(name) && !absent.includes(name))) {
+      write({ ...value, absentFrom: undefined });
+    } else if (absent.some((shard) => !marked.includes(shard))) {
+      if (absentMs >= UNMARKED_MS && value.step === undefined)
+        write({ ...value, absentFrom: [...new Set([...marked, ...absent])] });
+    } else if (absentMs >= GRACE_MS && isAbsent(value)) {
+      write(undefined);
+    }
   }
 
   #adopt(destination: Destination, shard: string): void {

@@ -81,6 +81,11 @@ export class Places {
     if (place !== undefined) this.#refresh(place);
   }
 
+  reviewSettings(address: string): void {
+    const place = this.#byAddress.get(address);
+    if (place !== undefined && this.#spread.has(place)) place.policy = this.#placements.policyOf(place);
+  }
+
   onViewChanged(): void {
     for (const place of [...this.#byAddress.values()]) this.#refresh(place);
   }
@@ -92,7 +97,6 @@ export class Places {
       this.#spread.delete(place);
       this.#byAddress.delete(place.address);
     }
-    for (const place of this.#spread) place.policy = this.#placements.policyOf(place);
     this.#demand.publish();
   }
 

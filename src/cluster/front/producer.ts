@@ -5,7 +5,7 @@ import { WaybillError } from "../../base/errors.ts";
 import { Envelope } from "../../message/envelope.ts";
 import { isWorthWaiting } from "../../router/outbound.ts";
 import type { DestinationKind, ProducerListener, ProducerRequest, Routing, ShardProducer } from "../../router/shard.ts";
-import type { Connection } from "./connection.ts";
+import { type Connection, connectionEnded } from "./connection.ts";
 import { Leg, type Outlet } from "./outlet.ts";
 import type { Work } from "./place.ts";
 import type { FrontTransaction } from "./transaction.ts";
@@ -137,6 +137,7 @@ export class FrontProducer implements ShardProducer {
     transaction: FrontTransaction | undefined,
     work: Work | undefined,
   ): Leg | WaybillError | undefined {
+    if (this.#connection.hold.isAbandoned) return connectionEnded();
     const outlet = this.#standingRefusal ?? this.#outlets.for(routing);
     if (outlet === undefined || outlet instanceof WaybillError) return outlet;
     this.#outlets.onSending(outlet);

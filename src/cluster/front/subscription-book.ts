@@ -14,7 +14,7 @@ import {
 } from "../../router/subscription-rules.ts";
 import { compileSelector } from "../../selector/selector.ts";
 import type { MirroredSpace } from "../database/registry.ts";
-import { orFail, update } from "./calls.ts";
+import { allOf, orFail, update } from "./calls.ts";
 import type { Connection } from "./connection.ts";
 import { type FrontOptions, isAtHand } from "./context.ts";
 import type { Placements } from "./placements.ts";
@@ -44,6 +44,7 @@ export class SubscriptionBook {
     this.#options = options;
     this.#placements = placements;
     this.space = options.registry.space("subscriptions");
+    options.peers.answer("catch-up", (_, reply) => options.registry.catchUp(reply));
   }
 
   shardsOf({ live, only }: SubscriptionFact): string[] {
@@ -89,6 +90,26 @@ export class SubscriptionBook {
     this.space.read(
       key,
       orFail(reply, (known) => update(this.space, key, known, change, orFail(reply, onEntered))),
+    );
+  }
+
+  /** For an operator. Answers false if the name is taken, and otherwise once the members that are at hand have it. */
+  create(live: SubscriptionDefinition, reply: Reply<boolean>): void {
+    const { view, peers } = this.#options;
+    const add = (fact: SubscriptionFact = { ended: [], toClear: [] }) => (fact.live ? fact : { ...fact, live });
+    const onWritten = (fact: SubscriptionFact | undefined): void => {
+      const isNew = fact!.live!.serial === live.serial;
+      const owners = (isNew ? this.shardsOf(fact!) : []).flatMap((shard) => view.shards.get(shard)?.owner ?? []);
+      // One that cannot be asked will hear of it a moment later.
+      allOf(
+        new Set(owners),
+        (node, done) => peers.ask(node, "catch-up", null, done),
+        () => reply(isNew),
+      );
+    };
+    this.space.read(
+      live.key,
+      orFail(reply, (known) => update(this.space, live.key, known, add, orFail(reply, onWritten))),
     );
   }
 

@@ -4,11 +4,10 @@ import type { Task } from "../../base/clock.ts";
 import type { WaybillError } from "../../base/errors.ts";
 import type { Reply, ShardTransaction } from "../../router/shard.ts";
 import type { SpanningTransaction, SpreadSeries } from "../transactions/coordination.ts";
-import type { Hold } from "./hold.ts";
+import type { Connection } from "./connection.ts";
 import type { Place, Work } from "./place.ts";
 
 export class FrontTransaction implements ShardTransaction, Work {
-  isOpen = true;
   readonly used = new Set<Place>();
   /** By destination, the member that it has chosen. */
   readonly bound = new Map<Place, string>();
@@ -17,11 +16,17 @@ export class FrontTransaction implements ShardTransaction, Work {
   /** For when its settlements can no longer be handed back to their consumers. */
   readonly whenTaken: Task[] = [];
   readonly #spanning: SpanningTransaction;
-  readonly #hold: Hold;
+  readonly #connection: Connection;
+  #hasEnded = false;
 
-  constructor(spanning: SpanningTransaction, hold: Hold) {
+  constructor(spanning: SpanningTransaction, connection: Connection) {
     this.#spanning = spanning;
-    this.#hold = hold;
+    this.#connection = connection;
+  }
+
+  /** A connection that is dropped never hears how its commit ended. */
+  get isOpen(): boolean {
+    return !this.#hasEnded && !this.#connection.isClosed;
   }
 
   on(shard: string): ShardTransaction {
@@ -33,23 +38,23 @@ export class FrontTransaction implements ShardTransaction, Work {
   }
 
   commit(reply: Reply<undefined>, series?: SpreadSeries): void {
-    this.#hold.inTurn(() => this.#spanning.commit(this.#ending(reply), series));
+    this.#connection.hold.inTurn(() => this.#spanning.commit(this.#ending(reply), series));
   }
 
   rollBack(claimed: "fail" | "mark"): void {
-    this.#hold.inTurn(() => {
-      this.isOpen = false;
+    this.#connection.hold.inTurn(() => {
+      this.#hasEnded = true;
       this.#spanning.rollBack(claimed);
     });
   }
 
   prepare(xid: string, reply: Reply<undefined>): void {
-    this.#hold.inTurn(() => this.#spanning.prepare(xid, this.#ending(reply)));
+    this.#connection.hold.inTurn(() => this.#spanning.prepare(xid, this.#ending(reply)));
   }
 
   #ending(reply: Reply<undefined>): Reply<undefined> {
     return (error) => {
-      this.isOpen = false;
+      this.#hasEnded = true;
       if (error === undefined) for (const task of this.whenTaken) task();
       reply(error);
     };

@@ -1,6 +1,5 @@
 // Queues, topics and subscriptions, whichever shards have them.
 
-import { WaybillError } from "../../base/errors.ts";
 import { RESERVED_PREFIX } from "../../base/name-pattern.ts";
 import { counted, quote } from "../../base/text.ts";
 import { update } from "../../cluster/front/calls.ts";
@@ -9,7 +8,7 @@ import { promised } from "../../cluster/promised.ts";
 import { addressOf } from "../../router/policy.ts";
 import type { DestinationKind } from "../../router/shard.ts";
 import { checkOneOrAll, deletionWarning, RANKS, type Verbs } from "../handlers/destinations.ts";
-import { subscriptionKey } from "../handlers/subscriptions.ts";
+import { created, definitionFrom, nameTaken, subscriptionKey } from "../handlers/subscriptions.ts";
 import type { Call, Checked, HandlersOf } from "../host.ts";
 import { addressFrom } from "../places.ts";
 import { named as withNoun } from "../table/form.ts";
@@ -38,9 +37,12 @@ export function destinationsAcross(dispatch: Dispatch): HandlersOf<"queue" | "to
       return { ...page, total: input.after === undefined && page.next === undefined ? page.items.length : undefined };
     },
 
-    "subscription.create"() {
-      const message = "In a cluster a subscription is made by its client. Subscribe once, as with `waybill receive`.";
-      throw new WaybillError("NOT_SUPPORTED", message);
+    async "subscription.create"(input, { router }) {
+      const { members, subscriptions } = dispatch.cluster.front;
+      const definition = definitionFrom(input, router.uniqueName());
+      await members.find({ kind: "topic", name: definition.topic });
+      if (!(await promised<boolean>((reply) => subscriptions.create(definition, reply)))) throw nameTaken(input.name);
+      return created(definition);
     },
 
     async "subscription.show"({ id }, call) {

@@ -3,13 +3,14 @@
 import { WaybillError } from "../../base/errors.ts";
 import { isPattern } from "../../base/name-pattern.ts";
 import { counted, quote } from "../../base/text.ts";
-import { subscriptionIdOf } from "../../router/definitions.ts";
+import { type SubscriptionDefinition, subscriptionIdOf } from "../../router/definitions.ts";
 import { holdingsOf } from "../../router/operator/figures.ts";
+import { addressOf } from "../../router/policy.ts";
 import type { Router } from "../../router/router.ts";
 import { keyOf, refusalOfRequest, termsOf } from "../../router/subscription-rules.ts";
 import type { Subscription } from "../../router/subscriptions.ts";
 import { compileSelector } from "../../selector/selector.ts";
-import type { HandlersOf } from "../host.ts";
+import type { Checked, HandlersOf } from "../host.ts";
 import { pageOf, type SortKey, searchFor } from "../paging.ts";
 import { addressFrom, findDestination, findSubscription, namesOf, titleOf } from "../places.ts";
 import { planPurge } from "./destinations.ts";
@@ -33,28 +34,12 @@ export const subscriptionHandlers: HandlersOf<"subscription"> = {
 
   "subscription.show": ({ id }, { router }) => describe(router, findSubscription(router, id)),
 
-  "subscription.create"({ name, clientId, owner = "", shared = false, noLocal = false, ...input }, { router }) {
-    const address = addressFrom(input.topic, "topic", true);
-    if (clientId === undefined && (noLocal || !shared)) {
-      throw new WaybillError(
-        "USAGE",
-        "A subscription that is not shared, or is no-local, needs a client id. Give one.",
-      );
-    }
-    if (!isPattern(address.name)) findDestination(router, input.topic, "topic");
-    const subscription = { name, durable: true, shared, global: clientId === undefined };
-    const client = { clientId: clientId ?? "", unrestricted: false };
-    const request = { address, subscription, noLocal };
-    const key = keyOf(client, subscription, true);
-    const refusal = refusalOfRequest(request);
-    if (refusal !== undefined) throw refusal;
-    if (router.subscriptions.withKey(key)) {
-      throw new WaybillError("IN_USE", `The subscription ${quote(name)} exists. Delete it, or choose another name.`);
-    }
-    const terms = termsOf(client, request, compileSelector(input.selector ?? ""));
-    const definition = { type: "subscription", key, user: owner, ...terms, serial: router.uniqueName() } as const;
+  "subscription.create"(input, { router }) {
+    const definition = definitionFrom(input, router.uniqueName());
+    if (!isPattern(definition.topic)) findDestination(router, input.topic, "topic");
+    if (router.subscriptions.withKey(definition.key)) throw nameTaken(input.name);
     router.subscriptions.install(definition);
-    return { done: `Created ${titleOf(router.subscriptions.withKey(key)!.queue)}.`, id: subscriptionIdOf(definition) };
+    return created(definition);
   },
 
   "subscription.purge"({ id }, { router }) {
@@ -86,4 +71,28 @@ function describe({ subscriptions }: Router, subscription: Subscription) {
   const { topic, shared, selector } = definition;
   const facts = { user: subscriptions.ownerOf(subscription), durable: queue.table.durable, shared, selector };
   return { id: subscriptionIdOf(definition), topic, ...namesOf(subscription), ...facts, ...holdingsOf([queue]) };
+}
+
+export function definitionFrom(input: Checked<"subscription.create">, serial: string): SubscriptionDefinition {
+  const { name, clientId, owner = "", shared = false, noLocal = false } = input;
+  const address = addressFrom(input.topic, "topic", true);
+  if (clientId === undefined && (noLocal || !shared)) {
+    throw new WaybillError("USAGE", "A subscription that is not shared, or is no-local, needs a client id. Give one.");
+  }
+  const subscription = { name, durable: true, shared, global: clientId === undefined };
+  const client = { clientId: clientId ?? "", unrestricted: false };
+  const request = { address, subscription, noLocal };
+  const refusal = refusalOfRequest(request);
+  if (refusal !== undefined) throw refusal;
+  const terms = termsOf(client, request, compileSelector(input.selector ?? ""));
+  return { type: "subscription", key: keyOf(client, subscription, true), user: owner, ...terms, serial };
+}
+
+export function nameTaken(name: string): WaybillError {
+  return new WaybillError("IN_USE", `The subscription ${quote(name)} exists. Delete it, or choose another name.`);
+}
+
+export function created(definition: SubscriptionDefinition) {
+  const id = subscriptionIdOf(definition);
+  return { done: `Created /subscription/${id} of ${quote(addressOf("topic", definition.topic))}.`, id };
 }

@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { numberOf, scalar } from "../../../src/amqp/values.ts";
 import { message } from "../messages.ts";
 import { pattern } from "../mq.ts";
+import { manage, refusalOf } from "../operator.ts";
 import { bodiesOf, DMQ, lettered, REJECTED, verdict } from "../scenes.ts";
 import { lookUpSubscription, source } from "../sources.ts";
 import { clusterWith, depths, factsIn, receiver, SPREAD, sendAll, sender, sendFrom } from "./member-scenes.ts";
@@ -231,6 +232,29 @@ describe("subscriptions", () => {
     expect([await unsubscribe(a), await unsubscribe(c)]).toEqual([undefined, "amqp:not-found"]);
     await cluster.run(500);
     expect([depths(cluster, "other", "topic"), await factsIn(a, "subscriptions")]).toEqual([[0, 0, 0], []]);
+  });
+
+  test("one that an operator makes collects at once, and goes to the first user who opens it", async () => {
+    const [a, b] = (await clusterWith([{ name: "/topic/t", distributed: true }], ["a", "b"])).nodes;
+    const wanted = { topic: "t", name: "s", clientId: "app" };
+    await manage(a, "subscription.create", wanted);
+    await b.send("/topic/t", message("early"));
+    expect(await refusalOf(b, "subscription.create", wanted)).toMatch(/^IN_USE/);
+    const first = await subscribe(a, "t", { ...APP, user: "ann" });
+    expect(first.bodies).toEqual(["early"]);
+    await leave(a, first);
+    expect((await subscribe(b, "t", { ...APP, user: "eve" })).condition).toBe("amqp:unauthorized-access");
+  });
+
+  test("a non-durable one misses nothing that is published while its topic moves", async () => {
+    const cluster = await clusterWith([{ name: "/topic/t", shard: "a" }]);
+    const [a, b, c] = cluster.nodes;
+    const [subscriber, publisher] = [await receiver(c, "t"), await sender(b, "t")];
+    a.core.cluster.control.migrate("a", "b", () => {});
+    await cluster.until(() => b.view.shards.get("a").state === "moving" && !a.view.local.has("a"));
+    await sendAll(b, publisher, lettered("abc"));
+    await cluster.run();
+    expect(subscriber.bodies).toEqual(["a", "b", "c"]);
   });
 
   test("one that the rules forbid is not made anywhere", async () => {

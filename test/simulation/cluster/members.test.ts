@@ -77,6 +77,24 @@ test("a member waits for a transaction that has sent to it", async () => {
   await untilMembers(a, 1);
 });
 
+test("a connection that ends while it waits for a member holds up a change only for a while", async () => {
+  const cluster = await clusterWith([{ name: "q", distributed: true }], ["a", "b"]);
+  const [a] = cluster.nodes;
+  const pinned = await cluster.startNode("z", { settings: { ...cluster.options.settings, cluster: { log: "local" } } });
+  await sendFrom(pinned, "q", [inUnit("u", "1")]);
+  await pinned.stop();
+  await cluster.run(500);
+  const link = await sender(a, "q");
+  const transaction = await beginTransaction(a, link.session);
+  for (const bytes of [message("free"), inUnit("u", "2")]) transaction.send(link, bytes);
+  await transaction.commit();
+  link.session.peer.vanish();
+  expect(await change(a, "remove", "b")).toMatch(/waits for node a/);
+  await untilMembers(a, 2);
+  expect(await change(a, "discard", "z")).toMatch(/^Removed/);
+  expect([await statesOf(a), await a.drain("q")]).toEqual([["a:active"], []]);
+});
+
 test("discarding takes a confirmation, and the last member cannot go", async () => {
   const cluster = await clusterWith([{ name: "q", distributed: true }], ["a", "b"]);
   const [a, b] = cluster.nodes;
