@@ -27,7 +27,7 @@ test("units stay whole and in order while a queue in use is spread out, and its 
   const sendRound = async () => {
     const round = rounds++;
     await Promise.all(
-      received.map((_, unit) => sending.send("orders", `${unit} ${round}`, { unitOfOrder: `u${unit}` })),
+      received.map((_, unit) => sending.send("orders", { text: `${unit} ${round}`, unitOfOrder: `u${unit}` })),
     );
   };
   const members = async () => (await command("c", "member", "list", "orders")).items;
@@ -74,5 +74,7 @@ test("the longest names fit the database", async () => {
   await using publisher = await connect(cluster.node("b").url);
   const consumer = await subscriber.consumer(`/topic/${topic}`, { subscription: name, durable: true });
   await publisher.send(`/topic/${topic}`, "far");
-  expect((await consumer.receive()).body).toBe("far");
+  const received = await consumer.receive();
+  await received.acknowledge();
+  expect(received.body).toBe("far");
 });
