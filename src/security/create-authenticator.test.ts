@@ -7,8 +7,9 @@ import { silentLogger } from "../base/logger.ts";
 import { createAuthenticator } from "./create-authenticator.ts";
 import { FileUsers } from "./file-users.ts";
 import { createLocalLogin } from "./local-login.ts";
+import { digestAnswer, openMqHash } from "./openmq-digest.ts";
 import { addUser, changeUser, removeUser } from "./user-edits.ts";
-import { usersFilePath } from "./users-file.ts";
+import { readUsers, usersFilePath, writeUsers } from "./users-file.ts";
 
 async function setUp() {
   const directory = testDirectory();
@@ -163,4 +164,30 @@ test("A3: SCRAM is not for all while an active user has a password that is not A
   expect(authenticator.allPassScram()).toBe(false);
   await changeUser(directory, "billing", { active: false });
   expect(authenticator.allPassScram()).toBe(true);
+});
+
+test("a hash from Open MQ admits its password and its digest, until the password is changed", async () => {
+  const { directory, localLogin, logIn, authenticator } = await setUp();
+  const guest = { name: "guest", groups: [], active: true, openMqHash: "-2c3c4a34aa2c392f39edd112333c230d" };
+  await writeUsers(directory, readUsers(directory).set("guest", guest));
+  const nonce = "634cf9963c9c400e363893fa408b81c4";
+  const byDigest = (name, answer, loopback = true) =>
+    authenticator.verifyDigest(name, nonce, answer, { loopback })?.name;
+  const answer = "-6326790120339c292d3c52513ef7fc1c";
+  const identity = await logIn("guest", "guest");
+  expect([identity.name, await logIn("guest", guest.openMqHash), byDigest("guest", answer)]).toEqual([
+    "guest",
+    undefined,
+    "guest",
+  ]);
+  expect([authenticator.allPassScram(), byDigest("billing", digestAnswer("", nonce))]).toEqual([false, undefined]);
+  const local = digestAnswer(openMqHash(localLogin.user, localLogin.password), nonce);
+  expect([true, false].map((loopback) => byDigest(localLogin.user, local, loopback))).toEqual([
+    localLogin.user,
+    undefined,
+  ]);
+
+  await changeUser(directory, "guest", { password: "new" });
+  expect([await logIn("guest", "guest"), byDigest("guest", answer)]).toEqual([undefined, undefined]);
+  expect(authenticator.current(identity).proof.stamp).not.toBe(identity.proof.stamp);
 });

@@ -146,6 +146,18 @@ test("two messages with one SysMessageID are acknowledged apart, and both keep t
   expect(await bodiesIn(broker)).toEqual(["first"]);
 });
 
+test("a closed consumer keeps what may have overtaken the last message seen, until the session says what it saw", async () => {
+  const { broker, client } = await scene();
+  const { JMQConsumerID } = await client.consumer(Q);
+  for (const [text, priority] of Object.entries({ last: 4, unseen: 4, overtaking: 9, late: 9 }))
+    await broker.send("q", message(text, { priority }));
+  const [last, , overtaking] = client.messages;
+  await client.ask("deleteConsumer", { JMQConsumerID }, systemIdOf(last));
+  expect(await bodiesIn(broker)).toEqual(["unseen"]);
+  expect((await client.acknowledge([overtaking, last])).status).toBe(200);
+  expect(await broker.drain("q")).toMatchObject([{ body: "late", deliveryCount: 0 }]);
+});
+
 test("a connection cannot name another's consumer, producer or transaction", async () => {
   const { broker, client } = await scene({}, "held");
   await client.consumer(Q);

@@ -3,7 +3,7 @@
 import { WaybillError } from "../../base/errors.ts";
 import type { Settlement } from "../../session/session.ts";
 import { ACCEPT, FAIL, RELEASE } from "../settlements.ts";
-import { AckMode, type Consumer, type JmsSession } from "./consumer.ts";
+import { AckMode, type JmsSession } from "./consumer.ts";
 import type { Consumers } from "./consumers.ts";
 import type { OpenMqContext } from "./context.ts";
 import { systemIdAt } from "./conversion/from-amqp.ts";
@@ -48,8 +48,7 @@ export class Acknowledgements {
         if (!consumer.settle(systemId, how, transaction)) wasLate = true;
       } else if (how === ACCEPT) wasLate = true;
     }
-    if (session?.ackMode === AckMode.client && how === ACCEPT)
-      for (const consumer of session.consumers) consumer.releaseKept();
+    if (how === ACCEPT) releaseUnseen(session);
     if (wasLate) {
       const message = "A message was acknowledged after the broker had taken it back. Expect it again.";
       const error = new WaybillError("NOT_ACKNOWLEDGED", message);
@@ -66,19 +65,28 @@ export class Acknowledgements {
     const how = request.properties.isTrue("JMQSetRedelivered") ? FAIL : RELEASE;
     const branch = this.#transactions.find(packet.number(Item.transactionId));
     const isRollingBack = branch !== undefined && (branch.xid === undefined || branch.isEnded);
+    let session: JmsSession | undefined;
     for (let at = firstEntryOf(packet); at < end; at += ENTRY_BYTES) {
       const consumer = this.#consumers.byId.get(readLong(bytes, at));
       if (consumer === undefined) continue;
-      if (isRollingBack && !consumer.options.session.awaitsRollback) branch.whenFinished(holdBack(consumer));
+      session = consumer.options.session;
+      if (isRollingBack && !session.awaitsRollback) branch.whenFinished(holdBack(session));
       const systemId = systemIdAt(bytes, at + 8);
       if (consumer.holds(systemId)) consumer.settle(systemId, how);
     }
+    if (how === FAIL) releaseUnseen(session);
     request.answer();
   }
 }
 
+/** In these modes a client acknowledges, or recovers, all that it has seen at once. */
+function releaseUnseen(session: JmsSession | undefined): void {
+  if (session?.ackMode !== AckMode.client && session?.ackMode !== AckMode.dupsOk) return;
+  for (const consumer of session.consumers) consumer.releaseKept();
+}
+
 /** Returns what lets its session go on. */
-function holdBack({ options: { session } }: Consumer): () => void {
+function holdBack(session: JmsSession): () => void {
   session.awaitsRollback = true;
   return () => {
     session.awaitsRollback = false;

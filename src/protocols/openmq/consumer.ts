@@ -12,7 +12,7 @@ import type { Named } from "./conversion/names.ts";
 import type { ConnectionFlow } from "./flow.ts";
 import { Flag } from "./wire/constants.ts";
 
-export const AckMode = { client: 2, none: 32_768 } as const;
+export const AckMode = { client: 2, dupsOk: 3, none: 32_768 } as const;
 
 export interface JmsSession {
   readonly ackMode: number;
@@ -35,6 +35,8 @@ export interface ConsumerOptions {
   onGone(consumer: Consumer): void;
 }
 
+const PRIORITIES = 10;
+
 const envelope = new Envelope();
 
 export class Consumer implements ConsumerSink {
@@ -45,9 +47,9 @@ export class Consumer implements ConsumerSink {
   hasLeft = true;
   /** Whether any message that it has been given is persistent. */
   hasPersistent = false;
-  /** By SysMessageID, oldest first, with their tags. */
+  /** By SysMessageID, oldest first, each with its tag times `PRIORITIES` plus its priority. */
   readonly #held = new Map<string, number>();
-  /** Those of them that the application had seen when it closed the consumer. */
+  /** Those of them that the application may have seen when it closed the consumer. */
   readonly #kept = new Set<string>();
   readonly #encoder: PacketEncoder;
   #credit = 0;
@@ -127,7 +129,7 @@ export class Consumer implements ConsumerSink {
   /** For a message that it holds. False if the broker had taken it back. */
   settle(systemId: string, how: Settlement, transaction?: Transaction): boolean {
     const { link } = this;
-    const tag = this.#held.get(systemId)!;
+    const tag = this.#tagOf(systemId);
     this.#held.delete(systemId);
     if (this.#kept.size > 0) this.#kept.delete(systemId);
     let wasInTime = true;
@@ -137,24 +139,29 @@ export class Consumer implements ConsumerSink {
     return wasInTime;
   }
 
-  /** Keeps the messages up to the last that the application saw, or all, and gives the others back as they were. */
+  /**
+   * Keeps what the application may have seen, and gives the rest back as it was. That is all up to the last that it
+   * saw and, since the client sorts its buffer, any later one of a higher priority.
+   */
   leave(lastSeen: string | undefined, sawAll: boolean): void {
     this.hasLeft = true;
-    let isSeen = sawAll || (lastSeen !== undefined && this.#held.has(lastSeen));
+    const last = this.#held.get(lastSeen ?? "");
+    const lastPriority = last === undefined ? PRIORITIES : last % PRIORITIES;
+    let isSeen = sawAll || last !== undefined;
     const unseen: number[] = [];
-    for (const [systemId, tag] of this.#held) {
-      if (isSeen) this.#kept.add(systemId);
+    for (const [systemId, entry] of this.#held) {
+      if (isSeen || entry % PRIORITIES > lastPriority) this.#kept.add(systemId);
       if (systemId === lastSeen) isSeen = false;
       if (this.#kept.has(systemId)) continue;
+      unseen.push(this.#tagOf(systemId));
       this.#held.delete(systemId);
-      unseen.push(tag);
     }
     if (this.#held.size === 0) this.close("release");
     else if (this.options.isPrivate) this.#closeLink("release");
     else for (const tag of unseen) this.link?.settle(tag, RELEASE);
   }
 
-  /** A client acknowledges all that it has seen at once, so what is left had only been overtaken in its buffer. */
+  /** For when the client has accounted for all that it saw, and so never saw what is left. */
   releaseKept(): void {
     for (const systemId of this.#kept) this.settle(systemId, RELEASE);
   }
@@ -162,8 +169,7 @@ export class Consumer implements ConsumerSink {
   close(unacknowledged: "release" | "mark" | "fail"): void {
     this.hasLeft = true;
     // These are known to have been seen, so they need not be told apart from a message that brought the client down.
-    if (unacknowledged === "fail")
-      for (const systemId of this.#kept) this.link?.settle(this.#held.get(systemId)!, FAIL);
+    if (unacknowledged === "fail") for (const systemId of this.#kept) this.link?.settle(this.#tagOf(systemId), FAIL);
     this.#held.clear();
     this.#kept.clear();
     this.#closeLink(unacknowledged);
@@ -179,6 +185,10 @@ export class Consumer implements ConsumerSink {
     link?.close(unacknowledged);
   }
 
+  #tagOf(systemId: string): number {
+    return Math.floor(this.#held.get(systemId)! / PRIORITIES);
+  }
+
   #isRunning(): boolean {
     const { session } = this.options;
     return !this.hasLeft && !session.isStopped && !session.awaitsRollback;
@@ -192,7 +202,8 @@ export class Consumer implements ConsumerSink {
     this.hasPersistent ||= message.durable;
     this.#isStreaming = message.end < messageEnd;
     context.output.added(!this.#isStreaming);
-    if (session.ackMode !== AckMode.none) this.#held.set(this.#encoder.systemId, tag);
+    if (session.ackMode !== AckMode.none)
+      this.#held.set(this.#encoder.systemId, tag * PRIORITIES + Math.min(message.priority, PRIORITIES - 1));
     else if (!this.#isStreaming) this.link!.settle(tag, ACCEPT);
     return true;
   }
