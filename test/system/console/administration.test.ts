@@ -43,6 +43,34 @@ test("a remote destination is added, shows its trouble, and is mended, paused an
   expect(faults).toEqual([]);
 });
 
+test("a bridge is added, shows its trouble here and in the metrics, and is mended and removed", async () => {
+  const page = await newPage();
+  const { broker, origin, manage, faults, open, button, link, sees, confirm } = await consoleOn(page);
+  await manage("message.send", { address: "orders" });
+  await open("bridges");
+  await button("Add a bridge").click();
+  await page.getByLabel("Name", { exact: true }).fill("orders-in");
+  await page.getByLabel("Source").fill(`amqp://${broker.user}@127.0.0.1:${broker.ports.amqp}/orders`);
+  await page.getByLabel("Target").fill("billing");
+  await page.getByLabel("Password").fill("wrong");
+  await button("Add").click();
+  await sees("retrying");
+  await link("orders-in").click();
+  await sees("password", page.getByRole("alert"));
+  const headers = { authorization: `Basic ${btoa(`${broker.user}:${broker.password}`)}` };
+  const metrics = async () => (await fetch(`${origin}/metrics`, { headers })).text();
+  expect(await metrics()).toContain('waybill_bridge_up{name="orders-in"} 0');
+
+  await button("Change").click();
+  await page.getByLabel("New password").fill(broker.password);
+  await button("Save").click();
+  await expect.poll(metrics, PATIENCE).toContain('waybill_bridge_forwarded_messages_total{name="orders-in"} 1');
+  await button("Remove").click();
+  await confirm("Remove");
+  await sees("No bridges");
+  expect(faults).toEqual([]);
+});
+
 test("a queue is created, edited, sent to, paused, purged and deleted", async () => {
   const page = await newPage();
   const { manage, faults, open, button, link, dialog, sees, confirm } = await consoleOn(page);

@@ -34,6 +34,7 @@ test("F49: markup and escapes stay text on every page, and each page is accessib
   await xa.resource.end(MARKUP);
   await xa.resource.prepare(MARKUP);
   await manage("object.add", { type: "queue", name: "orders", attributes: { name: NAME, description: MARKUP } });
+  await manage("bridge.add", { name: "b", source: "idle", target: NAME, settings: { selector: `a = '${MARKUP}'` } });
   await manage("user.add", { name: "clerk", certificate: MARKUP });
   const { ref } = (await manage("message.list", { queue: "mq.sys.dmq" })).items[0]!;
   const subscription = (await manage("subscription.list", {})).items[0]!.id;
@@ -59,6 +60,8 @@ test("F49: markup and escapes stay text on every page, and each page is accessib
     consumers: SHOWN,
     transactions: MARKUP,
     [`transactions/${encodeURIComponent(MARKUP)}`]: NAME,
+    bridges: NAME,
+    "bridges/b": MARKUP,
     services: "amqp://",
     users: MARKUP,
     objects: MARKUP,
