@@ -2,7 +2,7 @@
 // shard in its event's own change, and a courier takes it on. Every destination has its own, so none holds up another.
 
 import type { Task } from "../../base/clock.ts";
-import type { WaybillError } from "../../base/errors.ts";
+import { WaybillError } from "../../base/errors.ts";
 import type { Destination } from "../../router/destination.ts";
 import { TRANSIT_PREFIX } from "../../router/policy.ts";
 import type { Router } from "../../router/router.ts";
@@ -61,13 +61,13 @@ export class Transits {
     const { catalogue } = router;
     router.transitFor = (address): Destination | WaybillError | undefined => {
       const name = transitNameOf(address);
-      const isBusy = catalogue.find({ kind: "queue", name })?.queues[0]?.isEmpty === false;
+      const known = catalogue.find({ kind: "queue", name });
+      const isBusy = known !== undefined && !known.queues[0]!.isEmpty;
       if (!isBusy && front.shardFor(address, shard) === shard) return undefined;
       // The sender's rights go no further than here.
       const refusal = catalogue.refusalOf({ ...address, kind: front.placements.kindOf(address) ?? address.kind });
-      if (refusal !== undefined) return refusal;
-      const transit = catalogue.ensure("queue", name);
-      this.#serve(shard, router, transit, 0);
+      const transit = refusal ?? known ?? catalogue.create("queue", name);
+      if (!(transit instanceof WaybillError)) this.#serve(shard, router, transit, 0);
       return transit;
     };
   }

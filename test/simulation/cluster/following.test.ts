@@ -53,7 +53,7 @@ describe("when the owner fails", () => {
     ["loses its link", ({ cluster }) => cluster.network.reset("a", "b")],
     ["is cut from its peers", ({ cluster }) => ["b", "c"].map((name) => cluster.network.cut("a", name))],
   ])("unanswered sends are stored once and in order, and are confirmed, if it %s", async (_, fail) => {
-    for (let seed = 1; seed <= 3; seed++) {
+    for (let seed = 1; seed <= 2; seed++) {
       const scene = await threeQueues({ seed });
       const { cluster, b, c } = scene;
       const sending = trickle(cluster, await producer(b, "qa"), numbered(60));

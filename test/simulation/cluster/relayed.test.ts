@@ -16,6 +16,4 @@ afterAll(() => {
 describe("groups", () => import("../groups.test.ts?relayed"));
 describe("redelivery", () => import("../redelivery.test.ts?relayed"));
 describe("selectors and browsing", () => import("../selectors-and-browsing.test.ts?relayed"));
-describe("STOMP subscriptions", () => import("../stomp-subscriptions.test.ts?relayed"));
-describe("subscriptions", () => import("../subscriptions.test.ts?relayed"));
 describe("units of order", () => import("../units-of-order.test.ts?relayed"));

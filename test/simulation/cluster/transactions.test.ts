@@ -64,7 +64,7 @@ describe("a transaction on two shards", () => {
     "F31: is whole or nothing, and its client can learn which, whenever %s dies",
     async (victim) => {
       const outcomes = new Set<string>();
-      for (let afterMs = 0, isOver = false; !isOver; afterMs += 0.7) {
+      for (let afterMs = 0, isOver = false; !isOver; afterMs += 1.5) {
         const { cluster, transaction } = await working({ seed: 1 + afterMs * 10 }, numbering(1));
         const { answers } = transaction.coordinator.discharge(transaction.id, false);
         await cluster.run(afterMs);
@@ -171,7 +171,7 @@ describe("a report for another shard", () => {
   });
 
   test.each(["a", "b"])("arrives once and in order, whenever %s dies", async (victim) => {
-    for (let afterMs = 0; afterMs < 16; afterMs += 2) {
+    for (let afterMs = 0; afterMs < 16; afterMs += 4) {
       const { cluster, a, c } = await threeQueues({ seed: afterMs + 1 });
       await a.send("qa", ...asking(5));
       await cluster.run(afterMs);

@@ -403,6 +403,7 @@ export class FollowingClient implements ShardClient, TransactionHost {
     if (this.#life === "ended") return;
     this.#life = "ended";
     if (this.#stage === "away") this.course.runAll();
+    for (const transaction of this.transactions) transaction.lose(true);
     this.#ownSeries?.end(true);
     for (const part of [...this.#producers, ...this.#series]) part.end();
     this.course.stopWaiting();

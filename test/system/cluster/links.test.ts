@@ -1,0 +1,68 @@
+// Two real nodes whose links are under TLS, as they are between machines.
+
+import { createHash, randomBytes } from "node:crypto";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { memoryOf } from "../../../bench/machine.ts";
+import { connect } from "../../../src/client/index.ts";
+import { drain } from "../../client/scene.ts";
+import { AMQP_ONLY } from "../../support/broker-process.ts";
+import { type Cluster, startCluster } from "../../support/cluster.ts";
+
+const MIB = 2 ** 20;
+const digest = (bytes: Uint8Array) => createHash("sha256").update(bytes).digest("hex");
+let cluster: Cluster;
+
+beforeAll(async () => {
+  const destinations = JSON.stringify([
+    { name: "on-a", shard: "a" },
+    { name: "on-b", shard: "b" },
+  ]);
+  const settings = {
+    ...AMQP_ONLY,
+    destinations,
+    "limits.maxMessageSize": 256 * MIB,
+    "cluster.advertisedHost": "localhost",
+  };
+  cluster = await startCluster({ nodes: ["a", "b"], settings });
+  await cluster.settle("at home");
+});
+
+afterAll(() => cluster?.[Symbol.asyncDispose]());
+
+test("a message of 200 MiB passes both ways through a node that never holds it", async () => {
+  const relay = cluster.node("b");
+  await using connection = await connect(relay.url);
+  const consumer = await connection.consumer("on-a");
+  const there = async (bytes: Buffer) => {
+    await connection.send("on-a", bytes);
+    const received = await consumer.receive();
+    await received.acknowledge();
+    expect(digest(received.bytes())).toBe(digest(bytes));
+  };
+  await there(randomBytes(MIB));
+  const before = memoryOf(relay.process.pid).peakBytes;
+  await there(Buffer.alloc(200 * MIB, randomBytes(65_537)));
+  expect(memoryOf(relay.process.pid).peakBytes - before).toBeLessThan(120 * MIB);
+});
+
+test("F32: an XA branch on both shards outlasts the node that prepared it, and takes effect once", async () => {
+  const [a, b] = cluster.nodes;
+  await using first = await connect(a.url, { reconnectAttempts: 0, onError() {} });
+  await using second = await connect(b.url);
+  await second.send("on-a", "order");
+  const session = await first.xaSession();
+  const consumer = await session.consumer("on-a", { limit: 1 });
+  await session.resource.start("x");
+  await session.send("on-b", (await consumer.receive()).text().toUpperCase());
+  await session.resource.end("x");
+  await session.resource.prepare("x");
+  await a.kill();
+
+  const { resource } = await second.xaSession();
+  const visible = async () =>
+    [...(await drain(second, "on-a")), ...(await drain(second, "on-b"))].map((message) => message.text());
+  expect([await resource.recover(), await visible()]).toEqual([["x"], []]);
+  await resource.commit("x");
+  await expect(resource.commit("x")).rejects.toMatchObject({ code: "NOT_FOUND" });
+  expect([await resource.recover(), await visible()]).toEqual([[], ["ORDER"]]);
+});
