@@ -176,6 +176,34 @@ test("a message over the broker's limit stays at the source, and the rest pass i
   });
 });
 
+test.each([
+  ["exactly-once", { maxMessages: 2 }],
+  ["exactly-once", { maxSize: 2500 }],
+  ["at-least-once", { maxSize: 2500 }],
+])("at the broker's own limit, a pull %s waits without using up the source's attempts: %j", async (quality, limits) => {
+  const { sites, a, b } = await bridged(at("b/in"), "out", { quality }, { a: { limits } });
+  await b.send("in", ...[..."abcde"].map((letter) => message(letter.repeat(1000))));
+  let arrived = "";
+  for (const waitMs of [80_000, 3000, 3000, 3000]) {
+    await sites.run(waitMs);
+    arrived += bodiesOf(await a.drain("out"))
+      .map((body) => body[0])
+      .join("");
+  }
+  expect([arrived, depth(b, DMQ)]).toEqual(["abcde", 0]);
+});
+
+test("a unit of order is pulled in order, and not one message to a round trip", async () => {
+  const { sites, a, b } = await bridged(at("b/in"), "out");
+  sites.latencyMs = 25;
+  await b.send("in", ...numbered(300, { fields: { groupId: "u" } }));
+  await sites.run(3000);
+  expect(depth(a, "out")).toBe(300);
+  expect(
+    (await manage(a, "message.list", { queue: "out", limit: 300 })).items.map(({ preview }) => Number(preview)),
+  ).toEqual([...Array(300).keys()]);
+});
+
 test("nothing is pulled while the target cannot be reached", async () => {
   const { sites, b } = await bridged(at("b/in"), at("nowhere/out"));
   await b.send("in", ...lettered("abc"));

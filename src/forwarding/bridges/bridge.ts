@@ -162,7 +162,7 @@ export class Bridge {
     if (this.isPaused || queue?.dispatcher.paused) return "paused";
     if (inlet?.far.isRefused || outlet?.far?.isRefused) return "refused";
     if (!this.isUp) return hasFailed ? "retrying" : "connecting";
-    return outlet!.lacksRoom ? "held-back" : "forwarding";
+    return outlet!.lacksRoom || inlet?.puller?.isStalled ? "held-back" : "forwarding";
   }
 
   #start(): void {

@@ -84,8 +84,16 @@ export class Intake implements PieceSink, ProducerListener {
   }
 
   onMessage(message: Envelope): void {
-    if (this.#options.admits?.(message) === false) this.producer.discardPieces();
-    else this.producer.send(message, UNCONFIRMED, this.#routingOf(message), this.transaction);
+    if (this.#options.admits?.(message) === false) {
+      this.producer.discardPieces();
+      return;
+    }
+    const { transaction } = this;
+    const [failure, work] = [transaction?.failure, transaction?.work];
+    this.producer.send(message, UNCONFIRMED, this.#routingOf(message), transaction);
+    // A message that is refused is no part of the batch, which must still commit unless it has been rolled back.
+    if (transaction !== undefined && this.#refusal !== undefined && transaction.work === work)
+      transaction.failure = failure;
   }
 
   onOutcome(_token: number, error: WaybillError | undefined): void {

@@ -24,6 +24,8 @@ export interface MoverOptions extends Omit<IntakeOptions, "onRelief"> {
 
 const AS_THEY_ARE = { options: [], truncate: undefined };
 const NOT_HERE = { kind: "return", failed: false, notHere: true } as const;
+/** By the count of crossings. */
+const MOST_ADDED_BYTES = 64;
 const NONE = -1;
 
 const envelope = new Envelope();
@@ -35,6 +37,7 @@ export class Mover implements ConsumerSink {
   moved = 0;
   undeliverable = 0;
   readonly #queue: Queue;
+  readonly #totals: Router["totals"];
   readonly #consumer: Consumer;
   readonly #intake: Intake;
   readonly #takesDeadMessages: boolean;
@@ -52,6 +55,7 @@ export class Mover implements ConsumerSink {
     this.backoff = new Backoff(router.clock, options.retry);
     this.onClosed = options.onClosed;
     this.#queue = queue;
+    this.#totals = router.totals;
     this.#takesDeadMessages = queue === router.catalogue.deadMessages;
     this.#consumer = consumer;
     this.#intake = new Intake(router, { ...options, onRelief: () => consumer.resume() });
@@ -88,7 +92,7 @@ export class Mover implements ConsumerSink {
       this.#intake.abort();
       return;
     }
-    const refusal = this.#refusal ?? this.#intake.write(outfitter.bytes, outfitter.start, outfitter.end, !isLast);
+    const refusal = this.#refusal ?? this.#put(piece);
     if (!isLast) return;
     if (refusal === undefined) {
       this.#consumer.settle(tag, ACCEPT);
@@ -104,6 +108,19 @@ export class Mover implements ConsumerSink {
     const edits = countCrossing(envelope.read(bytes, start, end));
     this.#refusal = edits instanceof WaybillError ? edits : undefined;
     if (!(edits instanceof WaybillError)) this.#outfitter.first(envelope, {}, edits, true);
+  }
+
+  /** A message that moves needs no more room in the broker, which may be at its limit because of these very messages. */
+  #put({ isLast, messageBytes }: Piece): WaybillError | undefined {
+    const { bytes, start, end } = this.#outfitter;
+    const totals = this.#totals;
+    const size = messageBytes + MOST_ADDED_BYTES;
+    totals.messages--;
+    totals.bytes -= size;
+    const refusal = this.#intake.write(bytes, start, end, !isLast);
+    totals.messages++;
+    totals.bytes += size;
+    return refusal;
   }
 
   #onRefused(sequence: number, error: WaybillError): void {

@@ -54,6 +54,8 @@ export class Puller implements ReceiverHandler {
   inFlight = 0;
   /** Those that it cannot take, and which the source still holds for it. */
   leftBehind = 0;
+  /** This broker had no room for a message, which those after it must not overtake. */
+  isStalled = false;
   readonly #router: Router;
   readonly #options: PullerOptions;
   readonly #intake: Intake;
@@ -64,6 +66,7 @@ export class Puller implements ReceiverHandler {
   #digest: string | undefined;
   #waiting: Timer | undefined;
   #waitMs = 1;
+  #arrivedBytes = 0;
   #readOn: Task | undefined;
   #isStopped = false;
 
@@ -134,27 +137,31 @@ export class Puller implements ReceiverHandler {
   }
 
   onPayload(bytes: Buffer, start: number, end: number, more: boolean): void {
-    if (this.#isStopped) return;
+    if (this.#isStopped || this.isStalled) return;
     const link = this.#link!;
     const intake = this.#intake;
     intake.transaction = this.#receipts.transaction;
     this.#digest = undefined;
     const written = intake.write(bytes, start, end, more);
     if (!intake.producer.mayContinue()) this.#readOn ??= link.channel.wire.hold();
+    this.#arrivedBytes += end - start;
     if (more) return;
+    const size = this.#arrivedBytes;
+    this.#arrivedBytes = 0;
     const refused = link.messageFormat === 0 ? written : UNKNOWN_FORMAT;
     if (refused === undefined) {
       if (this.#digest !== undefined) this.#options.memory.seen.add(this.#digest);
       this.inFlight++;
       this.#receipts.add(link, link.deliveryId);
-    } else if (isWorthWaiting(refused, "wait")) {
-      this.#options.onFailed(refused.message);
+    } else if (!link.presettled && isWorthWaiting(refused, "wait")) {
+      this.#stall(size, refused);
     } else {
       this.#leaveBehind(link.presettled, refused);
     }
   }
 
   onAborted(): void {
+    this.#arrivedBytes = 0;
     this.#intake.abort();
     this.#topUp();
   }
@@ -195,6 +202,20 @@ export class Puller implements ReceiverHandler {
     return this.#digest !== undefined;
   }
 
+  /** Only a new connection has it delivered again, and each counts against it, so that waits until it would fit. */
+  #stall(size: number, { message }: WaybillError): void {
+    const { clock, store } = this.#router;
+    const look = (): void => {
+      const { messages, bytes } = this.#roomInBroker;
+      if (messages > 0 && bytes >= size && store.pressure.refusal === undefined) this.#options.onFailed(message);
+      else this.#waiting = clock.after(LONGEST_WAIT_MS, look);
+    };
+    this.isStalled = true;
+    this.#options.onLeftBehind(message);
+    this.#waiting?.cancel();
+    this.#waiting = clock.after(LONGEST_WAIT_MS, look);
+  }
+
   #leaveBehind(isGone: boolean, { message }: WaybillError): void {
     if (isGone) this.#router.countDiscards("lost-in-transit", 1);
     else this.leftBehind++;
@@ -218,7 +239,7 @@ export class Puller implements ReceiverHandler {
 
   #topUp(): void {
     const link = this.#link;
-    if (this.#isStopped || !link?.active || link.credit + this.inFlight > this.#window / 2) return;
+    if (this.#isStopped || this.isStalled || !link?.active || link.credit + this.inFlight > this.#window / 2) return;
     const credit = Math.min(this.#window, this.#room) - this.inFlight;
     if (credit > link.credit) {
       this.#waitMs = 1;
@@ -233,14 +254,17 @@ export class Puller implements ReceiverHandler {
   }
 
   get #room(): number {
+    const { messages, bytes } = this.#options.relay.queues[0]!;
+    const inBroker = this.#roomInBroker;
+    if (!this.#options.isWanted() || this.leftBehind >= LARGEST_WINDOW) return 0;
+    if (bytes >= MOST_WAITING.bytes || inBroker.bytes <= 0 || this.#intake.producer.creditLimit() === 0) return 0;
+    return Math.min(MOST_WAITING.messages - messages, inBroker.messages);
+  }
+
+  get #roomInBroker(): { readonly messages: number; readonly bytes: number } {
     const { limits, totals } = this.#router;
     const { maxMessages = Number.POSITIVE_INFINITY, maxSize = Number.POSITIVE_INFINITY } = limits;
-    const { messages, bytes } = this.#options.relay.queues[0]!;
-    if (!this.#options.isWanted() || this.leftBehind >= LARGEST_WINDOW) return 0;
-    if (bytes >= Math.min(MOST_WAITING.bytes, maxSize - totals.bytes)) return 0;
-    // A message is in two queues for a moment as it moves on, so the broker's limit must not be used up here.
-    const room = Math.min(MOST_WAITING.messages - messages, maxMessages - totals.messages - 1);
-    return this.#intake.producer.creditLimit() > 0 ? room : 0;
+    return { messages: maxMessages - totals.messages, bytes: maxSize - totals.bytes };
   }
 }
 

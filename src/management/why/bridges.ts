@@ -9,7 +9,7 @@ import { troubleText } from "./forwarding.ts";
 const STATES: Record<Bridge["status"]["state"], string> = {
   forwarding: "is working",
   paused: "is paused",
-  "held-back": "is given no room by its target",
+  "held-back": "is waiting for room at its target",
   connecting: "is connecting",
   retrying: "is not working",
   refused: "refuses to start",
