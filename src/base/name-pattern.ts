@@ -82,3 +82,9 @@ export function patternOverlap(a: string, b: string): string | undefined {
   }
   return left.length === right.length ? shared.join(".") : undefined;
 }
+
+/** The destination that a metrics topic is about, if it is about one. */
+export function subjectOfMetrics(topic: string): { kind: "queue" | "topic"; name: string } | undefined {
+  const [, kind, name] = /^destination\.(queue|topic)\.(.+)$/s.exec(topic.slice(METRICS_PREFIX.length)) ?? [];
+  return name === undefined ? undefined : { kind: kind as "queue" | "topic", name };
+}

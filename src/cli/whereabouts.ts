@@ -25,7 +25,8 @@ export function addStoreOptions(command: Command, withCluster: boolean): Command
 }
 
 export async function whereaboutsOf(options: StoreOptions): Promise<Whereabouts> {
-  const { store, cluster, node } = options;
+  const { store, cluster } = options;
+  const node = options.node === undefined ? undefined : await checkedNodeName(options.node);
   const directory = dataDirectoryOf(options);
   const url = cluster ?? store;
   if (url !== undefined) return { directory, database: { url, isCluster: cluster !== undefined, node } };
@@ -43,4 +44,11 @@ export async function databaseInSettings(directory: string): Promise<Whereabouts
   const { store, cluster } = await loadSettings({ directory, variables: process.env });
   if (cluster.url !== undefined) return { url: cluster.url, isCluster: true, node: cluster.node };
   return store.url === undefined ? undefined : { url: store.url, isCluster: false };
+}
+
+async function checkedNodeName(text: string): Promise<string> {
+  const { nodeName } = await import("../config/cluster-settings.ts");
+  const name = nodeName.fromText(text);
+  if (nodeName.accepts(name)) return name;
+  throw new WaybillError("USAGE", `--node must be ${nodeName.form}. Choose another name.`);
 }

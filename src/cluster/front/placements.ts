@@ -2,7 +2,13 @@
 // Invariant: a fact that is marked as absent anywhere is not used before the mark is gone, so reaping it races with nothing.
 
 import { WaybillError } from "../../base/errors.ts";
-import { isPattern, METRICS_PREFIX, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../../base/name-pattern.ts";
+import {
+  isPattern,
+  METRICS_PREFIX,
+  RESERVED_PREFIX,
+  subjectOfMetrics,
+  TEMPORARY_PREFIX,
+} from "../../base/name-pattern.ts";
 import { quote } from "../../base/text.ts";
 import type { Amendment } from "../../router/amendments.ts";
 import type { Catalogue } from "../../router/catalogue.ts";
@@ -57,7 +63,11 @@ export class Placements {
     const scope = this.scopeOf(named);
     if (scope === "placed") return this.space.peek(addressOf(named.kind, named.name))?.value;
     if (scope === "everywhere") return placedOn([...view.shards.keys()].sort());
-    return placedOn([named.name.startsWith(METRICS_PREFIX) ? nearestShard(view) : view.homeShard]);
+    if (!named.name.startsWith(METRICS_PREFIX)) return placedOn([view.homeShard]);
+    // A destination's own figures come from a shard that has it.
+    const subject = subjectOfMetrics(named.name);
+    const members = (subject && this.space.peek(addressOf(subject.kind, subject.name))?.value.members) ?? [];
+    return placedOn([members[0]?.shard ?? nearestShard(view)]);
   }
 
   /** The kind of the destination that exists by this name, as far as this node has heard. */

@@ -2,7 +2,7 @@
 
 import { getHeapStatistics } from "node:v8";
 import { map, scalar, type Value } from "../../amqp/values.ts";
-import { METRICS_PREFIX, RESERVED_PREFIX } from "../../base/name-pattern.ts";
+import { METRICS_PREFIX, RESERVED_PREFIX, subjectOfMetrics } from "../../base/name-pattern.ts";
 import type { WireCounts } from "../../base/transport.ts";
 import type { Destination } from "../../router/destination.ts";
 import { figuresOf } from "../../router/operator/figures.ts";
@@ -19,8 +19,6 @@ type Entry = readonly [string, Value];
 /** Yields the entries of one message's map. It gives nothing while what it describes does not exist. */
 export type Sampler = (sources: Sources) => Iterable<Entry> | undefined;
 
-const OF_DESTINATION = /^destination\.(queue|topic)\.(.+)$/s;
-
 export const TOPIC_NAMES = ["broker", "jvm", "destination_list", "destination.queue.NAME", "destination.topic.NAME"]
   .map((name) => METRICS_PREFIX + name)
   .join(", ");
@@ -30,10 +28,10 @@ export function samplerOf(topic: string): Sampler | undefined {
   if (rest === "broker") return (sources) => longs(brokerFigures(sources));
   if (rest === "jvm") return () => longs(heapFigures());
   if (rest === "destination_list") return destinationList;
-  const [, kind, name] = OF_DESTINATION.exec(rest) ?? [];
-  if (name === undefined) return undefined;
+  const subject = subjectOfMetrics(topic);
+  if (subject === undefined) return undefined;
   return ({ router }) => {
-    const destination = router.catalogue.find({ name, kind: kind as "queue" | "topic" });
+    const destination = router.catalogue.find(subject);
     return destination && destinationSample(destination, router);
   };
 }

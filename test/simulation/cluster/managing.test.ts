@@ -262,6 +262,15 @@ test("a drained node still answers for the cluster, and status names nodes whose
   ]);
 });
 
+test("a destination's metrics topic gives its figures through a node that does not have it", async () => {
+  const { cluster, a, b } = await threeNodes();
+  await sending(b, "on-b", "xy");
+  await cluster.run(2000);
+  const reader = await consumer(a, "/topic/mq.metrics.destination.queue.on-b", 1, { user: "admin" });
+  await cluster.until(() => reader.messages.length > 0);
+  expect(reader.bodies[0].entries).toContainEqual(["numMsgs", scalar("long", 2n)]);
+});
+
 test("the audit logs of all nodes are one list, latest first, however it is paged", async () => {
   const { cluster, a, b, c } = await threeNodes();
   for (const [i, node] of [a, b, a, a, c, b].entries()) {
