@@ -90,7 +90,10 @@ async function timeUntilResumed(cluster: Cluster, fault: Fault): Promise<number>
   const arrivals: number[] = [];
   let isOver = false;
   const receiving = (async () => {
-    for (; !isOver; await sleep(PACE_MS)) if (await consumer.receive()) arrivals.push(performance.now());
+    for (; !isOver; await sleep(PACE_MS)) {
+      (await consumer.receive())!.acknowledge();
+      arrivals.push(performance.now());
+    }
   })();
   const moreArrive = (goal = arrivals.length + 10) => cluster.until("messages arrive", () => arrivals.length >= goal);
 
