@@ -103,12 +103,22 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
       // Half of what is tolerated, since some peers send only as often as they are asked to.
       idleTimeoutMs: idleTimeoutMs === 0 ? undefined : Math.min(Math.ceil(idleTimeoutMs / 2), 2 ** 32 - 1),
     });
+    this.tolerateSilence(idleTimeoutMs);
+  }
+
+  /** In place of the idle time-out that was announced. */
+  tolerateSilence(idleTimeoutMs: number): void {
     const description = `Nothing arrived for ${idleTimeoutMs} ms. Check the network, and that the peer sends heartbeats.`;
     this.#liveness.watch(
       idleTimeoutMs,
       () => !this.#paused,
       () => this.abort({ condition: Condition.resourceLimitExceeded, description }),
     );
+  }
+
+  /** Sends heartbeats as if the peer had announced this idle time-out. */
+  beatFor(idleTimeoutMs: number): void {
+    this.#liveness.beat(idleTimeoutMs, this.output);
   }
 
   beginSession(peerChannel?: number): Session {
@@ -273,7 +283,7 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
     this.#phase = "open";
     this.output.maxFrameSize = Math.max(MIN_FRAME_SIZE, Math.min(maxFrameSize, MAX_FRAME_SIZE));
     this.#peerChannelMax = Math.min(channelMax, MAX_SESSIONS - 1);
-    this.#liveness.beat(idleTimeoutMs, this.output);
+    this.beatFor(idleTimeoutMs);
     this.#handler.onOpen(remote);
   }
 

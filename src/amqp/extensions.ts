@@ -23,6 +23,9 @@ export const LinkProperty = {
 /** With a name after it, the address that an administered object is received from. */
 export const OBJECTS_PREFIX = "mq.objects/";
 
+/** A property of both opens: the idle time-out for a node that has others to fail over to. */
+export const NODE_TIMEOUT = "waybill:node-timeout";
+
 /** Properties of the broker's open: the ports of its admin services. */
 export const ADMIN_PORTS = { http: "waybill:admin-port", https: "waybill:admin-tls-port" } as const;
 

@@ -1,7 +1,7 @@
 // The lasting connection under a client: opens one wire after another, and tells its links when to attach again.
 
 import { randomInt, randomUUID } from "node:crypto";
-import { Capability } from "../amqp/extensions.ts";
+import { Capability, NODE_TIMEOUT } from "../amqp/extensions.ts";
 import { FAILOVER_LIST, readFailoverList } from "../amqp/failover-list.ts";
 import { scalar } from "../amqp/values.ts";
 import type { Timer } from "../base/clock.ts";
@@ -170,14 +170,25 @@ export class Line implements WireOwner {
   #greeting(again: boolean): Greeting {
     const { clientId } = this.settings;
     const isSole = clientId !== undefined || (again && this.latest.offers(Capability.numberedLinks));
+    const properties = new Map(isSole && again ? REPLACE_RIVAL : []);
+    // Half, as with the idle time-out.
+    if (this.#nodeTimeoutMs > 0) properties.set(NODE_TIMEOUT, scalar("uint", Math.ceil(this.#nodeTimeoutMs / 2)));
     return {
       containerId: clientId ?? `waybill-client-${this.#id}`,
       desiredCapabilities: isSole ? ["sole-connection-for-container"] : undefined,
-      properties: isSole && again ? REPLACE_RIVAL : undefined,
+      properties,
     };
   }
 
+  /** 0 if it would not leave a silent node any sooner than a lone broker. */
+  get #nodeTimeoutMs(): number {
+    const { nodeTimeoutMs, idleTimeoutMs, reconnectAttempts } = this.settings;
+    return nodeTimeoutMs < idleTimeoutMs && reconnectAttempts !== 0 ? Math.min(nodeTimeoutMs, 2 ** 32) : 0;
+  }
+
   #adopt(wire: Wire): void {
+    const isQuick = this.#nodeTimeoutMs > 0 && wire.remote?.properties?.get(NODE_TIMEOUT) === true;
+    if (isQuick) wire.connection!.tolerateSilence(this.#nodeTimeoutMs);
     this.wire = wire;
     this.latest = wire;
     this.#openedAt = clock.elapsed();

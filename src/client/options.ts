@@ -59,6 +59,8 @@ export interface ConnectSettings {
   readonly sendTimeoutMs?: number | undefined;
   /** The silence after which the connection counts as lost. Heartbeats prevent it. Default: 60,000. */
   readonly idleTimeoutMs?: number | undefined;
+  /** The same, where the broker has named other nodes to go to. 0 leaves it to `idleTimeoutMs`. Default: 6,000. */
+  readonly nodeTimeoutMs?: number | undefined;
   /** How long `close` waits for each of: messages being handled, unconfirmed sends, the broker. Default: 10,000. */
   readonly closeTimeoutMs?: number | undefined;
   /** The most messages that a consumer fetches ahead; with 0 it fetches one when asked. Default: 1,000. */
@@ -108,6 +110,7 @@ const DEFAULTS = {
   timeoutMs: 30_000,
   sendTimeoutMs: 60_000,
   idleTimeoutMs: 60_000,
+  nodeTimeoutMs: 6000,
   closeTimeoutMs: 10_000,
   prefetch: 1000,
   prefetchBytes: 16 * MIB,
@@ -150,6 +153,7 @@ const RULES: Rules<ConnectOptions> = {
   timeoutMs: duration,
   sendTimeoutMs: duration,
   idleTimeoutMs: duration,
+  nodeTimeoutMs: duration,
   closeTimeoutMs: duration,
   ...PREFETCH_RULES,
   maxUnconfirmedBytes: wholeNumber(1),

@@ -100,6 +100,7 @@ const CONNECTION: Record<
   timeoutMs: milliseconds,
   sendTimeoutMs: milliseconds,
   idleTimeoutMs: milliseconds,
+  nodeTimeoutMs: milliseconds,
   closeTimeoutMs: milliseconds,
   prefetch: whole(0),
   prefetchBytes: size,

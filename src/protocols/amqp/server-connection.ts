@@ -2,7 +2,7 @@
 
 import { Condition } from "../../amqp/conditions.ts";
 import { Connection, type ConnectionHandler } from "../../amqp/connection.ts";
-import { ADMIN_PORTS, Capability, OBJECTS_PREFIX } from "../../amqp/extensions.ts";
+import { ADMIN_PORTS, Capability, NODE_TIMEOUT, OBJECTS_PREFIX } from "../../amqp/extensions.ts";
 import { FAILOVER_LIST, writeFailoverList } from "../../amqp/failover-list.ts";
 import { ServerHandshake } from "../../amqp/handshake.ts";
 import type { Ending, Link } from "../../amqp/link.ts";
@@ -45,6 +45,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
   readonly #login: Login;
   readonly #connection: Connection;
   readonly #onEnded: Task;
+  readonly #namesOthers: boolean;
   #deadline: Timer;
   #visit: Visit | undefined;
   #hasLinks = false;
@@ -73,9 +74,9 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
     };
     const others = options.otherUrls().map((url) => new URL(url));
     // To a client on another machine, a loopback address would be its own.
-    if (others.length > 0 && (peer.loopback || !others.some(({ hostname }) => LOOPBACK_NAME.test(hostname)))) {
-      open.properties.set(FAILOVER_LIST, writeFailoverList(others));
-    }
+    this.#namesOthers =
+      others.length > 0 && (peer.loopback || !others.some(({ hostname }) => LOOPBACK_NAME.test(hostname)));
+    if (this.#namesOthers) open.properties.set(FAILOVER_LIST, writeFailoverList(others)).set(NODE_TIMEOUT, true);
     const handshake = new ServerHandshake(this.#login);
     this.#connection = new Connection(transport, clock, { handshake, open, idleTimeoutMs }, this);
     this.#connection.output.counts = options.wire;
@@ -110,6 +111,10 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
   onOpen(remote: Open): void {
     const { containerId, hostname, desiredCapabilities, properties } = remote;
     const connection = this.#connection;
+    const nodeTimeoutMs = this.#namesOthers ? numberOf(properties?.get(NODE_TIMEOUT)) : undefined;
+    if (nodeTimeoutMs !== undefined && nodeTimeoutMs > 0) {
+      connection.beatFor(Math.min(nodeTimeoutMs, remote.idleTimeoutMs || nodeTimeoutMs));
+    }
     const replaces = numberOf(properties?.get("sole-connection-enforcement-policy")) === 1;
     const request: SessionRequest = {
       user: this.#login.identity!,

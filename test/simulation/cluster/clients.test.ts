@@ -2,6 +2,7 @@
 
 import { expect, test } from "vitest";
 import { FAILOVER_LIST, readFailoverList } from "../../../src/amqp/failover-list.ts";
+import { scalar } from "../../../src/amqp/values.ts";
 import { message } from "../messages.ts";
 import { source } from "../sources.ts";
 import { SimulatedCluster } from "./simulated-cluster.ts";
@@ -127,4 +128,14 @@ test("A9: a client is told the other nodes, live ones first, unless it could not
   await cluster.node("c").core.begin({ amqp: "amqp://0.0.0.0:5672" });
   await cluster.run(500);
   expect(await told("a")).toEqual([]);
+});
+
+test("a client that asks for it hears from its node each second, and others only as they announced", async () => {
+  const cluster = await SimulatedCluster.start();
+  const properties = new Map([["waybill:node-timeout", scalar("uint", 2000)]]);
+  const peers = [{ properties }, {}].map((open) => cluster.node("a").connect({ idleTimeoutMs: 60_000, ...open }));
+  await cluster.run(10_000);
+  expect(peers[0].of("open")[0].properties.get("waybill:node-timeout")).toBe(true);
+  expect(peers[0].of("heartbeat").length).toBeGreaterThanOrEqual(9);
+  expect(peers[1].of("heartbeat")).toEqual([]);
 });

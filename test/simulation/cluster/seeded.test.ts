@@ -5,7 +5,8 @@ import { describeFailure } from "../seeded/report.ts";
 import { FAULTS } from "./seeded/faults.ts";
 import { ClusterSimulation } from "./seeded/simulation.ts";
 
-const SEEDS = 8;
+const SEEDS = 4;
+const MOST_SEEDS = 40;
 const SITUATIONS = [
   "a numbered send in doubt",
   "a commit in doubt",
@@ -15,15 +16,15 @@ const SITUATIONS = [
   "a member that has drained and gone",
 ];
 
-test(`${SEEDS} seeds keep every promise through every fault, and a seed has one history`, async () => {
-  const runs = [];
-  for (let seed = 1; seed <= SEEDS; seed++) runs.push(await new ClusterSimulation(seed).run());
-  expect(runs.flatMap((run, i) => (run.violations.length > 0 ? describeFailure(i + 1, run, true) : []))).toEqual([]);
-  const missed = [...Object.keys(FAULTS), ...SITUATIONS].filter(
-    (what) => !runs.some(({ reached }) => reached.has(what)),
-  );
-  expect(missed).toEqual([]);
-  expect((await new ClusterSimulation(1).run()).trace).toEqual(runs[0].trace);
+test(`${SEEDS} seeds, or as many as it takes to meet every fault, keep every promise`, async () => {
+  const missed = new Set([...Object.keys(FAULTS), ...SITUATIONS]);
+  for (let seed = 1; seed <= SEEDS || (missed.size > 0 && seed <= MOST_SEEDS); seed++) {
+    const run = await new ClusterSimulation(seed).run();
+    expect(run.violations, describeFailure(seed, run, true)).toEqual([]);
+    for (const situation of run.reached) missed.delete(situation);
+    if (seed === 1) expect((await new ClusterSimulation(seed).run()).trace).toEqual(run.trace);
+  }
+  expect([...missed]).toEqual([]);
 });
 
 test("the audit catches deliveries that are not recorded", async () => {

@@ -70,6 +70,7 @@ test("F17: SIGSTOP past the lease, then SIGCONT with sends waiting in its socket
   a.freeze();
   const late = producer.send({ text: "0", properties: { unit: "in doubt" } }).catch((error) => error);
   await cluster.settle();
+  await load.flows();
   a.thaw();
   expect(await late).toMatchObject({ code: "CONNECTION_LOST" });
 });

@@ -38,8 +38,8 @@ export class Load implements AsyncDisposable {
     const load = new Load(cluster);
     for (const { name, process } of cluster.nodes) {
       const url = `amqp://127.0.0.1:${process.ports.amqp}`;
-      // Senders leave a silent node soon. Receivers wait for it, and so hear whatever it says on waking.
-      const [sending, receiving] = [await load.#connect(url, 4000), await load.#connect(url, 60_000)];
+      // Senders leave a silent node by themselves. Receivers wait for it, and so hear whatever it says on waking.
+      const [sending, receiving] = [await load.#connect(url, {}), await load.#connect(url, { nodeTimeoutMs: 0 })];
       for (const queue of QUEUES) {
         await receiving.listen(queue, (message) => load.#onMessage(message));
         void load.#send(sending, queue, `${name} to ${queue}`);
@@ -79,10 +79,10 @@ export class Load implements AsyncDisposable {
     await Promise.allSettled(this.#connections.map((connection) => connection.close()));
   }
 
-  async #connect(url: string, idleTimeoutMs: number): Promise<Connection> {
+  async #connect(url: string, options: object): Promise<Connection> {
     const patience = { sendTimeoutMs: 0, timeoutMs: 0, connectTimeoutMs: 2000, closeTimeoutMs: 1000 };
     const onError = (error) => this.errors.push(error.message);
-    this.#connections.push(await connect(url, { ...patience, idleTimeoutMs, maxReconnectDelayMs: 300, onError }));
+    this.#connections.push(await connect(url, { ...patience, ...options, maxReconnectDelayMs: 300, onError }));
     return this.#connections.at(-1)!;
   }
 
