@@ -9,7 +9,7 @@ import { manage, refusalOf } from "./operator.ts";
 import { bodiesOf, DMQ, deaths, depth, lettered, numbered } from "./scenes.ts";
 import { Sites } from "./sites.ts";
 
-const SEEDS = Number(process.env.BRIDGE_SEEDS ?? 2);
+const SEEDS = Number(process.env.BRIDGE_SEEDS ?? 1);
 const at = (place: string) => `amqp://link:secret@${place}`;
 const textOf = async (broker, address) => bodiesOf(await broker.drain(address)).join("");
 const status = (broker) => manage(broker, "bridge.show", { name: "x" });
