@@ -12,7 +12,8 @@ import type { Plan } from "./measure.ts";
 import { loginOptions } from "./move-messages.ts";
 import { median } from "./results.ts";
 
-const WARMUP_SECONDS = 3;
+/** In runs through each node. A new database is slow until it has log files to use again. */
+const WARMUP_RUNS = 2;
 /** Of L2's rate through its owner. */
 const SHARE_TO_KEEP = 0.5;
 
@@ -52,12 +53,13 @@ export async function measureCluster(plan: Plan): Promise<string> {
   const rows: string[][] = [];
   for (const load of plan.loads) {
     // A destination lives where it is first used.
-    for (const node of [owner, relay]) await run(load, node, Math.min(WARMUP_SECONDS, plan.seconds));
+    for (const node of [owner, relay]) await run(load, node, WARMUP_RUNS * plan.seconds);
     const direct: Figures[] = [];
     const relayed: Figures[] = [];
     for (let i = 0; i < plan.repeats; i++) {
-      direct.push(await run(load, owner, plan.seconds));
-      relayed.push(await run(load, relay, plan.seconds));
+      // Each goes first in turn, so that a drift favours neither.
+      for (const node of i % 2 === 0 ? [owner, relay] : [relay, owner])
+        (node === owner ? direct : relayed).push(await run(load, node, plan.seconds));
     }
     const share = median(relayed.map(({ rate }) => rate)) / median(direct.map(({ rate }) => rate));
     const verdict = load.id === "L2" ? ` (${SHARE_TO_KEEP}) ${share >= SHARE_TO_KEEP ? "met" : "MISSED"}` : "";

@@ -235,7 +235,7 @@ withWaybillFlags(program.command("cluster"))
   .description("time L2 through a queue's own node and through another, with the CPU cost of each process")
   .option("--loads <list>", "comma-separated loads; only L2 has a target", someOf(LOAD_IDS), ["L2"])
   .option("--seconds <n>", "measured time of each run", wholeNumberFrom(1), 5)
-  .option("--repeats <n>", "runs through each node", wholeNumberFrom(1), 3)
+  .option("--repeats <n>", "runs through each node", wholeNumberFrom(1), 4)
   .action(async (flags: Omit<CompareFlags, "brokers">) => {
     const loads = LOADS.filter(({ id }) => flags.loads.includes(id));
     const table = await measureCluster({ ...flags, ...choosePinning(), ...waybillOptions(flags), loads });
