@@ -80,7 +80,7 @@ function cellsOf(runs: Figures[]): string[] {
   ];
 }
 
-function withChildren(pid: number): number[] {
+export function withChildren(pid: number): number[] {
   const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").trim().split(" ");
   return [pid, ...children.map(Number)];
 }

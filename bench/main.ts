@@ -12,6 +12,7 @@ import { measureClients } from "./client.ts";
 import { measureCluster } from "./cluster.ts";
 import { measureReports, REPORT_SCENARIOS } from "./delivery-reports.ts";
 import { type DiskFloors, probeDisk } from "./disk-probe.ts";
+import { measureDistributed } from "./distributed.ts";
 import { FAILOVER_FAULTS, type FailoverPlan, measureFailover } from "./failover.ts";
 import { type ForwardingPlan, formatForwarding, measureForwarding } from "./forwarding.ts";
 import { IDLE_WAYS, type IdlePlan, measureIdle, STANDARD_IDLE_COUNT } from "./idle.ts";
@@ -239,6 +240,13 @@ withWaybillFlags(program.command("cluster"))
   .action(async (flags: Omit<CompareFlags, "brokers">) => {
     const loads = LOADS.filter(({ id }) => flags.loads.includes(id));
     const table = await measureCluster({ ...flags, ...choosePinning(), ...waybillOptions(flags), loads });
+    console.log(`\n${describeMachine()}\n\n${table}`);
+  });
+withWaybillFlags(program.command("distributed"))
+  .description("time distributed destinations on three nodes, with the CPU cost of the nodes and the database")
+  .option("--seconds <n>", "measured time of each case", wholeNumberFrom(1), 5)
+  .action(async (flags: WaybillFlags & { seconds: number }) => {
+    const table = await measureDistributed({ ...flags, ...waybillOptions(flags) });
     console.log(`\n${describeMachine()}\n\n${table}`);
   });
 withWaybillFlags(program.command("client"))

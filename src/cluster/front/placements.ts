@@ -35,6 +35,11 @@ export function namedBy(address: string): Named {
   return { kind, name: address.slice(addressOf(kind, "").length) };
 }
 
+/** The topic on which its members publish their figures. */
+export function metricsTopicOf({ kind, name }: Named): string {
+  return addressOf("topic", `${METRICS_PREFIX}destination.${kind}.${name}`);
+}
+
 export class Placements {
   readonly space: MirroredSpace<Placement>;
   readonly #options: FrontOptions;

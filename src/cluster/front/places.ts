@@ -8,7 +8,7 @@ import type { Member } from "../distributed/membership.ts";
 import type { Routes } from "../distributed/routes.ts";
 import type { FrontOptions } from "./context.ts";
 import { Place, type PlaceLink } from "./place.ts";
-import type { Located, Placements } from "./placements.ts";
+import { type Located, metricsTopicOf, namedBy, type Placements } from "./placements.ts";
 
 export class Places {
   readonly #options: FrontOptions;
@@ -77,8 +77,10 @@ export class Places {
   }
 
   onFactChanged(address: string): void {
-    const place = this.#byAddress.get(address);
-    if (place !== undefined) this.#refresh(place);
+    for (const affected of [address, metricsTopicOf(namedBy(address))]) {
+      const place = this.#byAddress.get(affected);
+      if (place !== undefined) this.#refresh(place);
+    }
   }
 
   reviewSettings(address: string): void {
@@ -106,8 +108,8 @@ export class Places {
 
   #refresh(place: Place): void {
     const placements = this.#placements;
-    const found = place.scope === "here" ? place.placement : placements.find(place);
-    const isNeeded = place.links.size > 0 && !place.name.startsWith(TEMPORARY_PREFIX);
+    const found = placements.find(place);
+    const isNeeded = place.scope === "placed" && place.links.size > 0 && !place.name.startsWith(TEMPORARY_PREFIX);
     if (isNeeded && (found === undefined || found.absentFrom !== undefined))
       placements.use(place, place.placement, () => {});
     place.placement = found ?? place.placement;

@@ -108,6 +108,15 @@ describe("the catalogue", () => {
     expect(bodiesOf(await cluster.nodes[0].drain(DMQ)).sort()).toEqual(["a", "b", "c"]);
   });
 
+  test("a queue's metrics come from its own shard, even if it is made after the subscription", async () => {
+    const cluster = await clusterWith([], ["a", "b"]);
+    const [a, b] = cluster.nodes;
+    const link = await receiver(a, "/topic/mq.metrics.destination.queue.q");
+    await b.send("q", message("m"));
+    await cluster.until(() => link.messages.length > 0, 70_000);
+    expect(link.messages[0].body.entries.map(([key]) => key)).toContain("numMsgsIn");
+  });
+
   test("a temporary queue takes replies from any node, and ends with its connection", async () => {
     const cluster = await clusterWith([], ["a", "b"]);
     const [a, b] = cluster.nodes;
