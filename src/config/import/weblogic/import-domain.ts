@@ -22,6 +22,9 @@ export function planWebLogicImport(paths: readonly string[], factoryUrl: string)
     reportUnread(plan, root, `${module.name}: `);
   }
   importBridges(plan, domain, declared);
+  if (plan.lists.has("bridges")) {
+    plan.add("warnings", "bridges", "In a cluster, give each a shard. It takes only that shard's messages.");
+  }
   if (domain.config) reportUnread(plan, domain.config, "");
   plan.add("refused", "Clients of t3://", "They need an AMQP client, such as Qpid JMS with `waybill object export`.");
   plan.add(
