@@ -1,5 +1,6 @@
 // Builds the JUnit suite in jms/ against a stock Open MQ client, and runs it against a Waybill process.
 // For the client of `javax.jms`, the same source is compiled with that name in place of `jakarta.jms`.
+// With JMS_CLASS set, only the classes whose names contain it are run.
 
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join, sep } from "node:path";
@@ -23,6 +24,8 @@ const PACKAGES = {
   javax: ["standard", "features", "openmq"],
 };
 const SERVICES = ["portmapper", "portmappers", "jms", "jmss", "web", "webs"];
+/** Each would slow every restart. */
+const UNUSED_SERVICES = ["admin", "admins", "amqps", "stomp", "stomps"];
 const QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
 const TRUST_STORE_PASSWORD = "certificates";
 
@@ -90,9 +93,8 @@ export function testThroughOpenMqClient(api: Api): void {
     broker = await startRestartableBroker(join(JMS_PROJECT, "waybill.yaml"), {
       services: SERVICES,
       settings: {
+        ...Object.fromEntries(UNUSED_SERVICES.map((name) => [`services.${name}.enabled`, false])),
         "services.jmss.authentication": "digest",
-        "services.admin.enabled": false,
-        "services.admins.enabled": false,
       },
       prepare: (directory) => addCertificateAndImportedUser(directory, trustStore),
     });
@@ -111,7 +113,6 @@ export function testThroughOpenMqClient(api: Api): void {
     await junit.finish(540_000);
     if (!junit.stdout.includes("Test run finished")) throw junit.failure("did not finish");
     cases = readFileSync(join(work.path, "TEST-junit-jupiter.xml"), "utf8").split("<testcase ").slice(1);
-    if (process.env.KEEP) writeFileSync(`${process.env.KEEP}/${api}.xml`, cases.join("<testcase ") + junit.output);
   });
 
   afterAll(async () => {

@@ -18,6 +18,7 @@ export class Producers {
   readonly #context: OpenMqContext;
   readonly #transactions: Transactions;
   readonly #sessions: ReadonlyMap<number, object>;
+  #hasWarnedOfStray = false;
   // Of the message that is arriving.
   #producer: Producer | undefined;
   #transaction: Transaction | undefined;
@@ -128,8 +129,11 @@ export class Producers {
   #finish(): void {
     const producer = this.#producer;
     const refusal = this.#refusal;
-    if (producer === undefined) answerSend(this.#context, this.#token, refusal);
-    else if (refusal !== undefined) producer.onOutcome(this.#token, refusal);
+    if (producer === undefined) {
+      answerSend(this.#context, this.#token, refusal);
+      if (!this.#hasWarnedOfStray) this.#context.warn(refusal!);
+      this.#hasWarnedOfStray = true;
+    } else if (refusal !== undefined) producer.onOutcome(this.#token, refusal);
     producer?.afterSend(this.#flags);
   }
 }
