@@ -19,7 +19,7 @@ import type { Address, DestinationKind } from "../../router/shard.ts";
 import { parseAddress } from "../../session/address.ts";
 import { type SenderContext, SessionProducer } from "../../session/session-producer.ts";
 import { parseReturnAddress, remembering, type Signer } from "./addresses.ts";
-import { takingExtensions } from "./version-2.ts";
+import { TakingExtensions } from "./version-2.ts";
 
 interface ReceptionOptions {
   readonly id: string;
@@ -67,7 +67,7 @@ export class Reception implements SendingContext, SenderContext {
           listener,
           (made) => {
             if (made instanceof WaybillError) return reply(made);
-            reply(new SessionProducer(knowsSegments ? made : takingExtensions(made), this, true, listener));
+            reply(new SessionProducer(knowsSegments ? made : new TakingExtensions(made, this), this, true, listener));
           },
         ),
     };
