@@ -8,7 +8,7 @@ import { Fifo } from "../base/fifo.ts";
 import type { RouterContext } from "../router/context.ts";
 
 const BATCH_BYTES = 224 * KIB;
-const MOST_BYTES = 4 * MIB;
+const MOST_BYTES = 5 * MIB;
 
 class Batch {
   readonly buffer = new ByteBuffer();
@@ -28,6 +28,7 @@ export class Stage {
   readonly #batches = new Fifo<Batch>();
   readonly #closeSoon: Task;
   #open: Batch | undefined;
+  /** The memory that the batches hold, which for a trickle of small messages is far more than their content. */
   #bytes = 0;
   #isAdding = false;
   #isSending = false;
@@ -45,6 +46,7 @@ export class Stage {
   }
 
   add(number: number, bytes: Buffer, start: number, end: number, isLast: boolean): void {
+    const held = this.#open?.buffer.bytes.length ?? 0;
     if (this.#open === undefined) {
       this.#open = new Batch();
       this.#open.buffer.reserve(Math.max(BATCH_BYTES, end - start));
@@ -54,7 +56,7 @@ export class Stage {
     const { buffer, pieces } = this.#open;
     buffer.append(bytes, start, end);
     pieces.push(buffer.length, isLast ? number : -number);
-    this.#bytes += end - start;
+    this.#bytes += buffer.bytes.length - held;
     if (!this.#isAdding) this.unsent++;
     this.#isAdding = !isLast;
     if (buffer.length >= BATCH_BYTES) this.#close();
@@ -73,7 +75,7 @@ export class Stage {
         const start = batch.sent === 0 ? 0 : pieces[batch.sent - 2]!;
         link.send(buffer.bytes, start, pieces[batch.sent]!, Math.abs(number), this.#isSending);
       }
-      this.#bytes -= buffer.length;
+      this.#bytes -= buffer.bytes.length;
       buffer.release();
       this.#batches.shift();
       this.#onRoom();
