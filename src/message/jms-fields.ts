@@ -53,14 +53,15 @@ export function dueAtOf(message: Envelope, now: number): number {
   return dueAt > now ? dueAt : 0;
 }
 
-/** The id as text, in which values of different types differ. */
-export function duplicateIdOf(message: Envelope, orMessageId: boolean): string | undefined {
+/** The id as text, in which values of different types differ, and so do the segments of one message. */
+export function duplicateIdOf(message: Envelope, orMessageId: boolean, offset = 0): string | undefined {
   const id = vendorProperty(message, DUPLICATE_ID_KEY) ?? (orMessageId ? message.property(Property.messageId) : null);
   if (id === null || id === "" || message.deliveryAnnotation(RELOADED_KEY) === true) return undefined;
-  if (typeof id === "string") return `"${id}`;
+  const place = offset === 0 ? "" : `${offset}@`;
+  if (typeof id === "string") return `${place}"${id}`;
   const encoded = new Writer();
   encoded.value(id);
-  return encoded.take().toString("base64");
+  return place + encoded.take().toString("base64");
 }
 
 /** What the sender asks for in case the message dies, if it has said. */

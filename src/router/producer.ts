@@ -64,6 +64,7 @@ export class Producer implements ShardProducer, SyncWaiter {
   readonly #host: ProducerHost;
   readonly #client: Party;
   readonly #isMoving: boolean;
+  readonly #mayRepeat: boolean;
   readonly #own: Destination | undefined;
   readonly #address: Address | undefined;
   readonly #forwarded: WhenFarFull | undefined;
@@ -88,6 +89,8 @@ export class Producer implements ShardProducer, SyncWaiter {
     this.#host = host;
     this.#client = client;
     this.#isMoving = isMoving;
+    // What is forwarded exactly once has been judged where it was sent. Here all its senders would pass for one user.
+    this.#mayRepeat = !isMoving && (forwarded === undefined || series === undefined);
     this.#own = destination;
     this.#address = address;
     this.#forwarded = forwarded;
@@ -239,7 +242,7 @@ export class Producer implements ShardProducer, SyncWaiter {
       this.#defaultUnit,
       this.#intake === undefined ? descriptor : undefined,
     );
-    const id = this.#isMoving ? undefined : duplicateIdOf(sent, policy.detectDuplicatesById);
+    const id = this.#mayRepeat ? duplicateIdOf(sent, policy.detectDuplicatesById, descriptor?.offset) : undefined;
     const key = id === undefined ? undefined : duplicateKey(this.#client.details.user.name, address, id);
     if (key !== undefined && (duplicates.has(key) || transaction?.hasId(key))) {
       this.#host.countDiscards("duplicate", 1);

@@ -10,7 +10,7 @@ import { PIECE_BYTES } from "../../message/assembler.ts";
 import { type BodyKind, DataWalker, writeBodyStart } from "../../message/body-data.ts";
 import { type Edits, writeEdited } from "../../message/edit.ts";
 import { Envelope } from "../../message/envelope.ts";
-import { groupOf, JMS_BYTES, JMS_TYPE, jmsTypeOf } from "../../message/jms-fields.ts";
+import { DUPLICATE_ID, duplicateIdOf, groupOf, JMS_BYTES, JMS_TYPE, jmsTypeOf } from "../../message/jms-fields.ts";
 import { EXCERPT_BYTES, MessageFlag, MqProperty, Reason, withoutExcerpts } from "../../message/mq/constants.ts";
 import {
   groupIdBytes,
@@ -202,6 +202,9 @@ export class Splitter {
       properties.set(MqProperty.format, format).set(MqProperty.characterSet, characterSet);
       properties.set(MqProperty.encoding, encoding === undefined ? undefined : scalar("int", encoding));
     }
+    // Another broker would take the later segments for repeats of the first.
+    const duplicateId = this.#segments.count > 0 ? duplicateIdOf(head, false, this.#offset) : undefined;
+    if (duplicateId !== undefined) properties.set(DUPLICATE_ID, duplicateId);
     const whole = head.annotation(WHOLE_KEY);
     const annotations = new Map<string, Value>()
       .set(WHOLE, isSegment && whole !== undefined ? whole : [kind, jmsTypeOf(head) ?? null])
