@@ -88,8 +88,7 @@ export class Fates {
   startAfresh(): void {
     const text = "The far side has had later messages than this broker knows of. Some may be repeated.";
     this.#context.logger.warn({ destination: this.#handover.queue.address }, text);
-    this.#handover.sender = this.#context.uniqueName();
-    this.#handover.save();
+    this.#handover.rename(this.#context.uniqueName());
   }
 
   /** Whether its sender has said what is to happen if it cannot be put. */

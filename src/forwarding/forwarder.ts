@@ -237,6 +237,12 @@ export class Forwarder {
     const saves = quality !== "at-least-once";
     this.#far!.onAttached?.(link.remote!);
     this.fates.resolve(quality, link.remote);
+    if (quality === "exactly-once" && handover.isInherited) {
+      this.#changeName(run);
+      return;
+    }
+    // The far side keeps the name from now on, and the next start is to free it of that.
+    if (saves) handover.save();
     if (this.#window === NUMBERS_REMEMBERED) this.backoff.failures = 0;
     const stated = numberOf(properties?.get(LinkProperty.maxBodySize)) ?? Number.POSITIVE_INFINITY;
     let isDraining = false;
@@ -260,6 +266,20 @@ export class Forwarder {
       add: (number, bytes, start, end, isLast) => stage.add(number, bytes, start, end, isLast),
     } satisfies Outlet;
     this.#feeder.consumer.resume();
+  }
+
+  /** If a copy of this broker sent under the same name, each would take the other's messages for its own. */
+  #changeName(run: Run): void {
+    const { store, uniqueName } = this.#router;
+    const onSynced = (): void => {
+      if (this.#run !== run) return;
+      this.#run = undefined;
+      // The far side may forget the old name, now that no start will ask about it again.
+      run.link.close();
+      this.#attach();
+    };
+    this.#handover.rename(uniqueName());
+    store.whenSynced({ onSynced }, 0);
   }
 
   #onOutcome(run: Run, number: number, state: DeliveryState | undefined): void {

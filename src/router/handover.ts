@@ -25,6 +25,8 @@ export class Handover implements Note {
   next: number;
   /** Whether a forwarder has it. */
   isClaimed = false;
+  /** Whether `sender` was read from the store, so that a copy of this broker may have it too. */
+  isInherited: boolean;
   readonly #ledger: Ledger;
   readonly #entry: Entry;
   /** Sequences by number. */
@@ -35,6 +37,7 @@ export class Handover implements Note {
     this.queue = queue;
     this.sender = sender;
     this.next = next;
+    this.isInherited = typeof entry !== "string";
     this.#ledger = ledger;
     this.#entry = typeof entry === "string" ? ledger.add(entry, this) : Object.assign(entry, { note: this });
     this.#oldest = next - (runs[0] ?? 0);
@@ -100,6 +103,12 @@ export class Handover implements Note {
     this.#trim();
     this.queue.countEnlisted(sequence, -1);
     return sequence;
+  }
+
+  rename(sender: string): void {
+    this.sender = sender;
+    this.isInherited = false;
+    this.save();
   }
 
   /** Stores it as it will be at the end of the present change. */

@@ -1,7 +1,9 @@
 // Replies, reports and segments across sites.
 
 import { expect, test } from "vitest";
-import { message } from "./messages.ts";
+import { Descriptor } from "../../src/amqp/descriptors.ts";
+import { map, symbol } from "../../src/amqp/values.ts";
+import { message, section } from "./messages.ts";
 import { COA, COD, DISCARD, EXCEPTION, EXPIRATION, fieldsOf, messageM, mqMessage, pattern, reasonOf } from "./mq.ts";
 import { manage } from "./operator.ts";
 import { bodiesOf, browse, consumer, DMQ, depth, producer, verdict } from "./scenes.ts";
@@ -253,4 +255,44 @@ test("a large message is split so that each segment fits with its MQMDE", async 
   const bodies = bodiesOf(await b.drain("q"));
   expect(bodies.map(({ length }) => length)).toEqual([299_992, 200_152]);
   expect(Buffer.concat(bodies.map((body) => body.subarray(72))).equals(pattern(500_000))).toBe(true);
+});
+
+test.each([
+  ["data", pattern(700_000)],
+  ["text", "é".repeat(300_000)],
+])("large %s that comes back with an MQMDE is given its group fields again", async (_, body) => {
+  const { sites, a, b } = await twoSites({ knowsSegments: false });
+  await a.send("out", mqMessage(body, { group: "G", number: 2, flags: 24 }));
+  await sites.run(300);
+  const [{ bare, fields, annotations }] = await b.drain("q");
+  const annotated = map(Object.entries(annotations).map(([key, value]) => [symbol(key), value]));
+  await b.send(fields.replyTo, Buffer.concat([section(Descriptor["message-annotations"], annotated), bare]));
+  await sites.run(300);
+  const [echo] = await a.drain("replies");
+  expect(fieldsOf([echo], "number", "flags")).toEqual([[2, 24]]);
+  expect([typeof echo.body, Buffer.from(body).equals(Buffer.from(echo.body))]).toEqual([typeof body, true]);
+});
+
+test.each([
+  ["a duplicate id", { _AMQ_DUPL_ID: "once" }, 3],
+  ["a message-id", {}, 1],
+])("segments are not taken for repeats of the first by %s", async (_, properties, distinctIds) => {
+  const settings = { maxMessageSize: 1008, quality: "at-least-once" };
+  const { sites, a, b } = await twoSites(settings, limited({ detectDuplicatesById: true }));
+  await a.send("out", mqMessage(pattern(2500), { flags: 1 }, { properties }));
+  await sites.run();
+  const arrived = await b.drain("q");
+  expect(fieldsOf(arrived, "offset")).toEqual([0, 1008, 2016]);
+  // A broker of another make has only these to go by.
+  expect(new Set(arrived.map(({ properties }) => properties._AMQ_DUPL_ID)).size).toBe(distinctIds);
+});
+
+test("reports that come back with their original's id are not taken for repeats of each other", async () => {
+  const PASS_ID = 128;
+  const { sites, a, b } = await twoSites({}, {}, { destinations: [{ name: "replies", detectDuplicatesById: true }] });
+  await a.send("out", mqMessage("x", { report: COA | COD | PASS_ID }));
+  await sites.run();
+  await b.drain("q");
+  await sites.run();
+  expect(fieldsOf(await a.drain("replies"), "feedback")).toEqual([259, 260]);
 });

@@ -1,6 +1,7 @@
 // Remote destinations: qualities, order, retries, expiry, pauses and loops.
 
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Sender } from "../../src/amqp/sender.ts";
 import { message } from "./messages.ts";
 import { pattern } from "./mq.ts";
 import { manage } from "./operator.ts";
@@ -110,6 +111,60 @@ test("a sender that is restored from an old copy has none of its new messages ta
   await (await restore()).send("out", ...lettered("de"));
   await sites.run(1000);
   expect(await textOf(b, "q")).toBe("abcde");
+});
+
+test("a copy of a sender's store, used meanwhile, makes none of the messages in doubt pass for arrived", async () => {
+  const { sites, b } = await twoSites();
+  const startCopy = await sites.end("a", "stop");
+  const original = await startCopy();
+  await sites.run();
+  sites.mute("a");
+  await original.send("out", ...lettered("bcd"));
+  await sites.run();
+  const startOriginal = await sites.end("a", "kill");
+  await (await startCopy()).send("out", message("x"));
+  await sites.run();
+  await sites.end("a", "stop");
+  await startOriginal();
+  await sites.run();
+  expect(await textOf(b, "q")).toBe("xbcd");
+});
+
+test("the far side keeps one record of a sender, however often that restarts", async () => {
+  const { sites, b } = await twoSites();
+  for (const letter of "abc") {
+    await (await sites.restart("a", "kill")).send("out", message(letter));
+    await sites.run();
+  }
+  expect([await textOf(b, "q"), b.core.router.forwarders.takeAll().length]).toEqual(["abc", 1]);
+});
+
+test("duplicate ids are judged where a message is sent, so that one site's cannot drop another's", async () => {
+  const remotes = [remote("out", "b/q")];
+  const sites = await Sites.start({ b: {}, a: { remotes }, c: { remotes } });
+  const properties = { _AMQ_DUPL_ID: "1" };
+  await sites.brokers.a.send("out", ...lettered("ab", { properties }));
+  await sites.run();
+  await sites.brokers.c.send("out", message("c", { properties }));
+  await sites.run();
+  expect(await textOf(sites.brokers.b, "q")).toBe("ac");
+});
+
+test("a trickle of small messages for a link that takes nothing holds little memory", async () => {
+  const { sites, a, b } = await twoSites();
+  const stalled = vi.spyOn(Sender.prototype, "canSend").mockReturnValue(false);
+  onTestFinished(() => stalled.mockRestore());
+  const sender = await producer(a, "out");
+  for (let i = 0; i < 100; i++) {
+    sender.send(message("x"));
+    await sites.run(5);
+  }
+  // Each that is staged has a buffer of 256 KiB to itself.
+  expect((await status(a)).inFlight).toBe(20);
+  stalled.mockRestore();
+  sites.cut("a");
+  await sites.run(1000);
+  expect(depth(b, "q")).toBe(100);
 });
 
 test("a large message whose link is cut halfway arrives whole, once and in its place", async () => {
