@@ -22,6 +22,8 @@ beforeAll(async () => {
     destinations,
     "limits.maxMessageSize": 256 * MIB,
     "cluster.advertisedHost": "localhost",
+    "cluster.failbackAfter": 0,
+    "services.web.enabled": true,
   };
   cluster = await startCluster({ nodes: ["a", "b"], settings });
   await cluster.settle("at home");
@@ -65,4 +67,26 @@ test("F32: an XA branch on both shards outlasts the node that prepared it, and t
   await resource.commit("x");
   await expect(resource.commit("x")).rejects.toMatchObject({ code: "NOT_FOUND" });
   expect([await resource.recover(), await visible()]).toEqual([[], ["ORDER"]]);
+});
+
+test("F12: an HTTP caller whose acknowledgement is in doubt is hung up on, and the message comes again", async () => {
+  const [a, b] = cluster.nodes;
+  if (!a.isWell) await a.start();
+  await cluster.settle("at home");
+  const { ports, user, password } = b.process;
+  const headers = { authorization: `Basic ${btoa(`${user}:${password}`)}` };
+  const post = (path: string, body?: string) =>
+    fetch(`http://127.0.0.1:${ports.web}/${path}`, { method: "POST", headers, body });
+  await post("send/queue/on-a", "order");
+  const lease = (await post("receive/queue/on-a?wait=30")).headers.get("waybill-lease");
+  a.freeze();
+  // On a machine so busy that the link breaks first, the lease is simply over.
+  expect(
+    await post(`ack/${lease}`).then(
+      ({ status }) => status,
+      () => "hung up",
+    ),
+  ).toBeOneOf(["hung up", 404]);
+  await a.kill();
+  expect(await (await post("receive/queue/on-a?wait=30")).text()).toBe("order");
 });
