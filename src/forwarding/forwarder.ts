@@ -241,8 +241,6 @@ export class Forwarder {
       this.#changeName(run);
       return;
     }
-    // The far side keeps the name from now on, and the next start is to free it of that.
-    if (saves) handover.save();
     if (this.#window === NUMBERS_REMEMBERED) this.backoff.failures = 0;
     const stated = numberOf(properties?.get(LinkProperty.maxBodySize)) ?? Number.POSITIVE_INFINITY;
     let isDraining = false;

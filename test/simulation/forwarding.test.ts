@@ -114,7 +114,9 @@ test("a sender that is restored from an old copy has none of its new messages ta
 });
 
 test("a copy of a sender's store, used meanwhile, makes none of the messages in doubt pass for arrived", async () => {
-  const { sites, b } = await twoSites();
+  const { sites, a, b } = await twoSites();
+  await a.send("out", message("a"));
+  await sites.run();
   const startCopy = await sites.end("a", "stop");
   const original = await startCopy();
   await sites.run();
@@ -127,12 +129,13 @@ test("a copy of a sender's store, used meanwhile, makes none of the messages in 
   await sites.end("a", "stop");
   await startOriginal();
   await sites.run();
-  expect(await textOf(b, "q")).toBe("xbcd");
+  expect(await textOf(b, "q")).toBe("axbcd");
 });
 
 test("the far side keeps one record of a sender, however often that restarts", async () => {
-  const { sites, b } = await twoSites();
-  for (const letter of "abc") {
+  const { sites, a, b } = await twoSites();
+  await a.send("out", message("a"));
+  for (const letter of "bc") {
     await (await sites.restart("a", "kill")).send("out", message(letter));
     await sites.run();
   }
