@@ -79,19 +79,16 @@ export class Series implements ShardSeries {
     const name = JSON.stringify([user, request.name]);
     const earlier = ledger.find(name);
     if (request.continues && (earlier === undefined || Tally.of(earlier).holder !== request.holder)) return undefined;
-    const rival = earlier && Tally.of(earlier).open;
-    if (rival !== undefined) rival.#giveWay(request.name);
+    const tally = earlier && Tally.of(earlier);
+    // Before the rival gives way: in a cluster, the request of an older link can arrive after a newer one's.
+    if (tally !== undefined && !request.continues && request.next <= tally.last) {
+      const message = `The sender ${quote(request.name)} has reached ${tally.last}. Go on from a higher number.`;
+      return new WaybillError("USAGE", message);
+    }
+    if (tally?.open !== undefined) tally.open.#giveWay(request.name);
     const found = ledger.take(name);
     if (found === undefined && request.resumes) return undefined;
-    const last = found === undefined ? 0 : Tally.of(found).last;
-    if (found === undefined || request.continues || request.next > last) {
-      return new Series(ledger, found ?? ledger.add(name, new Tally()), request, found !== undefined);
-    }
-    ledger.letGo(found);
-    return new WaybillError(
-      "USAGE",
-      `The sender ${quote(request.name)} has reached ${last}. Go on from a higher number.`,
-    );
+    return new Series(ledger, found ?? ledger.add(name, new Tally()), request, found !== undefined);
   }
 
   /** For a commit that was prepared under this key and number, whether or not its series is still open. */

@@ -122,3 +122,15 @@ test("asking about a commit that has not arrived rolls its transaction back", as
   expect([verdict(delivery.answers[0]), historyOf(coordinator.link)]).toEqual(["accepted", [0]]);
   expect(bodiesOf(await broker.drain("q"))).toEqual([]);
 });
+
+test("a link that is refused for its old number leaves the present link alone", async () => {
+  const broker = await withQueue({});
+  const present = await attach(broker, 1);
+  present.send(message("a"));
+  await broker.run();
+  const stale = await attach(broker, 1);
+  expect([stale.detached.error.description, present.detached]).toEqual([
+    expect.stringContaining("reached 1"),
+    undefined,
+  ]);
+});

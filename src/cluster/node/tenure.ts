@@ -1,7 +1,7 @@
 // One shard's time on this node: it is taken, opened, served, restarted in place if it fails, and given up.
 
 import type { Clock, Task } from "../../base/clock.ts";
-import { messageOf, WaybillError } from "../../base/errors.ts";
+import { messageOf, systemCode, WaybillError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
 import { within } from "../../base/within.ts";
 import type { Router } from "../../router/router.ts";
@@ -184,7 +184,8 @@ export class Tenure {
       log: opening.logs[0]!.log,
       spillLog: opening.logs[1]!.log,
       routerClock: opening.clock ?? clock,
-      onFailure: (error) => opening.break({ kind: "failed", error }),
+      onFailure: (error) =>
+        opening.break(systemCode(error) === "STORE_FENCED" ? { kind: "lost" } : { kind: "failed", error }),
     });
     let running: RunningShard | undefined;
     let open: LocalShard | undefined;

@@ -112,7 +112,10 @@ export class FollowingClient implements ShardClient, TransactionHost {
   }
 
   openSeries(request: SeriesRequest, reply: Reply<ShardSeries | undefined>): void {
-    new FollowingSeries(this, this.#series, { ...request, holder: this.#holder }).open(reply);
+    new FollowingSeries(this, this.#series, { ...request, holder: this.#holder }).open(
+      reply,
+      () => this.#life !== "open",
+    );
   }
 
   ownSeries(): FollowingSeries {

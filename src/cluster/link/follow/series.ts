@@ -32,10 +32,16 @@ export class FollowingSeries implements TenureSeries {
     this.#request = { ...request, onReplaced };
   }
 
-  open(reply: Reply<FollowingSeries | undefined>): void {
+  /** A request that has waited for its shard may be stale by its turn, and would displace the sender's newer link. */
+  open(reply: Reply<FollowingSeries | undefined>, isStale = (): boolean => false): void {
     const context = this.#context;
     context.course.call<TenureSeries | undefined>(
-      { ask: (answer) => context.inner!.openSeries(this.#request, answer) },
+      {
+        ask: (answer) =>
+          isStale()
+            ? answer(new WaybillError("CLOSED", "The sender's connection has ended."))
+            : context.inner!.openSeries(this.#request, answer),
+      },
       (inner) => {
         if (inner === undefined || inner instanceof WaybillError) return reply(inner);
         this.inner = inner;
