@@ -23,7 +23,7 @@ const CONTENDERS: Record<"waybill" | keyof typeof TARGETS, Broker> = {
     BROKERS.waybill.start({ ...options, settings: { "store.url": url, ...options.settings } }),
   ),
   rabbitmq: { ...BROKERS.rabbitmq, name: "RabbitMQ, quorum queue" },
-  artemis: onPostgres("Artemis on PostgreSQL", 40, (options, { env }) =>
+  artemis: onPostgres("Artemis on PostgreSQL", 60, (options, { env }) =>
     startArtemis({
       ...options,
       jdbcUrl: `jdbc:postgresql://${env.PGHOST}:${env.PGPORT}/${env.PGDATABASE}?user=${env.PGUSER}`,
