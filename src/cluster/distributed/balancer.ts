@@ -71,13 +71,12 @@ export class Balancer {
     this.#wish.operation = (policy.overridePersistent ?? message.durable) ? "send-persistent" : "send";
     if (place.scope !== "placed") return undefined;
     const unit = unitOf(message, defaultUnit ?? policy.unitOfOrder);
-    if (unit === undefined) {
-      // Only the member that had the original knows a duplicate.
-      const id = duplicateIdOf(message, policy.detectDuplicatesById);
-      return id === undefined ? undefined : hashedMember(placement.members, id);
-    }
-    if (placement.routing === "hash" && placement.step === undefined) return hashedMember(placement.members, unit);
-    this.#route = routes.of(place, unit, this.#chooseForUnit);
+    if (unit !== undefined && placement.routing === "hash" && placement.step === undefined)
+      return hashedMember(placement.members, unit);
+    // Only the member that had the original knows a duplicate, which may come after its unit's route has gone.
+    const id = duplicateIdOf(message, policy.detectDuplicatesById);
+    if (unit === undefined) return id === undefined ? undefined : hashedMember(placement.members, id);
+    this.#route = routes.of(place, unit, id === undefined ? this.#chooseForUnit : this.#hashUnit);
     if (this.#route.answer === undefined) this.#route.waiting.add(onRouted);
     return this.#route.answer ?? null;
   }
@@ -109,10 +108,12 @@ export class Balancer {
     return kind === "topic" && policy.topicPolicy === "replicated";
   }
 
+  readonly #hashUnit = (unit: string): string => hashedMember(this.#options.place.placement.members, unit);
+
   readonly #chooseForUnit = (unit: string): string => {
     const { place, places } = this.#options;
-    const { members, routing, isRecorded } = place.placement;
-    if (routing === "hash" || !isRecorded) return hashedMember(members, unit);
+    const { routing, isRecorded } = place.placement;
+    if (routing === "hash" || !isRecorded) return this.#hashUnit(unit);
     const { operation, serverAffinity } = this.#wish;
     const turn = places.turnOf(place, "send");
     place.turns.send++;

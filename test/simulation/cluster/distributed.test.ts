@@ -159,6 +159,21 @@ describe("producers", () => {
     for (const node of cluster.nodes) await sendFrom(node, "q", messages);
     expect(await cluster.node("a").drain("q")).toHaveLength(8);
   });
+
+  test("so is one in a unit of order whose route has gone with its sender's node", async () => {
+    const cluster = await withQueue();
+    const [a, b, c] = cluster.nodes;
+    const messages = [..."abcdef"].map((id) =>
+      message(id, { properties: { _AMQ_DUPL_ID: id, JMS_BEA_UnitOfOrder: id } }),
+    );
+    await sendFrom(a, "q", messages);
+    expect(await c.drain("q")).toHaveLength(6);
+    a.kill();
+    await cluster.run(1500);
+    expect(await factsIn(b, "routes")).toEqual([]);
+    await sendFrom(b, "q", messages);
+    expect(await c.drain("q")).toEqual([]);
+  });
 });
 
 describe("consumers", () => {
