@@ -43,6 +43,8 @@ export interface ClientHost extends ProducerHost {
   readonly ownTopics: OwnTopics | undefined;
   /** Set while a topic's producer must wait to be opened. */
   readonly waitingPublishers: (() => void)[] | undefined;
+  /** Says whether a destination that is missing is about to be made again, and if so calls `retry` a little later. */
+  readonly awaitRemaking: ((address: Address, retry: () => void) => boolean) | undefined;
   readonly senders: Ledger;
   readonly forwarders: Ledger;
   readonly subscriptions: Subscriptions;
@@ -97,14 +99,16 @@ export class Client implements ShardClient, Party {
   }
 
   openProducer(
-    { address, defaultUnit, series, forwarded }: ProducerRequest & { readonly series?: Series | undefined },
+    request: ProducerRequest & { readonly series?: Series | undefined },
     listener: ProducerListener,
     reply: Reply<ShardProducer>,
   ): void {
-    const { catalogue, store } = this.#host;
+    const { address, defaultUnit, series, forwarded } = request;
+    const { catalogue, store, awaitRemaking } = this.#host;
     const destination = store.pressure.refusal ?? (address && catalogue.resolve(address));
     if (destination instanceof WaybillError) {
-      reply(destination);
+      const retry = () => this.openProducer(request, listener, reply);
+      if (destination.code !== "NOT_FOUND" || !awaitRemaking?.(address!, retry)) reply(destination);
     } else if (destination !== undefined && destination.producers.size >= destination.policy.maxProducers) {
       const message = `${quote(destination.address)} has all the producers that it allows. Close one, or raise maxProducers.`;
       reply(new WaybillError("LIMIT_EXCEEDED", message));

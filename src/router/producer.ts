@@ -276,6 +276,8 @@ export class Producer implements ShardProducer, SyncWaiter {
     }
     if (journey !== undefined) markOutbound(row, policy.outbound!, journey, clock.now());
     if (queues.length > 0) this.#storeBody(message, queues, intake);
+    if (this.#series?.isRepeat && transaction === undefined && !row.has(RowFlag.persistent))
+      row.flags |= RowFlag.redelivered;
     this.#add(queues, key, transaction);
     return row.has(RowFlag.persistent);
   }

@@ -91,6 +91,7 @@ export class Router implements Shard, ClientHost {
   readonly pausedServices = new Set<string | undefined>();
   ownTopics: OwnTopics | undefined;
   waitingPublishers: Task[] | undefined;
+  awaitRemaking: ClientHost["awaitRemaking"];
   transitFor: ReportsHost["transitFor"];
   readonly #clientIds = new ClientIds();
   #lastClient = 0;

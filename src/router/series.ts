@@ -15,6 +15,8 @@ export interface HeldSeriesRequest extends SeriesRequest {
   /** Marks the series as one node's, which may go on with it after a move unless another has opened it since. */
   readonly holder?: string | undefined;
   readonly continues?: boolean | undefined;
+  /** The highest number that an earlier owner was given. */
+  readonly lastOffered?: number | undefined;
 }
 
 /** Which numbers took effect. Stored as the last, the gaps or their bits, and then any holder. */
@@ -72,6 +74,7 @@ export class Series implements ShardSeries {
   readonly #entry: Entry;
   readonly #tally: Tally;
   readonly #wasKnown: boolean;
+  readonly #lastOffered: number;
   readonly #onReplaced: SeriesRequest["onReplaced"];
 
   /** It is on disk after the next flush. */
@@ -105,6 +108,7 @@ export class Series implements ShardSeries {
     this.#entry = entry;
     this.#tally = Tally.of(entry);
     this.#wasKnown = wasKnown;
+    this.#lastOffered = request.lastOffered ?? -1;
     this.#onReplaced = request.onReplaced;
     this.#tally.open = this;
     this.#tally.holder = request.holder;
@@ -114,6 +118,11 @@ export class Series implements ShardSeries {
 
   get key(): string {
     return this.#entry.name;
+  }
+
+  /** An earlier owner may have delivered the present send. If it was not to be stored, nothing here would show that. */
+  get isRepeat(): boolean {
+    return this.number <= this.#lastOffered;
   }
 
   get history(): History | undefined {

@@ -189,7 +189,10 @@ export class FrontClient implements ShardClient, Connection {
 
   flush(done: Task): void {
     const flush = (client: ShardClient, reply: (result: undefined) => void) => client.flush(() => reply(undefined));
-    this.hold.inTurn(() => gather(this.#clients.values(), flush, () => done()));
+    const flushAll = (then: Task) => gather(this.#clients.values(), flush, () => then());
+    // Settlements are not held, and a shard that fails meanwhile must know that their answer is awaited.
+    if (!this.hold.isEmpty) flushAll(() => {});
+    this.hold.inTurn(() => flushAll(done));
   }
 
   close(): void {

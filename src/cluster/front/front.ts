@@ -49,7 +49,7 @@ export class Front implements Shard {
       steward.look(address);
     };
     const keeper = new PlacementKeeper(options, placements, subscriptions, look);
-    const rollCall = new RollCall(options, places);
+    const rollCall = new RollCall(options, placements, places);
     const clientIds = new ClusterClientIds(options, (done) => this.flush(done));
     this.#options = options;
     this.placements = placements;

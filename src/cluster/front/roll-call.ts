@@ -1,11 +1,14 @@
 // A shard that has just opened has none of the subscriptions that end with their consumers. Its publishers are held
 // until each node has attached those consumers again, or what they send first would be missed.
+// Nor has it any temporary destination, so senders to one wait until its maker has made it again.
 
 import type { Task } from "../../base/clock.ts";
+import { TEMPORARY_PREFIX } from "../../base/name-pattern.ts";
 import type { Router } from "../../router/router.ts";
 import type { LocalShard } from "../node/view.ts";
 import { allOf } from "./calls.ts";
 import { type FrontOptions, runningNodes } from "./context.ts";
+import type { Placements } from "./placements.ts";
 import type { Places } from "./places.ts";
 
 const ASK_AGAIN_MS = 10;
@@ -14,9 +17,11 @@ const PATIENCE_MS = 3000;
 
 export class RollCall {
   readonly #options: FrontOptions;
+  readonly #placements: Placements;
 
-  constructor(options: FrontOptions, places: Places) {
+  constructor(options: FrontOptions, placements: Placements, places: Places) {
     this.#options = options;
+    this.#placements = placements;
     options.peers.answer<string>("passing-subscribers", (shard, reply) => reply(places.passingSubscribersOf(shard)));
   }
 
@@ -40,6 +45,14 @@ export class RollCall {
     const timer = clock.after(PATIENCE_MS, end);
     router.waitingPublishers = waiting;
     allOf(runningNodes(view), call, end);
+
+    const deadline = clock.elapsed() + PATIENCE_MS;
+    router.awaitRemaking = (address, retry) => {
+      const isTemporary = address.name.startsWith(TEMPORARY_PREFIX) && this.#placements.kindOf(address) !== undefined;
+      if (!isTemporary || clock.elapsed() >= deadline) return false;
+      router.clock.after(ASK_AGAIN_MS, retry);
+      return true;
+    };
   }
 }
 

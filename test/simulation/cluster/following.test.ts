@@ -101,6 +101,24 @@ describe("when the owner fails", () => {
     expect([verdict(answers[0]), bodiesOf(await c.drain("qa"))]).toEqual([outcome, left]);
   });
 
+  test.each([
+    ["a non-persistent message", "qa", false],
+    ["a publication that no durable subscription wants", "/topic/t", true],
+  ])("%s, which leaves no trace of having been delivered, is sent again marked", async (_, address, durable) => {
+    const { cluster, a, b, c } = await threeQueues();
+    await a.drain(address);
+    const receiver = await consumer(c, address, 10);
+    const sender = await producer(b, address);
+    cluster.network.cut("a", "b", "one-way");
+    const { answers } = sender.send(message("x", { durable }));
+    await cluster.until(() => receiver.messages.length === 1);
+    a.kill();
+    await cluster.until(() => answers.length > 0);
+    sender.send(message("y", { durable }));
+    await cluster.run();
+    expect(summary(receiver.messages)).toEqual(["x:0", "x:1", "y:0"]);
+  });
+
   test("an open transaction is rolled back whole, with what is added to it afterwards", async () => {
     const { cluster, a, b, c } = await threeQueues();
     const sender = await producer(b, "qa");
@@ -127,6 +145,19 @@ describe("when the owner fails", () => {
     expect([receiver.messages[0].answers, receiver.session.peer.error.condition]).toEqual([[], FORCED]);
     expect(stomp.frames.at(-1)).toMatchObject({ command: "ERROR", headers: { code: "CONNECTION_LOST" } });
     expect(stomp.frames.map(({ headers }) => headers["receipt-id"])).not.toContain("acknowledged");
+  });
+
+  test("F12: so is one whose acknowledgement's answer waits behind a send that is being routed", async () => {
+    const { cluster, a, b } = await threeQueues({ settings: { destinations: [{ name: "q", members: ["b", "c"] }] } });
+    await a.send("qa", ...lettered("x"));
+    const receiver = await consumer(b, "qa", 1);
+    const sender = receiver.session.sender("q");
+    await cluster.until(() => sender.credit > 0);
+    sender.send(message("y", inUnit));
+    receiver.settle(receiver.messages[0], ACCEPTED, false);
+    a.kill();
+    await cluster.run(3000);
+    expect([receiver.messages[0].answers, receiver.session.peer.ended, depthOf(cluster, "a")]).toEqual([[], true, 1]);
   });
 
   test("a client in the middle of a large message is dropped, and nothing of the message is stored", async () => {
@@ -202,6 +233,17 @@ describe.each(["a", "b", "c"])("when a shard moves from a to b, for a client of 
     await cluster.until(sending.isAnswered);
     await cluster.run();
     expect(summary(subscriber.messages)).toEqual(counted(400, 0));
+  });
+
+  test("replies to a temporary queue wait, and none is lost or refused", async () => {
+    const { cluster, a, c } = await threeQueues();
+    const temporary = await consumer(a, { dynamic: true }, 1000);
+    const replier = await producer(cluster.node(name), temporary.attached.source.address);
+    const sending = trickle(cluster, replier, numbered(400), 0.3);
+    await migrate(c, "a", "b");
+    await cluster.until(() => sending.isAnswered() || replier.detached);
+    await cluster.run();
+    expect([replier.detached, summary(temporary.messages)]).toEqual([undefined, counted(400, 0)]);
   });
 
   test("a consumer keeps its messages and its unit, and no delivery count rises", async () => {

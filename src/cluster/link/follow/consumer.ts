@@ -3,6 +3,7 @@
 
 import type { Task } from "../../../base/clock.ts";
 import { WaybillError } from "../../../base/errors.ts";
+import { TEMPORARY_PREFIX } from "../../../base/name-pattern.ts";
 import { quote } from "../../../base/text.ts";
 import type { Hold } from "../../../router/holds.ts";
 import type {
@@ -35,7 +36,7 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
   #validTags = 0;
   /** The tags of held messages that were not persistent, and so did not move. */
   #gone: Set<number> | undefined;
-  /** Its subscription will not move with the shard, so it goes on taking what has been published. */
+  /** Its subscription or temporary queue will not move with the shard, so it goes on taking what has been sent. */
   #isFinishing = false;
   #onFinished: Task | undefined;
   #isStarted = false;
@@ -86,7 +87,9 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
   }
 
   onPausing(): void {
-    this.#isFinishing = this.kind === "topic" && !this.#request.subscription.durable;
+    const { address, browse, subscription } = this.#request;
+    this.#isFinishing =
+      this.kind === "topic" ? !subscription.durable : !browse && address.name.startsWith(TEMPORARY_PREFIX);
   }
 
   stopFinishing(): void {

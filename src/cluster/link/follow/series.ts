@@ -19,6 +19,7 @@ export class FollowingSeries implements TenureSeries {
   /** As the present owner told it. */
   #known: History | undefined;
   #unanswered = 0;
+  #lastOffered = 0;
   /** Set once it is closed. The shard is told only after the last answer, which a crash could make it ask for. */
   #forgets: boolean | undefined;
 
@@ -60,7 +61,7 @@ export class FollowingSeries implements TenureSeries {
       if (this.inner === undefined) context.doom("Another connection has gone on with this one's numbered work.");
       done();
     };
-    context.inner!.openSeries({ ...this.#request, continues: true }, guard(reopened));
+    context.inner!.openSeries({ ...this.#request, continues: true, lastOffered: this.#lastOffered }, guard(reopened));
   }
 
   /** Undefined if the shard could not say. */
@@ -75,6 +76,7 @@ export class FollowingSeries implements TenureSeries {
   /** For the send or commit that the shard is given next. `onAnswered` follows. */
   use(number: number): TenureSeries | undefined {
     this.#unanswered++;
+    if (number > this.#lastOffered) this.#lastOffered = number;
     if (this.inner !== undefined) this.inner.number = number;
     return this.inner;
   }
