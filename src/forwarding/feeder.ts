@@ -17,7 +17,7 @@ import { beginSplitting, checkMaySplit, replaceBySegments } from "./resizing.ts"
 
 /** More than the properties of a segment, an MQMDE and the frames of its sections add to a message. */
 const SEGMENT_OVERHEAD = 1024;
-const AS_THEY_ARE = { options: [], truncate: undefined };
+export const AS_THEY_ARE = { options: [], truncate: undefined };
 
 /** Where messages go while a link takes them. */
 export interface Outlet {

@@ -22,12 +22,10 @@ import type { Selector } from "../selector/selector.ts";
 import { Backoff, type RetryOptions } from "./backoff.ts";
 import { Fates } from "./fates.ts";
 import { Feeder, type Outlet } from "./feeder.ts";
+import { waitBriefly } from "./finishing.ts";
 import type { Adapter } from "./outfitter.ts";
 import type { Quality } from "./quality.ts";
 import { Stage } from "./stage.ts";
-
-const FINISH_PATIENCE_MS = 2000;
-const FINISH_LOOK_MS = 5;
 
 export interface ForwarderOptions {
   /** Tells it from any other on the same queue, and stays the same across restarts. */
@@ -141,14 +139,8 @@ export class Forwarder {
 
   /** Takes no more messages, and calls back once those on their way have been answered, or that has taken too long. */
   finish(done: Task): void {
-    const { clock } = this.#router;
-    const deadline = clock.elapsed() + FINISH_PATIENCE_MS;
-    const look = (): void => {
-      if (this.#run === undefined || this.inFlight === 0 || clock.elapsed() >= deadline) done();
-      else clock.after(FINISH_LOOK_MS, look);
-    };
     this.#feeder.consumer.restrain(Restraint.paused, true);
-    look();
+    waitBriefly(this.#router.clock, () => this.#run === undefined || this.inFlight === 0, done);
   }
 
   /** What is in doubt stays held, for the next forwarder with this id to settle. */

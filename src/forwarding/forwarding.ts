@@ -6,6 +6,7 @@ import { JsonNote } from "../router/facts.ts";
 import { consumedElsewhere, type Outbound, type Outboxes } from "../router/outbound.ts";
 import type { Router } from "../router/router.ts";
 import type { Address } from "../router/shard.ts";
+import { finishAll } from "./finishing.ts";
 import { Remote, type RemoteSettings, type Surroundings } from "./remote.ts";
 import { parseRemoteUrl } from "./remote-url.ts";
 import { Returns } from "./returns/returns.ts";
@@ -85,12 +86,7 @@ export class Forwarding implements Outboxes {
 
   /** For a clean stop: waits briefly for the answers to what is on its way. */
   finish(done: Task): void {
-    let left = this.remotes.size + 1;
-    const onFinished = (): void => {
-      if (--left === 0) done();
-    };
-    for (const remote of this.remotes.values()) remote.finish(onFinished);
-    onFinished();
+    finishAll(this.remotes, done);
   }
 
   stop(): void {

@@ -46,6 +46,8 @@ export interface ProducerOptions {
   readonly client: Party;
   /** For messages that are only being moved, and so are never dropped, as duplicates or as unwanted. */
   readonly isMoving?: boolean;
+  /** For messages that come exactly once, but from many senders, whose duplicate ids would pass for one user's. */
+  readonly isRelaying?: boolean;
   readonly destination: Destination | undefined;
   /** By which its destination was asked for. */
   readonly address?: Address | undefined;
@@ -82,15 +84,13 @@ export class Producer implements ShardProducer, SyncWaiter {
   /** Why a message was refused that its forwarder will send again, and that none may overtake. */
   #halt: WaybillError | undefined;
 
-  constructor(
-    host: ProducerHost,
-    { client, isMoving = false, destination, address, forwarded, defaultUnit, series, listener }: ProducerOptions,
-  ) {
+  constructor(host: ProducerHost, options: ProducerOptions) {
+    const { client, isMoving = false, destination, address, forwarded, defaultUnit, series, listener } = options;
+    const { isRelaying = forwarded !== undefined && series !== undefined } = options;
     this.#host = host;
     this.#client = client;
     this.#isMoving = isMoving;
-    // What is forwarded exactly once has been judged where it was sent. Here all its senders would pass for one user.
-    this.#mayRepeat = !isMoving && (forwarded === undefined || series === undefined);
+    this.#mayRepeat = !isMoving && !isRelaying;
     this.#own = destination;
     this.#address = address;
     this.#forwarded = forwarded;

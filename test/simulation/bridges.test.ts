@@ -4,10 +4,10 @@ import { expect, test } from "vitest";
 import { scalar } from "../../src/amqp/values.ts";
 import { resolveSettings } from "../../src/config/settings.ts";
 import { message } from "./messages.ts";
-import { pattern } from "./mq.ts";
+import { COA, COD, mqMessage, pattern } from "./mq.ts";
 import { manage, refusalOf } from "./operator.ts";
-import { bodiesOf, DMQ, deaths, depth, lettered, numbered } from "./scenes.ts";
-import { Sites } from "./sites.ts";
+import { bodiesOf, DMQ, deaths, depth, lettered, numbered, producer } from "./scenes.ts";
+import { remote, Sites } from "./sites.ts";
 
 const SEEDS = Number(process.env.BRIDGE_SEEDS ?? 1);
 const at = (place: string) => `amqp://link:secret@${place}`;
@@ -229,6 +229,44 @@ test("a pulled message speaks for no user here, and cannot have reports put on a
   expect((await a.drain("out"))[0].bare.includes("admin")).toBe(false);
   expect([await a.drain("payments"), depth(a, DMQ)]).toEqual([[], 1]);
 });
+
+test("a second bridge does not give a pulled message the right to have reports put on a queue here", async () => {
+  const bridges = [
+    { name: "x", source: at("b/in"), target: "middle" },
+    { name: "y", source: "middle", target: "out" },
+  ];
+  const sites = await Sites.start({ b: {}, a: { bridges } });
+  const { a, b } = sites.brokers;
+  await b.send("in", mqMessage("a", { report: COA, replyTo: "payments" }));
+  await sites.run(500);
+  expect([depth(a, "out"), await a.drain("payments")]).toEqual([1, []]);
+});
+
+test("a bridge into a remote destination opens no way back to a reply-to that nobody has checked", async () => {
+  const { sites, a, b } = await bridged("in", "out", {}, { a: { remotes: [remote("out", "b/q")] } });
+  await a.send("in", mqMessage("a", { type: 1, replyTo: "payroll" }), mqMessage("b", { report: COD }));
+  await sites.run(500);
+  const replyTos = (await b.drain("q")).map(({ fields }) => fields.replyTo);
+  expect(replyTos).toEqual(["payroll", expect.stringMatching(/^\$return\..*replies$/)]);
+});
+
+test.each(COURSES)("one that %s takes no sender's duplicate id for another's", async (_, from, source, to, target) => {
+  const { sites } = await bridged(source, target);
+  for (const user of ["ann", "bob"]) {
+    (await producer(sites.brokers[from], "in", { user })).send(message(user, { properties: { _AMQ_DUPL_ID: "1" } }));
+    await sites.run(200);
+  }
+  expect(await textOf(sites.brokers[to], "out")).toBe("annbob");
+});
+
+test.each(["amqp:/link:secret@b/out", "amqp//link:secret@b/out", "link:secret@b/out"])(
+  "the mistyped URL %s is refused unseen, and not taken for the name of a queue",
+  (target) => {
+    const resolve = () => resolveSettings({ bridges: [{ name: "x", source: "in", target }] });
+    expect(resolve).toThrow(/The URL must read/);
+    expect(resolve).not.toThrow(/secret/);
+  },
+);
 
 test("an operator sees no password, and changes only the bridges that operators added", async () => {
   const { sites, a } = await bridged("in", at("b/out"));

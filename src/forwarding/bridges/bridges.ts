@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Task } from "../../base/clock.ts";
 import type { Outbound, Outboxes } from "../../router/outbound.ts";
 import type { Router } from "../../router/router.ts";
+import { finishAll } from "../finishing.ts";
 import { Bridge, type BridgeWorld } from "./bridge.ts";
 import type { BridgeDefinition } from "./definition.ts";
 import { Memory } from "./memory.ts";
@@ -85,14 +86,10 @@ export class Bridges implements Outboxes {
 
   /** For a clean stop: waits briefly for the answers to what is on its way. */
   finish(done: Task): void {
-    let left = this.byName.size + 1;
-    const onFinished = (): void => {
-      if (--left > 0) return;
+    finishAll(this.byName, () => {
       this.stop();
       done();
-    };
-    for (const bridge of this.byName.values()) bridge.finish(onFinished);
-    onFinished();
+    });
   }
 
   stop(): void {

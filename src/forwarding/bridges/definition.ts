@@ -43,7 +43,8 @@ export interface End {
 }
 
 const OBJECT = /^object:\s*/i;
-const URL_START = /^[a-z][a-z\d+.-]*:\/\//i;
+/** A mistyped one too, which would otherwise name a queue here, and show its password. */
+const LIKE_A_URL = /^\s*([a-z][a-z\d+.-]*:\/\/|amqps?(:|;|\/\/))|^[^/]*:[^/]*@/i;
 
 export function isFar({ url, factory }: End): boolean {
   return (url ?? factory) !== undefined;
@@ -52,7 +53,7 @@ export function isFar({ url, factory }: End): boolean {
 export function endOf(definition: Pick<BridgeDefinition, Side | `${Side}Factory`>, side: Side): End {
   const factory = definition[`${side}Factory`];
   const text = definition[side];
-  if (URL_START.test(text)) {
+  if (LIKE_A_URL.test(text) && !OBJECT.test(text)) {
     const url = parseRemoteUrl(text);
     return { url, factory, address: url.address, kind: url.kind, isObject: false, label: url.shown };
   }

@@ -3,14 +3,12 @@
 import type { Task } from "../../base/clock.ts";
 import type { Wire } from "../../client/wire.ts";
 import type { Router } from "../../router/router.ts";
+import { waitBriefly } from "../finishing.ts";
 import type { Quality } from "../quality.ts";
 import type { Surroundings } from "../remote.ts";
 import { FarSide } from "./far-side.ts";
 import type { FarAddress, Terms } from "./peers.ts";
 import { Puller, type PullerOptions } from "./puller.ts";
-
-const PATIENCE_MS = 2000;
-const LOOK_MS = 5;
 
 export type InletOptions = Pick<PullerOptions, "definition" | "memory" | "client" | "relay" | "isWanted"> & {
   readonly world: Surroundings;
@@ -79,12 +77,6 @@ export class Inlet {
   }
 
   #until(isOver: () => boolean, done: Task): void {
-    const { clock } = this.#router;
-    const deadline = clock.elapsed() + PATIENCE_MS;
-    const look = (): void => {
-      if (this.puller === undefined || isOver() || clock.elapsed() >= deadline) done();
-      else clock.after(LOOK_MS, look);
-    };
-    look();
+    waitBriefly(this.#router.clock, () => this.puller === undefined || isOver(), done);
   }
 }

@@ -5,11 +5,13 @@ import { WaybillError } from "../../base/errors.ts";
 import { RESERVED_PREFIX } from "../../base/name-pattern.ts";
 import { Assembler, type PieceSink } from "../../message/assembler.ts";
 import { type Envelope, Property } from "../../message/envelope.ts";
+import { ANY_REPORT } from "../../message/mq/constants.ts";
+import { readDescriptor } from "../../message/mq/descriptor.ts";
 import type { Client } from "../../router/client.ts";
 import type { Destination } from "../../router/destination.ts";
 import { Producer } from "../../router/producer.ts";
 import type { Router } from "../../router/router.ts";
-import { type ProducerListener, type Routing, UNCONFIRMED } from "../../router/shard.ts";
+import { type Address, type ProducerListener, type Routing, UNCONFIRMED } from "../../router/shard.ts";
 import type { Transaction } from "../../router/transactions.ts";
 import { parseAddress } from "../../session/address.ts";
 import { statedReplyTo } from "../../session/session-producer.ts";
@@ -19,6 +21,8 @@ export interface IntakeOptions {
   readonly destination: Destination;
   /** Whether its messages come from another broker, whose users have no rights here. */
   readonly isForeign: boolean;
+  /** Whether a message may come twice, so that its duplicate id is to be heeded. */
+  readonly mayRepeat: boolean;
   /** Asked of each whole message. False passes over it, and it may throw to refuse it. */
   admits?(message: Envelope): boolean;
   onRelief: Task;
@@ -31,6 +35,8 @@ export class Intake implements PieceSink, ProducerListener {
   readonly onClosed: (error: WaybillError) => void;
   /** That the next message joins. */
   transaction: Transaction | undefined;
+  /** Where the next message's reports may go, if this broker has already judged that. */
+  judgedReplyTo: Address | undefined;
   readonly #router: Router;
   readonly #options: IntakeOptions;
   readonly #assembler: Assembler;
@@ -44,7 +50,7 @@ export class Intake implements PieceSink, ProducerListener {
     this.onClosed = options.onClosed;
     this.#assembler = new Assembler(this, { maxBodyBytes: router.limits.maxMessageSize, arrivingBytes: 0 });
     const isMoving = destination.name.startsWith(RESERVED_PREFIX);
-    const plain = { defaultUnit: undefined, series: undefined };
+    const plain = { defaultUnit: undefined, series: undefined, isRelaying: !options.mayRepeat };
     this.producer = new Producer(router, { ...plain, client, destination, isMoving, listener: this });
   }
 
@@ -105,7 +111,9 @@ export class Intake implements PieceSink, ProducerListener {
    * are otherwise given an address that cannot exist, which makes dead messages of them.
    */
   #routingOf(message: Envelope): Routing | undefined {
-    if (!message.hasMqProperties || !message.has(Property.replyTo)) return undefined;
+    // Nobody has checked the right to any other reply-to, and a remote destination would open a way back to it.
+    if (!message.has(Property.replyTo) || ((readDescriptor(message)?.report ?? 0) & ANY_REPORT) === 0) return undefined;
+    if (this.judgedReplyTo !== undefined) return { to: undefined, replyTo: this.judgedReplyTo };
     const [text, kind] = statedReplyTo(message);
     const stated = parseAddress(text, kind, false);
     const isUsable =

@@ -5,6 +5,7 @@ import { Envelope } from "../../message/envelope.ts";
 import { ACCEPT } from "../../protocols/settlements.ts";
 import type { Consumer } from "../../router/consumer.ts";
 import { undeliverable } from "../../router/death.ts";
+import { factsOf } from "../../router/facts.ts";
 import { isWorthWaiting } from "../../router/outbound.ts";
 import type { Queue } from "../../router/queue.ts";
 import type { Router } from "../../router/router.ts";
@@ -12,6 +13,7 @@ import type { ConsumerSink, Piece } from "../../router/shard.ts";
 import type { Selector } from "../../selector/selector.ts";
 import { Row } from "../../store/row.ts";
 import { Backoff, type RetryOptions } from "../backoff.ts";
+import { AS_THEY_ARE } from "../feeder.ts";
 import { Outfitter } from "../outfitter.ts";
 import { Intake, type IntakeOptions } from "./intake.ts";
 import { countCrossing } from "./passage.ts";
@@ -22,7 +24,6 @@ export interface MoverOptions extends Omit<IntakeOptions, "onRelief"> {
   readonly retry: RetryOptions;
 }
 
-const AS_THEY_ARE = { options: [], truncate: undefined };
 const NOT_HERE = { kind: "return", failed: false, notHere: true } as const;
 /** By the count of crossings. */
 const MOST_ADDED_BYTES = 64;
@@ -103,9 +104,11 @@ export class Mover implements ConsumerSink {
 
   onEmpty(): void {}
 
-  #begin({ bytes, start, end }: Piece): void {
+  #begin({ tag, bytes, start, end }: Piece): void {
     if (this.#tag !== NONE) this.#intake.abort();
     const edits = countCrossing(envelope.read(bytes, start, end));
+    const hasFacts = envelope.hasMqProperties && this.#queue.table.find(this.#consumer.sequenceOf(tag)!, row);
+    this.#intake.judgedReplyTo = hasFacts ? factsOf(row).wish?.replyTo : undefined;
     this.#refusal = edits instanceof WaybillError ? edits : undefined;
     if (!(edits instanceof WaybillError)) this.#outfitter.first(envelope, {}, edits, true);
   }

@@ -81,7 +81,8 @@ export function farOutlet(router: Router, options: OutletOptions): Outlet {
 export function localOutlet(router: Router, address: Address, isForeign: boolean, options: OutletOptions): Outlet {
   const destination = router.catalogue.resolve(address);
   if (destination instanceof WaybillError) throw destination;
-  const mover = new Mover(router, { ...options, destination, isForeign, retry: options.definition });
+  const mayRepeat = isForeign && options.definition.quality !== "exactly-once";
+  const mover = new Mover(router, { ...options, destination, isForeign, mayRepeat, retry: options.definition });
   return {
     destination,
     backoffs: [mover.backoff],

@@ -76,7 +76,7 @@ export class Puller implements ReceiverHandler {
     this.#router = router;
     this.#options = options;
     this.#intake = new Intake(router, {
-      ...{ client, destination: relay, isForeign: true },
+      ...{ client, destination: relay, isForeign: true, mayRepeat: false },
       admits: (message) => this.#admits(message),
       onRelief: () => this.#onRelief(),
       onClosed: ({ message }) => onFailed(message),
