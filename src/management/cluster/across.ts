@@ -10,6 +10,7 @@ import type { Dispatch } from "./dispatch.ts";
 import { insightAcross } from "./insight.ts";
 import { messagesAcross } from "./messages.ts";
 import { clusterHandlers } from "./operations.ts";
+import { requireDatabase } from "./parts.ts";
 import { remotesAcross } from "./remotes.ts";
 import { transactionsAcross } from "./transactions.ts";
 
@@ -36,6 +37,7 @@ function filesAcross(dispatch: Dispatch, lone: Handlers): Partial<Handlers> {
   const { files, view } = dispatch.cluster;
   if (files === undefined) return {};
   const share = async (call: Call, work: () => unknown): Promise<unknown> => {
+    requireDatabase(dispatch.cluster);
     const output = await files.edit(work);
     const others = dispatch.nodes.filter((node) => node !== view.self);
     // One that fails to catch up now does so by itself, and says why not in its log.

@@ -2,6 +2,7 @@
 
 import { messageOf, WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
+import { within } from "../../base/within.ts";
 import { isAtHand, nearestShard } from "../../cluster/front/context.ts";
 import { promised } from "../../cluster/promised.ts";
 import type { Router } from "../../router/router.ts";
@@ -13,6 +14,8 @@ import { nodeParts, shardParts } from "./parts.ts";
 
 /** How long a request waits for a shard that is on its way from one node to another. */
 const MOVE_PATIENCE_MS = 10_000;
+const STORE_PATIENCE_MS = 20_000;
+const LATE = Symbol();
 const LOOK_AGAIN_MS = 50;
 const NEXT_DIAL_MS = 300;
 
@@ -131,11 +134,26 @@ export class Dispatch {
     }
     const call: Call = { ...this.host, router, caller, afterwards: (task) => router.clock.nextTurn(task) };
     const effect = operations[name as OperationName]?.effect ?? "read";
-    let result: unknown = await this.#work[name](input as never, call);
-    if (effect === "read") return result;
+    const work = async (): Promise<unknown> => this.#work[name](input as never, call);
+    if (effect === "read")
+      return this.#patiently(
+        work(),
+        `Node ${this.cluster.view.self} is waiting for its store or its database, and a change may still take effect`,
+      );
+    const { outage } = router.store.health();
+    if (outage !== undefined) throw new WaybillError("CLUSTER_UNAVAILABLE", `Nothing was changed. ${outage}`);
+    let result = await work();
     if (only !== undefined) return only === "warning" ? (result as Plan<unknown>).warning() : "";
     if (effect === "destroy") result = await (result as Plan<unknown>).run();
-    await new Promise<void>((resolve) => router.flush(resolve));
+    const flushed = new Promise<void>((resolve) => router.flush(resolve));
+    await this.#patiently(flushed, "The change has not been stored yet, and may take effect or not");
+    return result;
+  }
+
+  /** A shard waits for as long as its database is away, which an operator should not. */
+  async #patiently(work: Promise<unknown>, problem: string): Promise<unknown> {
+    const result = await within(this.host.router.clock, STORE_PATIENCE_MS, work, LATE);
+    if (result === LATE) throw unavailable(problem);
     return result;
   }
 

@@ -1,5 +1,6 @@
 // What one node asks of a shard or of another node for its operator, beyond the operations of the table.
 
+import { WaybillError } from "../../base/errors.ts";
 import { inSlices } from "../../base/slice.ts";
 import type { Fact, Written } from "../../cluster/database/registry.ts";
 import type { FrontClient } from "../../cluster/front/client.ts";
@@ -35,6 +36,17 @@ export type AmendingVerb = "create" | "update" | "pause" | "resume";
 /** The asking node's nearest shard, which speaks for destinations that are local or have never been used. */
 interface Viewpoint {
   readonly home: string;
+}
+
+export function isCutOff({ view }: ManagedCluster): boolean {
+  return view.refusal === "cut off from the database";
+}
+
+/** Before a change that is for the whole cluster. */
+export function requireDatabase(cluster: ManagedCluster): void {
+  if (!isCutOff(cluster)) return;
+  const message = `Nothing was changed, as node ${cluster.view.self} is cut off from the database. Try again once it is back.`;
+  throw new WaybillError("CLUSTER_UNAVAILABLE", message);
 }
 
 export function shardsOf({ front: { placements }, view }: ManagedCluster, named: Named, home: string): string[] {
@@ -138,6 +150,7 @@ export const shardParts = {
   async amend({ verb, named, input }: { verb: AmendingVerb; named: Named; input: object }, call: Call) {
     const { amendments, registry } = call.cluster!;
     const { space } = amendments;
+    requireDatabase(call.cluster!);
     const address = addressOf(named.kind, named.name);
     await promised((reply) => registry.catchUp(reply));
     for (;;) {

@@ -2,14 +2,16 @@
 
 import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
+import { within } from "../../base/within.ts";
 import type { Named } from "../../cluster/front/placements.ts";
-import { promised } from "../../cluster/promised.ts";
 import { TRANSIT_PREFIX } from "../../router/policy.ts";
 import type { DestinationKind } from "../../router/shard.ts";
 import type { Call } from "../host.ts";
 import { addressFrom, noSuchDestination, SUBSCRIPTION } from "../places.ts";
 import { type Dispatch, found, outOfReach } from "./dispatch.ts";
-import { shardsOf } from "./parts.ts";
+import { isCutOff, shardsOf } from "./parts.ts";
+
+const CATCH_UP_MS = 1000;
 
 export interface Located {
   /** What names it on each of them. */
@@ -17,12 +19,12 @@ export interface Located {
   readonly shards: string[];
 }
 
-export async function locateDestination({ cluster, home }: Dispatch, text: string, kind?: DestinationKind) {
+export async function locateDestination({ cluster, home, host }: Dispatch, text: string, kind?: DestinationKind) {
   const address = addressFrom(text, kind, true);
   const { placements } = cluster.front;
   // Without the database this node's copy is the best there is, and the shards that answer can still be looked into.
-  const isInTouch = cluster.view.isServing || cluster.view.refusal === "draining";
-  if (isInTouch) await promised((reply) => cluster.registry.catchUp(reply));
+  const catchUp = () => new Promise((resolve) => cluster.registry.catchUp(resolve));
+  if (!isCutOff(cluster)) await within(host.router.clock, CATCH_UP_MS, catchUp(), undefined);
   const known = address.name.startsWith(TRANSIT_PREFIX) ? "queue" : placements.kindOf(address);
   if (known === undefined) throw noSuchDestination(address);
   const named: Named = { kind: known, name: address.name };

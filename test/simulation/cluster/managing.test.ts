@@ -246,6 +246,18 @@ test("with a shard down, reads say what they lack, why names it, and a purge cha
   expect(warnings).toEqual([expect.stringContaining("Start node c"), expect.stringContaining("Node c is down")]);
 });
 
+test("while the database is away, why still answers, and a change is refused and not left waiting", async () => {
+  const { cluster, a, b } = await threeNodes();
+  await sending(a, "on-a", "x");
+  await cluster.run(1000);
+  cluster.database.stop();
+  const since = cluster.clock.elapsed();
+  expect((await manage(b, "why", { queue: "on-a" })).summary).toContain("has 1 message");
+  expect(cluster.clock.elapsed() - since).toBeLessThan(2000);
+  await cluster.until(() => !a.view.isServing);
+  expect(await refusalOf(a, "queue.pause", { name: "on-a" })).toMatch(/^CLUSTER_UNAVAILABLE: Nothing was changed/);
+});
+
 test("a drained node still answers for the cluster, and status names nodes whose settings differ", async () => {
   const { cluster, a, b } = await threeNodes();
   await sending(a, "on-a", "x");
