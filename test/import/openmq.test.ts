@@ -78,7 +78,11 @@ function rightsOfAna(directory: string): Rights {
 
 test("B9 to B165: every property is mapped, or left with a reason, and no password is shown", async () => {
   const encoded = `imq.user_repository.ldap.password{1f4D5101F4}=7a:${btoa("hush hush")}`;
-  const files = { "etc/rules": RULES, "etc/secrets": encoded, "etc/keys": Buffer.of(0x30, 0x82) };
+  const files = {
+    "etc/rules": RULES.replace(", no one", ""),
+    "etc/secrets": encoded,
+    "etc/keys": Buffer.of(0x30, 0x82),
+  };
   const plan = planOpenMqImport(instance(EVERY_PROPERTY.join("\n"), files), false);
   const { settings, directory, said } = await imported(plan);
   const report = plan.lines().join("\n");
@@ -191,10 +195,52 @@ test("files read the same with a byte-order mark, CRLF and spacing", () => {
 test.each([
   ["\nimq.system.max_count=1,000", {}, /line 2: imq.system.max_count is "1,000"/],
   ["imq.accesscontrol.file.filename=strict", {}, /access file "strict" was not found/],
+  ["imq.accesscontrol.file.url=file:/gone", {}, /By imq.accesscontrol.file.url, the access rules are not in a local/],
+  ["imq.jms.accesscontrol.file.url=file:/gone", {}, /By imq.jms.accesscontrol.file.url/],
+  ["imq.accesscontrol.type=jaas", {}, /By imq.accesscontrol.type/],
+  [
+    "imq.authentication.type=basic\nimq.authentication.basic.user_repository=ldap",
+    {},
+    /line 6: a rule cannot name "no one", who would be denied no more/,
+  ],
   ["", { "etc/passwd": "ana:secret\n" }, /passwd" line 1: this is not name:hash/],
   ["", { "etc/accesscontrol.properties": "queue.*.consume.allow.user=*" }, /version is missing/],
 ])("a fault stops the import, and names its place: %#", (properties, files, cause) => {
   expect(() => planOpenMqImport(instance(properties, files), false)).toThrow(cause);
+});
+
+test("rules in a folder that is gone are not taken for Open MQ's usual ones", () => {
+  const folder = folderWith({ "props/config.properties": "imq.accesscontrol.file.dirpath=/gone" });
+  expect(() => planOpenMqImport(folder, false)).toThrow(/access file "accesscontrol.properties" was not found/);
+});
+
+test("the rules that every application was under hold for the protocols that Open MQ lacked", async () => {
+  const properties = "imq.accesscontrol.enabled=false\nimq.jms.accesscontrol.enabled=true";
+  const { services } = (await imported(planOpenMqImport(instance(properties), false))).settings;
+  const files = ["jms", "jmss", "amqp", "amqps", "stomp", "stomps", "web", "webs"].map(
+    (key) => services[key].accessFile,
+  );
+  expect(new Set(files)).toEqual(new Set(["accesscontrol-jms.properties"]));
+  expect(services.imqcmd.accessFile).toBeUndefined();
+});
+
+test("a pattern, which matched no queue in Open MQ, opens none", async () => {
+  const files = { "etc/accesscontrol.properties": `${RULES}queue.pay.*.produce.allow.user=ana` };
+  const { directory } = await imported(planOpenMqImport(instance("", files), true));
+  expect(rightsOfAna(directory).to("produce", "queue", "pay.out").allowed).toBe(false);
+});
+
+test("nobody becomes an administrator whom Open MQ kept from imqcmd", async () => {
+  const groups = { cased: "Admin", denied: "mq-operators,interns", allowed: "mq-operators" };
+  const files = {
+    "etc/passwd": Object.entries(groups)
+      .map(([name, group]) => `${name}:1:${group}:1\n`)
+      .join(""),
+    "etc/accesscontrol.properties": `${RULES}connection.ADMIN.deny.group=interns`,
+  };
+  const { directory } = await imported(planOpenMqImport(instance("", files), true));
+  const users = [...readUsers(directory).values()].map(({ name, groups }) => identityOf(name, groups, "file"));
+  expect(users.filter(({ admin }) => admin).map(({ name }) => name)).toEqual(["allowed"]);
 });
 
 test("a value that the broker would refuse is left, so that it still starts", async () => {

@@ -1,7 +1,9 @@
 // Open MQ's access file as Waybill's. The syntax is the same, so rules are copied, less those that would stop a start.
 
+import { relative } from "node:path";
 import { stringify } from "dot-properties";
 import { WaybillError } from "../../../base/errors.ts";
+import { isPattern } from "../../../base/name-pattern.ts";
 import { quote } from "../../../base/text.ts";
 import { fromOpenMqName } from "../../../protocols/openmq/conversion/names.ts";
 import { ACCESS_FILE_NAME, pairsOf, parseAccessFile, VERSION } from "../../../security/access-file.ts";
@@ -19,6 +21,7 @@ const OWN_DESTINATIONS = [
   ...["consume", "browse"].map((action) => ["queue", "mq.sys.dmq", action]),
   ...["broker", "jvm", "destination_list"].map((name) => ["topic", `mq.metrics.${name}`, "consume"]),
 ];
+const MESSAGING = ["amqp", "amqps", "stomp", "stomps", "web", "webs", "jms", "jmss"].map((name) => `services.${name}`);
 /** What Open MQ ships, and what holds with access control off. */
 const OPEN: readonly [string, string[]][] = [
   ["connection.ADMIN.allow.group", ["admin"]],
@@ -27,8 +30,19 @@ const OPEN: readonly [string, string[]][] = [
     .map((right): [string, string[]] => [`${right}.allow.user`, ["*"]]),
 ];
 
+export interface AccessOptions {
+  readonly keepAccess: boolean;
+  /** Its users may have names that none in `passwd` can. */
+  readonly hasLdap: boolean;
+}
+
 /** Returns the broker's own rules. */
-export function importAccess(plan: Plan, instance: Instance, services: readonly Service[], keepAccess: boolean): Rules {
+export function importAccess(
+  plan: Plan,
+  instance: Instance,
+  services: readonly Service[],
+  options: AccessOptions,
+): Rules {
   const isOn = instance.flag("imq.accesscontrol.enabled") ?? instance.flag("imq.accesscontrol.file.enabled") ?? true;
   const usual = instance.fileNamedBy(
     "imq.accesscontrol.file.dirpath",
@@ -36,27 +50,51 @@ export function importAccess(plan: Plan, instance: Instance, services: readonly 
     ACCESS_FILE_NAME,
   );
   const write = (subject: string, target: string, source: typeof usual | undefined): Rules => {
-    const rules = source?.path === undefined ? new Map(OPEN) : readRules(plan, source.path);
+    const rules = source?.path === undefined ? new Map(OPEN) : readRules(plan, source.path, options.hasLdap);
     if (source === undefined)
       plan.add("warnings", subject, "Access control was off, so every user may use every destination.");
     else if (source.path === undefined) missing(plan, instance, source.name);
-    adjust(plan, rules, keepAccess);
+    adjust(plan, rules, options.keepAccess);
     plan.files.set(target, Buffer.from(textOf(rules)));
-    plan.add("carried", subject, `${rules.size} rules in ${target}`);
+    const origin = source?.path ? ` of ${relative(instance.directory, source.path)}` : "";
+    plan.add("carried", subject, `${rules.size} rules${origin} in ${target}`);
     return rules;
   };
   const rules = write(isOn ? usual.name : "imq.accesscontrol.enabled", ACCESS_FILE_NAME, isOn ? usual : undefined);
+  const ownFiles = new Map<string, string>();
   for (const { name, key } of services) {
     const prefix = `imq.${name}.accesscontrol`;
     const isOwnOn = instance.flag(`${prefix}.enabled`) ?? isOn;
+    if (isOwnOn) for (const one of ["imq.accesscontrol", prefix]) refuseRulesElsewhere(instance, one);
     const own = instance.fileNamedBy(`${prefix}.file.dirpath`, `${prefix}.file.filename`, usual.name);
     const hasOwnFile = instance.has(`${prefix}.file.dirpath`) || instance.has(`${prefix}.file.filename`);
     if (isOwnOn === isOn && !(isOwnOn && hasOwnFile)) continue;
     const target = `accesscontrol-${name}.properties`;
     write(`${prefix}.*`, target, isOwnOn ? (hasOwnFile ? own : usual) : undefined);
     plan.set(`${prefix}.*`, { [`${key}.accessFile`]: target });
+    if (isOwnOn) ownFiles.set(key, target);
   }
+  guardNewServices(plan, services, ownFiles);
   return rules;
+}
+
+/** If no application was under the broker's own rules, a service that Open MQ lacked must not be a way to those. */
+function guardNewServices(plan: Plan, services: readonly Service[], ownFiles: ReadonlyMap<string, string>): void {
+  const old = services.filter(({ key }) => MESSAGING.includes(key));
+  const [first] = old;
+  if (first === undefined || !old.every(({ key }) => ownFiles.has(key))) return;
+  const added = MESSAGING.filter((key) => !ownFiles.has(key));
+  const values = Object.fromEntries(added.map((key) => [`${key}.accessFile`, ownFiles.get(first.key)]));
+  plan.set(`imq.${first.name}.accesscontrol.*`, values, "changed", "Its rules hold for the other protocols too.");
+}
+
+/** The local file then never counted, and is most likely the one that allows everything. */
+function refuseRulesElsewhere(instance: Instance, prefix: string): void {
+  const [url, type] = [`${prefix}.file.url`, `${prefix}.type`];
+  const key = instance.has(url) ? url : (instance.get(type) ?? "file").toLowerCase() !== "file" ? type : undefined;
+  if (key === undefined) return;
+  const remedy = `In a copy of the instance, put them in etc/${ACCESS_FILE_NAME} and remove that property.`;
+  throw new WaybillError("INPUT_FAILED", `By ${key}, the access rules are not in a local file. ${remedy}`);
 }
 
 /** Those that the rules let use imqcmd, by `user` or by `group`. */
@@ -66,11 +104,12 @@ export function managers(rules: Rules, about: "user" | "group"): string[] {
 }
 
 /** Open MQ writes its usual file at the first start. Any other would have had rules, and going on would drop them. */
-function missing(plan: Plan, { directory }: Instance, name: string): void {
-  if (name !== ACCESS_FILE_NAME) {
+function missing(plan: Plan, instance: Instance, name: string): void {
+  const isMoved = instance.keys.some((key) => key.endsWith(".accesscontrol.file.dirpath") && instance.has(key));
+  if (name !== ACCESS_FILE_NAME || isMoved) {
     throw new WaybillError(
       "INPUT_FAILED",
-      `The access file ${quote(name)} was not found. Copy it to etc/ in ${quote(directory)}.`,
+      `The access file ${quote(name)} was not found. Copy it to etc/ in ${quote(instance.directory)}.`,
     );
   }
   plan.add(
@@ -80,7 +119,7 @@ function missing(plan: Plan, { directory }: Instance, name: string): void {
   );
 }
 
-function readRules(plan: Plan, path: string): Rules {
+function readRules(plan: Plan, path: string, hasLdap: boolean): Rules {
   const rules: Rules = new Map();
   const pairs = [...pairsOf(readSourceText(path))];
   const version = pairs.findLast(({ key }) => key === "version");
@@ -101,10 +140,19 @@ function readRules(plan: Plan, path: string): Rules {
       plan.add("left", key, problem);
       continue;
     }
+    if (resource !== undefined && resource !== "*" && isPattern(resource) && /^queue\..*\.allow\.\w+$/.test(key)) {
+      plan.add("left", key, "In Open MQ it matched no queue, and here it would open every one that fits the pattern.");
+      continue;
+    }
     if (rules.has(renamed)) plan.add("left", key, "Only the last line with this key counts, as in Open MQ.");
     const names = value.split(",").flatMap((name) => name.trim() || []);
     const sound = problemOf(renamed, value) === undefined ? names : names.filter((name) => !problemOf(renamed, name));
-    if (sound.length < names.length)
+    const unnamable = names.find((name) => !sound.includes(name));
+    if (unnamable !== undefined && hasLdap && /\.deny\.\w+$/.test(key)) {
+      const remedy = "Deny a group of theirs instead, or remove the name if it is nobody's.";
+      throw sourceError(path, line, `a rule cannot name ${quote(unnamable)}, who would be denied no more. ${remedy}`);
+    }
+    if (unnamable !== undefined)
       plan.add("left", key, "Some of its names can be nobody's, and were left out. Check the line.");
     rules.set(renamed, sound);
   }

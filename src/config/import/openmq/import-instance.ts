@@ -17,12 +17,12 @@ export function planOpenMqImport(directory: string, keepAccess: boolean): Plan {
   const hasCertificate = services.some(({ isTls }) => isTls) && importKeystore(plan, instance);
   importServices(plan, instance, services, { keepAccess, hasCertificate });
   importProperties(plan, instance);
-  const rules = importAccess(plan, instance, services, keepAccess);
 
   // A digest login is always checked against the file.
   const basic = services.filter(({ login }) => login === "basic");
   const repository = (basic.length > 0 && instance.choice(REPOSITORY, "file", "ldap", "jaas")) || "file";
   const hasFileUsers = repository === "file" || basic.length < services.length;
+  const rules = importAccess(plan, instance, services, { keepAccess, hasLdap: repository === "ldap" });
   if (repository === "jaas") plan.add("refused", "The users of JAAS", "Add them with `waybill user add`, or use LDAP.");
   if (repository === "ldap") {
     importLdap(
@@ -38,9 +38,12 @@ export function planOpenMqImport(directory: string, keepAccess: boolean): Plan {
   if (hasFileUsers) {
     const isNamed = (about: "user" | "group", names: readonly string[]) =>
       managers(rules, about).some((name) => name === "*" || names.includes(name));
-    const isDenied = (name: string) => rules.get("connection.ADMIN.deny.user")?.includes(name) === true;
+    const isDenied = (about: "user" | "group", names: readonly string[]) =>
+      names.some((name) => rules.get(`connection.ADMIN.deny.${about}`)?.includes(name));
     const mayManage = (name: string, groups: readonly string[]) =>
-      !isDenied(name) && (isNamed("user", [name]) || isNamed("group", groups));
+      !isDenied("user", [name]) &&
+      (managers(rules, "user").includes(name) ||
+        (!isDenied("group", groups) && (isNamed("user", [name]) || isNamed("group", groups))));
     importUsers(plan, instance, { keepAccess, mayManage });
   }
   reportUnread(plan, instance);

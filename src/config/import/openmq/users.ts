@@ -26,8 +26,11 @@ export function importUsers(plan: Plan, instance: Instance, { keepAccess, mayMan
     return;
   }
   const taken = new Map<string, string>();
-  for (const { name, hash, groups, active } of users) {
+  for (const { name, hash, groups: written, active } of users) {
     const subject = `user ${name}`;
+    const groups = written.filter((group) => group === ADMIN_GROUP || folded(group) !== ADMIN_GROUP);
+    if (groups.length < written.length)
+      plan.add("changed", subject, "Its group differs from admin only in letter case, and so was left out.");
     const rival = taken.get(folded(name));
     const groupProblem = groups.map(groupNameProblem).find(Boolean);
     const problem = rival ? `differs from ${quote(rival)} only in letter case` : userNameProblem(name);
@@ -46,7 +49,7 @@ export function importUsers(plan: Plan, instance: Instance, { keepAccess, mayMan
         plan.add("refused", subject, `Its preset password is refused${also}. ${remedy}, or use --keep-access.`);
     } else {
       taken.set(folded(name), name);
-      const managed = !groups.includes(ADMIN_GROUP) && mayManage(name, groups);
+      const managed = !groups.includes(ADMIN_GROUP) && mayManage(name, written);
       plan.users.push({
         name,
         groups: managed && keepAccess ? [...groups, ADMIN_GROUP] : groups,
