@@ -253,6 +253,57 @@ test("an ended XA branch outlasts its connection for five minutes, for its own u
   expect(await bodiesIn(broker)).toEqual(["kept"]);
 });
 
+const ONE_PHASE = { JMQXAFlags: int(0x4000_0000) };
+
+/** A branch that has consumed "in", sent "out" and ended. */
+async function endedBranch() {
+  const { broker, client } = await scene({}, "in");
+  const xid = xidBytes("1:aa:01");
+  await client.consumer(Q, { JMQSize: int(1) });
+  const transactionId = (await client.ask("startTransaction", {}, xid)).number("JMQTransactionID");
+  await client.acknowledge(client.messages, {}, { transactionId });
+  await (await client.producer(Q)).send("out", { items: { transactionId } });
+  await client.ask("endTransaction", {}, xid);
+  return { broker, client, xid, other: await OpenMqPeer.connect(broker) };
+}
+
+test("what an ended branch has consumed stays with it when its connection is lost", async () => {
+  const { broker, client, xid, other } = await endedBranch();
+  client.endpoint.inputEnded();
+  expect(await bodiesIn(broker)).toEqual([]);
+  expect((await other.ask("commitTransaction", ONE_PHASE, xid)).status).toBe(200);
+  expect(await bodiesIn(broker)).toEqual(["out"]);
+});
+
+test("a rollback that meets a prepare on its way to the disk undoes it", async () => {
+  const { broker, client, xid, other } = await endedBranch();
+  client.tell("prepareTransaction", {}, xid);
+  expect((await other.ask("rollbackTransaction", {}, xid)).status).toBe(200);
+  expect((await other.ask("recoverTransaction", { JMQXAFlags: int(0x100_0000) })).number("JMQQuantity")).toBe(0);
+  expect(await bodiesIn(broker)).toEqual(["in"]);
+});
+
+test.each(["commitTransaction", "rollbackTransaction"])(
+  "a %s that meets a commit on its way to the disk is not told that the branch has rolled back",
+  async (request) => {
+    const { broker, client, xid, other } = await endedBranch();
+    client.tell("commitTransaction", ONE_PHASE, xid);
+    expect((await other.ask(request, ONE_PHASE, xid)).status).toBe(404);
+    await client.ask("goodbye");
+    expect(await bodiesIn(broker)).toEqual(["out"]);
+  },
+);
+
+test("acknowledging one message of a closed consumer gives back none of the others that were seen", async () => {
+  const { broker, client } = await scene({}, "first", "second");
+  const { JMQConsumerID } = await client.consumer(Q);
+  const [first, second] = client.messages;
+  await client.ask("deleteConsumer", { JMQConsumerID }, systemIdOf(second));
+  await client.acknowledge([first]);
+  expect(await bodiesIn(broker)).toEqual([]);
+  expect((await client.acknowledge([second])).status).toBe(200);
+});
+
 test("a client id may name its user, and a namespace has one holder of it", async () => {
   const { broker, client } = await scene();
   const claim = async (properties) => (await (await OpenMqPeer.connect(broker)).ask("setClientId", properties)).status;

@@ -19,6 +19,8 @@ export class Branch {
   isEnded = false;
   readonly #host: BranchHost;
   readonly #whenFinished: Task[] = [];
+  /** There while a commit or prepare awaits its answer. */
+  #whenAnswered: Task[] | undefined;
   #transaction: Transaction | undefined;
   #failure: WaybillError | undefined;
 
@@ -42,38 +44,54 @@ export class Branch {
     return this.#transaction;
   }
 
+  get awaitsAnswer(): boolean {
+    return this.#whenAnswered !== undefined;
+  }
+
+  /** For one that awaits an answer. */
+  whenAnswered(task: Task): void {
+    this.#whenAnswered!.push(task);
+  }
+
   whenFinished(task: Task): void {
     this.#whenFinished.push(task);
   }
 
   /** After a failed commit the client stays in the transaction, which must go on failing until it rolls back. */
   commit(reply: Reply<undefined>): void {
-    this.#take().commit((error) => {
-      this.#failure = error;
-      if (error === undefined) this.#finish();
-      reply(error);
-    });
+    this.#take().commit((error) => this.#conclude(error, reply));
   }
 
   prepare(reply: Reply<undefined>): void {
-    this.#take().prepare(this.xid!, (error) => {
-      this.#failure = error;
-      // A manager rolls back a branch that failed to prepare, and takes "unknown" for a broker that is down.
-      if (error === undefined) this.#finish();
-      reply(error);
-    });
+    this.#take().prepare(this.xid!, (error) => this.#conclude(error, reply));
   }
 
   rollBack(claimed: "fail" | "mark"): void {
     this.#transaction?.rollBack(claimed);
     this.#transaction = undefined;
     this.#finish();
+    this.#stopAwaiting();
+  }
+
+  #conclude(error: WaybillError | undefined, reply: Reply<undefined>): void {
+    this.#failure = error;
+    // A manager rolls back a branch that failed to prepare, and takes "unknown" for a broker that is down.
+    if (error === undefined) this.#finish();
+    reply(error);
+    this.#stopAwaiting();
+  }
+
+  #stopAwaiting(): void {
+    const tasks = this.#whenAnswered ?? [];
+    this.#whenAnswered = undefined;
+    for (const task of tasks) task();
   }
 
   /** Until the answer comes, whatever else names this transaction fails. */
   #take(): Transaction {
     const { transaction } = this;
     this.#transaction = undefined;
+    this.#whenAnswered ??= [];
     this.#failure ??= new WaybillError(
       "TRANSACTION_UNKNOWN",
       "The transaction is being finished. Wait for the answer.",

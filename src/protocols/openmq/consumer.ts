@@ -52,6 +52,7 @@ export class Consumer implements ConsumerSink {
   /** Those of them that the application may have seen when it closed the consumer. */
   readonly #kept = new Set<string>();
   readonly #encoder: PacketEncoder;
+  #lastSeen = "";
   #credit = 0;
   #isStreaming = false;
   /** A large message that cannot be converted piece by piece. */
@@ -145,7 +146,8 @@ export class Consumer implements ConsumerSink {
    */
   leave(lastSeen: string | undefined, sawAll: boolean): void {
     this.hasLeft = true;
-    const last = this.#held.get(lastSeen ?? "");
+    this.#lastSeen = lastSeen ?? "";
+    const last = this.#held.get(this.#lastSeen);
     const lastPriority = last === undefined ? PRIORITIES : last % PRIORITIES;
     let isSeen = sawAll || last !== undefined;
     const unseen: number[] = [];
@@ -163,6 +165,8 @@ export class Consumer implements ConsumerSink {
 
   /** For when the client has accounted for all that it saw, and so never saw what is left. */
   releaseKept(): void {
+    // Open MQ's own API can acknowledge a single message, which accounts for no other.
+    if (this.#kept.has(this.#lastSeen)) return;
     for (const systemId of this.#kept) this.settle(systemId, RELEASE);
   }
 

@@ -10,7 +10,7 @@ import { answerSend, closed, kindOf, Producer } from "./producer.ts";
 import type { Request } from "./request.ts";
 import type { Transactions } from "./transactions.ts";
 import { Item, Status } from "./wire/constants.ts";
-import { Packet } from "./wire/packet.ts";
+import type { Packet } from "./wire/packet.ts";
 import { int, long } from "./wire/properties.ts";
 
 export class Producers {
@@ -68,10 +68,10 @@ export class Producers {
   send(packet: Packet): void {
     const producer = this.#producerOf(packet);
     if (producer?.lacksRouteFor(packet)) {
-      const bytes = Buffer.from(packet.bytes.subarray(packet.start, packet.end));
+      const copy = packet.copy();
       producer.open(kindOf(packet), (error) => {
         if (this.#context.isClosed) return;
-        this.#begin(new Packet().read(bytes, 0, bytes.length), producer, error);
+        this.#begin(copy, producer, error);
         this.#finish();
       });
       return;

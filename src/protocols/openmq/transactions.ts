@@ -62,6 +62,7 @@ export class Transactions {
 
   prepare(request: Request, packet: Packet): void {
     const branch = this.#named(request, packet);
+    if (this.#putsOff("prepare", branch, request, packet)) return;
     if (branch === undefined) throw unknown();
     if (!branch.isEnded) throw wrongState("has not been ended. End it first");
     branch.prepare((error) => (error ? request.refuse(error) : request.answer({ JMQTransactionID: long(branch.id) })));
@@ -69,6 +70,7 @@ export class Transactions {
 
   commit(request: Request, packet: Packet): void {
     const branch = this.#named(request, packet);
+    if (this.#putsOff("commit", branch, request, packet)) return;
     if (branch === undefined) {
       this.#decide(request, packet, true);
       return;
@@ -85,6 +87,7 @@ export class Transactions {
 
   rollBack(request: Request, packet: Packet): void {
     const branch = this.#named(request, packet);
+    if (this.#putsOff("rollBack", branch, request, packet)) return;
     if (branch === undefined) {
       this.#decide(request, packet, false);
       return;
@@ -132,6 +135,30 @@ export class Transactions {
   #named(request: Request, packet: Packet): Branch | undefined {
     const xid = xidOf(packet);
     return xid === undefined ? this.#byId.get(request.id("JMQTransactionID")) : this.#context.seat.findBranch(xid);
+  }
+
+  /** While an XA branch's prepare or commit is on its way to the disk, no answer about it would be true. */
+  #putsOff(
+    verb: "prepare" | "commit" | "rollBack",
+    branch: Branch | undefined,
+    request: Request,
+    packet: Packet,
+  ): boolean {
+    if (branch?.xid === undefined || !branch.awaitsAnswer) return false;
+    const context = this.#context;
+    const copy = packet.copy();
+    const release = context.hold();
+    const again = (): void => {
+      try {
+        if (!context.isClosed) this[verb](request, copy);
+      } catch (error) {
+        if (!(error instanceof WaybillError)) throw error;
+        request.refuse(error);
+      }
+      release();
+    };
+    branch.whenAnswered(() => context.clock.defer(again));
+    return true;
   }
 
   #decide(request: Request, packet: Packet, commit: boolean): void {

@@ -37,6 +37,12 @@ export class Packet {
     return this;
   }
 
+  /** One that has bytes of its own. */
+  copy(): Packet {
+    const bytes = Buffer.from(this.bytes.subarray(this.start, this.end));
+    return new Packet().read(bytes, 0, bytes.length);
+  }
+
   get wantsReply(): boolean {
     return this.has(Flag.wantsReply);
   }
