@@ -31,7 +31,8 @@ const TRUST_STORE_PASSWORD = "certificates";
 
 /** By their paths below `java`. A file in src/openmq takes the place of one in src/test. */
 function sourcesOf(api: Api): Map<string, string> {
-  const sources = new Map<string, string>();
+  const ports = join("waybill", "interop", "Ports.java");
+  const sources = new Map([[ports, join(JMS_PROJECT, "src", "main", "java", ports)]]);
   for (const root of ["test", "openmq"].map((name) => join(JMS_PROJECT, "src", name, "java"))) {
     for (const path of readdirSync(root, { recursive: true, encoding: "utf8" }).sort()) {
       const [, , folder, file] = path.split(sep);

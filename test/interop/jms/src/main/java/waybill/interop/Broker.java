@@ -13,7 +13,7 @@ final class Broker {
   private Broker() {}
 
   static JmsConnectionFactory factory(String... uriOptions) {
-    String uri = "amqp://127.0.0.1:" + System.getenv("AMQP_PORT") + "?" + String.join("&", uriOptions);
+    String uri = "amqp://127.0.0.1:" + Ports.in("AMQP_PORT") + "?" + String.join("&", uriOptions);
     JmsConnectionFactory factory = new JmsConnectionFactory(System.getenv("AMQP_USER"), System.getenv("AMQP_PASSWORD"), uri);
     // Both are endless by default.
     factory.setSendTimeout(TIMEOUT_MS);

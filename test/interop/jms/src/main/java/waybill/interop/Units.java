@@ -33,7 +33,7 @@ public final class Units {
   }
 
   private static Session connect() throws JMSException {
-    String url = "failover:(amqp://127.0.0.1:" + System.getenv("AMQP_PORT") + ")?failover.maxReconnectDelay=500";
+    String url = "failover:(amqp://127.0.0.1:" + Ports.in("AMQP_PORT") + ")?failover.maxReconnectDelay=500";
     Connection connection = new JmsConnectionFactory(url).createConnection();
     connection.setExceptionListener(Units::fail);
     connection.start();

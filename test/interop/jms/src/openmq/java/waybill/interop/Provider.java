@@ -64,7 +64,7 @@ public final class Provider {
 
   private static <F extends com.sun.messaging.ConnectionFactory> F configured(F factory, String... properties) {
     try {
-      factory.setProperty("imqAddressList", "mq://127.0.0.1:" + System.getenv("PORTMAPPER_PORT"));
+      factory.setProperty("imqAddressList", "mq://127.0.0.1:" + Ports.in("PORTMAPPER_PORT"));
       factory.setProperty("imqDefaultUsername", System.getenv("AMQP_USER"));
       factory.setProperty("imqDefaultPassword", BrokerControl.administratorPassword());
       // It is endless by default.

@@ -24,7 +24,7 @@ public final class BrokerControl {
   /** Returns once the new broker serves. */
   static void restart(Ending ending) throws IOException {
     String path = ending == Ending.KILL ? "/kill" : "/stop";
-    URI uri = URI.create("http://127.0.0.1:" + System.getenv("CONTROL_PORT") + path);
+    URI uri = URI.create("http://127.0.0.1:" + Ports.in("CONTROL_PORT") + path);
     HttpURLConnection request = (HttpURLConnection) uri.toURL().openConnection();
     try {
       request.setRequestMethod("POST");

@@ -22,6 +22,7 @@ import org.apache.qpid.jms.JmsConnectionFactory;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import waybill.interop.JmsTestBase;
+import waybill.interop.Ports;
 import waybill.interop.Provider;
 
 /** Between Open MQ's client and Qpid JMS, which speaks AMQP. */
@@ -96,7 +97,7 @@ class CrossingTest extends JmsTestBase {
   private Session open(boolean fromOpenMq) throws JMSException {
     var login = Provider.openMqFactory().getConfiguration();
     Session amqp = autoSession(connect(new JmsConnectionFactory(login.getProperty("imqDefaultUsername"),
-        login.getProperty("imqDefaultPassword"), "amqp://127.0.0.1:" + System.getenv("AMQP_PORT"))));
+        login.getProperty("imqDefaultPassword"), "amqp://127.0.0.1:" + Ports.in("AMQP_PORT"))));
     receiver = fromOpenMq ? amqp : session;
     return sender = fromOpenMq ? session : amqp;
   }

@@ -24,11 +24,12 @@ import org.junit.jupiter.api.Test;
 import org.postgresql.xa.PGXADataSource;
 import waybill.interop.BrokerControl.Ending;
 import waybill.interop.JmsTestBase;
+import waybill.interop.Ports;
 import waybill.interop.Provider;
 
 /** A real transaction manager over the broker and PostgreSQL. Its log goes to the working directory. */
 class NarayanaTest extends JmsTestBase {
-  private static final String DATABASE = "jdbc:postgresql://127.0.0.1:" + System.getenv("PGPORT") + "/?user=postgres";
+  private static final String DATABASE = "jdbc:postgresql://127.0.0.1:" + Ports.in("PGPORT") + "/?user=postgres";
 
   @BeforeAll
   static void setUp() throws Exception {

@@ -15,6 +15,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import waybill.interop.BrokerControl;
 import waybill.interop.JmsTestBase;
+import waybill.interop.Ports;
 import waybill.interop.Provider;
 
 class ServicesTest extends JmsTestBase {
@@ -64,6 +65,6 @@ class ServicesTest extends JmsTestBase {
   }
 
   private static ConnectionFactory factoryAt(String address, String service) {
-    return Provider.openMqFactory("imqAddressList=" + address.formatted(System.getenv(service + "_PORT")));
+    return Provider.openMqFactory("imqAddressList=" + address.formatted(Ports.in(service + "_PORT")));
   }
 }

@@ -17,6 +17,7 @@ import waybill.interop.BrokerControl;
 import waybill.interop.BrokerControl.Ending;
 import waybill.interop.Inbox;
 import waybill.interop.JmsTestBase;
+import waybill.interop.Ports;
 
 /** A failover: URL carries an application over a crash of the broker. */
 class FailoverTest extends JmsTestBase {
@@ -26,7 +27,7 @@ class FailoverTest extends JmsTestBase {
 
   @BeforeEach
   void connectWithFailover() throws JMSException {
-    String uri = "failover:(amqp://127.0.0.1:" + System.getenv("AMQP_PORT") + ")?failover.maxReconnectDelay=200";
+    String uri = "failover:(amqp://127.0.0.1:" + Ports.in("AMQP_PORT") + ")?failover.maxReconnectDelay=200";
     surviving = connect(
         new JmsConnectionFactory(BrokerControl.ORDINARY_USER, BrokerControl.ORDINARY_PASSWORD, uri), newName());
   }
