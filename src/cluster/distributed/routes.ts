@@ -5,6 +5,7 @@
 import { hash } from "node:crypto";
 import type { Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
+import { quote } from "../../base/text.ts";
 import type { Router } from "../../router/router.ts";
 import type { Fact, Space } from "../database/registry.ts";
 import { update } from "../front/calls.ts";
@@ -20,6 +21,7 @@ const BEAT_MS = 2000;
 const LOOK_AGAIN_MS = 50;
 const MOST_LOOKS = 10;
 const RETRY_MS = 1000;
+const LEASE_PATIENCE_MS = 30_000;
 
 export interface StoredRoute {
   readonly address: string;
@@ -81,6 +83,9 @@ export class Routes {
   readonly #byPlace = new Map<Place, Map<string, Route>>();
   #incarnation: number | undefined;
   #beat = 0;
+  /** Stands for every route while there is no lease, since the other nodes may then have deleted or changed them. */
+  readonly #unleased = new Route();
+  #leasedAt = 0;
 
   constructor(options: FrontOptions) {
     this.#options = options;
@@ -95,6 +100,7 @@ export class Routes {
 
   /** Begins to take it if need be. `choose` gives the member for a unit that has none. */
   of(place: Place, unit: string, choose: (unit: string) => string): Route {
+    if (!this.#options.view.hasLease) return this.#unleased;
     let routes = this.#byPlace.get(place);
     if (routes === undefined) {
       routes = new Map();
@@ -129,11 +135,13 @@ export class Routes {
   }
 
   tick(): void {
-    const { clock } = this.#options;
+    const { clock, view } = this.#options;
     const now = clock.elapsed();
     const beat = Math.floor(clock.now() / BEAT_MS);
     const isBeat = beat !== this.#beat;
     this.#beat = beat;
+    if (view.hasLease) this.#leasedAt = now;
+    this.#unleased.settle(now - this.#leasedAt < LEASE_PATIENCE_MS ? undefined : withoutLease(view.self));
     for (const [place, routes] of this.#byPlace) {
       const unwanted = new Map<string, string[]>();
       for (const [unit, route] of routes) {
@@ -249,4 +257,9 @@ export class Routes {
 
 function isDraining({ placement }: Place, shard: string): boolean {
   return (memberOn(placement, shard)?.state ?? "draining") === "draining";
+}
+
+function withoutLease(node: string): WaybillError {
+  const problem = `The node ${quote(node)} is cut off from the database, which has the routes of units of order.`;
+  return new WaybillError("CLUSTER_UNAVAILABLE", `${problem} Send it again later, or through another node.`);
 }

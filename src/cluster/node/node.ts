@@ -57,6 +57,11 @@ export class Node implements ClusterView {
     this.#placer = new Placer(shared);
   }
 
+  get hasLease(): boolean {
+    const { hasLapsed, incarnation } = this.membership;
+    return !hasLapsed && incarnation === this.nodes.get(this.self)?.incarnation;
+  }
+
   get format(): number {
     return this.membership.census.format;
   }

@@ -92,6 +92,8 @@ export interface ClusterView {
   readonly isServing: boolean;
   /** If it does not, what it is instead. */
   readonly refusal: Refusal | undefined;
+  /** Whether the others cannot yet have taken it for failed. One whose shard is on its own disk serves without. */
+  readonly hasLease: boolean;
   /** The version of the stored formats that the operator has chosen. */
   readonly format: number;
   /** Returns what ends the calls. */

@@ -294,6 +294,28 @@ describe("units of order", () => {
     expect(depths(cluster)).toEqual([1, 2, 0]);
   });
 
+  test("a node that serves on without the database does not send by a route that it has lost", async () => {
+    const cluster = await clusterWith([{ name: "q", members: ["b", "c"] }], ["b", "c"]);
+    const a = await cluster.startNode("a", { settings: { ...cluster.options.settings, cluster: { log: "local" } } });
+    const link = await sender(a, "q");
+    await sendAll(a, link, [inUnit("u", "first")]);
+    cluster.database.cuts.set("a", "both");
+    await cluster.run(3500);
+    await sendAll(a, link, [inUnit("u", "keeps its route in use")]);
+    await cluster.node("b").drain("q");
+    await cluster.run(4000);
+    expect(await factsIn(cluster.node("b"), "routes")).toEqual([]);
+    const { answers } = link.send(inUnit("u", "second"));
+    await cluster.run(1000);
+    expect(answers).toEqual([]);
+    cluster.database.cuts.clear();
+    await cluster.until(() => answers.length > 0);
+    expect([answers[0].kind, (await factsIn(a, "routes")).length]).toEqual(["accepted", 1]);
+    cluster.database.cuts.set("a", "both");
+    await cluster.run(10_000);
+    expect(await sendAll(a, link, [inUnit("u", "too late"), message("free")])).toEqual(["rejected", "accepted"]);
+  });
+
   test("groups and segments are whole on one member, and so are the reports on them", async () => {
     const cluster = await withQueue({}, { name: "replies", distributed: true });
     const [a] = cluster.nodes;
