@@ -50,9 +50,10 @@ test(`through failover: each of ${UNITS} units of order arrives whole and in ord
     () => a.stop(),
     () => a.start(),
     () => b.kill(),
-    () => Promise.all([b.start(), cluster.define("d").start()]),
+    () => b.start(),
     () => c.stop(),
-    () => c.start(),
+    // Not just after a kill, since a new member changes where a late repeat of an unanswered send goes.
+    () => Promise.all([c.start(), cluster.define("d").start()]),
     () => a.kill(),
   ];
   // Each event begins while a share of the messages is under way.
