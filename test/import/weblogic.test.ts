@@ -80,6 +80,20 @@ test("D113 to D115: far ends start paused, and no password is imported or shown"
   expect([...written, ...plan.lines()].join()).not.toContain("c2VjcmV0");
 });
 
+test("a login in a URL is neither imported, shown nor taken for a host", () => {
+  const plan = planOf({
+    "a-jms.xml": module(`
+      <foreign-server name="f"><connection-url>tcp://far:1?jms.userName=bo&amp;jms.password=hush</connection-url></foreign-server>
+      <saf-remote-context name="c"><saf-login-context><loginURL>t3://bo:hush@far:1</loginURL></saf-login-context></saf-remote-context>
+      <saf-imported-destinations name="i">
+        <saf-queue name="q"><remote-jndi-name>r</remote-jndi-name></saf-queue><saf-remote-context>c</saf-remote-context>
+      </saf-imported-destinations>`),
+  });
+  const report = plan.lines().join("\n");
+  expect(report).not.toContain("hush");
+  expect(report).toMatch(/url=tcp:\/\/far:1\?jms.userName=bo\).*url=amqp:\/\/far\/queue\/r/s);
+});
+
 test("a file reads the same with a byte-order mark, CRLF, an older namespace and a prefix", () => {
   const clean = readFileSync(MODULE, "utf8");
   const saved = clean

@@ -6,6 +6,8 @@ import type { Module } from "./domain.ts";
 import type { Element } from "./xml.ts";
 
 const [DEFAULTS, CLIENT, BALANCING] = ["default-delivery-params", "client-params", "load-balancing-params"];
+/** As in ActiveMQ's `?jms.password=`. Providers differ in where a value ends, so all that follows goes too. */
+const PASSWORD_OPTION = /[?&;][\w.-]{0,64}(password|passwd|pwd|credential|secret)[\w.-]{0,64}=.*/is;
 const UNIT_PER_SESSION = ".System";
 
 export function importFactory(plan: Plan, module: Module, factory: Element, url: string): void {
@@ -66,7 +68,9 @@ export function importFactory(plan: Plan, module: Module, factory: Element, url:
 
 export function importForeignServer(plan: Plan, module: Module, foreign: Element): void {
   const subject = `${module.name}: ${foreign.label}`;
-  const url = foreign.get("connection-url");
+  const written = foreign.get("connection-url");
+  const url = written?.replace(PASSWORD_OPTION, "");
+  if (url !== written) plan.add("left", `${subject}/connection-url`, "Its password is not imported. Supply it anew.");
   const properties = new Map(foreign.all("jndi-property").map((one) => [one.get("key") ?? "", one.get("value")]));
   const user = properties.get("java.naming.security.principal");
   properties.delete("java.naming.security.principal");

@@ -65,7 +65,7 @@ export function importRemotes(plan: Plan, domain: Domain, module: Module, group:
 
 /** The first host of a URL such as `t3s://a:7002,b:7002`, on AMQP's own port. */
 function farEnd(url: string | undefined, user: string | undefined): string | undefined {
-  const [, scheme, host] = /^([a-z\d]+):\/\/(\[[\da-f:]+\]|[\w.-]+)/i.exec(url ?? "") ?? [];
+  const [, scheme, host] = /^([a-z\d]+):\/\/(?:[^/]*@)?(\[[\da-f:]+\]|[\w.-]+)/i.exec(url ?? "") ?? [];
   return host && `amqp${/s$/i.test(scheme!) ? "s" : ""}://${user ? `${encodeURIComponent(user)}@` : ""}${host}`;
 }
 
