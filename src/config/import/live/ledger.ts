@@ -5,6 +5,8 @@
 import { MIB } from "../../../base/bytes.ts";
 import type { Connection, OutgoingMessage, TransactedSession } from "../../../client/index.ts";
 import { Prewritten } from "../../../client/prewritten.ts";
+import { CONFIRMED } from "../../../management/imqcmd/verb.ts";
+import type { Manage } from "../../../management/table/index.ts";
 import { AmqpEncoder } from "../../../protocols/openmq/conversion/to-amqp.ts";
 import { At, SYSTEM_ID_BYTES } from "../../../protocols/openmq/wire/constants.ts";
 import { writeLong } from "../../../protocols/openmq/wire/java-output.ts";
@@ -27,19 +29,22 @@ export interface Place {
 export class Ledger {
   readonly #session: TransactedSession;
   readonly #address: string;
+  /** The old broker's host and port. Those of one cluster can look alike in all else, and then share a ledger. */
+  readonly #origin: string;
   /** What earlier runs have put, by place. */
   readonly #earlier = new Map<string, Set<string>>();
   /** What went to a topic before it was due, and so reaches all its subscriptions. */
   readonly #published = new Set<string>();
   readonly #encoder = new AmqpEncoder({ maxBodyBytes: 1024 * MIB });
 
-  private constructor(session: TransactedSession, address: string) {
+  private constructor(session: TransactedSession, address: string, origin: string) {
     this.#session = session;
     this.#address = address;
+    this.#origin = origin;
   }
 
-  static async open(connection: Connection, address: string): Promise<Ledger> {
-    const ledger = new Ledger(await connection.transactedSession(), address);
+  static async open(connection: Connection, address: string, origin: string): Promise<Ledger> {
+    const ledger = new Ledger(await connection.transactedSession(), address, origin);
     for await (const record of connection.browse(address)) {
       const key = String(record.properties.place);
       const ids = key.startsWith("/topic/") ? ledger.#published : (ledger.#earlier.get(key) ?? new Set<string>());
@@ -71,11 +76,23 @@ export class Ledger {
       ),
     );
     sends.push(
-      session.send(this.#address, { bytes: Buffer.concat(packets.map(systemIdOf)), properties: { place: key } }),
+      session.send(this.#address, {
+        bytes: Buffer.concat(packets.map(systemIdOf)),
+        properties: { place: key, origin: this.#origin },
+      }),
     );
     const refusal = (await Promise.allSettled(sends)).find((outcome) => outcome.status === "rejected");
     if (refusal === undefined) return session.commit();
     await session.rollback().catch(() => {});
     throw refusal.reason;
+  }
+
+  /** For when its broker has no messages left. Resolves to false if it stays, for an unfinished import of another. */
+  async discard(manage: Manage): Promise<boolean> {
+    const selector = `origin = '${this.#origin.replaceAll("'", "''")}'`;
+    await manage("message.delete", { queue: this.#address, selector, ...CONFIRMED });
+    if ((await manage("queue.show", { name: this.#address })).messages > 0) return false;
+    await manage("queue.delete", { name: this.#address, ...CONFIRMED });
+    return true;
   }
 }

@@ -3,9 +3,9 @@
 
 import { createHash } from "node:crypto";
 import { WaybillError } from "../../../base/errors.ts";
+import { hostAndPort } from "../../../base/host-and-port.ts";
 import { counted } from "../../../base/text.ts";
 import type { Connection } from "../../../client/index.ts";
-import { CONFIRMED } from "../../../management/imqcmd/verb.ts";
 import type { Manage } from "../../../management/table/index.ts";
 import { TransactionState } from "../../../protocols/openmq/admin/messages.ts";
 import { Findings } from "../findings.ts";
@@ -63,10 +63,13 @@ export class Migration {
       if (waybill === undefined) return;
       const target = new Target(waybill.manage, this.findings);
       const address = await target.prepareOwn(await ledgerNameOf(admin));
-      const ledger = await Ledger.open(waybill.connection, address);
+      const ledger = await Ledger.open(waybill.connection, address, hostAndPort(this.#source.host, this.#source.port));
       await this.#moveAll({ admin, target, mover: new Mover({ source: this.#source, admin, ledger, target }) }, found);
       this.#reconcile(await survey(admin));
-      if (this.isComplete) await target.manage("queue.delete", { name: address, ...CONFIRMED });
+      if (this.isComplete && !(await ledger.discard(target.manage))) {
+        const remedy = "Finish that import or, if that was this broker too, delete the queue.";
+        this.findings.add("warnings", address, `It has the records of an import from another address. ${remedy}`);
+      }
     } finally {
       await admin.close();
     }
