@@ -304,6 +304,16 @@ test("acknowledging one message of a closed consumer gives back none of the othe
   expect((await client.acknowledge([second])).status).toBe(200);
 });
 
+test("a profile that lists a user holds for that user's Open MQ clients", async () => {
+  const profile = { name: "p", users: ["bob"], clientIdPolicy: "unrestricted", unitOfOrder: "ledger" };
+  const { broker, client } = await scene({ profiles: [profile] });
+  const [one, other] = [await OpenMqPeer.connect(broker, "bob"), await OpenMqPeer.connect(broker, "bob")];
+  for (const each of [one, other]) expect((await each.ask("setClientId", { JMQClientID: "app" })).status).toBe(200);
+  await (await one.producer(Q)).send("text");
+  await client.consumer(Q);
+  expect([...client.messages[0].properties().values()]).toContain("ledger");
+});
+
 test("a client id may name its user, and a namespace has one holder of it", async () => {
   const { broker, client } = await scene();
   const claim = async (properties) => (await (await OpenMqPeer.connect(broker)).ask("setClientId", properties)).status;
