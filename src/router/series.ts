@@ -120,6 +120,11 @@ export class Series implements ShardSeries {
     return this.#entry.name;
   }
 
+  /** It is a node's, which asks the shard's next owner what became of its work. */
+  get followsShard(): boolean {
+    return this.#tally.holder !== undefined;
+  }
+
   /** An earlier owner may have delivered the present send. If it was not to be stored, nothing here would show that. */
   get isRepeat(): boolean {
     return this.number <= this.#lastOffered;

@@ -239,6 +239,8 @@ export class Transaction implements Claimant {
   commit(reply: Reply<undefined>, series?: Series): void {
     const failure = this.failure ?? series?.refusal;
     const work = this.#end();
+    // The next owner must know of it even if it stores no message, or its client would be told of a rollback.
+    if (work !== undefined && series?.followsShard) work.mayBeStored = true;
     if (failure === undefined) work?.apply();
     else work?.undo(true);
     if (failure === undefined) series?.record(work?.mayBeStored ?? false);

@@ -119,6 +119,21 @@ describe("when the owner fails", () => {
     expect(summary(receiver.messages)).toEqual(["x:0", "x:1", "y:0"]);
   });
 
+  test("a commit of non-persistent messages that have been delivered is not said to have been rolled back", async () => {
+    const { cluster, a, b, c } = await threeQueues();
+    const receiver = await consumer(c, "qa");
+    const sender = await producer(b, "qa");
+    const transaction = await beginTransaction(b, sender.session);
+    transaction.send(sender, message("x", { durable: false }));
+    await cluster.run();
+    cluster.network.cut("a", "b", "one-way");
+    const { answers } = transaction.coordinator.discharge(transaction.id, false);
+    await cluster.until(() => receiver.messages.length > 0);
+    a.kill();
+    await cluster.until(() => answers.length > 0);
+    expect(verdict(answers[0])).toBe("accepted");
+  });
+
   test("an open transaction is rolled back whole, with what is added to it afterwards", async () => {
     const { cluster, a, b, c } = await threeQueues();
     const sender = await producer(b, "qa");
