@@ -16,6 +16,7 @@ import { Transits } from "../cluster/transactions/transits.ts";
 import { requireShards } from "../config/bridge-settings.ts";
 import type { Settings } from "../config/settings.ts";
 import { type BrokerCore, STOP_PATIENCE_MS } from "../core.ts";
+import { ClusterReturns } from "../forwarding/returns/cluster/cluster-returns.ts";
 import { MemoryLog } from "../store/memory-log.ts";
 import type { ClusterParts } from "./cluster-parts.ts";
 import { NodeLife } from "./node-life.ts";
@@ -79,6 +80,7 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
         const site = bridgeSiteOn(opening.name, front.placements, registry);
         const shard = await openShard(settings, world, wire, opening, { site });
         transits.add(opening.name, shard.router);
+        returns.add(shard.router);
         return shard;
       },
       onJoined: (incarnation) => registry.onJoined(incarnation),
@@ -98,6 +100,9 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
   const amendments = life.add(new SharedAmendments(node, registry));
   const front = life.add(new Front({ ...shared, reach: links, peers, transactions, settings }));
   const transits = life.add(new Transits({ view: node, front }));
+  const nodes = { names: () => node.nodes.keys(), ask: peers.ask.bind(peers), answer: peers.answer.bind(peers) };
+  const routers = () => [...node.local.values()].map(({ router }) => router);
+  const returns = new ClusterReturns({ nodes, secret, clock, routers });
   const door = life.add(new Door({ view: node, clock, logger, clients: services, shard: front }));
   life.add(services);
 
@@ -126,6 +131,7 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
 
   const provider = {
     shard: door,
+    visits: returns.gateway,
     guard: (transport: Transport) => door.stallGuard.guard(transport),
     wire,
     otherUrls: (service: string) => (settings.cluster.advertiseNodes ? otherUrls(node, service) : []),

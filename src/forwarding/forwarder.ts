@@ -2,11 +2,11 @@
 // Invariant, unless the quality is at-least-once: a message's number is on the disk before the message is sent, and
 // the message leaves the queue only once its fate is known. So either end may be killed at any moment.
 
+import { ProtocolError } from "../amqp/conditions.ts";
 import { Capability, LinkProperty, NUMBERS_REMEMBERED } from "../amqp/extensions.ts";
 import type { Ending } from "../amqp/link.ts";
 import type { Attach, DeliveryState, Open } from "../amqp/performatives.ts";
-import type { Sender, SenderHandler } from "../amqp/sender.ts";
-import type { Session } from "../amqp/session.ts";
+import type { SenderHandler } from "../amqp/sender.ts";
 import { numberOf, scalar, symbol, type Value } from "../amqp/values.ts";
 import type { Task } from "../base/clock.ts";
 import { WaybillError } from "../base/errors.ts";
@@ -25,7 +25,7 @@ import { Feeder, type Outlet } from "./feeder.ts";
 import { waitBriefly } from "./finishing.ts";
 import type { Adapter } from "./outfitter.ts";
 import type { Quality } from "./quality.ts";
-import { Stage } from "./stage.ts";
+import { type ForwardingLink, Stage } from "./stage.ts";
 
 export interface ForwarderOptions {
   /** Tells it from any other on the same queue, and stays the same across restarts. */
@@ -47,9 +47,10 @@ export interface ForwarderOptions {
 
 /** An open connection, and what to do on it. */
 export interface FarEnd {
-  readonly session: Session;
+  /** It throws a ProtocolError if the far side allows no more. */
+  readonly session: { newSender(name: string): ForwardingLink };
   /** What the far side said of itself. */
-  readonly remote: Open;
+  readonly remote: Pick<Open, "offeredCapabilities">;
   /** Without one, `adapt` gives each message its "to". */
   readonly address: string | undefined;
   readonly kind?: DestinationKind | undefined;
@@ -61,7 +62,7 @@ export interface FarEnd {
   onAttached?(answer: Attach): void;
 }
 
-export function offersExactlyOnce({ offeredCapabilities = [] }: Open): boolean {
+export function offersExactlyOnce({ offeredCapabilities = [] }: FarEnd["remote"]): boolean {
   return offeredCapabilities.includes(Capability.forwarding);
 }
 
@@ -199,7 +200,14 @@ export class Forwarder {
       properties.set(LinkProperty.sender, handover.sender);
       properties.set(LinkProperty.next, scalar("ulong", BigInt(handover.next)));
     }
-    const link = session.newSender(`${handover.sender}-${++this.#links}`);
+    let link: ForwardingLink;
+    try {
+      link = session.newSender(`${handover.sender}-${++this.#links}`);
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) throw error;
+      this.#retryLater(error.message);
+      return;
+    }
     const stage = new Stage(this.#router, link, quality !== "at-least-once", () => this.#feeder.consumer.resume());
     const run: Run = { link, stage, quality, halt: undefined };
     this.#run = run;
@@ -335,7 +343,7 @@ export class Forwarder {
 
 /** One link. */
 interface Run {
-  readonly link: Sender;
+  readonly link: ForwardingLink;
   readonly stage: Stage;
   readonly quality: Quality;
   /** The refusal after which it sends no more. `isOver` says that there is no need to wait before the next link. */

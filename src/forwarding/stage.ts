@@ -10,6 +10,11 @@ import type { RouterContext } from "../router/context.ts";
 const BATCH_BYTES = 224 * KIB;
 const MOST_BYTES = 5 * MIB;
 
+export type ForwardingLink = Pick<
+  Sender,
+  "attach" | "remote" | "credit" | "canSend" | "send" | "settle" | "suspend" | "close" | "isDetachedByPeer"
+>;
+
 class Batch {
   readonly buffer = new ByteBuffer();
   /** For each piece: where it ends, and its message's number, which is negative unless the piece is the last. */
@@ -22,7 +27,7 @@ export class Stage {
   /** The messages of which nothing has been sent. They have the latest numbers. */
   unsent = 0;
   readonly #store: RouterContext["store"];
-  readonly #link: Sender;
+  readonly #link: ForwardingLink;
   readonly #onRoom: Task;
   readonly #waitsForJournal: boolean;
   readonly #batches = new Fifo<Batch>();
@@ -33,7 +38,7 @@ export class Stage {
   #isAdding = false;
   #isSending = false;
 
-  constructor({ store, clock }: RouterContext, link: Sender, waitsForJournal: boolean, onRoom: Task) {
+  constructor({ store, clock }: RouterContext, link: ForwardingLink, waitsForJournal: boolean, onRoom: Task) {
     this.#store = store;
     this.#link = link;
     this.#waitsForJournal = waitsForJournal;

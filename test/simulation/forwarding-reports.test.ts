@@ -2,7 +2,9 @@
 
 import { expect, test } from "vitest";
 import { Descriptor } from "../../src/amqp/descriptors.ts";
+import { Capability, RETURN_ID } from "../../src/amqp/extensions.ts";
 import { map, symbol } from "../../src/amqp/values.ts";
+import { Forwarding } from "../../src/forwarding/forwarding.ts";
 import { message, section } from "./messages.ts";
 import { COA, COD, DISCARD, EXCEPTION, EXPIRATION, fieldsOf, messageM, mqMessage, pattern, reasonOf } from "./mq.ts";
 import { manage } from "./operator.ts";
@@ -295,4 +297,15 @@ test("reports that come back with their original's id are not taken for repeats 
   await b.drain("q");
   await sites.run();
   expect(fieldsOf(await a.drain("replies"), "feedback")).toEqual([259, 260]);
+});
+
+test("a visitor that allows no session for the way back keeps its replies waiting, and harms nobody", async () => {
+  const { sites, b } = await twoSites();
+  const farId = "a".repeat(32);
+  b.session({ channelMax: 0, offeredCapabilities: [Capability.forwarding], properties: new Map([[RETURN_ID, farId]]) });
+  await sites.run();
+  const id = Forwarding.of(b.core.router)!.returns.idOf(["visitor", "admin", farId]);
+  await b.send(`$return.${id}.${"0".repeat(24)}.q.replies`, message("x"));
+  await sites.run(1000);
+  expect(JSON.stringify(await manage(b, "why", { queue: `mq.return.${id}` }))).toContain("may have 1 sessions");
 });

@@ -3,11 +3,11 @@
 // a sender here was allowed to use that name. Both are signed, so neither broker need remember them.
 
 import { createHmac, timingSafeEqual } from "node:crypto";
-import { RETURN_PREFIX } from "../../base/name-pattern.ts";
-import type { Router } from "../../router/router.ts";
+import { RESERVED_PREFIX, RETURN_PREFIX } from "../../base/name-pattern.ts";
 import type { Address, DestinationKind } from "../../router/shard.ts";
 
-const SECRET = "secret";
+export const QUEUE_PREFIX = `${RESERVED_PREFIX}return.`;
+
 const HALF_ID_DIGITS = 16;
 const PASS_DIGITS = 24;
 const ID = /^[\da-f]{32}$/;
@@ -32,16 +32,17 @@ export function returnAddressText({ id, pass, kind, name }: ReturnAddress): stri
   return `${RETURN_PREFIX}${id}.${pass}.${kind?.[0] ?? "a"}.${name}`;
 }
 
+export interface Secret {
+  exists(): boolean;
+  /** Makes it if need be. */
+  read(): string;
+}
+
 export class Signer {
-  readonly #router: Router;
+  readonly secret: Secret;
 
-  constructor(router: Router) {
-    this.#router = router;
-  }
-
-  /** A broker that has never forwarded or been forwarded to has none. */
-  get hasSecret(): boolean {
-    return this.#router.forwarding.find(SECRET) !== undefined;
+  constructor(secret: Secret) {
+    this.secret = secret;
   }
 
   idOf(owner: readonly string[]): string {
@@ -51,7 +52,7 @@ export class Signer {
 
   hasMade(id: string): boolean {
     const half = id.slice(0, HALF_ID_DIGITS);
-    return this.hasSecret && areEqual(id, half + this.#sign(["id", half], HALF_ID_DIGITS));
+    return this.secret.exists() && areEqual(id, half + this.#sign(["id", half], HALF_ID_DIGITS));
   }
 
   /** Valid only for what comes back from the site that this broker knows by `ownId`. */
@@ -64,13 +65,17 @@ export class Signer {
   }
 
   #sign(parts: readonly string[], digits: number): string {
-    const { forwarding: ledger, uniqueName } = this.#router;
-    if (!this.hasSecret) ledger.save(ledger.add(SECRET, { text: uniqueName() }));
-    return createHmac("sha256", ledger.find(SECRET)!.note.text)
-      .update(JSON.stringify(parts))
-      .digest("hex")
-      .slice(0, digits);
+    return createHmac("sha256", this.secret.read()).update(JSON.stringify(parts)).digest("hex").slice(0, digits);
   }
+}
+
+/** What it returns names the queue for an address, if that has an id of this signer's. */
+export function queueFinder(signer: Signer): (address: string) => string | undefined {
+  const find = remembering((address) => {
+    const id = parseReturnAddress(address)?.id;
+    return id !== undefined && signer.hasMade(id) ? QUEUE_PREFIX + id : undefined;
+  });
+  return (address) => (address.startsWith(RETURN_PREFIX) ? find(address) : undefined);
 }
 
 /** Of the same length. */

@@ -5,6 +5,7 @@ import { RETURN_ID, RETURN_LINK, RETURN_TO } from "../../amqp/extensions.ts";
 import type { Open } from "../../amqp/performatives.ts";
 import type { Receiver } from "../../amqp/receiver.ts";
 import type { Sender } from "../../amqp/sender.ts";
+import type { Session } from "../../amqp/session.ts";
 import { textOf, type Value } from "../../amqp/values.ts";
 import { coalesce, type Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
@@ -12,6 +13,7 @@ import type { Edits } from "../../message/edit.ts";
 import { Property } from "../../message/envelope.ts";
 import type { Visit } from "../../protocols/service.ts";
 import type { Facts } from "../../router/facts.ts";
+import type { Queue } from "../../router/queue.ts";
 import type { Router } from "../../router/router.ts";
 import type { Address } from "../../router/shard.ts";
 import { DEFAULT_RETRY } from "../backoff.ts";
@@ -34,6 +36,12 @@ export interface LaneOptions extends Site {
   readonly onClosed: Task;
 }
 
+export const RETURN_COURSE = {
+  address: undefined,
+  properties: new Map([[RETURN_LINK, true]]),
+  quality: "exactly-once",
+} as const;
+
 export class Lane implements Visit {
   readonly id: string;
   readonly peer: string;
@@ -53,12 +61,6 @@ export class Lane implements Visit {
     const address: Address = JSON.parse(key);
     const text = returnAddressText({ ...address, id: this.#farId!, pass: this.#signer.passFor(this.id, address) });
     return { fields: new Map([[Property.replyTo, text]]) };
-  });
-  readonly #returnEdits = remembering((text): Edits | undefined => {
-    const name = parseReturnAddress(text)?.name;
-    return name === undefined
-      ? undefined
-      : { fields: new Map([[Property.to, name]]), deliveryAnnotations: new Map([[RETURN_TO, text]]) };
   });
 
   constructor(router: Router, signer: Signer, options: LaneOptions) {
@@ -102,22 +104,11 @@ export class Lane implements Visit {
     const { connection, remote, peer, knowsSegments } = this.#options;
     const queue = this.#router.catalogue.find({ kind: "queue", name: this.#options.queue })?.queues[0];
     if (queue === undefined || this.forwarder !== undefined || this.#isClosed) return;
-    // One full queue over there must not hold up everybody's replies.
-    const whenFarFull = "give-up";
-    this.forwarder = new Forwarder(this.#router, {
-      id: "return",
-      queue,
-      peer,
-      knowsSegments,
-      whenFarFull,
-      retry: DEFAULT_RETRY,
-    });
+    this.forwarder = returnForwarder(this.#router, queue, peer, knowsSegments);
     this.forwarder.connect({
-      session: connection.beginSession(),
+      ...RETURN_COURSE,
+      session: sessionOnDemand(connection),
       remote,
-      address: undefined,
-      properties: new Map([[RETURN_LINK, true]]),
-      quality: "exactly-once",
       onAttached: ({ properties }) => this.learnFarId(properties),
       adapt: (_, facts) => this.#editsForReturn(facts),
     });
@@ -133,13 +124,41 @@ export class Lane implements Visit {
   }
 
   #editsForReturn(facts: Facts): Edits | WaybillError {
-    const edits = this.#returnEdits(facts.journey?.to?.name ?? "");
-    if (edits === undefined) {
-      return new WaybillError("ADDRESS_INVALID", "It answers no forwarded message. Send to the reply-to of one.");
-    }
+    const edits = editsForReturn(facts);
+    if (edits instanceof WaybillError) return edits;
     const fields = this.#editsForReplies(facts)?.fields;
     return fields === undefined ? edits : { ...edits, fields: new Map([...edits.fields!, ...fields]) };
   }
+}
+
+export function sessionOnDemand(connection: Connection): Pick<Session, "newSender"> {
+  let session: Session | undefined;
+  return {
+    newSender(name) {
+      session ??= connection.beginSession();
+      return session.newSender(name);
+    },
+  };
+}
+
+export function returnForwarder(router: Router, queue: Queue, peer: string, knowsSegments: boolean): Forwarder {
+  // One full queue over there must not hold up everybody's replies.
+  const whenFarFull = "give-up";
+  return new Forwarder(router, { id: "return", queue, peer, knowsSegments, whenFarFull, retry: DEFAULT_RETRY });
+}
+
+const returnEdits = remembering((text): Edits | undefined => {
+  const name = parseReturnAddress(text)?.name;
+  return name === undefined
+    ? undefined
+    : { fields: new Map([[Property.to, name]]), deliveryAnnotations: new Map([[RETURN_TO, text]]) };
+});
+
+export function editsForReturn({ journey }: Facts): Edits | WaybillError {
+  return (
+    returnEdits(journey?.to?.name ?? "") ??
+    new WaybillError("ADDRESS_INVALID", "It answers no forwarded message. Send to the reply-to of one.")
+  );
 }
 
 export function farIdIn(properties: ReadonlyMap<string, Value> | undefined): string | undefined {

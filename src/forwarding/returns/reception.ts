@@ -40,7 +40,8 @@ export class Reception implements SendingContext, SenderContext {
   readonly #connection: Connection;
   readonly #client: Client;
   readonly #admit: (text: string) => Address | undefined;
-  #link: Receiver | undefined;
+  /** From a cluster, each shard has its own. */
+  #links: Receiver[] = [];
 
   constructor(router: Router, signer: Signer, { id, peer, connection, knowsSegments }: ReceptionOptions) {
     const user = { name: `return.${id}`, admin: false };
@@ -74,8 +75,7 @@ export class Reception implements SendingContext, SenderContext {
   }
 
   accept(link: Receiver): void {
-    this.#link?.close();
-    this.#link = link;
+    this.#links = [...this.#links.filter(({ isEnding }) => !isEnding), link];
     new ProducerLink(this, link).open({ kind: "target" });
   }
 
@@ -105,7 +105,7 @@ export class Reception implements SendingContext, SenderContext {
   }
 
   close(): void {
-    this.#link?.suspend();
+    for (const link of this.#links) link.suspend();
     this.#client.close();
   }
 }

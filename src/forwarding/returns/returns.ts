@@ -3,15 +3,14 @@
 
 import type { Connection } from "../../amqp/connection.ts";
 import type { Open } from "../../amqp/performatives.ts";
-import { RESERVED_PREFIX, RETURN_PREFIX } from "../../base/name-pattern.ts";
 import type { Visit, Visits } from "../../protocols/service.ts";
 import type { Outbound, Outboxes } from "../../router/outbound.ts";
 import type { Router } from "../../router/router.ts";
 import type { Address } from "../../router/shard.ts";
-import { parseReturnAddress, remembering, Signer } from "./addresses.ts";
+import { QUEUE_PREFIX, queueFinder, type Secret, Signer } from "./addresses.ts";
 import { farIdIn, Lane, type Site } from "./lane.ts";
 
-const QUEUE_PREFIX = `${RESERVED_PREFIX}return.`;
+const SECRET = "secret";
 const OUTBOUND: Outbound = {};
 
 export class Returns implements Outboxes, Visits {
@@ -19,15 +18,13 @@ export class Returns implements Outboxes, Visits {
   readonly #signer: Signer;
   /** By the name of their queue. */
   readonly #lanes = new Map<string, Lane>();
-  readonly #queueFor = remembering((address) => {
-    const id = parseReturnAddress(address)?.id;
-    return id !== undefined && this.#signer.hasMade(id) ? QUEUE_PREFIX + id : undefined;
-  });
+  readonly #queueFor: (address: string) => string | undefined;
 
   constructor(router: Router) {
     const { catalogue } = router;
     this.#router = router;
-    this.#signer = new Signer(router);
+    this.#signer = new Signer(secretOf(router));
+    this.#queueFor = queueFinder(this.#signer);
     catalogue.outboxes.push(this);
     if (!this.isInUse) return;
     for (const destination of catalogue.destinations("queue")) {
@@ -36,7 +33,7 @@ export class Returns implements Outboxes, Visits {
   }
 
   get isInUse(): boolean {
-    return this.#signer.hasSecret;
+    return this.#signer.secret.exists();
   }
 
   outboundOf(name: string): Outbound | undefined {
@@ -44,7 +41,7 @@ export class Returns implements Outboxes, Visits {
   }
 
   detourOf({ name }: Address): string | undefined {
-    const queue = name.startsWith(RETURN_PREFIX) ? this.#queueFor(name) : undefined;
+    const queue = this.#queueFor(name);
     if (queue !== undefined) this.#lanes.get(queue)?.wake();
     return queue;
   }
@@ -79,4 +76,16 @@ export class Returns implements Outboxes, Visits {
     lane.learnFarId(remote.properties);
     return lane;
   }
+}
+
+/** A broker that has never forwarded or been forwarded to has none. */
+function secretOf({ forwarding: ledger, uniqueName }: Router): Secret {
+  const exists = (): boolean => ledger.find(SECRET) !== undefined;
+  return {
+    exists,
+    read() {
+      if (!exists()) ledger.save(ledger.add(SECRET, { text: uniqueName() }));
+      return ledger.find(SECRET)!.note.text;
+    },
+  };
 }

@@ -2,10 +2,11 @@
 
 import { expect, test } from "vitest";
 import { message } from "../messages.ts";
-import { COA, fieldsOf, mqMessage } from "../mq.ts";
-import { bodiesOf, consumer, lettered } from "../scenes.ts";
+import { COA, COD, fieldsOf, mqMessage, pattern } from "../mq.ts";
+import { Random } from "../random.ts";
+import { bodiesOf, consumer, DMQ, lettered, numbered } from "../scenes.ts";
 import { remote, Sites } from "../sites.ts";
-import { threeQueues } from "./scenes.ts";
+import { migrate, threeQueues } from "./scenes.ts";
 
 /** The cluster's `out` leads to `q` at the lone broker, whose `in` leads to `qb` through whichever node is `hq`. */
 async function clusterAndSite() {
@@ -65,4 +66,92 @@ test("what goes into a cluster arrives once, although the node that it entered b
   await cluster.settle();
   await cluster.run(6000);
   expect([bodiesOf(await c.drain("qb")).join(""), lone.control("in").counts().messages]).toEqual(["abcd", 0]);
+});
+
+/** The lone broker has asked through the node `a`. */
+async function asked() {
+  const scene = await clusterAndSite();
+  await scene.lone.send("in", mqMessage("ask", { report: COA | COD }));
+  await scene.cluster.run(1000);
+  const [{ fields }] = await scene.c.drain("qb");
+  await scene.cluster.run(1000);
+  return { ...scene, replyTo: fields.replyTo };
+}
+
+test("replies and reports find their way back from a cluster, whichever node they are sent through", async () => {
+  const { cluster, lone, replyTo, a, b, c } = await asked();
+  expect(fieldsOf(await lone.drain("replies"), "feedback")).toEqual([259, 260]);
+  await a.send(replyTo, message("a"));
+  await b.send(replyTo, message(pattern(900_000)));
+  await c.send(replyTo, ...numbered(1200));
+  await cluster.run(1000);
+  const bodies = bodiesOf(await lone.drain("replies"));
+  const isNumber = (body) => typeof body === "string" && body !== "a";
+  expect(bodies.filter(isNumber)).toEqual(Array.from({ length: 1200 }, (_, i) => String(i)));
+  expect([bodies.length, bodies.find((body) => typeof body !== "string").equals(pattern(900_000))]).toEqual([
+    1202,
+    true,
+  ]);
+});
+
+test.each(["a", "c"])(
+  "replies in doubt arrive once, though %s dies and the site enters by another node",
+  async (dead) => {
+    const scene = await asked();
+    const { cluster, sites, lone, enterBy, replyTo, b, c } = scene;
+    await c.send(replyTo, message("first"));
+    await cluster.run(200);
+    await lone.drain("replies");
+    sites.mute("lone");
+    await c.send(replyTo, ...lettered("xyz"));
+    await cluster.run(200);
+    expect(lone.control("replies").counts().messages).toBe(3);
+    await c.send(replyTo, message("!"));
+    scene[dead].kill();
+    enterBy(b);
+    sites.cut("lone", "hq");
+    await cluster.settle();
+    await cluster.run(6000);
+    expect(bodiesOf(await lone.drain("replies")).join("")).toBe("xyz!");
+  },
+);
+
+test("a reply waits in a cluster while its site is away, and one with a forged address is dead there", async () => {
+  const { cluster, sites, lone, replyTo, b } = await asked();
+  await lone.drain("replies");
+  const start = await sites.end("lone", "kill");
+  await cluster.run(500);
+  await b.send(replyTo.replace(/replies$/, "payroll"), message("forged"));
+  await b.send(replyTo, message("late"));
+  await cluster.run(2000);
+  const again = await start();
+  await cluster.run(1000);
+  const found = [await again.drain("replies"), await again.drain("payroll"), await b.drain(DMQ)];
+  expect(found.map(bodiesOf)).toEqual([["late"], [], ["forged"]]);
+});
+
+test("replies leave a cluster once each and in order, through cuts, moves and deaths at either end", async () => {
+  for (let seed = 1; seed <= Number(process.env.FORWARDING_SEEDS ?? 1); seed++) {
+    const { cluster, sites, lone, enterBy, replyTo, c } = await asked();
+    const random = new Random(seed);
+    const all = numbered(400);
+    await lone.drain("replies");
+    for (let round = 0; round < 20; round++) {
+      const fault = random.pick(["cut", "half cut", "move", "site dies", "node dies"]);
+      const name = random.pick(["a", "b"]);
+      if (fault !== "move" && random.chance(0.5)) sites.mute(random.pick(["lone", "hq"]));
+      await c.send(replyTo, ...all.slice(20 * round, 20 * round + 20));
+      await cluster.run(random.below(8));
+      if (fault === "move") await migrate(c, "c", cluster.ownerOf("c")!.name === name ? "c" : name);
+      else if (fault === "node dies") cluster.node(name).kill();
+      enterBy(cluster.node(name === "a" ? "b" : "a"));
+      if (fault === "site dies") await sites.restart("lone", "power cut");
+      else if (fault !== "move") sites.cut("lone", fault === "cut" ? undefined : "hq");
+      if (fault === "node dies") await cluster.startNode(name);
+      await cluster.settle();
+      await cluster.run(random.below(2000));
+    }
+    await cluster.run(6000);
+    expect(bodiesOf(await sites.brokers.lone.drain("replies")), `seed ${seed}`).toEqual(all.map((_, i) => String(i)));
+  }
 });

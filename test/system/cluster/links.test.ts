@@ -3,6 +3,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { memoryOf } from "../../../bench/machine.ts";
+import { startBroker } from "../../../src/broker.ts";
 import { connect } from "../../../src/client/index.ts";
 import { drain } from "../../client/scene.ts";
 import { AMQP_ONLY } from "../../support/broker-process.ts";
@@ -45,6 +46,20 @@ test("a message of 200 MiB passes both ways through a node that never holds it",
   const before = memoryOf(relay.process.pid).peakBytes;
   await there(Buffer.alloc(200 * MIB, randomBytes(65_537)));
   expect(memoryOf(relay.process.pid).peakBytes - before).toBeLessThan(120 * MIB);
+});
+
+test("a reply that is sent through one node goes back to a site that forwards through the other", async () => {
+  const remotes = [{ name: "ask", url: `${cluster.node("a").url}/asked` }];
+  await using site = await startBroker({ settings: { remotes } });
+  await using asking = await connect(site.url);
+  await using answering = await connect(cluster.node("b").url);
+  const answer = randomBytes(3 * MIB);
+  await asking.send("ask", { text: "well?", replyTo: "answers" });
+  const asked = await (await answering.consumer("asked")).receive();
+  await answering.send(asked.replyTo!, answer);
+  const answered = await (await asking.consumer("answers")).receive();
+  await Promise.all([asked.acknowledge(), answered.acknowledge()]);
+  expect(digest(answered.bytes())).toBe(digest(answer));
 });
 
 test("F32: an XA branch on both shards outlasts the node that prepared it, and takes effect once", async () => {
