@@ -2,7 +2,7 @@
 // unmarked, break a unit's order or leave a shard with two owners. `npm run bench -- failover` times them.
 
 import pg from "pg";
-import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from "vitest";
 import { connect } from "../../../src/client/index.ts";
 import { AMQP_ONLY } from "../../support/broker-process.ts";
 import { type Cluster, type ClusterNode, startCluster } from "../../support/cluster.ts";
@@ -10,8 +10,6 @@ import { LOAD_SETTINGS, Load } from "./load.ts";
 
 let cluster: Cluster;
 let load: Load;
-/** Of every process that there has been. */
-const outputs = new Set<() => string>();
 
 beforeAll(async () => {
   cluster = await startCluster({
@@ -33,19 +31,18 @@ afterEach(async () => {
   await load.flows();
   await load.catchUp();
   expect([...load.errors.splice(0), ...load.audit.violations.splice(0)]).toEqual([]);
-  keepOutputs();
-  const openings = [...outputs].flatMap((output) => output().match(/(?<=served here\. )shard=\w+ epoch=\d+/g) ?? []);
-  expect(openings.length).toBeGreaterThanOrEqual(3);
-  expect(openings).toEqual([...new Set(openings)]);
+  const claims = () => cluster.nodes.flatMap((node) => shardsOpenOn(node).map((shard) => `${shard} on ${node.name}`));
+  await vi.waitFor(() => expect(claims()).toEqual(["a on a", "b on b", "c on c"]), 30_000);
 }, 300_000);
 
-function keepOutputs(): void {
-  for (const { process } of cluster.nodes) outputs.add(process.output);
-}
-
-async function startAgain(node: ClusterNode): Promise<void> {
-  keepOutputs();
-  await node.start();
+/** By its own account, whatever the database says. */
+function shardsOpenOn({ process }: ClusterNode): string[] {
+  const open = new Set<string>();
+  for (const [, news, shard] of process.output().matchAll(/A shard (.*?)\. .*?shard=(\w+)/g)) {
+    if (news === "is served here") open.add(shard);
+    else open.delete(shard);
+  }
+  return [...open].sort();
 }
 
 /** What the node says to a new client, if it takes none. */
@@ -60,7 +57,7 @@ test.each(["a", "b", "c"])("F22: SIGKILL of node %s", async (name) => {
   await cluster.node(name).kill();
   await cluster.settle();
   await load.flows();
-  await startAgain(cluster.node(name));
+  await cluster.node(name).start();
 });
 
 test("F17: SIGSTOP past the lease, then SIGCONT with sends waiting in its sockets", async () => {
@@ -73,6 +70,7 @@ test("F17: SIGSTOP past the lease, then SIGCONT with sends waiting in its socket
   await load.flows();
   a.thaw();
   expect(await late).toMatchObject({ code: "CONNECTION_LOST" });
+  await cluster.until("the old owner drops its shard", () => /no longer this node's.*shard=a/.test(a.process.output()));
 });
 
 test.each(["database", "database's answers"] as const)("F18: a node cut from the %s", async (cut) => {
@@ -118,7 +116,7 @@ test("F19: a kill during the takeover that follows a kill", async () => {
   await blocker.end();
   await cluster.settle();
   await load.flows();
-  await Promise.all([cluster.node("a"), successor].map(startAgain));
+  await Promise.all([cluster.node("a"), successor].map((node) => node.start()));
 });
 
 test("a rolling restart", async () => {
@@ -126,6 +124,6 @@ test("a rolling restart", async () => {
     expect(await node.stop()).toEqual({ code: 0, signal: null });
     await cluster.settle();
     await load.flows();
-    await startAgain(node);
+    await node.start();
   }
 });
