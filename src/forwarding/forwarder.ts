@@ -41,7 +41,7 @@ export interface ForwarderOptions {
   readonly knowsSegments?: boolean | undefined;
   /** The largest body that the far side takes, if it does not say. */
   readonly maxMessageSize?: number | undefined;
-  /** Its queue has been deleted, and it has stopped. */
+  /** Its queue has been deleted or become another's outbox, and it has stopped. */
   onClosed?(error: WaybillError): void;
 }
 
@@ -75,6 +75,7 @@ export class Forwarder {
   readonly #options: ForwarderOptions;
   readonly #client: Client;
   readonly #handover: Handover;
+  readonly #drainsOutbox: boolean;
   #feeder: Feeder;
   #far: FarEnd | undefined;
   #run: Run | undefined;
@@ -92,6 +93,7 @@ export class Forwarder {
     this.backoff = new Backoff(router.clock, options.retry);
     this.#router = router;
     this.#options = options;
+    this.#drainsOutbox = queue.policy.outbound !== undefined;
     this.#client = router.admit({ ...identity, rivals: "allow", unrestricted: true, sharable: false, onReplaced });
     try {
       this.#feeder = this.#newFeeder();
@@ -176,7 +178,7 @@ export class Forwarder {
   /** If it was an operator who closed its consumer or connection, it comes back, as any client would. */
   #onEvicted(error: WaybillError): void {
     if (this.#isStopped) return;
-    if (this.queue.table.dropped) {
+    if (this.queue.table.dropped || (this.queue.policy.outbound !== undefined && !this.#drainsOutbox)) {
       this.stop();
       this.#options.onClosed?.(error);
       return;

@@ -3,6 +3,7 @@
 import { expect, test } from "vitest";
 import { scalar } from "../../src/amqp/values.ts";
 import { resolveSettings } from "../../src/config/settings.ts";
+import { Forwarding } from "../../src/forwarding/forwarding.ts";
 import { message } from "./messages.ts";
 import { COA, COD, mqMessage, pattern } from "./mq.ts";
 import { manage, refusalOf } from "./operator.ts";
@@ -267,6 +268,16 @@ test.each(["amqp:/link:secret@b/out", "amqp//link:secret@b/out", "link:secret@b/
     expect(resolve).not.toThrow(/secret/);
   },
 );
+
+test("one whose source becomes a remote destination takes none of that one's messages", async () => {
+  const { sites, a, b, c } = await bridged("in", at("b/out"));
+  Forwarding.of(a.core.router)!.declare(resolveSettings({ remotes: [remote("in", "c/q")] }).remotes);
+  await sites.run();
+  await a.send("in", ...lettered("abcd"));
+  await sites.run();
+  expect([await textOf(c, "q"), await textOf(b, "out")]).toEqual(["abcd", ""]);
+  expect((await status(a)).lastError).toContain("stands for a destination on another broker");
+});
 
 test("an operator sees no password, and changes only the bridges that operators added", async () => {
   const { sites, a } = await bridged("in", at("b/out"));

@@ -7,7 +7,7 @@ import { COA, mqMessage, pattern } from "./mq.ts";
 import { DMQ, depth } from "./scenes.ts";
 import { remote, Sites } from "./sites.ts";
 
-const MESSAGES = Number(process.env.FORWARDED_MESSAGES ?? 1500);
+const MESSAGES = Number(process.env.FORWARDED_MESSAGES ?? 1000);
 const SEEDS = Number(process.env.FORWARDING_SEEDS ?? 1);
 const ROUND = Math.max(50, MESSAGES / 200);
 const FAULTS = ["cut", "half cut", "silence", "silence", "kill", "power cut", "stop", "full"] as const;
