@@ -272,7 +272,7 @@ test.each(["amqp:/link:secret@b/out", "amqp//link:secret@b/out", "link:secret@b/
 test("one whose source becomes a remote destination takes none of that one's messages", async () => {
   const { sites, a, b, c } = await bridged("in", at("b/out"));
   Forwarding.of(a.core.router)!.declare(resolveSettings({ remotes: [remote("in", "c/q")] }).remotes);
-  await sites.run();
+  await sites.run(1000);
   await a.send("in", ...lettered("abcd"));
   await sites.run();
   expect([await textOf(c, "q"), await textOf(b, "out")]).toEqual(["abcd", ""]);
