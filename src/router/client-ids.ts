@@ -29,10 +29,6 @@ export class ClientIds {
     return undefined;
   }
 
-  isHeld(clientId: string): boolean {
-    return this.#holders.has(clientId);
-  }
-
   evict(clientId: string): void {
     const replaced = new WaybillError("IN_USE", `A new connection has taken over the client id ${quote(clientId)}.`);
     for (const holder of this.#holders.get(clientId) ?? []) holder.onReplaced(replaced);

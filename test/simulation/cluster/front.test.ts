@@ -194,6 +194,17 @@ describe("D95: client ids", () => {
     expect((await opened(c, SOLE)).error).toBeUndefined();
   });
 
+  test("a sole claim is refused while any node has a sharer, and a takeover ends them all", async () => {
+    const [a, b, c] = (await clusterWith()).nodes;
+    const [first, second] = [await opened(a, { containerId: "app" }), await opened(b, { containerId: "app" })];
+    await a.leave(first);
+    for (const node of [a, c]) expect((await opened(node, SOLE)).error?.description).toMatch(/in use/);
+    const third = await opened(c, { containerId: "app" });
+    expect((await opened(c, REPLACING)).error).toBeUndefined();
+    for (const { error } of [second, third]) expect(error?.description).toMatch(/taken over/);
+    expect((await opened(a, { containerId: "app" })).error?.description).toMatch(/in use/);
+  });
+
   test("those who do not insist share one, and only the same user may take it over", async () => {
     const [a, b] = (await clusterWith([], ["a", "b"])).nodes;
     const sharing = [await opened(a, { containerId: "both" }), await opened(b, { containerId: "both" })];
