@@ -10,7 +10,7 @@ import type { Reply } from "../../router/shard.ts";
 export const MIRRORED_SPACES = ["cluster", "placements", "demand", "destinations", "subscriptions", "files"] as const;
 
 export type MirroredSpaceName = (typeof MIRRORED_SPACES)[number];
-export type SpaceName = MirroredSpaceName | "client-ids" | "routes" | "decisions";
+export type SpaceName = MirroredSpaceName | "client-ids" | "routes" | "decisions" | "xids";
 
 export interface Fact<Value> {
   readonly key: string;

@@ -1,7 +1,7 @@
 // A client's transaction in a cluster. On one shard it commits as it would on a lone broker. On several, each
 // prepares a branch, and one decision in the database settles them all.
 
-import type { Clock } from "../../base/clock.ts";
+import type { Clock, Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import { InDoubt, type Reply, type ShardSeries, type ShardTransaction } from "../../router/shard.ts";
@@ -21,8 +21,8 @@ export interface TransactionHost {
   readonly clock: Clock;
   readonly decisions: Decisions;
   uniqueName(): string;
-  /** Says that the xid is taken, if this node knows that. */
-  isPrepared(xid: string, reply: (isPrepared: boolean) => void): void;
+  /** Keeps others from preparing the xid until `release` is called, or says why it cannot be had. */
+  reserve(xid: string, reply: (refusal: WaybillError | undefined, release: Task) => void): void;
   onPrepared(xid: string, where: { readonly shard: string } | { readonly key: string }): void;
 }
 
@@ -74,14 +74,18 @@ export class ClusterTransaction implements SpanningTransaction {
     }
   }
 
-  prepare(xid: string, reply: Reply<undefined>): void {
+  prepare(xid: string, answer: Reply<undefined>): void {
     const host = this.#host;
     if (xid.startsWith(OWN_XID_PREFIX)) {
       const message = `The transaction was rolled back: xids that begin with ${quote(OWN_XID_PREFIX)} are the broker's. Use another.`;
       this.fail(new WaybillError("USAGE", message));
     }
-    host.isPrepared(xid, (isPrepared) => {
-      if (isPrepared) this.fail(new WaybillError("IN_USE", `${quote(xid)} is prepared already. Use a new id.`));
+    host.reserve(xid, (refusal, release) => {
+      const reply: Reply<undefined> = (error) => {
+        release();
+        answer(error);
+      };
+      if (refusal !== undefined) this.fail(refusal);
       if (this.#branches.size > 1)
         return this.#prepareAll({ xid, user: this.#participant.details.user.name }, UNNUMBERED, reply);
       const shard = this.#soleShard();

@@ -1,11 +1,12 @@
 // Begins a node's transactions, and finds and decides the prepared ones, whichever node prepared them.
 // One on a single shard is kept there under its own xid. One on several is a decision that is still open.
 
-import type { Clock } from "../../base/clock.ts";
+import type { Clock, Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
+import { quote } from "../../base/text.ts";
 import type { Reply, User } from "../../router/shard.ts";
 import { notPrepared, OWN_XID_PREFIX } from "../../router/transactions.ts";
-import type { Fact } from "../database/registry.ts";
+import type { Claimed, Fact } from "../database/registry.ts";
 import { firstError, gather, orFail } from "../front/calls.ts";
 import { isAtHand } from "../front/context.ts";
 import type { Reach } from "../link/reach.ts";
@@ -16,6 +17,8 @@ import { CLUSTER_ITSELF, type Decision, type Decisions } from "./decisions.ts";
 
 /** Of the transactions prepared through this node, so many are found again without asking every shard. */
 const MOST_REMEMBERED = 10_000;
+/** A prepare whose connection is dropped is never answered. By now it has taken effect, or never will. */
+const RESERVED_MS = 60_000;
 
 type Where = Parameters<TransactionHost["onPrepared"]>[1];
 type Found = { readonly shard: string } | { readonly fact: Fact<Decision> };
@@ -44,13 +47,25 @@ export class Coordinator implements Coordination, TransactionHost {
     return new ClusterTransaction(this, participant);
   }
 
-  isPrepared(xid: string, reply: (isPrepared: boolean) => void): void {
-    const where = this.#remembered.get(xid);
-    if (where === undefined || ("shard" in where && !isAtHand(this.view, where.shard))) reply(false);
-    else
-      this.#lookAt(where, xid, CLUSTER_ITSELF, (found) =>
-        reply(found !== undefined && !(found instanceof WaybillError)),
+  /** A shard that is down is not asked, or it would stop the XA work of all the others. */
+  reserve(xid: string, reply: (refusal: WaybillError | undefined, release: Task) => void): void {
+    const { view, clock, decisions } = this;
+    const key = JSON.stringify(xid);
+    const taken = () => new WaybillError("IN_USE", `${quote(xid)} is prepared already. Use a new id.`);
+    const onClaimed: Reply<Claimed<true>> = (claimed) => {
+      if (claimed instanceof WaybillError) return reply(claimed, () => {});
+      if (!claimed.isDone) return reply(taken(), () => {});
+      const release = (): void => {
+        timer.cancel();
+        decisions.preparing.release(key);
+      };
+      const timer = clock.after(RESERVED_MS, release);
+      const shards = [...view.shards.keys()].filter((shard) => isAtHand(view, shard));
+      this.#search(xid, CLUSTER_ITSELF, shards, (found) =>
+        reply(found instanceof WaybillError ? found : found && taken(), release),
       );
+    };
+    decisions.preparing.claim(key, true, onClaimed, { onLost() {} });
   }
 
   onPrepared(xid: string, where: Where): void {
@@ -82,7 +97,7 @@ export class Coordinator implements Coordination, TransactionHost {
       else if ("shard" in found) this.#reach.shard(found.shard).decide(xid, commit, user, answer);
       else this.#decideAcross(found.fact, commit, answer);
     };
-    const search = (): void => this.#search(xid, user, orFail(answer, decideFound));
+    const search = (): void => this.#search(xid, user, [...this.view.shards.keys()], orFail(answer, decideFound));
     this.#remembered.delete(xid);
     if (xid.startsWith(OWN_XID_PREFIX)) decideFound(undefined);
     else if (where === undefined) search();
@@ -100,7 +115,7 @@ export class Coordinator implements Coordination, TransactionHost {
   }
 
   /** Answers as soon as it is found, so that a shard which is away holds up only its own. */
-  #search(xid: string, user: User, reply: Reply<Found | undefined>): void {
+  #search(xid: string, user: User, shards: readonly string[], reply: Reply<Found | undefined>): void {
     let isFound = false;
     const look = (shard: string | undefined, done: Reply<undefined>): void => {
       const seen = orFail(done, (found: Found | undefined) => {
@@ -121,7 +136,7 @@ export class Coordinator implements Coordination, TransactionHost {
         }),
       );
     };
-    gather([undefined, ...this.view.shards.keys()], look, (errors: (WaybillError | undefined)[]) => {
+    gather([undefined, ...shards], look, (errors: (WaybillError | undefined)[]) => {
       if (!isFound) reply(firstError(errors));
     });
   }

@@ -33,10 +33,13 @@ export function coordinatorOf(key: string): number {
 
 export class Decisions {
   readonly space: Space<Decision>;
+  /** The xids that are being prepared just now, each tied to the node that does it. */
+  readonly preparing: Space<true>;
   readonly #reach: Reach;
 
   constructor(registry: Registry, reach: Reach) {
     this.space = registry.space("decisions");
+    this.preparing = registry.space("xids");
     this.#reach = reach;
   }
 

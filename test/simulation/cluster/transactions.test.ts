@@ -130,6 +130,32 @@ describe("XA", () => {
     expect([await command(b, "admin", "decide", "xid", true), await contents(b)]).toEqual(["accepted", "y"]);
   });
 
+  test.each([0, 100])(
+    "one xid is prepared once through two nodes, %d ms apart, and is free once decided",
+    async (gapMs) => {
+      const { cluster, a, b, c } = await threeQueues();
+      const begun = async (node: SimulatedNode) => {
+        const session = node.session();
+        const sender = session.sender(`q${node.name}`);
+        const transaction = await beginTransaction(node, session);
+        await cluster.until(() => sender.credit > 0);
+        transaction.send(sender, message("y"));
+        return () => transaction.coordinator.ask("prepare", transaction.id, "xid").answers;
+      };
+      const [throughA, throughB, later] = [await begun(a), await begun(b), await begun(b)];
+      const first = throughA();
+      await cluster.run(gapMs);
+      const second = throughB();
+      await cluster.run(200);
+      expect([...first, ...second].map(verdict).sort()).toEqual(["accepted", "amqp:resource-locked"]);
+      expect(await command(c, "admin", "decide", "xid", true)).toBe("accepted");
+      expect([await contents(c), preparedIn(cluster)]).toEqual(["y", []]);
+      const third = later();
+      await cluster.run(200);
+      expect(third.map(verdict)).toEqual(["accepted"]);
+    },
+  );
+
   test("an xid that is taken, or is of the broker's own kind, is refused", async () => {
     const { c, transaction } = await working();
     await transaction.prepare("xid");
