@@ -224,6 +224,39 @@ test("the rules that every application was under hold for the protocols that Ope
   expect(services.imqcmd.accessFile).toBeUndefined();
 });
 
+test.each([
+  "imq.httpjms.accesscontrol.file.filename=strict\nimq.wsjms.accesscontrol.file.filename=same",
+  "imq.httpjms.accesscontrol.file.filename=strict",
+  "imq.wsjms.accesscontrol.enabled=false",
+])("two services that become one stop the import if their rules differ: %#", (properties) => {
+  const files = { "etc/strict": `${RULES}queue.pay.consume.deny.user=*`, "etc/same": RULES };
+  const plan = (more: string) =>
+    planOpenMqImport(instance(`imq.service.activelist=httpjms,wsjms\n${more}`, files), true);
+  expect(() => plan(properties)).toThrow(/httpjms and wsjms have different access rules/);
+  expect(plan("imq.wsjms.accesscontrol.file.filename=same").settings.has("services.web.accessFile")).toBe(true);
+});
+
+test.each([false, true])("a name in another letter case admits nobody new (--keep-access: %s)", async (keepAccess) => {
+  const allowed = { his: "user=Bob", own: "user=bob", both: "user=Bob,bob", theirs: "group=Ops", ours: "group=ops" };
+  const rules = Object.entries(allowed).map(([queue, who]) => `queue.${queue}.produce.allow.${who}\n`);
+  const files = {
+    "etc/passwd": "bob:1:ops:1\nBob:2:Ops:1\n",
+    "etc/accesscontrol.properties": `${RULES}${rules.join("")}queue.shut.consume.deny.user=Bob`,
+  };
+  const { directory, said } = await imported(planOpenMqImport(instance("", files), keepAccess));
+  const bob = new Rights(
+    identityOf("bob", ["ops"], "file"),
+    readAccessFile(join(directory, "accesscontrol.properties")),
+  );
+  expect(Object.keys(allowed).filter((name) => bob.to("produce", "queue", name).allowed)).toEqual([
+    "own",
+    "both",
+    "ours",
+  ]);
+  expect(said("changed")).toMatch(/queue.his.produce.allow.user.*"Bob" was left out/);
+  expect(said("refused")).toMatch(/bob: queue.shut.consume.deny.user/);
+});
+
 test("a pattern, which matched no queue in Open MQ, opens none", async () => {
   const files = { "etc/accesscontrol.properties": `${RULES}queue.pay.*.produce.allow.user=ana` };
   const { directory } = await imported(planOpenMqImport(instance("", files), true));

@@ -1,6 +1,7 @@
 // Open MQ's access file as Waybill's. The syntax is the same, so rules are copied, less those that would stop a start.
 
 import { relative } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { stringify } from "dot-properties";
 import { WaybillError } from "../../../base/errors.ts";
 import { isPattern } from "../../../base/name-pattern.ts";
@@ -36,13 +37,14 @@ export interface AccessOptions {
   readonly hasLdap: boolean;
 }
 
-/** Returns the broker's own rules. */
+/** Returns the rules of each file that it plans, by its name. */
 export function importAccess(
   plan: Plan,
   instance: Instance,
   services: readonly Service[],
   options: AccessOptions,
-): Rules {
+): ReadonlyMap<string, Rules> {
+  const files = new Map<string, Rules>();
   const isOn = instance.flag("imq.accesscontrol.enabled") ?? instance.flag("imq.accesscontrol.file.enabled") ?? true;
   const usual = instance.fileNamedBy(
     "imq.accesscontrol.file.dirpath",
@@ -55,27 +57,50 @@ export function importAccess(
       plan.add("warnings", subject, "Access control was off, so every user may use every destination.");
     else if (source.path === undefined) missing(plan, instance, source.name);
     adjust(plan, rules, options.keepAccess);
-    plan.files.set(target, Buffer.from(textOf(rules)));
+    planRules(plan, target, rules);
+    files.set(target, rules);
     const origin = source?.path ? ` of ${relative(instance.directory, source.path)}` : "";
     plan.add("carried", subject, `${rules.size} rules${origin} in ${target}`);
     return rules;
   };
   const rules = write(isOn ? usual.name : "imq.accesscontrol.enabled", ACCESS_FILE_NAME, isOn ? usual : undefined);
   const ownFiles = new Map<string, string>();
-  for (const { name, key } of services) {
+  const checkSharing = sharingCheck();
+  for (const service of services) {
+    const { name, key } = service;
     const prefix = `imq.${name}.accesscontrol`;
     const isOwnOn = instance.flag(`${prefix}.enabled`) ?? isOn;
     if (isOwnOn) for (const one of ["imq.accesscontrol", prefix]) refuseRulesElsewhere(instance, one);
     const own = instance.fileNamedBy(`${prefix}.file.dirpath`, `${prefix}.file.filename`, usual.name);
     const hasOwnFile = instance.has(`${prefix}.file.dirpath`) || instance.has(`${prefix}.file.filename`);
-    if (isOwnOn === isOn && !(isOwnOn && hasOwnFile)) continue;
+    if (isOwnOn === isOn && !(isOwnOn && hasOwnFile)) {
+      checkSharing(service, rules);
+      continue;
+    }
     const target = `accesscontrol-${name}.properties`;
-    write(`${prefix}.*`, target, isOwnOn ? (hasOwnFile ? own : usual) : undefined);
+    checkSharing(service, write(`${prefix}.*`, target, isOwnOn ? (hasOwnFile ? own : usual) : undefined));
     plan.set(`${prefix}.*`, { [`${key}.accessFile`]: target });
     if (isOwnOn) ownFiles.set(key, target);
   }
   guardNewServices(plan, services, ownFiles);
-  return rules;
+  return files;
+}
+
+export function planRules(plan: Plan, file: string, rules: Rules): void {
+  plan.files.set(file, Buffer.from(textOf(rules)));
+}
+
+/** Two of Open MQ's services may become one, and the rules of either could open what the other kept closed. */
+function sharingCheck(): (service: Service, rules: Rules) => void {
+  const earlier = new Map<string, { name: string; rules: Rules }>();
+  return ({ name, key }, rules) => {
+    const other = earlier.get(key);
+    earlier.set(key, { name, rules });
+    if (other === undefined || isDeepStrictEqual(other.rules, rules)) return;
+    const problem = `${other.name} and ${name} have different access rules, but both become ${key}.`;
+    const remedy = "In a copy of the instance, give them the same rules, or take one out of imq.service.activelist.";
+    throw new WaybillError("INPUT_FAILED", `${problem} ${remedy}`);
+  };
 }
 
 /** If no application was under the broker's own rules, a service that Open MQ lacked must not be a way to those. */

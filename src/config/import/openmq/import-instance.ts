@@ -1,8 +1,10 @@
 // `waybill import openmq INSTANCE-DIR`: plans the settings, users and rules that stand for those of an Open MQ instance.
 
+import { ACCESS_FILE_NAME } from "../../../security/access-file.ts";
 import { Plan } from "../plan.ts";
 import { importAccess, managers } from "./access.ts";
 import { Instance } from "./instance.ts";
+import { guardLetterCase } from "./letter-case.ts";
 import { importProperties, reportUnread } from "./properties.ts";
 import { importKeystore, importLdap } from "./secrets.ts";
 import { activeServices, importServices } from "./services.ts";
@@ -22,7 +24,8 @@ export function planOpenMqImport(directory: string, keepAccess: boolean): Plan {
   const basic = services.filter(({ login }) => login === "basic");
   const repository = (basic.length > 0 && instance.choice(REPOSITORY, "file", "ldap", "jaas")) || "file";
   const hasFileUsers = repository === "file" || basic.length < services.length;
-  const rules = importAccess(plan, instance, services, { keepAccess, hasLdap: repository === "ldap" });
+  const accessFiles = importAccess(plan, instance, services, { keepAccess, hasLdap: repository === "ldap" });
+  const rules = accessFiles.get(ACCESS_FILE_NAME)!;
   if (repository === "jaas") plan.add("refused", "The users of JAAS", "Add them with `waybill user add`, or use LDAP.");
   if (repository === "ldap") {
     importLdap(
@@ -45,6 +48,7 @@ export function planOpenMqImport(directory: string, keepAccess: boolean): Plan {
       (managers(rules, "user").includes(name) ||
         (!isDenied("group", groups) && (isNamed("user", [name]) || isNamed("group", groups))));
     importUsers(plan, instance, { keepAccess, mayManage });
+    guardLetterCase(plan, accessFiles);
   }
   reportUnread(plan, instance);
   plan.add(
