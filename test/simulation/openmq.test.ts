@@ -6,6 +6,7 @@ import { int, long } from "../../src/protocols/openmq/wire/properties.ts";
 import { xidBytes } from "../../src/protocols/openmq/wire/xid.ts";
 import { message } from "./messages.ts";
 import { entriesOf, OpenMqPeer, queue, systemIdOf, topic } from "./openmq-peer.ts";
+import { manage } from "./operator.ts";
 import { SimulatedBroker } from "./simulated-broker.ts";
 
 const Q = queue("q");
@@ -156,6 +157,44 @@ test("a closed consumer keeps what may have overtaken the last message seen, unt
   expect(await bodiesIn(broker)).toEqual(["unseen"]);
   expect((await client.acknowledge([overtaking, last])).status).toBe(200);
   expect(await broker.drain("q")).toMatchObject([{ body: "late", deliveryCount: 0 }]);
+});
+
+test("a listener that closes its own consumer gives back what it never saw, once its message is acknowledged", async () => {
+  const { broker, client } = await scene();
+  const JMQSessionID = (await client.ask("createSession", { JMQAckMode: int(1) })).get("JMQSessionID");
+  const { JMQConsumerID } = await client.consumer(Q, { JMQSessionID });
+  for (const [text, priority] of Object.entries({ overtaken: 1, current: 4, late: 9 }))
+    await broker.send("q", message(text, { priority }));
+  const [, current] = client.messages;
+  await client.ask("deleteConsumer", { JMQConsumerID }, systemIdOf(current));
+  expect((await client.acknowledge([current])).status).toBe(200);
+  expect(await broker.drain("q")).toMatchObject(["late", "overtaken"].map((body) => ({ body, deliveryCount: 0 })));
+});
+
+test("a producer whose queue is deleted is refused until it is made again, and then sends to the new one", async () => {
+  const { broker, client } = await scene({ autoCreate: { queues: false } });
+  await manage(broker, "queue.create", { name: "q" });
+  const producer = await client.producer(Q);
+  await manage(broker, "queue.delete", { name: "q" });
+  expect((await producer.send("refused", { flags: Flag.linkPaused })).status).toBe(404);
+  expect(client.of("resumeFlow")).toHaveLength(1);
+  await manage(broker, "queue.create", { name: "q" });
+  producer.post("unanswered");
+  expect((await producer.send("answered")).status).toBe(200);
+  expect(await bodiesIn(broker)).toEqual(["unanswered", "answered"]);
+});
+
+test("a producer sends nothing while its right is revoked", async () => {
+  const broker = await SimulatedBroker.start();
+  const rules = ["connection.NORMAL", "queue.create", "queue.q.produce"].map((right) => `${right}.allow.user=*`);
+  broker.setRules(...rules);
+  const producer = await (await OpenMqPeer.connect(broker, "bob")).producer(Q);
+  broker.setRules(...rules, "queue.q.produce.deny.user=bob");
+  await broker.run(1000);
+  expect((await producer.send("refused")).status).toBe(403);
+  broker.setRules(...rules);
+  await broker.run(1000);
+  expect((await producer.send("taken")).status).toBe(200);
 });
 
 test("a connection cannot name another's consumer, producer or transaction", async () => {

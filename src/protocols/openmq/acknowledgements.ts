@@ -15,6 +15,7 @@ import type { Packet } from "./wire/packet.ts";
 
 const AckType = { undeliverable: 1, dead: 2 } as const;
 const DEAD_BY_EXPIRY = 1;
+const ACCOUNTING_MODES = new Set<number>([AckMode.auto, AckMode.client, AckMode.dupsOk]);
 /** The broker's clock decides whether it has expired, and a client whose clock is ahead is not offered it again. */
 const EXPIRED: Settlement = { kind: "return", failed: false, notHere: true };
 
@@ -79,9 +80,9 @@ export class Acknowledgements {
   }
 }
 
-/** In these modes a client acknowledges, or recovers, all that it has seen at once. */
+/** In these modes an acknowledgement, or a recovery, leaves nothing that the client has seen unaccounted for. */
 function releaseUnseen(session: JmsSession | undefined): void {
-  if (session?.ackMode !== AckMode.client && session?.ackMode !== AckMode.dupsOk) return;
+  if (session === undefined || !ACCOUNTING_MODES.has(session.ackMode)) return;
   for (const consumer of session.consumers) consumer.releaseKept();
 }
 

@@ -12,7 +12,7 @@ import type { Named } from "./conversion/names.ts";
 import type { ConnectionFlow } from "./flow.ts";
 import { Flag } from "./wire/constants.ts";
 
-export const AckMode = { client: 2, dupsOk: 3, none: 32_768 } as const;
+export const AckMode = { auto: 1, client: 2, dupsOk: 3, none: 32_768 } as const;
 
 export interface JmsSession {
   readonly ackMode: number;

@@ -44,6 +44,7 @@ export class Producer implements ProducerListener {
   #link!: SessionProducer;
   #credit = 0;
   #awaitsCredit = false;
+  /** Why it has no links. Its next message opens one again. */
   #closedBy: WaybillError | undefined;
   #readOn: Task | undefined;
   #warnedAt = Number.NEGATIVE_INFINITY;
@@ -59,8 +60,13 @@ export class Producer implements ProducerListener {
   open(kind: DestinationKind, reply: Reply<undefined>): void {
     const context = this.#context;
     const { session, fromOpenMqName } = context.seat;
+    const closedBy = this.#closedBy;
+    this.#closedBy = undefined;
     const opened = awaiting<SessionProducer>(context, (link) => {
-      if (link instanceof WaybillError) return reply(link);
+      if (link instanceof WaybillError) {
+        this.#closedBy ??= closedBy;
+        return reply(link);
+      }
       if (context.isClosed || this.#closedBy !== undefined) {
         link.close();
         return reply(this.#closedBy ?? closed());
@@ -81,7 +87,7 @@ export class Producer implements ProducerListener {
 
   /** Whether `open` must come before this message. */
   lacksRouteFor(packet: Packet): boolean {
-    return this.#routes[kindOf(packet)] === undefined && this.#closedBy === undefined;
+    return this.#routes[kindOf(packet)] === undefined;
   }
 
   /** The first grant, which may be none. */
@@ -93,7 +99,6 @@ export class Producer implements ProducerListener {
 
   /** Takes a whole message, or the head of one whose body is to follow. Throws a WaybillError to refuse it. */
   send(packet: Packet, token: number, transaction: Transaction | undefined): void {
-    if (this.#closedBy !== undefined) throw this.#closedBy;
     if (--this.#credit < -MOST_CREDIT)
       throw new WaybillError("LIMIT_EXCEEDED", "The producer has no credit. Wait for it before sending.");
     const { link, encoder } = this.#routes[kindOf(packet)]!;
@@ -139,11 +144,12 @@ export class Producer implements ProducerListener {
     if (this.#awaitsCredit) this.#grant();
   }
 
-  /** No packet can say so, and the client hears of it when it next sends. */
+  /** No packet can say so, so the client keeps its producer, and the destination may be back when it next sends. */
   onClosed(error: WaybillError): void {
     if (this.#closedBy !== undefined) return;
     this.#closedBy = error;
     for (const route of Object.values(this.#routes)) route?.link.close();
+    this.#routes.queue = this.#routes.topic = undefined;
     this.onRelief();
   }
 
