@@ -13,8 +13,10 @@ type Transaction = OutputOf<"transaction.show">;
 
 export const transactionVerbs: Verbs = {
   async getTransactions(request, manage) {
-    if (!request.properties.has("JMQTransactionID")) return (await transactionsOf(manage)).map(tableOf);
-    return [tableOf(await manage("transaction.show", { id: await idIn(request, manage) }))];
+    if (!request.properties.has("JMQTransactionID")) return (await transactionsOf(manage)).map((one) => tableOf(one));
+    const shown = await manage("transaction.show", { id: await idIn(request, manage) });
+    const id = shown.connection;
+    return [tableOf(shown, id === undefined ? undefined : await unlessGone(manage("connection.show", { id })))];
   },
   commitTransaction: acting(async (request, manage) =>
     manage("transaction.commit", { id: await idIn(request, manage), ...CONFIRMED }),
@@ -45,7 +47,10 @@ async function idIn({ properties }: AdminRequest, manage: Manage): Promise<strin
   throw new WaybillError("NOT_FOUND", `There is no transaction ${wanted}. See the ids with \`list txn\`.`);
 }
 
-function tableOf({ id, state, user, connection, since, work }: Transaction): Table {
+function tableOf(
+  { id, state, user, connection, since, work }: Transaction,
+  client?: OutputOf<"connection.show">,
+): Table {
   const sum = (part: "sent" | "acknowledged") => int(work.reduce((total, one) => total + one[part], 0));
   return new Table({
     type: int(0),
@@ -55,6 +60,8 @@ function tableOf({ id, state, user, connection, since, work }: Transaction): Tab
     user,
     timestamp: long(Math.round(since)),
     connectionid: connection === undefined ? undefined : long(connection),
+    connection: client?.peer && `${client.user}@${client.peer}`,
+    clientid: client?.clientId,
     nmsgs: sum("sent"),
     nacks: sum("acknowledged"),
   });

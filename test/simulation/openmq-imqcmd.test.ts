@@ -1,0 +1,64 @@
+// The requests that `imqcmd` makes to decide transactions and to end the broker.
+
+import { expect, test } from "vitest";
+import { EMPTY } from "../../src/base/bytes.ts";
+import { answerImqcmd } from "../../src/management/imqcmd/answer.ts";
+import { readGraph } from "../../src/protocols/openmq/admin/graph-reader.ts";
+import { AdminType } from "../../src/protocols/openmq/admin/messages.ts";
+import { int, Properties } from "../../src/protocols/openmq/wire/properties.ts";
+import { xidBytes } from "../../src/protocols/openmq/wire/xid.ts";
+import { message } from "./messages.ts";
+import { OpenMqPeer, queue } from "./openmq-peer.ts";
+import { operatorOf } from "./operator.ts";
+import { SimulatedBroker } from "./simulated-broker.ts";
+
+function requestOf(type: keyof typeof AdminType, properties = {}) {
+  const all = { JMQMessageType: int(AdminType[type]), ...properties };
+  return { properties: new Properties(Object.entries(all)), body: EMPTY };
+}
+
+/** A branch that has consumed "in" and sent "out". */
+async function scene(isPrepared: boolean) {
+  const broker = await SimulatedBroker.start();
+  await broker.send("q", message("in"));
+  const client = await OpenMqPeer.connect(broker);
+  await client.ask("setClientId", { JMQClientID: "app" });
+  const xid = xidBytes("1:aa:01");
+  await client.consumer(queue("q"), { JMQSize: int(1) });
+  const transactionId = (await client.ask("startTransaction", {}, xid)).number("JMQTransactionID");
+  await client.acknowledge(client.messages, {}, { transactionId });
+  await (await client.producer(queue("q"))).send("out", { items: { transactionId } });
+  if (isPrepared) for (const step of ["endTransaction", "prepareTransaction"]) await client.ask(step, {}, xid);
+  const ask = (type, properties = {}) =>
+    broker.clock.finish(answerImqcmd(requestOf(type, properties), operatorOf(broker)));
+  const transactions = async (properties = {}) =>
+    readGraph((await ask("getTransactions", properties)).body).map((table) => Object.fromEntries(table));
+  const [{ txnid }] = await transactions();
+  return { broker, ask, transactions, which: { JMQTransactionID: { type: "long", value: BigInt(txnid) } } };
+}
+
+test.each([
+  ["commitTransaction", true, "out"],
+  ["rollbackTransaction", true, "in"],
+  ["rollbackTransaction", false, "in"],
+])("%s decides a transaction by its listed id (prepared: %s)", async (verb, isPrepared, body) => {
+  const { broker, ask, which } = await scene(isPrepared);
+  expect((await ask(verb, which)).properties.JMQStatus).toEqual(int(200));
+  expect(await broker.drain("q")).toMatchObject([{ body }]);
+  expect((await ask(verb, which)).properties.JMQStatus).toEqual(int(404));
+});
+
+test("query txn shows an open transaction's work and client, and commit txn leaves it to that client", async () => {
+  const { ask, transactions, which } = await scene(false);
+  expect((await ask("commitTransaction", which)).properties.JMQErrorString).toMatch(/is not prepared/);
+  expect(await transactions(which)).toMatchObject([
+    { nmsgs: 1, nacks: 1, clientid: "app", connection: expect.stringMatching(/^admin@./) },
+  ]);
+});
+
+test("restart bkr and shutdown bkr differ by one property", async () => {
+  const asked = [];
+  for (const properties of [{ JMQRestart: true }, {}])
+    await answerImqcmd(requestOf("shutdown", properties), async (...call) => asked.push(call));
+  expect(asked).toEqual(["broker.restart", "broker.stop"].map((name) => [name, { confirm: true }]));
+});
