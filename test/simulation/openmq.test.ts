@@ -178,10 +178,13 @@ test("a producer whose queue is deleted is refused until it is made again, and t
   await manage(broker, "queue.delete", { name: "q" });
   expect((await producer.send("refused", { flags: Flag.linkPaused })).status).toBe(404);
   expect(client.of("resumeFlow")).toHaveLength(1);
+  for (const text of ["dropped", "dropped too"]) producer.post(text);
+  await broker.run();
   await manage(broker, "queue.create", { name: "q" });
   producer.post("unanswered");
   expect((await producer.send("answered")).status).toBe(200);
   expect(await bodiesIn(broker)).toEqual(["unanswered", "answered"]);
+  expect(client.endpoint.output.counts.unansweredRefusals).toBe(2);
 });
 
 test("a producer sends nothing while its right is revoked", async () => {

@@ -113,6 +113,11 @@ export const shardFamilies: readonly Family<Read>[] = [
     "Messages that have been dropped, by reason.",
     ({ router }) => DISCARD_REASONS.map((reason) => [{ reason }, router.discards.get(reason) ?? 0]),
   ],
+  [
+    "waybill_unanswered_refusals_total",
+    "Refused sends of Open MQ clients that asked for no answer.",
+    ({ wire }) => wire.unansweredRefusals,
+  ],
   ["waybill_dead_messages", "Messages in mq.sys.dmq.", ({ router }) => router.catalogue.deadMessages.messages],
   ["waybill_destinations", "Queues and topics.", ({ router }) => router.catalogue.size],
   [

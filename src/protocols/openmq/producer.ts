@@ -23,8 +23,9 @@ const out = new Writer();
 
 /** `token` is the send's correlation number, or negative if the client wants no answer. */
 export function answerSend({ output }: OpenMqContext, token: number, error: WaybillError | undefined): void {
-  if (token < 0) return;
-  output.control({ type: PacketType.sendReply, correlation: token, properties: error ? refusalOf(error) : OK });
+  if (token >= 0)
+    output.control({ type: PacketType.sendReply, correlation: token, properties: error ? refusalOf(error) : OK });
+  else if (error !== undefined) output.counts.unansweredRefusals++;
 }
 
 interface Route {
