@@ -14,6 +14,7 @@ export const LinkProperty = {
   resume: "waybill:resume",
   last: "waybill:last",
   gaps: "waybill:gaps",
+  doubtfulBelow: "waybill:doubtful-below",
   hops: "waybill:hops",
   redeliveryDelay: Capability.redeliveryDelay,
   forwarding: Capability.forwarding,

@@ -128,6 +128,7 @@ export class MessageOutbox extends Outbox<Send> {
       reel.letGo();
       throw error;
     }
+    transaction?.noteMessage(this.#writer.wasPersistent);
     if (signal !== undefined) {
       const stop = watch(0, () => send.fail(aborted(signal, " The message may still arrive.")), signal);
       send.promise.then(stop, stop);

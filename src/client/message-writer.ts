@@ -59,6 +59,8 @@ export function fieldsOf(message: OutgoingMessage): Fields {
 
 /** Writes the messages of one producer. */
 export class MessageWriter {
+  /** Whether the last message is known to be persistent. */
+  wasPersistent = false;
   readonly #line: Line;
   readonly #defaults: DeliveryOptions;
   readonly #overrides: DeliveryOptions;
@@ -82,6 +84,7 @@ export class MessageWriter {
   /** Returns the message's id. `correlation` is an id of any AMQP type, which a reply must repeat exactly. */
   write(out: Writer, message: OutgoingMessage, correlation?: Value): string {
     if (message instanceof Prewritten) {
+      this.wasPersistent = false;
       message.write(out);
       return message.messageId;
     }
@@ -89,6 +92,7 @@ export class MessageWriter {
     const defaults = this.#defaults;
     const overrides = this.#overrides;
     const durable = overrides.persistent ?? fields.persistent ?? defaults.persistent ?? true;
+    this.wasPersistent = durable;
     const priority = overrides.priority ?? fields.priority ?? defaults.priority ?? DEFAULT_PRIORITY;
     const ttl = overrides.timeToLiveMs ?? fields.timeToLiveMs ?? defaults.timeToLiveMs ?? 0;
     const delayMs = overrides.delayMs ?? fields.delayMs ?? defaults.delayMs ?? 0;

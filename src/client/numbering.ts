@@ -6,7 +6,8 @@ import { LinkProperty } from "../amqp/extensions.ts";
 import type { Attach } from "../amqp/performatives.ts";
 import { numberOf, scalar, type Value } from "../amqp/values.ts";
 
-export type Fate = "took-effect" | "no-effect" | "unknown";
+/** "not-stored" is from a broker that has restarted since. What it was not to store, it may have delivered. */
+export type Fate = "took-effect" | "no-effect" | "not-stored" | "unknown";
 
 export class Numbering {
   #name = "";
@@ -35,7 +36,11 @@ export class Numbering {
   /** Tells the fate of each number, or returns undefined if the broker that answered cannot. */
   read(answer: Attach): ((number: number) => Fate) | undefined {
     this.#isKnown = true;
-    return fatesIn(answer);
+    const fateOf = fatesIn(answer);
+    const doubtfulBelow = numberOf(answer.properties?.get(LinkProperty.doubtfulBelow)) ?? 0;
+    return (
+      fateOf && ((number) => (number < doubtfulBelow && fateOf(number) === "no-effect" ? "not-stored" : fateOf(number)))
+    );
   }
 }
 

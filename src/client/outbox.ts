@@ -194,8 +194,18 @@ export abstract class Outbox<P extends Parcel> extends KeptLink<Sender> implemen
     const queue = new Fifo<P>();
     for (const token of this.#tokens) {
       const parcel = this.#unanswered.get(token)!;
-      if (parcel.isDone || !parcel.mustGoAgain(fateOf(parcel))) this.#drop(token);
-      else queue.push(this.#unanswered.take(token)!);
+      const fate = fateOf(parcel);
+      if (parcel.isDone || !parcel.mustGoAgain(fate)) {
+        this.#drop(token);
+        continue;
+      }
+      if (fate === "not-stored") {
+        const { size } = parcel;
+        parcel.markAsRepeat(this.spool.next());
+        this.line.unconfirmed.add(parcel.size);
+        this.line.unconfirmed.remove(size);
+      }
+      queue.push(this.#unanswered.take(token)!);
     }
     while (this.#unsent.size > 0) queue.push(this.#unsent.shift()!);
     this.#unsent = queue;

@@ -4,14 +4,16 @@ import type { DeliveryState } from "../amqp/performatives.ts";
 import { EMPTY } from "../base/bytes.ts";
 import type { Task } from "../base/clock.ts";
 import type { WaybillError } from "../base/errors.ts";
+import { writeForDelivery } from "../message/edit.ts";
+import { Envelope } from "../message/envelope.ts";
 import type { Fate } from "./numbering.ts";
 import type { Reel } from "./spool.ts";
 import { clock } from "./waiting.ts";
 
 export abstract class Parcel {
-  readonly reel: Reel;
-  readonly start: number;
-  readonly end: number;
+  reel: Reel;
+  start: number;
+  end: number;
   readonly postedAt = clock.elapsed();
   takesNumber = true;
   /** Its number on a numbered link when it was last sent, or 0. */
@@ -32,6 +34,16 @@ export abstract class Parcel {
 
   get holdsUpClose(): boolean {
     return !this.isDone;
+  }
+
+  /** Moves it to `reel`, with a header which says that it may have been delivered. */
+  markAsRepeat(reel: Reel): void {
+    const message = new Envelope().read(Buffer.from(this.reel.bytes.subarray(this.start, this.end)), 0, this.size);
+    this.reel.letGo();
+    this.reel = reel;
+    this.start = reel.length;
+    writeForDelivery(reel, message, 1, message.ttl);
+    this.end = reel.length;
   }
 
   /** The state for its transfers, or undefined if it must wait for `wake`. It may also decide here that it is done. */

@@ -23,6 +23,8 @@ export class Transaction {
   #received: Delivery[] = [];
   readonly #waitingOutboxes = new Set<Task>();
   #sends = 0;
+  /** If all its sends are non-persistent, a commit may deliver them and leave nothing on disk. */
+  #sent: "nothing" | "non-persistent" | "persistent" = "nothing";
   #sendsDone: Deferred | undefined;
 
   constructor(coordinator: Coordinator) {
@@ -34,6 +36,10 @@ export class Transaction {
   stateToSend(wake: Task): Uint8Array | undefined {
     if (this.#open === undefined) this.#waitingOutboxes.add(wake);
     return this.#open?.transferState;
+  }
+
+  noteMessage(isPersistent: boolean): void {
+    if (this.#sent !== "persistent") this.#sent = isPersistent ? "persistent" : "non-persistent";
   }
 
   onSend(): void {
@@ -88,7 +94,10 @@ export class Transaction {
     });
     if (answer.kind === "accepted" || answer.kind === "took-effect") return;
     const error = errorOf(answer);
-    const isCertain = answer.kind === "rejected" || answer.kind === "no-effect";
+    const isCertain =
+      answer.kind === "rejected" ||
+      answer.kind === "no-effect" ||
+      (answer.kind === "not-stored" && this.#sent !== "non-persistent");
     throw isCertain || error.code === "TRANSACTION_ROLLED_BACK" ? rolledBack(error) : inDoubt("commit", error);
   }
 

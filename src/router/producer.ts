@@ -276,8 +276,11 @@ export class Producer implements ShardProducer, SyncWaiter {
     }
     if (journey !== undefined) markOutbound(row, policy.outbound!, journey, clock.now());
     if (queues.length > 0) this.#storeBody(message, queues, intake);
-    if (this.#series?.isRepeat && transaction === undefined && !row.has(RowFlag.persistent))
-      row.flags |= RowFlag.redelivered;
+    if (transaction !== undefined) transaction.hasPersistentSend ||= sent.durable;
+    else if (this.#series !== undefined && !row.has(RowFlag.persistent)) {
+      const isMarked = sent.deliveryCount > 0 && this.#forwarded === undefined;
+      if (isMarked || this.#series.isRepeat) row.flags |= RowFlag.redelivered;
+    }
     this.#add(queues, key, transaction);
     return row.has(RowFlag.persistent);
   }

@@ -24,6 +24,8 @@ class Tally implements Note {
   last = 0;
   gaps: number[] = [];
   holder: string | undefined;
+  /** Infinite from when it is read from the disk until its sender says how far it had come. */
+  doubtfulBelow: number | undefined;
   /** The ledger keeps a closed series for a day, and must not keep its connection with it. */
   open: Series | undefined;
 
@@ -34,6 +36,7 @@ class Tally implements Note {
     if (typeof stored.at(-1) === "string") tally.holder = stored.pop();
     const [last, ...gaps] = stored;
     tally.last = last;
+    tally.doubtfulBelow = Number.POSITIVE_INFINITY;
     tally.gaps = gaps[0]?.bits === undefined ? gaps : unpackGaps(last, gaps[0].bits);
     entry.note = tally;
     return tally;
@@ -110,6 +113,8 @@ export class Series implements ShardSeries {
     this.#wasKnown = wasKnown;
     this.#lastOffered = request.lastOffered ?? -1;
     this.#onReplaced = request.onReplaced;
+    if (this.#tally.doubtfulBelow === Number.POSITIVE_INFINITY)
+      this.#tally.doubtfulBelow = Math.max(request.next, this.#lastOffered + 1);
     this.#tally.open = this;
     this.#tally.holder = request.holder;
     // What it is about to tell must still be true after a crash.
@@ -131,7 +136,8 @@ export class Series implements ShardSeries {
   }
 
   get history(): History | undefined {
-    return this.#wasKnown ? { last: this.#tally.last, gaps: [...this.#tally.gaps] } : undefined;
+    const { last, gaps, doubtfulBelow } = this.#tally;
+    return this.#wasKnown ? { last, gaps: [...gaps], doubtfulBelow } : undefined;
   }
 
   /** The present number has taken effect, in this very change. */

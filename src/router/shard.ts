@@ -59,6 +59,8 @@ export interface SeriesRequest {
 export interface History {
   readonly last: number;
   readonly gaps: readonly number[];
+  /** Numbers below it went to an earlier run of the shard, which may have delivered what it did not store. */
+  readonly doubtfulBelow?: number | undefined;
 }
 
 /** Numbers the sends of one producer, or the commits of one client. */

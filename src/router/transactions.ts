@@ -186,6 +186,8 @@ export class Transaction implements Claimant {
   failure: WaybillError | undefined;
   /** It dropped a duplicate, whose original must be durable before the commit is answered. */
   mustFlush = false;
+  /** Its client then counts on its commit being remembered, even if no durable subscription wants the message. */
+  hasPersistentSend = false;
   readonly #all: Transactions;
   #work: TransactionWork | undefined;
 
@@ -240,7 +242,8 @@ export class Transaction implements Claimant {
     const failure = this.failure ?? series?.refusal;
     const work = this.#end();
     // The next owner must know of it even if it stores no message, or its client would be told of a rollback.
-    if (work !== undefined && series?.followsShard) work.mayBeStored = true;
+    if (work !== undefined && series !== undefined && (series.followsShard || this.hasPersistentSend))
+      work.mayBeStored = true;
     if (failure === undefined) work?.apply();
     else work?.undo(true);
     if (failure === undefined) series?.record(work?.mayBeStored ?? false);

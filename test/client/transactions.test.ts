@@ -122,6 +122,47 @@ test("a commit that never arrived is known to be rolled back", async () => {
   expect([depth("out"), await next()]).toEqual([0, ["a", true]]);
 });
 
+test.each([
+  [false, "TRANSACTION_IN_DOUBT"],
+  [true, undefined],
+])(
+  "a commit that was delivered but stored no message is not called rolled back after a crash (persistent: %s)",
+  async (persistent, code) => {
+    const { broker, connection, direct, relay } = await relayedScene();
+    const subscriber = await direct.consumer("/topic/t");
+    const session = await connection.transactedSession();
+    await session.send("/topic/t", { text: "x", persistent });
+    void relay.lose("broker");
+    const outcome = session.commit().catch((error) => error.code);
+    expect((await subscriber.receive()).text()).toBe("x");
+    await broker.crash();
+    await broker.restart();
+    relay.cut();
+    expect(await outcome).toBe(code);
+  },
+);
+
+test("a non-persistent send that was delivered before a crash is sent again marked", async () => {
+  const { broker, connection, direct, relay } = await relayedScene();
+  const consumer = await direct.consumer("q");
+  const producer = await connection.producer("q", { persistent: false });
+  const next = () => consumer.receive().then((message) => [message.text(), message.redelivered]);
+  await producer.send("first");
+  await next();
+  void relay.lose("broker");
+  const sent = producer.send("x");
+  expect(await next()).toEqual(["x", false]);
+  await broker.crash();
+  await broker.restart();
+  relay.cut();
+  await sent;
+  await producer.send("y");
+  expect([await next(), await next()]).toEqual([
+    ["x", true],
+    ["y", false],
+  ]);
+});
+
 test("a commit is in doubt if the broker that answers next is another", async () => {
   const settings = { services: { amqp: { allowAnonymous: true } } };
   const all = await relayedScene({}, settings);

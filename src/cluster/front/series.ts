@@ -121,5 +121,6 @@ function mergeHistories(histories: readonly History[]): History | undefined {
     if (first > reached + 1) gaps.push(reached + 1, first - 1);
     reached = Math.max(reached, last);
   }
-  return { last: reached, gaps };
+  const doubts = histories.flatMap(({ doubtfulBelow }) => doubtfulBelow ?? []);
+  return { last: reached, gaps, doubtfulBelow: doubts.length > 0 ? Math.max(...doubts) : undefined };
 }

@@ -45,8 +45,9 @@ export function forwardingOf({ remote }: Link): WhenFarFull | undefined {
 export function historyProperties(series: Series | undefined): Map<string, Value> | undefined {
   if (series?.history === undefined) return undefined;
   const ulong = (number: number): Value => scalar("ulong", BigInt(number));
-  const { last, gaps } = series.history;
-  return new Map<string, Value>().set(LinkProperty.last, ulong(last)).set(LinkProperty.gaps, gaps.map(ulong));
+  const { last, gaps, doubtfulBelow } = series.history;
+  const told = new Map<string, Value>().set(LinkProperty.last, ulong(last)).set(LinkProperty.gaps, gaps.map(ulong));
+  return doubtfulBelow === undefined ? told : told.set(LinkProperty.doubtfulBelow, ulong(doubtfulBelow));
 }
 
 /** A client that leaves of its own accord will not come back to ask. */
