@@ -1,8 +1,8 @@
 // Three real nodes under load, through one fault after another. None may lose a confirmed message, repeat one
-// unmarked, break a unit's order or leave a shard with two owners. `npm run bench -- failover` times them.
+// unmarked or break a unit's order. The seeded simulation watches for two owners. `npm run bench -- failover` times them.
 
 import pg from "pg";
-import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
 import { connect } from "../../../src/client/index.ts";
 import { AMQP_ONLY } from "../../support/broker-process.ts";
 import { type Cluster, type ClusterNode, startCluster } from "../../support/cluster.ts";
@@ -31,19 +31,7 @@ afterEach(async () => {
   await load.flows();
   await load.catchUp();
   expect([...load.errors.splice(0), ...load.audit.violations.splice(0)]).toEqual([]);
-  const claims = () => cluster.nodes.flatMap((node) => shardsOpenOn(node).map((shard) => `${shard} on ${node.name}`));
-  await vi.waitFor(() => expect(claims()).toEqual(["a on a", "b on b", "c on c"]), 30_000);
 }, 300_000);
-
-/** By its own account, whatever the database says. */
-function shardsOpenOn({ process }: ClusterNode): string[] {
-  const open = new Set<string>();
-  for (const [, news, shard] of process.output().matchAll(/A shard (.*?)\. .*?shard=(\w+)/g)) {
-    if (news === "is served here") open.add(shard);
-    else open.delete(shard);
-  }
-  return [...open].sort();
-}
 
 /** What the node says to a new client, if it takes none. */
 function refusalOf({ url }: ClusterNode): Promise<string | undefined> {
