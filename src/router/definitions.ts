@@ -21,6 +21,8 @@ export interface SubscriptionDefinition {
   readonly shared: boolean;
   /** Tells it from an earlier one with the same key. */
   readonly serial: string;
+  /** In a cluster, the own shard of the node that it was made through. A pattern hears local-only topics only there. */
+  readonly home?: string | undefined;
 }
 
 /** Queues are named by their definitions, since the id of a dropped table is used again. */

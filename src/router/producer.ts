@@ -40,6 +40,8 @@ export interface ProducerHost extends RouterContext {
   readonly catalogue: Catalogue;
   readonly duplicates: Duplicates;
   readonly waitingForRelief: Set<ProducerListener>;
+  /** In a cluster, leaves out the subscriptions of other nodes from those that a local-only topic would feed. */
+  readonly keepLocal: ((topic: Destination, queues: readonly Queue[]) => readonly Queue[]) | undefined;
 }
 
 export interface ProducerOptions {
@@ -251,7 +253,8 @@ export class Producer implements ShardProducer, SyncWaiter {
       return true;
     }
     if (this.#own === undefined) this.#recent.add(destination);
-    const queues = destination.route(message, this.#client.details.clientId);
+    let queues = destination.route(message, this.#client.details.clientId);
+    if (destination.wildcards > 0 && policy.localOnly) queues = this.#host.keepLocal?.(destination, queues) ?? queues;
     if (descriptor !== undefined) {
       if (destination.kind === "topic" && descriptor.has(PLACING_FLAGS)) return notOnTopics(address);
       if (this.#intake === undefined)

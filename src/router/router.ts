@@ -92,6 +92,7 @@ export class Router implements Shard, ClientHost {
   ownTopics: OwnTopics | undefined;
   waitingPublishers: Task[] | undefined;
   awaitRemaking: ClientHost["awaitRemaking"];
+  keepLocal: ClientHost["keepLocal"];
   transitFor: ReportsHost["transitFor"];
   readonly #clientIds = new ClientIds();
   #lastClient = 0;

@@ -169,6 +169,8 @@ export interface ConsumerRequest {
   // For a topic.
   /** In a cluster, what every shard is to know a new subscription by, and the earlier ones that it succeeds. */
   readonly serials?: { readonly own: string; readonly ended: readonly string[] } | undefined;
+  /** In a cluster, the own shard of the subscriber's node. */
+  readonly home?: string | undefined;
   readonly noLocal: boolean;
   readonly subscription: SubscriptionName & { readonly durable: boolean; readonly shared: boolean };
 }

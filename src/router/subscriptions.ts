@@ -101,7 +101,14 @@ export class Subscriptions {
     }
 
     const serial = request.serials?.own ?? this.#options.uniqueName();
-    const definition = { type: "subscription", key, user: client.user.name, ...wanted, serial } as const;
+    const definition = {
+      type: "subscription",
+      key,
+      user: client.user.name,
+      ...wanted,
+      serial,
+      home: request.home,
+    } as const;
     const subscription = this.#create(definition, durable, selector);
     subscription.open = shared || client.sharable;
     return subscription.queue;

@@ -222,7 +222,7 @@ export class FrontClient implements ShardClient, Connection {
     // Every member of a replicated topic shows all its messages.
     const only = kind === "topic" && place.policy.topicPolicy === "replicated" ? undefined : member?.shard;
     const address = { ...asked.address, kind, member: undefined };
-    const request = { ...asked, address };
+    const request = { ...asked, address, home: view.homeShard };
     if (kind === "queue") {
       consumer.open(request, only, reply);
       return;
@@ -232,8 +232,8 @@ export class FrontClient implements ShardClient, Connection {
       return;
     }
 
-    const attach = ({ serials, isNew, key }: Entry): void =>
-      consumer.open({ ...request, serials }, only, (error) =>
+    const attach = ({ serials, isNew, key, home }: Entry): void =>
+      consumer.open({ ...request, serials, home }, only, (error) =>
         error !== undefined && isNew && error.code !== "IN_USE"
           ? book.end({ key, serial: serials.own }, () => reply(error))
           : reply(error),

@@ -11,6 +11,7 @@ import { gather } from "./calls.ts";
 import { type ClientParts, FrontClient } from "./client.ts";
 import { ClusterClientIds } from "./client-ids.ts";
 import { type FrontOptions, isAtHand } from "./context.ts";
+import { withoutStrangers } from "./local-only.ts";
 import { PlacementKeeper } from "./placement-keeper.ts";
 import { Placements } from "./placements.ts";
 import { Places } from "./places.ts";
@@ -61,6 +62,8 @@ export class Front implements Shard {
     const onShardOpened = (shard: LocalShard): void => {
       shard.router.node = view.self;
       shard.router.shard = shard.name;
+      shard.router.keepLocal = (topic, queues) =>
+        placements.scopeOf(topic) === "here" ? withoutStrangers(shard.name, topic, queues) : queues;
       rollCall.onShardOpened(shard);
       subscriptions.onShardOpened(shard);
       keeper.onShardOpened(shard);

@@ -32,6 +32,7 @@ export interface SubscriptionFact {
 export interface Entry {
   readonly serials: NonNullable<ConsumerRequest["serials"]>;
   readonly isNew: boolean;
+  readonly home: string | undefined;
   readonly key: string;
 }
 
@@ -62,7 +63,14 @@ export class SubscriptionBook {
       return;
     }
     const serial = this.#options.uniqueName();
-    const created = { type: "subscription", key, user: details.user.name, ...terms, serial } as const;
+    const created = {
+      type: "subscription",
+      key,
+      user: details.user.name,
+      ...terms,
+      serial,
+      home: request.home,
+    } as const;
     const change = (fact: SubscriptionFact = { ended: [], toClear: [] }): SubscriptionFact | WaybillError => {
       const { live, only } = fact;
       if (live === undefined) return { ...fact, live: created, only: member === undefined ? undefined : [member] };
@@ -78,7 +86,12 @@ export class SubscriptionBook {
     const onEntered = (fact: SubscriptionFact | undefined): void => {
       const live = fact!.live!;
       if (isSameSubscription(live, terms)) {
-        reply({ key, isNew: live.serial === serial, serials: { own: live.serial, ended: fact!.ended } });
+        reply({
+          key,
+          home: live.home,
+          isNew: live.serial === serial,
+          serials: { own: live.serial, ended: fact!.ended },
+        });
         return;
       }
       this.unsubscribe(connection, request.subscription, (error) =>

@@ -85,6 +85,19 @@ describe("the catalogue", () => {
     expect([bodiesOf(await b.drain("q")), bodiesOf(await a.drain("q"))]).toEqual([["b"], ["a"]]);
   });
 
+  test.each([false, true])(
+    "B138: a wildcard hears only its own node's local-only topic (durable: %s)",
+    async (durable) => {
+      const cluster = await clusterWith([{ name: "/topic/news.local", localOnly: true }], ["a", "b"]);
+      const [a, b] = cluster.nodes;
+      const link = await receiver(a, source("/topic/news.*", { durable }), 10, { containerId: "app" }, { name: "s" });
+      for (const node of [a, b]) await node.send("/topic/news.local", message(node.name));
+      await b.send("/topic/news.world", message("world"));
+      await cluster.run();
+      expect(link.bodies.sort()).toEqual(["a", "world"]);
+    },
+  );
+
   test("B143: consumers on other nodes get what no local one asks for, and all once that has left", async () => {
     const cluster = await clusterWith([{ name: "q", shard: "a", localDeliveryPreferred: true }], ["a", "b"]);
     const [a, b] = cluster.nodes;
@@ -115,6 +128,21 @@ describe("the catalogue", () => {
     await b.send("q", message("m"));
     await cluster.until(() => link.messages.length > 0, 70_000);
     expect(link.messages[0].body.entries.map(([key]) => key)).toContain("numMsgsIn");
+  });
+
+  test.each([
+    [false, "before"],
+    [true, "before"],
+    [true, "after"],
+  ])("metrics come from another node's queue (durable: %s) that is made %s the subscription", async (durable, when) => {
+    const cluster = await clusterWith([], ["a", "b"]);
+    const [a, b] = cluster.nodes;
+    if (when === "before") await b.send("q", message("m"));
+    const topic = source("/topic/mq.metrics.destination.queue.q", { durable });
+    const link = await receiver(a, topic, 10, { containerId: "app" }, { name: "s" });
+    if (when === "after") await b.send("q", message("m"));
+    await cluster.until(() => link.messages.length > 0 || link.detached, 70_000);
+    expect(link.detached).toBeUndefined();
   });
 
   test("a temporary queue takes replies from any node, and ends with its connection", async () => {
