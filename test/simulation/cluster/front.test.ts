@@ -202,6 +202,21 @@ test("a numbered link learns through another node which sends took effect, on wh
   expect(first.condition).toBe("amqp:resource-locked");
 });
 
+test("a numbered link whose node died with its queue learns which numbers are doubtful", async () => {
+  const [a, b] = (await clusterWith([], ["a", "b"])).nodes;
+  const numbering = (next: number) => ({
+    properties: new Map([
+      ["waybill:sender", "me"],
+      ["waybill:next", scalar("ulong", BigInt(next))],
+      ["waybill:resume", next > 1],
+    ]),
+  });
+  await sendAll(a, await sender(a, "q", {}, numbering(1)), [message("x", { durable: false })]);
+  a.kill();
+  const { properties } = (await sender(b, "q", {}, numbering(2))).attached;
+  expect(["waybill:last", "waybill:doubtful-below"].map((name) => numberOf(properties.get(name)))).toEqual([0, 2]);
+});
+
 describe("D95: client ids", () => {
   const SOLE = { containerId: "app", desiredCapabilities: ["sole-connection-for-container"] };
   const REPLACING = { ...SOLE, properties: new Map([["sole-connection-enforcement-policy", scalar("uint", 1)]]) };
