@@ -93,6 +93,18 @@ test("a consumer and a connection each pause on the delivery that uses their las
   expect(marks().slice(3)).toEqual([0, Flag.linkPaused]);
 });
 
+test("with the default flow count, four batches go out before the client must answer", async () => {
+  const { broker } = await scene({}, ..."x".repeat(900));
+  const client = await OpenMqPeer.connect(broker, "admin", { JMQRBufferSize: int(100) });
+  await client.consumer(Q, { JMQSize: int(1000) });
+  await broker.run();
+  const marked = client.messages.flatMap(({ flags }, i) => (flags & Flag.connectionPaused ? [i + 1] : []));
+  expect([marked, client.messages.length]).toEqual([[100, 200, 300, 400], 400]);
+  client.tell("resumeFlow");
+  await broker.run();
+  expect(client.messages).toHaveLength(800);
+});
+
 test("a full queue withholds its producer's credit, and its connection's acknowledgements bring it back", async () => {
   const { client } = await scene({ destinations: [{ name: "q", maxMessages: 1, whenFull: "flow-control" }] });
   const producer = await client.producer(Q);

@@ -3,6 +3,11 @@
 import type { PacketOutput } from "./output.ts";
 import { Flag } from "./wire/constants.ts";
 
+/** A smaller batch than the client's default was chosen to hold deliveries back, so it is kept to exactly. */
+const DEFAULT_BATCH = 100;
+/** Waiting for the client's answer after each batch would cost a fifth of the rate. */
+const BATCHES_AHEAD = 4;
+
 interface Waiter {
   resume(): void;
 }
@@ -11,6 +16,7 @@ export class ConnectionFlow {
   isStarted = false;
   readonly #output: PacketOutput;
   readonly #batch: number;
+  readonly #window: number;
   readonly #waiting = new Set<Waiter>();
   #credit: number;
 
@@ -18,7 +24,8 @@ export class ConnectionFlow {
   constructor(output: PacketOutput, batch: number) {
     this.#output = output;
     this.#batch = batch > 0 ? batch : Number.POSITIVE_INFINITY;
-    this.#credit = this.#batch;
+    this.#window = batch >= DEFAULT_BATCH ? BATCHES_AHEAD * batch : this.#batch;
+    this.#credit = this.#window;
   }
 
   /** After a no, the waiter is resumed when that may have changed. */
@@ -34,11 +41,11 @@ export class ConnectionFlow {
 
   /** Counts a delivery, and returns the flag that it must carry. */
   spend(): number {
-    return --this.#credit === 0 ? Flag.connectionPaused : 0;
+    return --this.#credit % this.#batch === 0 ? Flag.connectionPaused : 0;
   }
 
   refill(): void {
-    this.#credit = this.#batch;
+    this.#credit = this.#window;
     this.wake();
   }
 

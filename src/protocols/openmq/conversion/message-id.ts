@@ -11,12 +11,15 @@ const ADDRESS_BYTES = 16;
 const SENDER_BYTES = ADDRESS_BYTES + 4;
 const SEQUENCE_AT = SENDER_AT + SENDER_BYTES;
 const MOST_REMEMBERED_SENDERS = 1024;
-const ID = /^ID:(0|-?[1-9]\d{0,9})-([\da-f.:()]{7,39}--?\d{1,10})-([1-9]\d{0,14})$/;
+const ID = /^ID:-?\d{1,10}(-([\da-f.:()]{7,39}--?\d{1,10})-([1-9]\d{0,14}))$/;
 
 /** Writes the ids of one producer, whose address and port are then put into words only once. */
 export class MessageIdText {
   readonly #sender = Buffer.alloc(SENDER_BYTES);
   #senderText = "";
+  #timestamp = Number.NaN;
+  /** All after the sequence, which many messages share. */
+  #ending = "";
 
   of(bytes: Buffer, at: number): string {
     const sender = this.#sender;
@@ -25,8 +28,12 @@ export class MessageIdText {
     if (same < SENDER_BYTES || this.#senderText === "") {
       copyBytes(bytes, at + SENDER_AT, at + SEQUENCE_AT, sender, 0);
       this.#senderText = senderText(sender);
+      this.#timestamp = Number.NaN;
     }
-    return `ID:${readU32(bytes, at + SEQUENCE_AT) | 0}-${this.#senderText}-${readLong(bytes, at)}`;
+    const timestamp = readLong(bytes, at);
+    if (timestamp !== this.#timestamp) this.#ending = ["", this.#senderText, timestamp].join("-");
+    this.#timestamp = timestamp;
+    return `ID:${readU32(bytes, at + SEQUENCE_AT) | 0}${this.#ending}`;
   }
 }
 
@@ -46,15 +53,25 @@ function senderText(sender: Buffer): string {
 
 const senders = new Map<string, Buffer | undefined>();
 
+/** The last id that was taken apart. The next often differs only in its sequence. */
+let latest: { readonly ending: string; readonly timestamp: number; readonly sender: Buffer } | undefined;
+
 /** Writes the SysMessageID that has this text and timestamp, and says whether there is one. */
 export function writeSystemId(id: string, timestamp: number, target: Buffer, at: number): boolean {
-  const parts = ID.exec(id);
-  if (parts === null || Number(parts[3]) !== timestamp) return false;
-  const sequence = Number(parts[1]);
-  const sender = senders.get(parts[2]!) ?? parseSender(parts[2]!);
-  if (sender === undefined || sequence !== (sequence | 0)) return false;
-  writeU32(target, copyBytes(sender, 0, SENDER_BYTES, target, writeLong(target, at, timestamp)), sequence);
+  if (latest?.timestamp !== timestamp || !id.endsWith(latest.ending)) latest = parseEnding(id, timestamp);
+  if (latest === undefined) return false;
+  const start = id.slice(0, -latest.ending.length);
+  const sequence = Number(start.slice("ID:".length)) | 0;
+  if (start !== `ID:${sequence}`) return false;
+  writeU32(target, copyBytes(latest.sender, 0, SENDER_BYTES, target, writeLong(target, at, timestamp)), sequence);
   return true;
+}
+
+function parseEnding(id: string, timestamp: number): typeof latest {
+  const [, ending, text, time] = ID.exec(id) ?? [];
+  if (Number(time) !== timestamp) return undefined;
+  const sender = senders.get(text!) ?? parseSender(text!);
+  return sender && { ending: ending!, timestamp, sender };
 }
 
 function parseSender(text: string): Buffer | undefined {
