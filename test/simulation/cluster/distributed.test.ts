@@ -89,7 +89,8 @@ describe("producers", () => {
     await cluster.run();
     expect(await sendAll(a, link, numbered(1))).toEqual(["rejected"]);
     await manage(a, "member.resume", { destination: "q", shard: "b" });
-    await cluster.run();
+    // The simulated database loses some notices, and a node then learns at its next poll.
+    await cluster.run(2000);
     expect(await sendAll(a, link, numbered(1))).toEqual(["accepted"]);
     expect(await a.drain("q")).toHaveLength(3);
   });
