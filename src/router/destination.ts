@@ -6,7 +6,7 @@ import type { Envelope } from "../message/envelope.ts";
 import { Reason } from "../message/mq/constants.ts";
 import type { Selector } from "../selector/selector.ts";
 import { Subject } from "../selector/subject.ts";
-import { addressOf, type Pause, type Policy } from "./policy.ts";
+import { addressOf, type Pause, type Policy, refusesSends } from "./policy.ts";
 import type { Queue } from "./queue.ts";
 import type { DestinationKind, Lifetime } from "./shard.ts";
 import { Traffic } from "./traffic.ts";
@@ -59,7 +59,7 @@ export class Destination {
     this.policy = policy;
     this.tenancy = tenancy;
     this.paused = new Set(policy.paused);
-    this.#isClosed = refusesSends(this.paused);
+    this.#isClosed = refusesSends([...this.paused]);
     this.overrides = overridesMessages(policy);
   }
 
@@ -99,7 +99,7 @@ export class Destination {
   setPaused(what: Pause, paused: boolean): void {
     if (paused) this.paused.add(what);
     else this.paused.delete(what);
-    this.#isClosed = refusesSends(this.paused);
+    this.#isClosed = refusesSends([...this.paused]);
     for (const queue of this.queues) queue.setPaused(this.paused);
   }
 
@@ -148,10 +148,6 @@ export class Destination {
     this.#routes = { feeds, queues: filtered ? undefined : feeds.map(({ queue }) => queue) };
     return this.#routes;
   }
-}
-
-function refusesSends(paused: ReadonlySet<Pause>): boolean {
-  return paused.has("production") || paused.has("insertion");
 }
 
 function overridesMessages({ overridePriority, overrideTimeToLive, overridePersistent }: Policy): boolean {

@@ -127,3 +127,7 @@ export function memberOf(text: string): { readonly shard: string; readonly weigh
 export function addressOf(kind: DestinationKind, name: string): string {
   return `/${kind}/${name}`;
 }
+
+export function refusesSends(paused: readonly Pause[]): boolean {
+  return paused.length > 0 && (paused.includes("production") || paused.includes("insertion"));
+}

@@ -1,6 +1,6 @@
 // The choice of a member for one message or one consumer. It is pure, and allocates nothing.
 
-import type { Pause } from "../../router/policy.ts";
+import { type Pause, refusesSends } from "../../router/policy.ts";
 
 /** One member, as the choosing node sees it. */
 export interface Candidate {
@@ -85,7 +85,7 @@ function find<Member extends Candidate>(members: readonly Member[], shard: strin
 
 function keptTo<Member extends Candidate>(members: readonly Member[], shard: string | undefined): Member | undefined {
   const member = shard === undefined ? undefined : find(members, shard);
-  return member !== undefined && (member.state === "up" || member.state === "moving") && !refusesSends(member)
+  return member !== undefined && (member.state === "up" || member.state === "moving") && !refusesSends(member.paused)
     ? member
     : undefined;
 }
@@ -99,21 +99,17 @@ function rankOf(member: Candidate, members: readonly Candidate[], wish: Wish): n
     rank += UNUSABLE;
   const remote = serverAffinity && !member.isLocal ? 1 : 0;
   if (!isSend) return rank + 2 * remote + (member.hasConsumer ? 1 : 0);
-  if (refusesSends(member)) rank += PAUSED;
+  if (refusesSends(member.paused)) rank += PAUSED;
   if (wish.perNode && !speaksForNode(member, members)) rank += 16;
   if (operation === "send-persistent" && !member.hasStore) rank += 8;
   if (!member.hasConsumer) rank += 4;
   return rank + (near !== undefined && member.node !== near ? 2 : 0) + remote;
 }
 
-function refusesSends({ paused }: Candidate): boolean {
-  return paused.length > 0 && (paused.includes("production") || paused.includes("insertion"));
-}
-
 /** Of the members on one node, that is the one at home there, and among equals the one whose name sorts last. */
 function speaksForNode(member: Candidate, members: readonly Candidate[]): boolean {
   for (const other of members) {
-    if (other.node !== member.node || other.state !== "up" || refusesSends(other)) continue;
+    if (other.node !== member.node || other.state !== "up" || refusesSends(other.paused)) continue;
     const isEqual = other.isOnPreferredNode === member.isOnPreferredNode;
     if (isEqual ? other.shard > member.shard : other.isOnPreferredNode) return false;
   }
