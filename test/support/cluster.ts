@@ -12,6 +12,7 @@ import { type BrokerProcess, type BrokerProcessOptions, startBrokerProcess } fro
 import { type CuttableRelay, startRelay } from "./cuttable-relay.ts";
 import { freePorts, LOOPBACK } from "./peers/peer.ts";
 import { type Postgres, startPostgres } from "./postgres.ts";
+import { freeze } from "./tools/freeze.ts";
 import { scratchDirectory } from "./tools/paths.ts";
 
 export interface NodeOptions extends Omit<BrokerProcessOptions, "dataDir"> {
@@ -191,7 +192,7 @@ export class ClusterNode {
 
   freeze(): void {
     this.#state = "frozen";
-    process.kill(this.process.pid, "SIGSTOP");
+    freeze(this.process.pid);
   }
 
   thaw(): void {

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { bindLdap, escapeDnValue, escapeFilterValue, withLdap } from "../../src/base/ldap.ts";
 import { type Slapd, SUFFIX, startSlapd } from "../support/slapd.ts";
+import { freeze } from "../support/tools/freeze.ts";
 
 const ODD_NAME = '#a*(b)\\,+"<ü>;=';
 const dn = `cn=${escapeDnValue(ODD_NAME)},${SUFFIX}`;
@@ -40,7 +41,7 @@ test("an escaped value matches itself and nothing else", async () => {
 });
 
 test("a server that hangs is given up on", async () => {
-  process.kill(slapd.pid, "SIGSTOP");
+  freeze(slapd.pid);
   try {
     await expect(bind({ url: slapd.url, timeoutMs: 50 })).rejects.toMatchObject(unavailable(/no answer within 50 ms/));
   } finally {

@@ -7,6 +7,7 @@ import { outputOf } from "../cli/waybill-command.ts";
 import { amqpCaller, BODY, FORBIDDEN, httpCaller, NO_LOGIN, stompCaller } from "../security/callers.ts";
 import { PASSWORD, PATIENTLY, type SecuredBroker, type Security, securedBroker } from "../security/secured-broker.ts";
 import { type Slapd, SUFFIX, startSlapd } from "../support/slapd.ts";
+import { freeze } from "../support/tools/freeze.ts";
 
 const [PEOPLE, GROUPS] = ["people", "groups"].map((unit) => `ou=${unit},${SUFFIX}`);
 const TEMPORARY_FAILURE = "SASL code 4";
@@ -167,7 +168,7 @@ test("a fallback takes over from a server that is down or hangs", async () => {
   const authorities = { "authorities.pem": `${first.ca}\n${slapd.ca}` };
   const ldap = { urls: [first.url, slapd.url], authority: "authorities.pem", timeout: "1s" };
   const afterHang = await start(ldap, { files: authorities });
-  process.kill(first.pid, "SIGSTOP");
+  freeze(first.pid);
   await vi.waitFor(async () => expect(await outcomeOf(afterHang, "ana")).toBe("done"), PATIENTLY);
   expect(afterHang.logs.join()).toContain("no answer within");
   await first.stop();
