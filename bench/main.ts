@@ -28,7 +28,9 @@ import { faultsIn, formatReport } from "./report.ts";
 import { type Results, summariseDisk } from "./results.ts";
 import { formatScale, measureScale, type ScalePlan } from "./scale.ts";
 import { SCENARIOS } from "./scale-scenarios.ts";
+import { SHAPE_IDS } from "./shapes.ts";
 import { measureShovel } from "./shovel.ts";
+import { measureWidely, WAY_IDS, type WidePlan } from "./wide.ts";
 
 const PUBLISHED_RESULTS = join(projectRoot, "docs", "benchmark.json");
 const PUBLISHED_CHART = join(projectRoot, "docs", "benchmark.svg");
@@ -151,6 +153,19 @@ withWaybillFlags(program.command("compare", { isDefault: true }))
   .option("--warmup <seconds>", "unmeasured load on each broker (default: what that broker needs)", wholeNumberFrom(0))
   .option("--json <file>", "also write the results here")
   .action(compare);
+withWaybillFlags(program.command("wide"))
+  .description("time untuned shapes of traffic at three sizes, on each store and protocol and on the rivals")
+  .option("--shapes <list>", "comma-separated shapes", someOf(SHAPE_IDS), SHAPE_IDS)
+  .option("--ways <list>", "comma-separated brokers and ways", someOf(WAY_IDS), WAY_IDS)
+  .option("--seconds <n>", "measured time of each run", wholeNumberFrom(1), 2)
+  .option("--repeats <n>", "runs of each load", wholeNumberFrom(1), 1)
+  .option("--warmup <seconds>", "unmeasured load on each broker (default: what that broker needs)", wholeNumberFrom(0))
+  .action(async (flags: WidePlan & WaybillFlags & { warmup?: number }) => {
+    const plan = { ...flags, ...choosePinning(), ...waybillOptions(flags), warmupSeconds: flags.warmup };
+    const { table, ok } = await measureWidely(plan);
+    console.log(`\n${describeMachine()}\n\n${table}`);
+    if (!ok) process.exitCode = 1;
+  });
 withWaybillFlags(program.command("backlog"))
   .description("fill a queue on Waybill, kill the broker, restart it and drain the queue")
   .option("--count <n>", "messages", wholeNumberFrom(1), STANDARD_BACKLOG.count)

@@ -18,10 +18,12 @@ export interface PostgresPlan extends Plan {
 /** How many times as fast Waybill aims to be on L2. */
 const TARGETS = { rabbitmq: 3, artemis: 10 };
 
+export const WAYBILL_ON_POSTGRES = onPostgres("Waybill on PostgreSQL", 4, (options, { url }) =>
+  BROKERS.waybill.start({ ...options, settings: { "store.url": url, ...options.settings } }),
+);
+
 const CONTENDERS: Record<"waybill" | keyof typeof TARGETS, Broker> = {
-  waybill: onPostgres("Waybill on PostgreSQL", 4, (options, { url }) =>
-    BROKERS.waybill.start({ ...options, settings: { "store.url": url, ...options.settings } }),
-  ),
+  waybill: WAYBILL_ON_POSTGRES,
   rabbitmq: { ...BROKERS.rabbitmq, name: "RabbitMQ, quorum queue" },
   artemis: onPostgres("Artemis on PostgreSQL", 60, (options, { env }) =>
     startArtemis({

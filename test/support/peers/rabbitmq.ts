@@ -108,7 +108,9 @@ function addressesOf({ name, topic, service }: Destination) {
 
 // A topic is a fanout exchange, the cheapest kind, with a queue for each subscriber.
 function queuesOf({ name, topic, consumers }: Destination): string[] {
-  return topic ? Array.from({ length: consumers }, (_, number) => `${name}-${number}`) : [name];
+  const pattern = topic ? `${name}-%d` : name;
+  if (!pattern.includes("%d")) return [name];
+  return Array.from({ length: consumers }, (_, number) => pattern.replace("%d", String(number)));
 }
 
 function definitions({ user, password }: { user: string; password: string }, destinations: readonly Destination[]) {

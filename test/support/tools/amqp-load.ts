@@ -30,6 +30,10 @@ export interface LoadOptions {
   units?: number;
   dueAt?: number;
   expiresAt?: number;
+  properties?: number;
+  mixedSizes?: boolean;
+  priorities?: boolean;
+  backlog?: number;
   protocol?: "amqp" | "stomp" | "http";
   websocket?: boolean;
   tls?: boolean;
