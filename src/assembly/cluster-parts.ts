@@ -6,6 +6,7 @@ import type { Peers, Reach } from "../cluster/link/reach.ts";
 import type { ClusterControl, ClusterView } from "../cluster/node/view.ts";
 import type { SharedAmendments } from "../cluster/shared/amendments.ts";
 import type { SharedFiles } from "../cluster/shared/files.ts";
+import type { FileRelay } from "../cluster/shared/relay.ts";
 
 export interface ClusterParts {
   readonly view: ClusterView;
@@ -15,6 +16,7 @@ export interface ClusterParts {
   readonly peers: Peers;
   readonly front: Front;
   readonly amendments: SharedAmendments;
+  readonly relay: FileRelay;
   /** A simulated node has none. */
   readonly files?: SharedFiles | undefined;
 }

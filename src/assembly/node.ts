@@ -12,6 +12,7 @@ import { Node, type NodeOptions } from "../cluster/node/node.ts";
 import { VERSIONS, type Versions } from "../cluster/node/versions.ts";
 import { SharedAmendments } from "../cluster/shared/amendments.ts";
 import { SharedFiles } from "../cluster/shared/files.ts";
+import { FileRelay } from "../cluster/shared/relay.ts";
 import { Transits } from "../cluster/transactions/transits.ts";
 import { requireShards } from "../config/bridge-settings.ts";
 import type { Settings } from "../config/settings.ts";
@@ -70,12 +71,15 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
   life.add(own);
 
   const registry = life.add(new SharedFacts({ database, clock, logger, run }));
+  const limitMs = settings.cluster.isolationLimit;
+  const relay = life.add(new FileRelay({ registry, clock, logger, limitMs, onDoubt: services.reviewRights }));
   const node = life.add(
     new Node({
       ...world,
       run,
       settings: settings.cluster,
       details: () => ({ ...versions, release: world.version, link: network.address, urls }),
+      doubtsRights: () => relay.doubt() !== undefined,
       async openShard(opening) {
         const site = bridgeSiteOn(opening.name, front.placements, registry);
         const shard = await openShard(settings, world, wire, opening, { site });
@@ -90,13 +94,15 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
   registry.start();
   await life.require(node.join());
   await life.require(new Promise<unknown>((resolve) => registry.catchUp(resolve)));
-  const files = directory === undefined ? undefined : life.add(new SharedFiles({ ...world, directory, registry }));
+  const files =
+    directory === undefined ? undefined : life.add(new SharedFiles({ ...world, directory, registry, relay }));
   if (files !== undefined) await life.require(files.start());
   const secret = await life.require(new Promise<string | Error>((reply) => findSecret(registry, randomBytes, reply)));
 
   const shared = { view: node, registry, clock, logger, uniqueName: uniqueNames(world) };
   const links = life.add(new Links({ ...shared, network, secret, randomBytes }));
   const { peers, transactions } = links;
+  relay.start(node, peers);
   const amendments = life.add(new SharedAmendments(node, registry));
   const front = life.add(new Front({ ...shared, reach: links, peers, transactions, settings }));
   const transits = life.add(new Transits({ view: node, front }));
@@ -131,6 +137,7 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
 
   const provider = {
     shard: door,
+    doubt: () => relay.doubt(),
     visits: returns.gateway,
     guard: (transport: Transport) => door.stallGuard.guard(transport),
     wire,
@@ -147,6 +154,7 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
       peers,
       front,
       amendments,
+      relay,
       files,
     },
     adminPorts: services.adminPorts,

@@ -6,12 +6,12 @@ import type { Backstage } from "../config/protocol.ts";
 import { protocolOf, type ServiceSettings } from "../config/service-settings.ts";
 import type { Settings } from "../config/settings.ts";
 import type { ListeningService, ProtocolService, ServiceContext } from "../protocols/service.ts";
-import { Gate, type ServiceSecurity } from "../security/gate.ts";
+import { Gate, type GateOptions, type ServiceSecurity } from "../security/gate.ts";
 import { GuessBrake } from "../security/guess-brake.ts";
 import { uniqueNames, type World } from "./world.ts";
 
 /** What the clients are served from. */
-export interface Provider extends Pick<ServiceContext, "shard" | "visits"> {
+export interface Provider extends Pick<ServiceContext, "shard" | "visits">, Pick<GateOptions, "doubt"> {
   readonly wire: WireCounts;
   /** Where the other nodes of a cluster offer this service. */
   otherUrls?(service: string): readonly string[];
@@ -47,7 +47,7 @@ export class Services {
     const { clock, logger, version } = this.#world;
     const { limits, profiles } = this.#settings;
     const protocol = protocolOf(wanted);
-    const gate = new Gate({ ...wanted, ...security, brake: this.#brake });
+    const gate = new Gate({ ...wanted, ...security, brake: this.#brake, doubt: provider.doubt });
     const context: ServiceContext = {
       shard: provider.shard,
       visits: provider.visits,

@@ -56,6 +56,11 @@ export const cluster = z
       "database",
       "Where this node's own shard has its journal: in the database, on this node's disk, or in `sharedDirectory`.",
     ),
+    isolationLimit: setting(
+      duration({ zero: false }),
+      "5m",
+      "How long a node trusts its users and access rules while it reaches neither the database nor all other nodes.",
+    ),
     sharedDirectory: optional(filePath, NONE, "Holds the journals of shards on shared files, a folder for each."),
     beforeOpen: optional(filePath, NONE, "A program that brings such a shard's folder here, such as by mounting it."),
     afterClose: optional(filePath, NONE, "A program that lets go of that folder again."),

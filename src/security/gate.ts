@@ -23,6 +23,8 @@ export interface GateOptions extends ServiceSecurity {
   readonly allowPlainTextPasswords?: boolean;
   readonly offerScram?: boolean | "auto";
   readonly brake: GuessBrake;
+  /** Why the users and rules cannot be trusted just now. The local login needs neither. */
+  readonly doubt?: (() => WaybillError | undefined) | undefined;
 }
 
 export interface Credentials {
@@ -124,6 +126,8 @@ export class Gate {
   /** What a client that logged in earlier may do now, or why it may not stay. */
   rightsOf(earlier: Identity): Rights | WaybillError {
     const { authenticator, accessRules, adminOnly } = this.#options;
+    const doubt = earlier.name === LOCAL_USER ? undefined : this.#options.doubt?.();
+    if (doubt !== undefined) return doubt;
     const name = quote(earlier.name);
     const user = authenticator.current(earlier);
     if (user === undefined) return notAllowed(`The user ${name} has been removed or deactivated.`);

@@ -54,6 +54,8 @@ export class FactExchange {
   readonly mirror = new Mirror();
   /** What facts are tied to. */
   incarnation = 0;
+  /** When the changes that the mirror last took were asked for. */
+  readAt = Number.NEGATIVE_INFINITY;
   readonly #options: FactExchangeOptions;
   readonly #clock: StoppableClock;
   readonly #session: KeptSession;
@@ -171,6 +173,7 @@ export class FactExchange {
 
   async #updateMirror(): Promise<void> {
     const { mirror } = this;
+    const askedAt = this.#clock.elapsed();
     this.#isBehind = false;
     const changes = await this.#session.call((database) => database.changesSince(mirror.revision));
     if (changes.revision < (mirror.revision ?? 0)) {
@@ -182,6 +185,7 @@ export class FactExchange {
     // Apart from this promise, which would swallow what a watcher throws.
     await new Promise<void>((resolve) =>
       this.#clock.defer(() => {
+        this.readAt = askedAt;
         mirror.apply(changes);
         resolve();
       }),

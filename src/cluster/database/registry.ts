@@ -10,7 +10,7 @@ import type { Reply } from "../../router/shard.ts";
 export const MIRRORED_SPACES = ["cluster", "placements", "demand", "destinations", "subscriptions", "files"] as const;
 
 export type MirroredSpaceName = (typeof MIRRORED_SPACES)[number];
-export type SpaceName = MirroredSpaceName | "client-ids" | "routes" | "decisions" | "xids";
+export type SpaceName = MirroredSpaceName | "client-ids" | "routes" | "decisions" | "xids" | "xid-shards";
 
 export interface Fact<Value> {
   readonly key: string;
@@ -68,6 +68,8 @@ export interface MirroredSpace<Value> extends Space<Value> {
 }
 
 export interface Registry {
+  /** The copies hold all that any node had written by this time, on the clock's `elapsed`. */
+  readonly readAt: number;
   space<Value>(name: MirroredSpaceName): MirroredSpace<Value>;
   space<Value>(name: SpaceName): Space<Value>;
   /** Answers once the copies hold all that any node had written before this call. */

@@ -20,6 +20,10 @@ export class SharedFacts implements Registry {
     this.#exchange = new FactExchange(options);
   }
 
+  get readAt(): number {
+    return this.#exchange.readAt;
+  }
+
   start(): void {
     this.#exchange.start();
   }

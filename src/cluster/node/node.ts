@@ -21,6 +21,8 @@ export interface NodeOptions extends Pick<TenureOptions, "openSite" | "openShard
   readonly settings: TenureOptions["settings"] & PlacerOptions["settings"] & { readonly log: ShardInfo["log"] };
   readonly hasSharedFiles: boolean;
   details(): NodeDetails;
+  /** Whether its users and access rules may be too far out of date to serve by. */
+  doubtsRights(): boolean;
   onJoined(incarnation: number): void;
   /** It cannot be in the cluster any longer. Call `stop`. */
   onFailure(error: Error): void;
@@ -69,7 +71,7 @@ export class Node implements ClusterView {
   get refusal(): Refusal | undefined {
     if (this.#phase !== "running") return this.#phase;
     const hasPinned = this.#tenures.get(this.homeShard)?.isPinned && this.local.has(this.homeShard);
-    if (this.membership.hasLapsed && !hasPinned) return "cut off from the database";
+    if ((this.membership.hasLapsed && !hasPinned) || this.#options.doubtsRights()) return "cut off from the database";
     if (this.#standing.isCutOff) return "cut off from its peers";
     return this.membership.census.nodes.find(({ name }) => name === this.self)?.isDraining ? "draining" : undefined;
   }

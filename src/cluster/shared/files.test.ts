@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { testDirectory } from "../../../test/support/test-directory.ts";
 import { SystemClock } from "../../base/clock.ts";
+import { WaybillError } from "../../base/errors.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { openDirectory } from "../../directory/index.ts";
 import { addUser, changeUser, removeUser } from "../../security/user-edits.ts";
@@ -16,17 +17,18 @@ const rules = (user: string) => `version=JMQFileAccessControlModel/100\nconnecti
 function newCluster() {
   const facts = new Map();
   let versions = 0;
-  const replace = (key, version, value, reply) => {
-    const isDone = facts.get(key)?.version === version;
+  let isCutOff = false;
+  const write = (key, before, value, reply) => {
+    if (isCutOff) return reply(new WaybillError("CLUSTER_UNAVAILABLE", "The database is out of reach."));
+    const isDone = facts.get(key)?.version === before?.version;
     if (isDone) facts.set(key, { key, value, version: ++versions });
     reply({ isDone, fact: facts.get(key) });
   };
-  const claim = (key, value, reply) => replace(key, undefined, value, reply);
-  const space = { replace, claim, peek: (key) => facts.get(key), watch: () => () => {} };
-  const registry = { space: () => space, catchUp: (reply) => reply(undefined) };
+  const relay = { write, peek: (key) => facts.get(key), watch: () => () => {} };
+  const registry = { catchUp: (reply) => reply(undefined) };
   /** As after a start, and then stopped. */
   async function run(directory: string, work = async (_: SharedFiles) => {}) {
-    const files = new SharedFiles({ directory, registry, clock: new SystemClock(), logger: silentLogger });
+    const files = new SharedFiles({ directory, registry, relay, clock: new SystemClock(), logger: silentLogger });
     onTestFinished(() => files.stop());
     await files.start();
     await work(files).finally(() => files.stop());
@@ -34,7 +36,7 @@ function newCluster() {
   const runEach = async (...directories: string[]) => {
     for (const directory of directories) await run(directory);
   };
-  return { run, runEach };
+  return { run, runEach, cutOff: (isNow: boolean) => (isCutOff = isNow) };
 }
 
 const add = (directory: string, name: string) => addUser(directory, name, { certificate: name });
@@ -57,6 +59,21 @@ test("changes to different users and objects on two nodes that were apart are al
     expect(usersIn(node)).toEqual(["ana", "kept+admin"]);
     expect((await objectsIn(node).list()).map(({ name }) => name)).toEqual(["new"]);
   }
+});
+
+test("a removal takes effect on a node that cannot pass an edit of its own on, and that edit follows later", async () => {
+  const { run, runEach, cutOff } = newCluster();
+  const [a, b] = [testDirectory(), testDirectory()];
+  await add(a, "eve");
+  await runEach(a, b);
+  await Promise.all([removeUser(a, "eve"), add(b, "ana")]);
+  await run(a);
+  cutOff(true);
+  await expect(run(b)).rejects.toThrow("out of reach");
+  expect(usersIn(b)).toEqual(["ana"]);
+  cutOff(false);
+  await runEach(b, a);
+  expect([a, b].map(usersIn)).toEqual([["ana"], ["ana"]]);
 });
 
 test("neither an old copy nor a new node's own file brings back a user who was removed", async () => {

@@ -13,10 +13,11 @@ import type { Logger } from "../../base/logger.ts";
 import { StoppableClock } from "../../base/stoppable-clock.ts";
 import { quote } from "../../base/text.ts";
 import { FileWatcher } from "../../security/file-watcher.ts";
-import type { MirroredSpace, Registry, Written } from "../database/registry.ts";
+import type { Registry, Written } from "../database/registry.ts";
 import { promised } from "../promised.ts";
 import { KINDS } from "./kinds.ts";
 import { AGREED_FILE, SHARED_FILES } from "./names.ts";
+import type { FileRelay } from "./relay.ts";
 
 type Name = (typeof SHARED_FILES)[number];
 
@@ -24,14 +25,14 @@ const RETRY_MS = 1000;
 
 export interface SharedFilesOptions {
   readonly directory: string;
-  readonly registry: Registry;
+  readonly registry: Pick<Registry, "catchUp">;
+  readonly relay: Pick<FileRelay, "peek" | "write" | "watch">;
   readonly clock: Clock;
   readonly logger: Logger;
 }
 
 export class SharedFiles {
   readonly #options: SharedFilesOptions;
-  readonly #space: MirroredSpace<string>;
   readonly #clock: StoppableClock;
   readonly #watcher = new FileWatcher();
   #unwatch = (): void => {};
@@ -44,14 +45,13 @@ export class SharedFiles {
 
   constructor(options: SharedFilesOptions) {
     this.#options = options;
-    this.#space = options.registry.space("files");
     this.#clock = new StoppableClock(options.clock);
   }
 
   /** Resolves once the directory has the cluster's files. */
   async start(): Promise<void> {
     const soon = () => this.#syncSoon();
-    this.#unwatch = this.#space.watch(soon);
+    this.#unwatch = this.#options.relay.watch(soon);
     this.#watcher.watch(
       SHARED_FILES.map((name) => this.#pathOf(name)),
       soon,
@@ -64,14 +64,16 @@ export class SharedFiles {
   }
 
   /** Resolves once the directory has all that the cluster had at the call, and the cluster all that it had. */
-  sync(): Promise<unknown> {
-    return this.#inTurn(() => this.#catchUp());
+  async sync(): Promise<unknown> {
+    await this.#catchUp();
+    return this.#inTurn(() => this.#syncAll());
   }
 
   /** Lets the work edit the latest files, and passes the result on. Rejects if that had to be set aside. */
-  edit<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+  async edit<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+    await this.#catchUp();
     return this.#inTurn(async () => {
-      await this.#catchUp();
+      await this.#syncAll();
       const result = await work();
       const setAside = await this.#syncAll().catch((cause) => {
         const message = `The change is made on this node, and reaches the others once it can. ${messageOf(cause)}`;
@@ -98,9 +100,9 @@ export class SharedFiles {
     return result;
   }
 
-  async #catchUp(): Promise<void> {
-    await promised((reply) => this.#options.registry.catchUp(reply));
-    await this.#syncAll();
+  /** Out of turn, since what other nodes relay must not wait for the database. */
+  #catchUp(): Promise<unknown> {
+    return promised((reply) => this.#options.registry.catchUp(reply));
   }
 
   #syncSoon(): void {
@@ -136,10 +138,11 @@ export class SharedFiles {
 
   /** Resolves to whether this node's was set aside. */
   async #syncOne(name: Name, isNew: boolean): Promise<boolean> {
+    const { relay } = this.#options;
     const path = this.#pathOf(name);
     for (;;) {
       const ours = await readText(path);
-      const fact = this.#space.peek(name);
+      const fact = relay.peek(name);
       const base = this.#agreed![name];
       const theirs = fact?.value;
       const isEdited = ours !== undefined && ours !== theirs && (ours !== base || theirs === undefined);
@@ -153,15 +156,15 @@ export class SharedFiles {
           : isNew
             ? undefined
             : await merged(name, path, base, ours, theirs);
-      if (wanted !== undefined && wanted !== theirs) {
-        const { isDone } = await promised<Written<string>>((reply) =>
-          fact === undefined
-            ? this.#space.claim(name, wanted, reply)
-            : this.#space.replace(name, fact.version, wanted, reply),
-        );
+      if (wanted !== undefined && !isFirst) {
+        // The cluster's change takes effect here first, since this node may be unable to pass its own on.
+        if (await this.#replace(name, ours, wanted, false)) await this.#agree(name, theirs, isNew);
+        continue;
+      }
+      if (wanted !== undefined) {
+        const { isDone } = await promised<Written<string>>((reply) => relay.write(name, fact, wanted, reply));
         if (!isDone) continue;
       }
-      if (wanted !== undefined) await this.#agree(name, ours, isNew);
       const latest = wanted ?? theirs;
       const isSetAside = isEdited && wanted === undefined;
       if (latest !== undefined && latest !== ours && !(await this.#replace(name, ours, latest, isSetAside))) continue;

@@ -4,6 +4,7 @@ import { chmodSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { connect } from "../../../src/client/index.ts";
+import { addUser, removeUser } from "../../../src/security/user-edits.ts";
 import { AMQP_ONLY } from "../../support/broker-process.ts";
 import { type ClusterNode, startCluster } from "../../support/cluster.ts";
 import { testDirectory } from "../../support/test-directory.ts";
@@ -45,4 +46,25 @@ test("D83, D84: a shard follows its files, stops at a script that fails, and a l
   await send(b, "local");
   expect(await receive(b, "local")).toBe("in local");
   expect(await b.stop()).toEqual({ code: 0, signal: null });
+});
+
+test("a user who is removed is shut out of a node that serves on without the database", async () => {
+  await using cluster = await startCluster({ nodes: [], settings: AMQP_ONLY, canBeCut: true });
+  const a = cluster.define("a");
+  const b = cluster.define("b", { settings: { "cluster.log": "local" } });
+  await a.start();
+  await addUser(a.dataDir, "eve", { password: "secret" });
+  await b.start();
+  const admitsEve = () =>
+    connect(`amqp://eve:secret@127.0.0.1:${b.process.ports.amqp}`).then(
+      (connection) => connection.close().then(() => true),
+      () => false,
+    );
+  await cluster.until("b admits eve", admitsEve);
+  await cluster.settle();
+  await send(b, "local");
+  b.cutFrom("database");
+  await removeUser(a.dataDir, "eve");
+  await cluster.until("b refuses eve", async () => !(await admitsEve()));
+  expect(await receive(b, "local")).toBe("in local");
 });
