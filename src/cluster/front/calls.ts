@@ -5,6 +5,8 @@ import { WaybillError } from "../../base/errors.ts";
 import type { Reply } from "../../router/shard.ts";
 import type { Fact, Space } from "../database/registry.ts";
 
+const PAGE = 1000;
+
 /** Makes the calls side by side, and gives their results in the order of the items. */
 export function gather<Item, Result>(
   items: Iterable<Item>,
@@ -35,6 +37,18 @@ export function firstError(results: readonly unknown[]): WaybillError | undefine
 /** Passes an error straight to `reply`. */
 export function orFail<Result>(reply: (error: WaybillError) => void, proceed: (result: Result) => void): Reply<Result> {
   return (result) => (result instanceof WaybillError ? reply(result) : proceed(result));
+}
+
+/** All the facts whose keys start with the prefix. */
+export function listAll<Value>(space: Space<Value>, prefix: string, reply: Reply<Fact<Value>[]>): void {
+  const found: Fact<Value>[] = [];
+  const next = (): void => space.list({ prefix, after: found.at(-1)?.key, limit: PAGE }, onPage);
+  const onPage = orFail(reply, (page: Fact<Value>[]) => {
+    found.push(...page);
+    if (page.length < PAGE) reply(found);
+    else next();
+  });
+  next();
 }
 
 /**

@@ -10,6 +10,7 @@ import type { ClusterView } from "../node/view.ts";
 import type { Coordination } from "../transactions/coordination.ts";
 import { Coordinator } from "../transactions/coordinator.ts";
 import { Decisions } from "../transactions/decisions.ts";
+import { Reservations } from "../transactions/reservations.ts";
 import { Resolver } from "../transactions/resolver.ts";
 import { FollowingShard, type Surroundings } from "./follow/shard.ts";
 import { LocalTenure } from "./local-tenure.ts";
@@ -64,8 +65,9 @@ export class Links implements Reach {
     const mesh = new Mesh({ ...options, clock, identity, local, onChange: review });
     const decisions = new Decisions(registry, this);
     const resolver = new Resolver({ view, clock, decisions, local });
+    const reservations = new Reservations(view, clock, registry);
     this.peers = mesh;
-    this.transactions = new Coordinator({ view, clock, decisions, uniqueName, reach: this });
+    this.transactions = new Coordinator({ view, clock, decisions, uniqueName, reservations, reach: this });
     this.#clock = clock;
     this.#mesh = mesh;
     this.#around = { view, clock, local, uniqueName, linkTo: (node) => mesh.linkTo(node) };
@@ -78,6 +80,7 @@ export class Links implements Reach {
         const tenure = new LocalTenure(shard);
         local.set(shard.name, tenure);
         resolver.review(tenure, true);
+        reservations.onShardOpened(shard);
       },
       beforeMove: ({ name }, done) => local.get(name)!.vacate(done),
       onShardClosed({ name }) {

@@ -1,7 +1,7 @@
 // A client's transaction in a cluster. On one shard it commits as it would on a lone broker. On several, each
 // prepares a branch, and one decision in the database settles them all.
 
-import type { Clock, Task } from "../../base/clock.ts";
+import type { Clock } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import { InDoubt, type Reply, type ShardSeries, type ShardTransaction } from "../../router/shard.ts";
@@ -12,6 +12,7 @@ import type { TenureSeries } from "../link/tenure.ts";
 import type { ClusterView } from "../node/view.ts";
 import type { Participant, SpanningTransaction, SpreadSeries } from "./coordination.ts";
 import { BRANCH_PREFIX, type Decision, type Decisions, decisionKey } from "./decisions.ts";
+import type { Note, Reservation } from "./reservations.ts";
 
 /** A shard's abort is kept for far longer, so a coordinator that was frozen cannot commit after all. */
 const DECIDE_WITHIN_MS = 3_600_000;
@@ -21,9 +22,9 @@ export interface TransactionHost {
   readonly clock: Clock;
   readonly decisions: Decisions;
   uniqueName(): string;
-  /** Keeps others from preparing the xid until `release` is called, or says why it cannot be had. */
-  reserve(xid: string, reply: (refusal: WaybillError | undefined, release: Task) => void): void;
-  onPrepared(xid: string, where: { readonly shard: string } | { readonly key: string }): void;
+  /** Keeps others from preparing the xid until it is released, or says why it cannot be had. */
+  reserve(xid: string, shard: string | undefined, reply: Reply<Reservation>): void;
+  onPrepared(xid: string, where: { readonly note: Note } | { readonly key: string }): void;
 }
 
 /** Calls `end` at a moment when the series of that shard is at the commit's number. */
@@ -80,17 +81,18 @@ export class ClusterTransaction implements SpanningTransaction {
       const message = `The transaction was rolled back: xids that begin with ${quote(OWN_XID_PREFIX)} are the broker's. Use another.`;
       this.fail(new WaybillError("USAGE", message));
     }
-    host.reserve(xid, (refusal, release) => {
+    const shard = this.#branches.size > 1 ? undefined : this.#soleShard();
+    host.reserve(xid, shard, (reserved) => {
+      const reservation = reserved instanceof WaybillError ? undefined : reserved;
       const reply: Reply<undefined> = (error) => {
-        release();
+        reservation?.release();
         answer(error);
       };
-      if (refusal !== undefined) this.fail(refusal);
-      if (this.#branches.size > 1)
+      if (reserved instanceof WaybillError) this.fail(reserved);
+      if (shard === undefined)
         return this.#prepareAll({ xid, user: this.#participant.details.user.name }, UNNUMBERED, reply);
-      const shard = this.#soleShard();
       this.on(shard).prepare(xid, (error) => {
-        if (error === undefined) host.onPrepared(xid, { shard });
+        if (error === undefined) host.onPrepared(xid, { note: reservation!.note! });
         reply(error);
       });
     });

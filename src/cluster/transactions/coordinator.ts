@@ -1,30 +1,28 @@
 // Begins a node's transactions, and finds and decides the prepared ones, whichever node prepared them.
 // One on a single shard is kept there under its own xid. One on several is a decision that is still open.
 
-import type { Clock, Task } from "../../base/clock.ts";
+import type { Clock } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
-import { quote } from "../../base/text.ts";
 import type { Reply, User } from "../../router/shard.ts";
 import { notPrepared, OWN_XID_PREFIX } from "../../router/transactions.ts";
-import type { Claimed, Fact } from "../database/registry.ts";
-import { firstError, gather, orFail } from "../front/calls.ts";
-import { isAtHand } from "../front/context.ts";
+import type { Fact } from "../database/registry.ts";
+import { firstError, gather, listAll, orFail } from "../front/calls.ts";
 import type { Reach } from "../link/reach.ts";
 import type { ClusterView } from "../node/view.ts";
 import { ClusterTransaction, type TransactionHost } from "./cluster-transaction.ts";
 import type { Coordination, Participant, SpanningTransaction } from "./coordination.ts";
 import { CLUSTER_ITSELF, type Decision, type Decisions } from "./decisions.ts";
+import type { Reservation, Reservations } from "./reservations.ts";
 
 /** Of the transactions prepared through this node, so many are found again without asking every shard. */
 const MOST_REMEMBERED = 10_000;
-/** A prepare whose connection is dropped is never answered. By now it has taken effect, or never will. */
-const RESERVED_MS = 60_000;
 
 type Where = Parameters<TransactionHost["onPrepared"]>[1];
 type Found = { readonly shard: string } | { readonly fact: Fact<Decision> };
 
 export interface CoordinatorOptions extends Pick<TransactionHost, "view" | "clock" | "decisions" | "uniqueName"> {
   readonly reach: Reach;
+  readonly reservations: Reservations;
 }
 
 export class Coordinator implements Coordination, TransactionHost {
@@ -33,39 +31,31 @@ export class Coordinator implements Coordination, TransactionHost {
   readonly decisions: Decisions;
   readonly uniqueName: () => string;
   readonly #reach: Reach;
+  readonly #reservations: Reservations;
   readonly #remembered = new Map<string, Where>();
 
-  constructor({ view, clock, decisions, uniqueName, reach }: CoordinatorOptions) {
+  constructor({ view, clock, decisions, uniqueName, reach, reservations }: CoordinatorOptions) {
     this.view = view;
     this.clock = clock;
     this.decisions = decisions;
     this.uniqueName = uniqueName;
     this.#reach = reach;
+    this.#reservations = reservations;
   }
 
   begin(participant: Participant): SpanningTransaction {
     return new ClusterTransaction(this, participant);
   }
 
-  /** A shard that is down is not asked, or it would stop the XA work of all the others. */
-  reserve(xid: string, reply: (refusal: WaybillError | undefined, release: Task) => void): void {
-    const { view, clock, decisions } = this;
-    const key = JSON.stringify(xid);
-    const taken = () => new WaybillError("IN_USE", `${quote(xid)} is prepared already. Use a new id.`);
-    const onClaimed: Reply<Claimed<true>> = (claimed) => {
-      if (claimed instanceof WaybillError) return reply(claimed, () => {});
-      if (!claimed.isDone) return reply(taken(), () => {});
-      const release = (): void => {
-        timer.cancel();
-        decisions.preparing.release(key);
-      };
-      const timer = clock.after(RESERVED_MS, release);
-      const shards = [...view.shards.keys()].filter((shard) => isAtHand(view, shard));
-      this.#search(xid, CLUSTER_ITSELF, shards, (found) =>
-        reply(found instanceof WaybillError ? found : found && taken(), release),
+  reserve(xid: string, shard: string | undefined, reply: Reply<Reservation>): void {
+    const search = (shards: readonly string[], answer: Reply<boolean>): void =>
+      this.#search(
+        xid,
+        CLUSTER_ITSELF,
+        shards,
+        orFail(answer, (found) => answer(found !== undefined)),
       );
-    };
-    decisions.preparing.claim(key, true, onClaimed, { onLost() {} });
+    this.#reservations.reserve(xid, shard, search, reply);
   }
 
   onPrepared(xid: string, where: Where): void {
@@ -109,9 +99,11 @@ export class Coordinator implements Coordination, TransactionHost {
         orFail(answer, (found) => (found ? decideFound(found) : search())),
       );
     else
-      this.#reach
-        .shard(where.shard)
-        .decide(xid, commit, user, (error) => (error?.code === "NOT_FOUND" ? search() : answer(error)));
+      this.#reach.shard(where.note.value).decide(xid, commit, user, (error) => {
+        if (error === undefined) this.#reservations.clear(where.note);
+        if (error?.code === "NOT_FOUND") search();
+        else answer(error);
+      });
   }
 
   /** Answers as soon as it is found, so that a shard which is away holds up only its own. */
@@ -141,7 +133,12 @@ export class Coordinator implements Coordination, TransactionHost {
     });
   }
 
-  #lookAt(where: Where, xid: string, user: User, reply: Reply<Found | undefined>): void {
+  #lookAt(
+    where: { readonly shard: string } | { readonly key: string },
+    xid: string,
+    user: User,
+    reply: Reply<Found | undefined>,
+  ): void {
     if ("shard" in where) {
       this.#reach.shard(where.shard).recover(
         user,
@@ -156,7 +153,8 @@ export class Coordinator implements Coordination, TransactionHost {
   }
 
   #listOpen(user: User, reply: Reply<Fact<Decision>[]>): void {
-    this.decisions.list(
+    listAll(
+      this.decisions.space,
       "xa.",
       orFail(reply, (facts) => reply(facts.filter((fact) => isOpenTo(user, fact)))),
     );

@@ -2,7 +2,7 @@
 // branch is prepared, or a shard that has waited too long for that.
 
 import type { Task } from "../../base/clock.ts";
-import { WaybillError } from "../../base/errors.ts";
+import type { WaybillError } from "../../base/errors.ts";
 import type { User } from "../../router/shard.ts";
 import { OWN_XID_PREFIX } from "../../router/transactions.ts";
 import type { Fact, Registry, Space } from "../database/registry.ts";
@@ -12,7 +12,6 @@ import type { Reach } from "../link/reach.ts";
 /** Followed by the key of its decision. */
 export const BRANCH_PREFIX = `${OWN_XID_PREFIX}tx.`;
 export const CLUSTER_ITSELF: User = { name: "", admin: true };
-const PAGE = 1000;
 
 export interface Decision {
   /** "prepared" leaves it to a transaction manager. */
@@ -33,23 +32,11 @@ export function coordinatorOf(key: string): number {
 
 export class Decisions {
   readonly space: Space<Decision>;
-  /** The xids that are being prepared just now, each tied to the node that does it. */
-  readonly preparing: Space<true>;
   readonly #reach: Reach;
 
   constructor(registry: Registry, reach: Reach) {
     this.space = registry.space("decisions");
-    this.preparing = registry.space("xids");
     this.#reach = reach;
-  }
-
-  list(prefix: "" | "xa.", reply: (all: Fact<Decision>[] | WaybillError) => void, found: Fact<Decision>[] = []): void {
-    this.space.list({ prefix, after: found.at(-1)?.key, limit: PAGE }, (page) => {
-      if (page instanceof WaybillError) return reply(page);
-      found.push(...page);
-      if (page.length < PAGE) reply(found);
-      else this.list(prefix, reply, found);
-    });
   }
 
   /** Says whether every shard has heard. One that has not will ask for itself. */

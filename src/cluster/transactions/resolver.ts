@@ -5,6 +5,7 @@ import type { Clock } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { abandonHold, HOLD_PREFIX } from "../../router/holds.ts";
 import type { Fact } from "../database/registry.ts";
+import { listAll } from "../front/calls.ts";
 import type { LocalTenure } from "../link/local-tenure.ts";
 import type { ClusterView } from "../node/view.ts";
 import { BRANCH_PREFIX, CLUSTER_ITSELF, coordinatorOf, type Decision, type Decisions } from "./decisions.ts";
@@ -81,7 +82,7 @@ export class Resolver {
 
   #sweep(): void {
     const { clock, decisions } = this.#options;
-    decisions.list("", (facts) => {
+    listAll(decisions.space, "", (facts) => {
       for (const fact of facts instanceof WaybillError ? [] : facts) {
         const { outcome, at, shards } = fact.value;
         const age = clock.now() - at;

@@ -24,7 +24,7 @@ export async function relaySessions(broker: SimulatedBroker): Promise<void> {
     };
     return new Links({
       view: { self, nodes, shards, watch, refresh() {}, reportLink() {} },
-      registry: { space: () => ({ list() {} }) },
+      registry: { space: () => ({ list() {}, claim() {} }) },
       network: {
         serve: (_secret, accept) => accepts.set(self, accept),
         dial: (to, _secret, open) => network.connect(host, host, open, (far) => accepts.get(to.host)(far)),

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { scalar } from "../../../src/amqp/values.ts";
 import { message } from "../messages.ts";
 import { COA, COD, fieldsOf, mqMessage, pattern, WITH_FULL_DATA } from "../mq.ts";
-import { beginTransaction, bodiesOf, consumer, DMQ, lettered, summary, verdict } from "../scenes.ts";
+import { beginTransaction, bodiesOf, consumer, DMQ, lettered, producer, summary, verdict } from "../scenes.ts";
 import { ScriptedCoordinator } from "../scripted-coordinator.ts";
 import { migrate, routerOf, threeQueues } from "./scenes.ts";
 import type { ClusterOptions, SimulatedCluster, SimulatedNode } from "./simulated-cluster.ts";
@@ -155,6 +155,36 @@ describe("XA", () => {
       expect(third.map(verdict)).toEqual(["accepted"]);
     },
   );
+
+  test("an xid on a shard that is down is refused while others are not, and is free once decided", async () => {
+    const { cluster, a, b } = await threeQueues();
+    const onItsDisk = { settings: { cluster: { log: "local" } } } as const;
+    const prepare = async (node: SimulatedNode, xid: string) => {
+      const sender = await producer(node, `q${node.name}`);
+      const transaction = await beginTransaction(node, sender.session);
+      transaction.send(sender, message(xid));
+      const { answers } = transaction.coordinator.ask("prepare", transaction.id, xid);
+      await cluster.until(() => answers.length > 0);
+      return answers[0].error?.description ?? verdict(answers[0]);
+    };
+    const notes = () => cluster.ask((reply) => a.core.cluster.registry.space("xid-shards").list({ limit: 9 }, reply));
+    const d = await cluster.startNode("d", onItsDisk);
+    expect(await prepare(d, "x")).toBe("accepted");
+    expect([await prepare(a, "w"), await command(b, "admin", "decide", "w", false)]).toEqual(["accepted", "accepted"]);
+    await cluster.run(121_000);
+    expect((await notes()).map(({ value }) => value)).toEqual(["d"]);
+    d.kill();
+    await cluster.until(() => a.view.shards.get("d").state === "down");
+    expect(await prepare(a, "x")).toContain('on the shard "d", which is away');
+    expect(await prepare(a, "y")).toBe("accepted");
+
+    await cluster.startNode("d", onItsDisk);
+    await cluster.settle();
+    for (const xid of "xy") expect(await command(b, "admin", "decide", xid, true)).toBe("accepted");
+    expect(await prepare(a, "x")).toBe("accepted");
+    expect(await command(a, "admin", "decide", "x", true)).toBe("accepted");
+    expect([await contents(a), bodiesOf(await a.drain("qd"))]).toEqual(["yx", ["x"]]);
+  });
 
   test("an xid that is taken, or is of the broker's own kind, is refused", async () => {
     const { c, transaction } = await working();
