@@ -120,6 +120,7 @@ function banner(broker: Broker, listeningOn: string, directory: string): string[
     "Try it from another terminal, in this directory:",
     messagingHint("send orders hello"),
     messagingHint("receive orders"),
+    ...("admin" in broker.ports ? [hint("console")] : []),
     "",
     "Make a login for your own client:",
     hint("user add NAME"),

@@ -197,7 +197,7 @@ function explain(cause: unknown, key: string): string {
   const another = key.startsWith("services.") ? `with --set ${key}.port=PORT` : `as ${key}.port`;
   switch (systemCode(cause)) {
     case "EADDRINUSE":
-      return `the port is in use. Stop the program that has it, or choose another ${another}.`;
+      return `the port is in use. Stop the program that has it, or choose another ${another}. A second broker on this machine can take --random-ports.`;
     case "EACCES":
       return `this user may not use that port. Choose one above 1023 ${another}.`;
     case "EADDRNOTAVAIL":

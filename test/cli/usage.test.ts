@@ -12,7 +12,18 @@ test("the commands are listed on request, and when none is given", async () => {
   expect(await waybill([])).toMatchObject({ code: 2, stderr: help });
 });
 
+test("every command is listed under a heading", async () => {
+  expect(await outputOf(["help"])).toMatch(/^(?!.*^Commands:).*^To begin with:\n {2}start /ms);
+});
+
+test("help goes as deep as the words that follow it", async () => {
+  expect(await outputOf(["help", "queue", "create"])).toContain("Usage: waybill queue create [options] <name>");
+});
+
 test.each([
+  [["status"], /did you mean broker show\?/],
+  [["stop"], /did you mean broker stop\?/],
+  [["queue", "list", "--bogus"], /See `.* help queue list`/],
   [["sned"], /unknown command 'sned' \(did you mean send\?\)/],
   [["\u001b[2J\n"], /unknown command '\\u001b\[2J\\u000a'/],
   [["send"], /missing required argument 'address'/],

@@ -89,7 +89,8 @@ async function takeCensus(router: Router, { table }: Queue): Promise<Census> {
 export function summaryOf(router: Router, name: string, holdings: Holdings, findings: readonly Finding[]): string {
   const { messages, unsettled, consumers, oldestSince } = holdings;
   const blocking = findings.filter((finding) => finding.blocking).length;
-  const facts = `${quote(name)} has ${counted(messages, "message")}, ${unsettled} of them out with ${counted(consumers, "consumer")}.`;
+  const out = `, ${unsettled} of them out with ${counted(consumers, "consumer")}`;
+  const facts = `${quote(name)} has ${counted(messages, "message")}${unsettled + consumers > 0 ? out : " and no consumer"}.`;
   const age = oldestSince === undefined ? "" : ` The oldest has waited ${spanText(router.clock.now() - oldestSince)}.`;
   const verdict =
     blocking === 0 ? "nothing holds it up" : blocking === 1 ? "one thing holds it up" : `${blocking} things hold it up`;
