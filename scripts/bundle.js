@@ -1,11 +1,13 @@
 // What `rolldown -c` does, warnings included, without a line for each of several hundred files.
 
-import { execSync } from "node:child_process";
 import { existsSync } from "node:fs";
 
-// npm leaves the build's tools out under `--omit=dev`, and when it installs a git URL with `--global`.
+// npm leaves them out under `--omit=dev`, and when it installs a git URL with `--global`.
 if (!existsSync("node_modules/rolldown")) {
-  execSync("npm ci --global=false --include=dev --ignore-scripts --no-audit --no-fund", { stdio: "inherit" });
+  console.error(`Waybill cannot be built, since npm has not installed its development packages.
+In a checkout, run: npm ci --include=dev
+To install from git with --global, first make a tarball: npm install --global "$(npm pack --silent GIT-URL)"`);
+  process.exit(1);
 }
 
 const { build } = await import("rolldown");
