@@ -36,6 +36,15 @@ export class Duplicates {
     return this.#keys.has(key);
   }
 
+  /** Stands for the ids that it has now. */
+  get mark(): number {
+    return this.#table.nextSequence;
+  }
+
+  hasForgottenUpTo(mark: number): boolean {
+    return !this.#table.seek(0, row) || row.sequence >= mark;
+  }
+
   /** An id outlives a restart only with its message, or the resend of a lost one would be dropped. */
   remember(key: string, persistent: boolean): void {
     row.clear();

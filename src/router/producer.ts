@@ -27,6 +27,7 @@ import type { Series } from "./series.ts";
 import {
   type Address,
   type DestinationKind,
+  isRelaying,
   type ProducerListener,
   type Routing,
   type ShardProducer,
@@ -49,7 +50,7 @@ export interface ProducerOptions {
   /** For messages that are only being moved, and so are never dropped, as duplicates or as unwanted. */
   readonly isMoving?: boolean;
   /** For messages that come exactly once, but from many senders, whose duplicate ids would pass for one user's. */
-  readonly isRelaying?: boolean;
+  readonly isRelaying?: boolean | undefined;
   readonly destination: Destination | undefined;
   /** By which its destination was asked for. */
   readonly address?: Address | undefined;
@@ -88,11 +89,10 @@ export class Producer implements ShardProducer, SyncWaiter {
 
   constructor(host: ProducerHost, options: ProducerOptions) {
     const { client, isMoving = false, destination, address, forwarded, defaultUnit, series, listener } = options;
-    const { isRelaying = forwarded !== undefined && series !== undefined } = options;
     this.#host = host;
     this.#client = client;
     this.#isMoving = isMoving;
-    this.#mayRepeat = !isMoving && !isRelaying;
+    this.#mayRepeat = !isMoving && !isRelaying(options);
     this.#own = destination;
     this.#address = address;
     this.#forwarded = forwarded;
@@ -246,7 +246,7 @@ export class Producer implements ShardProducer, SyncWaiter {
     );
     const id = this.#mayRepeat ? duplicateIdOf(sent, policy.detectDuplicatesById, descriptor?.offset) : undefined;
     const key = id === undefined ? undefined : duplicateKey(this.#client.details.user.name, address, id);
-    if (key !== undefined && (duplicates.has(key) || transaction?.hasId(key))) {
+    if (key !== undefined && (duplicates.has(key) || transaction?.hasId(key) || routing?.isDuplicate)) {
       this.#host.countDiscards("duplicate", 1);
       this.#host.history.noteLoss(Step.dropped, "It was a duplicate.");
       if (transaction !== undefined) transaction.mustFlush = true;

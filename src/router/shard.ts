@@ -83,6 +83,12 @@ export interface ProducerRequest {
   /** The unit of order for messages that have none. */
   readonly defaultUnit: string | undefined;
   readonly series?: ShardSeries | undefined;
+  /** Its messages come exactly once, but from many senders, whose duplicate ids would pass for one user's. */
+  readonly isRelaying?: boolean | undefined;
+}
+
+export function isRelaying(request: Pick<ProducerRequest, "isRelaying" | "forwarded" | "series">): boolean {
+  return request.isRelaying ?? (request.forwarded !== undefined && request.series !== undefined);
 }
 
 /** The addresses in a message, as far as its sender may use them. */
@@ -91,6 +97,8 @@ export interface Routing {
   readonly to: Address | undefined;
   /** An error here matters only if the message asks for reports. */
   readonly replyTo: Address | WaybillError | undefined;
+  /** In a cluster, another shard has stored a message with its duplicate id. */
+  readonly isDuplicate?: boolean | undefined;
 }
 
 /** The bytes are only borrowed. */

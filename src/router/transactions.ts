@@ -102,6 +102,11 @@ export class Transactions {
     return false;
   }
 
+  hasPreparedId(duplicateKeys: readonly string[]): boolean {
+    for (const { work } of this.prepared.values()) if (duplicateKeys.some((key) => work.hasId(key))) return true;
+    return false;
+  }
+
   isPrepared(xid: string): boolean {
     return this.prepared.has(xid);
   }

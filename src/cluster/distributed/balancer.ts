@@ -4,13 +4,13 @@ import type { Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import type { Envelope } from "../../message/envelope.ts";
-import { duplicateIdOf } from "../../message/jms-fields.ts";
 import type { Balancing } from "../../router/shard.ts";
 import type { Place, Work } from "../front/place.ts";
 import type { Places } from "../front/places.ts";
 import type { FrontTransaction } from "../front/transaction.ts";
 import { type Candidate, chooseMember, NO_WISH, type Wish } from "./choice.ts";
 import { hashedMember } from "./hash.ts";
+import { isInForce } from "./membership.ts";
 import type { Route, Routes } from "./routes.ts";
 import { unitOf } from "./routing-name.ts";
 
@@ -47,10 +47,14 @@ export class Balancer {
   }
 
   /** Undefined while it waits for the unit's route. The choice counts only once `onSent` is called. */
-  choose(message: Envelope, transaction: FrontTransaction | undefined): string | WaybillError | undefined {
+  choose(
+    message: Envelope,
+    key: string | undefined,
+    transaction: FrontTransaction | undefined,
+  ): string | WaybillError | undefined {
     const { place, places, balancing } = this.#options;
     const wish = this.#wish;
-    const route = this.routeOf(message);
+    const route = this.routeOf(message, key);
     this.#isFree = route === undefined;
     if (route === null) return undefined;
     if (route instanceof WaybillError) return route;
@@ -64,21 +68,36 @@ export class Balancer {
   }
 
   /** The member that the message must go to, undefined if any will do, or null while that is being looked up. */
-  routeOf(message: Envelope): string | WaybillError | undefined | null {
-    const { place, routes, defaultUnit, onRouted } = this.#options;
-    const { placement, policy } = place;
+  routeOf(message: Envelope, key: string | undefined): string | WaybillError | undefined | null {
+    const { place, onRouted } = this.#options;
     this.#route = undefined;
-    this.#wish.operation = (policy.overridePersistent ?? message.durable) ? "send-persistent" : "send";
+    this.#wish.operation = (place.policy.overridePersistent ?? message.durable) ? "send-persistent" : "send";
     if (place.scope !== "placed") return undefined;
-    const unit = unitOf(message, defaultUnit ?? policy.unitOfOrder);
-    if (unit !== undefined && placement.routing === "hash" && placement.step === undefined)
-      return hashedMember(placement.members, unit);
-    // Only the member that had the original knows a duplicate, which may come after its unit's route has gone.
-    const id = duplicateIdOf(message, policy.detectDuplicatesById);
-    if (unit === undefined) return id === undefined ? undefined : hashedMember(placement.members, id);
-    this.#route = routes.of(place, unit, id === undefined ? this.#chooseForUnit : this.#hashUnit);
-    if (this.#route.answer === undefined) this.#route.waiting.add(onRouted);
-    return this.#route.answer ?? null;
+    const unit = this.unitOf(message);
+    if (unit === undefined && key === undefined) return undefined;
+    const way = this.wayOf(unit, key);
+    if (typeof way === "string") return way;
+    this.#route = way;
+    if (way.answer === undefined) way.waiting.add(onRouted);
+    return way.answer ?? null;
+  }
+
+  unitOf(message: Envelope): string | undefined {
+    return unitOf(message, this.#options.defaultUnit ?? this.#options.place.policy.unitOfOrder);
+  }
+
+  /**
+   * For a message with a unit, the key of a duplicate id, or both. Copies that are on their way at once must meet,
+   * so while nodes may differ about the members, a key has a route as a unit does.
+   */
+  wayOf(unit: string | undefined, key: string | undefined): Route | string {
+    const { place, routes } = this.#options;
+    const { placement } = place;
+    const name = unit ?? key!;
+    const isHashed =
+      unit === undefined ? isInForce(placement) : placement.routing === "hash" && placement.step === undefined;
+    if (isHashed) return hashedMember(placement.members, name);
+    return routes.of(place, name, key === undefined ? this.#chooseForUnit : this.#hashUnit);
   }
 
   /** `work` is what may keep the message out of its queue for a while. */

@@ -116,7 +116,7 @@ export class Members {
     }
     const isByHand = !isDistributed(this.#placements.policyOf(located));
     await this.#change(located, (placement) => {
-      const refusal = isAdded ? undefined : this.refusalToEnd({ ...located, placement }, shard);
+      const refusal = isAdded ? undefined : this.refusalToEnd({ ...located, placement }, shard, choice);
       if (refusal !== undefined) return refusal;
       let next = withChoice(placement, shard, choice);
       // The settings would have only one of them stay.
@@ -124,7 +124,8 @@ export class Members {
         if (other.shard !== shard && isStaying(other))
           next = withChoice(next, other.shard, other.nextWeight ?? other.weight);
       }
-      if (choice === "discard" && !isAtHand(view, shard)) return without(next, shard);
+      if (choice === "discard" && (!isAtHand(view, shard) || memberOn(next, shard) === undefined))
+        return without(next, shard);
       return steered(next, shard, choice, runningNodes(view));
     });
     const deadline = clock.elapsed() + PATIENCE_MS;
@@ -139,7 +140,9 @@ export class Members {
     }
   }
 
-  refusalToEnd({ name, placement }: Located, shard: string): WaybillError | undefined {
+  refusalToEnd({ name, placement }: Located, shard: string, choice: Choice): WaybillError | undefined {
+    if (choice === "discard" && placement.former?.includes(shard) && memberOn(placement, shard) === undefined)
+      return undefined;
     if (memberOn(placement, shard) === undefined) return noSuchMember(name, placement, shard);
     if (placement.members.some((other) => other.shard !== shard && isStaying(other))) return undefined;
     const message = `${quote(shard)} is the last member of ${quote(name)} that takes messages. Add another first.`;

@@ -32,6 +32,10 @@ export interface Placement {
   readonly change?: number | undefined;
   /** The nodes or, while recording, the shards that have yet to do their part. */
   readonly waitsFor?: readonly string[] | undefined;
+  /** The shards that were members once, and so know what became of numbered sends. */
+  readonly former?: readonly string[] | undefined;
+  /** Those of them that may still remember duplicate ids. */
+  readonly remembering?: readonly string[] | undefined;
   /** The shards on which it does not exist just now. It is forgotten once that has long been true of all. */
   readonly absentFrom?: readonly string[] | undefined;
 }
@@ -128,10 +132,27 @@ export function settled(placement: Placement): Placement {
   return { ...placement, step: undefined, isRecorded: false };
 }
 
+/** For a member that has drained. Its shard is still asked about what was sent to it. */
+export function retired(placement: Placement, shard: string): Placement {
+  const rest = without(placement, shard);
+  return { ...rest, former: [...(rest.former ?? []), shard], remembering: [...(rest.remembering ?? []), shard] };
+}
+
+/** Nothing waits for the shard any longer. */
 export function without(placement: Placement, shard: string): Placement {
   const members = placement.members.filter((member) => member.shard !== shard);
   // With one member, nobody looks up routes.
-  return { ...placement, members, isRecorded: placement.isRecorded && members.length > 1 };
+  const isRecorded = placement.isRecorded && members.length > 1;
+  return { ...withIdsForgotten(placement, shard), members, isRecorded, former: except(placement.former, shard) };
+}
+
+export function withIdsForgotten(placement: Placement, shard: string): Placement {
+  return { ...placement, remembering: except(placement.remembering, shard) };
+}
+
+function except(shards: readonly string[] = [], shard: string): string[] | undefined {
+  const others = shards.filter((other) => other !== shard);
+  return others.length > 0 ? others : undefined;
 }
 
 /** Whether no node can still be sending by the members as they were before the last change. */

@@ -13,6 +13,7 @@ import type { Work } from "../front/place.ts";
 import { type Named, namedBy, type Placements } from "../front/placements.ts";
 import type { Places } from "../front/places.ts";
 import type { SubscriptionKeeper } from "../front/subscription-keeper.ts";
+import { Forgetting } from "./id-keepers.ts";
 import {
   announced,
   answered,
@@ -20,10 +21,11 @@ import {
   type Member,
   memberOn,
   type Placement,
+  retired,
   settled,
   steered,
   wantedOn,
-  without,
+  withIdsForgotten,
 } from "./membership.ts";
 import { RouteCount, RouteSweep } from "./route-sweep.ts";
 import { type Routes, routeKey } from "./routes.ts";
@@ -58,6 +60,7 @@ export class Steward {
   readonly #watched = new Map<string, Progress>();
   /** Those with a write on its way, which a second look would only repeat. */
   readonly #writing = new Set<string>();
+  readonly #forgetting = new Forgetting();
 
   constructor(options: FrontOptions, parts: StewardParts) {
     this.#options = options;
@@ -100,6 +103,15 @@ export class Steward {
     }
     if (progress !== undefined) this.#answer(address, placement, progress);
     if (placement.absentFrom === undefined) this.#change(named, (now) => this.#steer(named, now));
+    if (placement.remembering !== undefined) this.#change(named, (now) => this.#forgetIds(address, now));
+  }
+
+  #forgetIds(address: string, placement: Placement): Placement {
+    for (const { name, router } of this.#options.view.local.values()) {
+      if (!placement.remembering?.includes(name) || memberOn(placement, name) !== undefined) continue;
+      if (this.#forgetting.isOver(router, address, placement.change ?? 0)) return withIdsForgotten(placement, name);
+    }
+    return placement;
   }
 
   #progressOf(address: string, placement: Placement): Progress {
@@ -221,7 +233,7 @@ export class Steward {
       this.#change(named, (now) => {
         if (stepOf(now) !== progress.step || memberOn(now, shard) === undefined || !isEmpty()) return now;
         this.#options.logger.info({ destination: named.name, shard }, "A member has drained, and is being removed.");
-        return without(now, shard);
+        return retired(now, shard);
       }),
     );
   }

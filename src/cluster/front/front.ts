@@ -3,6 +3,7 @@
 import type { Task } from "../../base/clock.ts";
 import { StoppableClock } from "../../base/stoppable-clock.ts";
 import type { Address, ClientDetails, Reply, Shard, ShardClient, User } from "../../router/shard.ts";
+import { answerAboutIds } from "../distributed/id-keepers.ts";
 import { Members } from "../distributed/members.ts";
 import { Routes } from "../distributed/routes.ts";
 import { Steward } from "../distributed/steward.ts";
@@ -52,6 +53,7 @@ export class Front implements Shard {
     const keeper = new PlacementKeeper(options, placements, subscriptions, look);
     const rollCall = new RollCall(options, placements, places);
     const clientIds = new ClusterClientIds(options, (done) => this.flush(done));
+    answerAboutIds(options, placements);
     this.#options = options;
     this.placements = placements;
     this.members = new Members(options, placements);

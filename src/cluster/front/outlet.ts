@@ -3,16 +3,19 @@
 import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import type { Envelope } from "../../message/envelope.ts";
-import type {
-  Address,
-  ProducerListener,
-  ProducerRequest,
-  Reply,
-  ShardProducer,
-  ShardSeries,
+import {
+  type Address,
+  isRelaying,
+  type ProducerListener,
+  type ProducerRequest,
+  type Reply,
+  type ShardProducer,
+  type ShardSeries,
 } from "../../router/shard.ts";
 import { Balancer } from "../distributed/balancer.ts";
 import type { Candidate } from "../distributed/choice.ts";
+import { IdChecks } from "../distributed/id-checks.ts";
+import { keepersOf } from "../distributed/id-keepers.ts";
 import { memberOn } from "../distributed/membership.ts";
 import { gather, orFail } from "./calls.ts";
 import { type Connection, isOfOneShard, memberNamed, RETRY_MS } from "./connection.ts";
@@ -44,6 +47,8 @@ export class Outlet implements PlaceLink {
   readonly place: Place;
   /** Set by each send, and cleared by whoever closes idle outlets. */
   isUsed = true;
+  /** Whether another shard has stored the message that was last given a leg. */
+  isDuplicate = false;
   readonly #connection: Connection;
   readonly #request: OutletRequest;
   readonly #listener: ProducerListener;
@@ -57,6 +62,9 @@ export class Outlet implements PlaceLink {
   #sole: Leg | undefined;
   /** A full member that a message had to go to, and whose room the sender must now wait for. */
   #overfilled: Leg | undefined;
+  /** Set while more than one shard may know a duplicate id. */
+  #checksIds = false;
+  #ids: IdChecks | undefined;
   #largeMessage: Work | undefined;
   #isOpen = false;
   #isClosed = false;
@@ -107,7 +115,10 @@ export class Outlet implements PlaceLink {
     work: Work | undefined,
   ): Leg | WaybillError | undefined {
     this.isUsed = true;
-    const leg = this.#sole ?? this.#choose(message, transaction, work);
+    this.isDuplicate = false;
+    const leg = this.#checksIds
+      ? this.#chooseOnceChecked(message, transaction, work)
+      : (this.#sole ?? this.#choose(message, undefined, transaction, work));
     if (work === undefined || !(leg instanceof Leg)) return leg;
     const { place } = this;
     if (work !== transaction) this.#largeMessage = work;
@@ -119,7 +130,8 @@ export class Outlet implements PlaceLink {
 
   /** Begins any look-up that a message will need when its turn comes. */
   prepareFor(message: Envelope): void {
-    if (this.#isBalanced()) this.#balancer.routeOf(message);
+    const isChecked = this.#checksIds && this.#ids!.of(message) !== undefined;
+    if (!isChecked && this.#isBalanced()) this.#balancer.routeOf(message, undefined);
   }
 
   unpin(): void {
@@ -162,6 +174,7 @@ export class Outlet implements PlaceLink {
   close(): void {
     this.#isClosed = true;
     this.#connection.links.delete(this);
+    this.#ids?.close();
     for (const leg of this.#legs.values()) this.#closeLeg(leg);
     this.#connection.places.leave(this.place, this);
   }
@@ -175,13 +188,29 @@ export class Outlet implements PlaceLink {
     return this.#direct === undefined ? shards : shards.filter((shard) => shard === this.#direct);
   }
 
-  #choose(
+  #chooseOnceChecked(
     message: Envelope,
     transaction: FrontTransaction | undefined,
     work: Work | undefined,
   ): Leg | WaybillError | undefined {
+    const ids = this.#ids!;
+    const check = ids.of(message);
+    if (check === undefined) return this.#sole ?? this.#choose(message, undefined, transaction, work);
+    const leg = ids.isAnswered(check, message) ? this.#choose(message, check.key, transaction, work) : undefined;
+    if (leg === undefined) return undefined;
+    this.isDuplicate = check.isDuplicate!;
+    ids.end(check);
+    return leg;
+  }
+
+  #choose(
+    message: Envelope,
+    key: string | undefined,
+    transaction: FrontTransaction | undefined,
+    work: Work | undefined,
+  ): Leg | WaybillError | undefined {
     const isBalanced = this.#isBalanced();
-    const shard = isBalanced ? this.#balancer.choose(message, transaction) : this.#onlyShard();
+    const shard = isBalanced ? this.#balancer.choose(message, key, transaction) : this.#onlyShard();
     if (typeof shard !== "string") return shard;
     const leg = this.#legs.get(shard) ?? this.#openLeg(shard);
     if (leg.producer === undefined) return leg.error;
@@ -216,6 +245,18 @@ export class Outlet implements PlaceLink {
     this.#balancer.candidates = this.place.candidates.map(asFound);
     const only = this.#isBalanced() ? undefined : this.#onlyShard();
     this.#sole = this.#open.find(({ shard }) => shard === only);
+    this.#reviewIds();
+  }
+
+  #reviewIds(): void {
+    const { place } = this;
+    const balancer = this.#balancer;
+    this.#checksIds = place.scope === "placed" && !isRelaying(this.#request) && keepersOf(place.placement).length > 1;
+    if (!this.#checksIds) return void this.#ids?.close();
+    this.#ids ??= new IdChecks(this.#connection, place, {
+      unitOf: (message) => balancer.unitOf(message),
+      wayOf: (unit, key) => (this.#isBalanced() ? balancer.wayOf(unit, key) : (this.#shards()[0] ?? "")),
+    });
   }
 
   #openLeg(shard: string, done?: (leg: Leg) => void): Leg {

@@ -3,6 +3,7 @@
 
 import type { Destination } from "../../router/destination.ts";
 import type { Fact } from "../database/registry.ts";
+import { Forgetting } from "../distributed/id-keepers.ts";
 import { announced, memberOn, type Placement, placedOn, withMember } from "../distributed/membership.ts";
 import type { LocalShard } from "../node/view.ts";
 import { type FrontOptions, runningNodes } from "./context.ts";
@@ -23,6 +24,7 @@ export class PlacementKeeper {
   readonly #onLook: (address: string) => void;
   /** When each fact was first seen to be absent here, at its present version. */
   readonly #absent = new Map<string, { readonly version: number; readonly since: number }>();
+  readonly #forgetting = new Forgetting();
   #round: Iterator<void> | undefined;
   #nextRoundAt = 0;
 
@@ -86,8 +88,9 @@ export class PlacementKeeper {
     } else if (absent.some((shard) => !marked.includes(shard))) {
       if (absentMs >= UNMARKED_MS && value.step === undefined)
         write({ ...value, absentFrom: [...new Set([...marked, ...absent])] });
-    } else if (absentMs >= GRACE_MS && isAbsent(value)) {
-      write(undefined);
+    } else if (absentMs >= GRACE_MS && isAbsent(value) && value.remembering === undefined) {
+      // Placed anew, it might land on a shard that does not know its duplicate ids.
+      if (here.every(({ router }) => this.#forgetting.isOver(router, key, version))) write(undefined);
     }
   }
 

@@ -46,6 +46,8 @@ export class FrontProducer implements ShardProducer {
   /** Whether pieces have been given since the last send, held ones included. */
   #hasPieces = false;
   #lastLeg: Leg | undefined;
+  /** Of the message that was last given a leg. */
+  #isDuplicate = false;
   /** A large message's transaction is known only at its end. It is most likely that of the last. */
   #lastTransaction: FrontTransaction | undefined;
   /** A forwarder will send the refused message again, and no later one may overtake it. */
@@ -143,6 +145,7 @@ export class FrontProducer implements ShardProducer {
     this.#outlets.onSending(outlet);
     const leg = outlet.legFor(message, transaction, work);
     if (leg instanceof Leg) this.#lastLeg = leg;
+    this.#isDuplicate = outlet.isDuplicate;
     return leg;
   }
 
@@ -181,7 +184,9 @@ export class FrontProducer implements ShardProducer {
     if (this.#passage !== undefined) this.#endPassage(transaction);
     this.#lastTransaction = transaction;
     if (leg instanceof Leg && leg.producer !== undefined) {
-      leg.producer.send(message, token, routing, transaction?.on(leg.shard));
+      // Its member drops it, so that it is counted, numbered and confirmed as any duplicate is.
+      const told = this.#isDuplicate ? { to: routing?.to, replyTo: routing?.replyTo, isDuplicate: true } : routing;
+      leg.producer.send(message, token, told, transaction?.on(leg.shard));
       return true;
     }
     const error = leg instanceof Leg ? leg.error! : leg;

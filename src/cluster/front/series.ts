@@ -3,7 +3,7 @@
 
 import { WaybillError } from "../../base/errors.ts";
 import type { History, Reply, SeriesRequest, ShardSeries } from "../../router/shard.ts";
-import { choiceFor, type Placement } from "../distributed/membership.ts";
+import type { Placement } from "../distributed/membership.ts";
 import type { ClusterView } from "../node/view.ts";
 import type { Participant, SpreadSeries } from "../transactions/coordination.ts";
 import { firstError, gather } from "./calls.ts";
@@ -99,8 +99,7 @@ export function shardsToAsk(view: ClusterView, request: SeriesRequest, placement
   const all = [...view.shards.keys()];
   const members = placement?.members.map(({ shard }) => shard);
   if (request.resumes || request.next > 1) {
-    const wasMember = (shard: string) =>
-      choiceFor(placement!, shard) === "remove" && view.shards.get(shard)!.log !== "local";
+    const wasMember = (shard: string) => placement!.former?.includes(shard) && view.shards.get(shard)!.log !== "local";
     return all.filter(
       (shard) => members === undefined || members.includes(shard) || wasMember(shard) || isAtHand(view, shard),
     );

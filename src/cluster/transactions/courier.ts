@@ -94,7 +94,7 @@ export class Courier implements ConsumerSink, ProducerListener {
     };
     const connected = (client: FrontClient): void => {
       this.#client = client;
-      client.openProducer({ address: target, defaultUnit: undefined }, this, (producer) => {
+      client.openProducer({ address: target, defaultUnit: undefined, isRelaying: true }, this, (producer) => {
         const isRefused = producer instanceof WaybillError;
         this.#producer = producer;
         if (this.#isStopped && !isRefused) producer.close();

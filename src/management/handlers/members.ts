@@ -30,11 +30,14 @@ export const memberHandlers: HandlersOf<"member"> = {
 
   async "member.discard"(input, call) {
     const { members, located } = await find(input.destination, call);
-    const refusal = members.refusalToEnd(located, input.shard);
+    const refusal = members.refusalToEnd(located, input.shard, "discard");
     if (refusal !== undefined) throw refusal;
     return {
       async warning() {
-        const { messages } = (await members.list(located)).find(({ shard }) => shard === input.shard)!;
+        const member = (await members.list(located)).find(({ shard }) => shard === input.shard);
+        if (member === undefined)
+          return `This forgets what was sent to ${titled(input)}, so a resend may be stored again.`;
+        const { messages } = member;
         const held = messages === undefined ? "whatever it holds" : `its ${counted(messages, "message")}`;
         return `This removes ${titled(input)} with ${held}.`;
       },

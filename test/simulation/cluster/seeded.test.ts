@@ -9,6 +9,7 @@ const SEEDS = 4;
 const MOST_SEEDS = 40;
 const SITUATIONS = [
   "a numbered send in doubt",
+  "a resend with a duplicate id",
   "a commit in doubt",
   "a write that an epoch refused",
   "a marked repeat",

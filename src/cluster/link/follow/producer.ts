@@ -8,6 +8,7 @@ import { quote } from "../../../base/text.ts";
 import { Envelope } from "../../../message/envelope.ts";
 import {
   type DestinationKind,
+  isRelaying,
   type ProducerListener,
   type ProducerRequest,
   type Reply,
@@ -52,7 +53,8 @@ export class FollowingProducer implements ShardProducer, ProducerListener {
   ) {
     this.#context = context;
     this.#all = all;
-    this.#request = request;
+    // The series that it adds says nothing of how the messages came this far.
+    this.#request = { ...request, isRelaying: isRelaying(request) };
     this.#series = series;
     this.#countsItself = request.series === undefined;
     this.#listener = listener;

@@ -37,7 +37,7 @@ export class Receiver extends Application {
 
   protected listen(): void {
     for (const received of this.link.messages.splice(0)) {
-      const { JMS_BEA_UnitOfOrder: unit, index } = received.properties;
+      const { name, JMS_BEA_UnitOfOrder: unit = name, index } = received.properties;
       const sighting = { unit, index: numberOf(index)!, isMarked: received.deliveryCount > 0 };
       this.simulation.note(`${this.name} gets ${unit}#${sighting.index}, count ${received.deliveryCount}`);
       this.#audit.see(sighting);

@@ -8,6 +8,7 @@ import type { Application } from "./application.ts";
 import { FAULTS } from "./faults.ts";
 import { MemberChanger } from "./membership.ts";
 import { Mover, Receiver } from "./receivers.ts";
+import { Resender } from "./resenders.ts";
 import { NumberedSender, PlainSender } from "./senders.ts";
 
 const STEPS = 250;
@@ -20,6 +21,8 @@ const SETTINGS = {
   services: { amqp: { idleTimeout: 0 } },
   // A program that is cut off again and again must not kill its messages.
   delivery: { maxAttempts: 2000 },
+  // Longer than a clock is ever set wrong by.
+  duplicates: { window: "3h" },
   cluster: { failbackAfter: "3s" },
   store: { segmentSize: "64KiB" },
   destinations: [
@@ -114,6 +117,7 @@ export class ClusterSimulation {
       new PlainSender(this, "to-news", "/topic/news", audits.news),
       new NumberedSender(this, "to-hashed", "hashed", audits.hashed, MANY_UNITS),
       new NumberedSender(this, "to-parts", "/topic/parts", audits.parts, MANY_UNITS),
+      ...["spread", "hashed"].map((name) => new Resender(this, `again-to-${name}`, name, audits[name])),
       ...["spread", "hashed"].map((name) => new MemberChanger(this, { kind: "queue", name })),
       new MemberChanger(this, { kind: "topic", name: "parts" }),
     );

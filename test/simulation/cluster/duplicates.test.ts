@@ -1,0 +1,158 @@
+// A duplicate id holds for the whole of a distributed destination, whatever becomes of its members and routes.
+
+import { expect, test } from "vitest";
+import { scalar } from "../../../src/amqp/values.ts";
+import { message } from "../messages.ts";
+import { manage } from "../operator.ts";
+import { beginTransaction, bodiesOf } from "../scenes.ts";
+import { clusterWith, depths, factsIn, inUnit, sendAll, sender, sendFrom } from "./member-scenes.ts";
+import type { SimulatedCluster } from "./simulated-cluster.ts";
+
+const NAMES = [..."abcdefghijklmnop"];
+const ALL_ACCEPTED = NAMES.map(() => "accepted");
+const ROUTES_GO_MS = 7000;
+const withId = (id: string, more = {}) => message(id, { properties: { _AMQ_DUPL_ID: id, ...more } });
+const loose = NAMES.map((id) => withId(id));
+const inUnits = NAMES.map((id) => withId(id, { JMS_BEA_UnitOfOrder: id }));
+const sum = (counts: number[]) => counts.reduce((a, b) => a + b);
+const placementIn = (cluster: SimulatedCluster) =>
+  cluster.running[0].core.cluster.front.placements.find({ kind: "queue", name: "q" });
+
+function change(cluster: SimulatedCluster, verb: string, shard: string, more = {}) {
+  return manage(cluster.running[0], `member.${verb}`, { destination: "q", shard, ...more });
+}
+
+async function untilMembers(cluster: SimulatedCluster, shards: string) {
+  const isSo = ({ members, step }) => members.map(({ shard }) => shard).join("") === shards && step === undefined;
+  await cluster.until(() => isSo(placementIn(cluster)));
+}
+
+const CHANGES: Record<string, (cluster: SimulatedCluster) => Promise<unknown>> = {
+  "a member is added": (cluster) => change(cluster, "add", "c"),
+  "a member is reweighed": (cluster) => change(cluster, "add", "b", { weight: 20 }),
+  "a member is drained": (cluster) => change(cluster, "drain", "b"),
+  "a member is removed": (cluster) => change(cluster, "remove", "b").then(() => untilMembers(cluster, "a")),
+  "a member is discarded": (cluster) => change(cluster, "discard", "b").then(() => untilMembers(cluster, "a")),
+  async "a member is removed and its node killed"(cluster) {
+    await CHANGES["a member is removed"](cluster);
+    cluster.node("b").kill();
+  },
+};
+
+test.each(Object.keys(CHANGES))("a resend is dropped after %s", async (what) => {
+  const cluster = await clusterWith([{ name: "q", members: ["a", "b"], detectDuplicatesById: true }]);
+  const [a, , c] = cluster.nodes;
+  const messages = [
+    ...loose,
+    ...NAMES.map((id) => withId(`in ${id}`, { JMS_BEA_UnitOfOrder: id })),
+    ...NAMES.map((id) => message(id, { fields: { messageId: `message ${id}` } })),
+  ];
+  await sendFrom(a, "q", messages);
+  expect(await c.drain("q")).toHaveLength(messages.length);
+  await cluster.run(ROUTES_GO_MS);
+  await CHANGES[what](cluster);
+  expect(await sendFrom(c, "q", [...messages, withId("new")])).toEqual([...messages, 0].map(() => "accepted"));
+  expect(bodiesOf(await c.drain("q"))).toEqual(["new"]);
+});
+
+test("so is one whose unit's route a message without an id had opened, and one sent to each node's own member", async () => {
+  const cluster = await clusterWith([{ name: "q", distributed: true }]);
+  const [a, b, c] = cluster.nodes;
+  await sendFrom(a, "q", [...NAMES.map((unit) => inUnit(unit, "opener")), ...inUnits]);
+  expect(depths(cluster)).toEqual([2 * NAMES.length, 0, 0]);
+  await a.drain("q");
+  await cluster.run(ROUTES_GO_MS);
+  expect(await factsIn(a, "routes")).toEqual([]);
+  expect(await sendFrom(b, "q", inUnits)).toEqual(ALL_ACCEPTED);
+  expect(await sendFrom(c, "q?member=.", inUnits)).toEqual(ALL_ACCEPTED);
+  expect(depths(cluster)).toEqual([0, 0, 0]);
+});
+
+test("it is dropped in a transaction and if it is large, but not if another user sends it, and costs no route", async () => {
+  const cluster = await clusterWith([{ name: "q", distributed: true }]);
+  const [a, b] = cluster.nodes;
+  const large = message(Buffer.alloc(600_000), { properties: { _AMQ_DUPL_ID: "large" } });
+  await sendFrom(a, "q?member=a", [...loose, large]);
+  await sendFrom(b, "q?member=b", [large]);
+  const link = await sender(b, "q");
+  const transaction = await beginTransaction(b, link.session);
+  for (const bytes of loose) transaction.send(link, bytes);
+  await transaction.commit();
+  expect([depths(cluster), await factsIn(a, "routes")]).toEqual([[NAMES.length + 1, 0, 0], []]);
+  await sendFrom(b, "q", loose, { user: "other" });
+  expect(sum(depths(cluster))).toBe(2 * NAMES.length + 1);
+});
+
+test("a copy meets an original that is still uncommitted as the members change", async () => {
+  const cluster = await clusterWith([{ name: "q", members: ["a", "b"] }]);
+  const [a, b, c] = cluster.nodes;
+  const link = await sender(a, "q");
+  const earlier = await beginTransaction(a, link.session);
+  earlier.send(link, message("holds the change back"));
+  await change(cluster, "add", "c", { weight: 20 });
+  const transaction = await beginTransaction(a, link.session);
+  for (const bytes of loose) transaction.send(link, bytes);
+  await cluster.run(500);
+  await earlier.rollBack();
+  await cluster.until(() => placementIn(cluster).step === "switched");
+  expect(await sendFrom(b, "q", loose)).toEqual(ALL_ACCEPTED);
+  await transaction.commit();
+  expect(await c.drain("q")).toHaveLength(NAMES.length);
+});
+
+test("a former member is asked until it has forgotten its ids", async () => {
+  const cluster = await clusterWith([{ name: "q", members: ["a", "b"] }], undefined, { duplicates: { window: "20s" } });
+  const [a] = cluster.nodes;
+  await sendFrom(a, "q", loose);
+  await a.drain("q");
+  await CHANGES["a member is removed"](cluster);
+  await cluster.run(10_000);
+  expect(placementIn(cluster).remembering).toEqual(["b"]);
+  await cluster.run(12_000);
+  expect(placementIn(cluster).remembering).toBeUndefined();
+});
+
+test("while a member cannot be asked, messages without ids go on, and one with an id is neither stored nor refused", async () => {
+  const cluster = await clusterWith([{ name: "q", distributed: true }]);
+  const [a, b] = cluster.nodes;
+  const link = await sender(a, "q?member=a");
+  b.core.cluster.peers.answer("known-ids", () => {});
+  const { answers } = link.send(withId("x"));
+  expect(await sendFrom(a, "q", [message("plain")])).toEqual(["accepted"]);
+  await cluster.run(32_000);
+  expect([answers, sum(depths(cluster))]).toEqual([[], 1]);
+  expect(link.session.peer.error.description).toMatch(
+    /the shard "b" could not say whether a message to "q" is a duplicate/,
+  );
+});
+
+test("a numbered link hears what a member took that the settings have since removed, though its node has died", async () => {
+  const cluster = await clusterWith([{ name: "q", members: ["a", "b"] }]);
+  const [a, b, c] = cluster.nodes;
+  const numbering = (next: bigint) => ({
+    properties: new Map().set("waybill:sender", "s").set("waybill:next", scalar("ulong", next)),
+  });
+  const link = await sender(b, "q", {}, numbering(1n));
+  await sendAll(b, link, [message("once")]);
+  expect(depths(cluster)).toEqual([0, 1, 0]);
+  link.session.peer.vanish();
+  await a.drain("q");
+  await manage(a, "queue.update", { name: "q", settings: { members: ["a"] } });
+  await untilMembers(cluster, "a");
+  b.kill();
+  await cluster.until(() => c.view.shards.get("b").state !== "serving");
+  const again = await sender(c, "q", {}, numbering(2n));
+  expect(again.attached.properties?.get("waybill:last")).toEqual(scalar("ulong", 1n));
+});
+
+test("messages that share a duplicate id all survive an operator's move to another shard", async () => {
+  const cluster = await clusterWith([
+    { name: "q", shard: "a" },
+    { name: "far", shard: "b" },
+  ]);
+  const [a] = cluster.nodes;
+  for (const user of ["one", "another"]) await sendFrom(a, "q", [withId("x")], { user });
+  await manage(a, "message.move", { queue: "q", to: "far", all: true, confirm: true });
+  await cluster.run(2000);
+  expect(depths(cluster, "far")).toEqual([0, 2, 0]);
+});
