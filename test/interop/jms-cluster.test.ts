@@ -49,11 +49,11 @@ test(`through failover: each of ${UNITS} units of order arrives whole and in ord
   const events = [
     () => a.stop(),
     () => a.start(),
-    () => b.kill(),
+    // A node is added just after one kill, and just before another.
+    () => Promise.all([b.kill(), cluster.define("d").start()]),
     () => b.start(),
     () => c.stop(),
-    // Not just after a kill, since a new member changes where a late repeat of an unanswered send goes.
-    () => Promise.all([c.start(), cluster.define("d").start()]),
+    () => Promise.all([c.start(), cluster.define("e").start()]),
     () => a.kill(),
   ];
   // Each event begins while a share of the messages is under way.

@@ -18,6 +18,7 @@ public final class Units {
   private static final int CONSUMERS = 3;
   private static final int SENDERS = 4;
   private static final int UNITS_AT_ONCE = 25;
+  private static final int REPEAT_EVERY = 10;
 
   public static void main(String[] args) throws Exception {
     String queue = args[0];
@@ -59,19 +60,24 @@ public final class Units {
       MessageProducer producer = session.createProducer(session.createQueue(queue));
       for (int sent = 0; sent < units * length; sent++) {
         while (gate.length() <= (long) sent * SENDERS) Thread.sleep(5);
-        int round = sent / (UNITS_AT_ONCE * length);
-        String unit = "unit-" + sender + "-" + (round * UNITS_AT_ONCE + sent % UNITS_AT_ONCE);
-        int index = sent / UNITS_AT_ONCE % length;
-        Message message = session.createMessage();
-        message.setStringProperty("JMS_BEA_UnitOfOrder", unit);
-        message.setIntProperty("index", index);
-        // The client sends again what a lost connection left unanswered.
-        message.setStringProperty("_AMQ_DUPL_ID", unit + "#" + index);
-        producer.send(message);
+        // The client sends again what a lost connection left unanswered. This also sends old messages again.
+        producer.send(message(session, sender, length, sent));
+        if (sent % REPEAT_EVERY == 0) producer.send(message(session, sender, length, sent / 2));
       }
     } catch (JMSException | InterruptedException error) {
       fail(error);
     }
+  }
+
+  private static Message message(Session session, int sender, int length, int number) throws JMSException {
+    int round = number / (UNITS_AT_ONCE * length);
+    String unit = "unit-" + sender + "-" + (round * UNITS_AT_ONCE + number % UNITS_AT_ONCE);
+    int index = number / UNITS_AT_ONCE % length;
+    Message message = session.createMessage();
+    message.setStringProperty("JMS_BEA_UnitOfOrder", unit);
+    message.setIntProperty("index", index);
+    message.setStringProperty("_AMQ_DUPL_ID", unit + "#" + index);
+    return message;
   }
 
   private static void fail(Exception error) {
