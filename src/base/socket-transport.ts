@@ -13,6 +13,9 @@ const TLS_READ_BYTES = 64 * KIB;
 
 let readBuffer: Buffer | undefined;
 
+/** Of the whole process. */
+export const socketWrites = { count: 0 };
+
 export class SocketTransport implements Transport {
   /** Why the socket broke, if it did. */
   error: Error | undefined;
@@ -61,6 +64,7 @@ export class SocketTransport implements Transport {
     const { socket } = this;
     // A broken socket stays blocked, so that nothing more is counted as delivered before its end is noticed.
     if (!socket.writable) return false;
+    socketWrites.count++;
     // Only a write that has to wait pays for a callback. Under TLS all do; otherwise an empty write carries it.
     socket.write(bytes, this.#isPlain ? undefined : this.#onWritten);
     this.#blocked = socket.writableLength > 0;

@@ -3,6 +3,7 @@
 import { constants, writev, writevSync } from "node:fs";
 import * as fs from "node:fs/promises";
 import { makeDirectory, OWNER_ONLY_FILE, syncDirectory } from "../base/files.ts";
+import { socketWrites } from "../base/socket-transport.ts";
 import type { Space } from "./log.ts";
 import { WritePace } from "./write-pace.ts";
 
@@ -67,8 +68,9 @@ function writerOf(handle: fs.FileHandle, mode: OpenMode): DiskFile["write"] {
   return async (parts, position) => {
     const bytes = sizeOf(parts);
     const start = performance.now();
+    const answers = socketWrites.count;
     const count = pace.mayBlock(bytes, start) ? writevSync(fd, parts, position) : await write(fd, parts, position);
-    pace.record(bytes, start, performance.now());
+    pace.record(bytes, start, performance.now(), socketWrites.count > answers);
     return count;
   };
 }

@@ -3,7 +3,7 @@ import { WritePace } from "./write-pace.ts";
 
 function paceAfter(...durationsMs: number[]) {
   const pace = new WritePace();
-  for (const ms of durationsMs) pace.record(4096, 1000 - ms, 1000);
+  for (const ms of durationsMs) pace.record(4096, 1000 - ms, 1000, false);
   return pace;
 }
 
@@ -20,4 +20,12 @@ test("only a small write that closely follows a run of quick ones may block the 
 test("a disk that has stalled is not trusted again for a long time", () => {
   expect(paceAfter(200, ...quick(5000)).mayBlock(4096, 1000.1)).toBe(false);
   expect(paceAfter(200, ...quick(10_000)).mayBlock(4096, 1000.1)).toBe(true);
+});
+
+test("the loop is left free now and then, and stays free while it has others to answer", () => {
+  expect(paceAfter(...quick(32)).mayBlock(4096, 1000.1)).toBe(false);
+  const pace = paceAfter(...quick(33));
+  expect(pace.mayBlock(4096, 1000.1)).toBe(true);
+  pace.record(4096, 999.9, 1000, true);
+  expect(pace.mayBlock(4096, 1000.1)).toBe(false);
 });
