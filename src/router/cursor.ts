@@ -29,11 +29,14 @@ export class Cursor {
     this.#hidden = hidden;
   }
 
-  /** Reads the first message of the highest priority, if there is any. It stays first until it is passed or hidden. */
-  peek(row: Row): boolean {
+  /**
+   * Reads the first message of the highest priority, if there is any. It stays first until it is passed or hidden.
+   * A priority whose first message is not `wanted` is passed over.
+   */
+  peek(row: Row, wanted?: (row: Row) => boolean): boolean {
     for (let left = this.#source.priorities; left !== 0; ) {
       const priority = 31 - Math.clz32(left);
-      if (this.#peekLane(priority, row)) return true;
+      if (this.#peekLane(priority, row) && (wanted === undefined || wanted(row))) return true;
       left ^= 1 << priority;
     }
     return false;

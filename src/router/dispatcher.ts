@@ -1,5 +1,5 @@
 // Hands each of a queue's messages to the consumer whose turn it is.
-// Invariant: a message that waits for a read or a sync is not overtaken in its line, and a drain waits for it.
+// Invariant: a message that waits for a read or a sync is not overtaken in its line and priority, and a drain waits for it.
 
 import type { Task } from "../base/clock.ts";
 import type { Slice } from "../base/slice.ts";
@@ -19,6 +19,7 @@ import { deliveryCount } from "./outflow.ts";
 import type { Policy } from "./policy.ts";
 import { Step } from "./trace/history.ts";
 import type { Unit } from "./units.ts";
+import { Unstored } from "./unstored.ts";
 
 // What looking at a message for one line comes to.
 const FITS = 0;
@@ -50,6 +51,7 @@ export class Dispatcher {
   readonly #policy: Policy;
   readonly #events: DispatchEvents;
   readonly #slice: Slice;
+  #unstored: Unstored | undefined;
   /** Undefined rather than empty. */
   #draining: Set<Consumer> | undefined;
   /** What it is in this turn's round for. */
@@ -84,6 +86,10 @@ export class Dispatcher {
   onAdded(added: Row, withStoredWork: boolean, hasConsumers: boolean): void {
     const isGuarded = this.gate.onAdded(added, withStoredWork);
     if (!hasConsumers) return;
+    if (isGuarded && this.#backlog.priorities !== 1 << added.priority) {
+      this.#unstored ??= new Unstored(this.#context.store, this.gate);
+      this.#unstored.add(added);
+    }
     if (!isGuarded) this.wake();
     else if (this.#due === undefined) {
       this.#due = "cover";
@@ -180,7 +186,7 @@ export class Dispatcher {
       const { gatherer } = line;
       this.#isFollowing = gatherer?.isFollowing ?? false;
       if (gatherer !== undefined) this.#backlog.groups!.offers.flush();
-      if (!(this.#isFollowing ? gatherer!.next(row) : line.cursor.peek(row))) return DOES_NOT_FIT;
+      if (!(this.#isFollowing ? gatherer!.next(row) : this.#peek(line))) return DOES_NOT_FIT;
       const verdict = this.#judge(line, asker);
       if (verdict === FITS || verdict === LATER || (verdict === DOES_NOT_FIT && this.#isFollowing)) return verdict;
       if (verdict === DOES_NOT_FIT) line.cursor.pass(row);
@@ -188,6 +194,10 @@ export class Dispatcher {
       if (!this.#slice.step()) break;
     }
     return LATER;
+  }
+
+  #peek({ cursor }: Line): boolean {
+    return (this.#unstored?.any && cursor.peek(row, this.#unstored.lacks)) || cursor.peek(row);
   }
 
   #judge(line: Line, asker: Consumer): Verdict {
@@ -278,7 +288,9 @@ export class Dispatcher {
     const { bodies, tables } = this.#context.store;
     const head = tables.headOf(row, firstPiece);
     if (bodies.locate(head)) return true;
-    bodies.fetch(head === row ? this.#backlog.table : tables.piecesOf(row), head.sequence, this.#wait(line));
+    const { priority } = row;
+    if (head !== row) bodies.fetch(tables.piecesOf(row), head.sequence, this.#wait(line));
+    else bodies.fetch(this.#backlog.table, row.sequence, this.#wait(line), (later) => later.priority === priority);
     return false;
   }
 

@@ -31,6 +31,17 @@ test("a message that comes back returns to its place among the priorities", asyn
   expect(bodiesOf(await broker.drain("q"))).toEqual(["urgent", "a", "b", "idle"]);
 });
 
+test("a steady stream of urgent messages, always one on its way to the disk, leaves room for the others", async () => {
+  const broker = await withQueue();
+  const [receiver, sender] = [await consumer(broker, "q", 1000), await producer(broker, "q")];
+  sender.send(message("idle", { priority: 0 }));
+  for (let i = 0; i < 500; i++) {
+    sender.send(message("urgent", { priority: 9 }));
+    await broker.run(0.05);
+  }
+  expect(receiver.bodies).toContain("idle");
+});
+
 test("what is sent in a transaction takes its place at the commit", async () => {
   const broker = await withQueue();
   const sender = await producer(broker, "q");
