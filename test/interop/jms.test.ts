@@ -19,7 +19,7 @@ let maven: Child;
 
 beforeAll(async () => {
   await Promise.all([ensureInstalled(JDK), ensureInstalled(MAVEN)]);
-  broker = await startRestartableBroker(join(JMS_PROJECT, "waybill.yaml"));
+  broker = await startRestartableBroker(join(JMS_PROJECT, "waybill.yaml"), { services: ["admin"] });
   rmSync(REPORTS, { recursive: true, force: true });
   const env = { ...broker.environment, MAVEN_OPTS: `${process.env.MAVEN_OPTS ?? ""} -XX:TieredStopAtLevel=1` };
   maven = new Child("mvn", ["--batch-mode", "--no-transfer-progress", "test"], { cwd: JMS_PROJECT, env });

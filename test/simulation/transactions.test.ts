@@ -2,6 +2,7 @@
 
 import { expect, test } from "vitest";
 import { message } from "./messages.ts";
+import { manage } from "./operator.ts";
 import {
   ACCEPTED,
   afterEachCut,
@@ -40,11 +41,12 @@ async function working(settings = {}, outcomes?: string[]) {
 
 const contents = async (broker) => summary([...(await broker.drain("q")), ...(await broker.drain("out"))]);
 
-test("A57, A60: nothing shows before the commit, and all of it is on disk when that is answered", async () => {
+test("A57, A58, A60: nothing shows before the commit, and all of it is on disk when that is answered", async () => {
   const { broker, transaction, sent } = await working();
   expect(transaction.coordinator.link.attached.target.capabilities).toEqual(
     expect.arrayContaining(["amqp:local-transactions", "amqp:multi-txns-per-ssn", "amqp:multi-ssns-per-txn"]),
   );
+  expect(transaction.id.length).toBeLessThanOrEqual(32);
   expect([sent.answers, await contents(broker)]).toEqual([[within(transaction.id, ACCEPTED)], []]);
   const { answers } = transaction.coordinator.discharge(transaction.id, false);
   await broker.until(() => answers.length > 0);
@@ -133,6 +135,19 @@ test("A63: a coordinator that takes no rejections has its link closed with the e
   await broker.run(3000);
   await transaction.commit();
   expect(transaction.coordinator.link.condition).toBe("amqp:transaction:timeout");
+});
+
+test.each([
+  ["another client", "amqp:transaction:rollback"],
+  ["QpidJMS", "amqp:precondition-failed"],
+])("A64: %s learns of a rollback by %s", async (product, condition) => {
+  const broker = await withQueue();
+  const sender = await producer(broker, "q", { properties: new Map([["product", product]]) });
+  const transaction = await beginTransaction(broker, sender.session);
+  transaction.send(sender, message("a"));
+  await broker.run();
+  await manage(broker, "transaction.rollback", { id: (await manage(broker, "transaction.list")).items[0].id });
+  expect(await transaction.commit()).toBe(condition);
 });
 
 test("A67: a global id is refused", async () => {

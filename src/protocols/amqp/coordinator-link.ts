@@ -1,12 +1,13 @@
 // A link on which a client declares, prepares, commits and rolls back transactions.
 
 import { oneOf } from "../../amqp/composite.ts";
-import { malformed, ProtocolError } from "../../amqp/conditions.ts";
+import { Condition, malformed, ProtocolError } from "../../amqp/conditions.ts";
 import { Descriptor } from "../../amqp/descriptors.ts";
 import { LONGEST_XID } from "../../amqp/extensions.ts";
 import type { Ending } from "../../amqp/link.ts";
 import {
   ACCEPTED,
+  type AmqpError,
   type DeliveryState,
   decide,
   declare,
@@ -162,9 +163,16 @@ export class CoordinatorLink implements ReceiverHandler {
     if (!(result instanceof WaybillError)) {
       if (!presettled) link.settle(deliveryId, result);
     } else if (!presettled && link.remote!.source?.outcomes?.includes("amqp:rejected:list")) {
-      link.settle(deliveryId, { kind: "rejected", error: toAmqpError(result) });
+      link.settle(deliveryId, { kind: "rejected", error: rejectionFor(this.#context.product, result) });
     } else {
       this.#context.refuse(link, result);
     }
   }
+}
+
+/** Qpid JMS reports a commit as in doubt if it is rejected with the condition for a rollback, and else as rolled back. */
+function rejectionFor(product: string | undefined, error: WaybillError): AmqpError {
+  const standard = toAmqpError(error);
+  const isMisread = product === "QpidJMS" && standard.condition === Condition.transactionRollback;
+  return isMisread ? { ...standard, condition: Condition.preconditionFailed } : standard;
 }

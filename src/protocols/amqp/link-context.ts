@@ -10,6 +10,8 @@ import { kindOf, lifetimeOf } from "./terminus.ts";
 
 export interface LinkContext extends SendingContext {
   readonly session: Session;
+  /** What the client's library calls itself. */
+  readonly product: string | undefined;
 }
 
 /** As much as a link on which the peer sends needs. */

@@ -9,7 +9,7 @@ import type { Ending, Link } from "../../amqp/link.ts";
 import type { DeliveryState, Open } from "../../amqp/performatives.ts";
 import type { Receiver } from "../../amqp/receiver.ts";
 import type { Sender } from "../../amqp/sender.ts";
-import { numberOf, scalar, type Value } from "../../amqp/values.ts";
+import { numberOf, scalar, textOf, type Value } from "../../amqp/values.ts";
 import type { Task, Timer } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
@@ -38,6 +38,7 @@ export interface AmqpServiceOptions extends ServiceContext {
 
 export class ServerConnection implements ConnectionHandler, LinkContext {
   session!: Session;
+  product: string | undefined;
   readonly transactions = new OpenTransactions();
   stopping = false;
   readonly #options: AmqpServiceOptions;
@@ -115,6 +116,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
     if (nodeTimeoutMs !== undefined && nodeTimeoutMs > 0) {
       connection.beatFor(Math.min(nodeTimeoutMs, remote.idleTimeoutMs || nodeTimeoutMs));
     }
+    this.product = textOf(properties?.get("product"));
     const replaces = numberOf(properties?.get("sole-connection-enforcement-policy")) === 1;
     const request: SessionRequest = {
       user: this.#login.identity!,

@@ -4,8 +4,9 @@ import java.io.IOException;
 import java.net.HttpURLConnection;
 import java.net.URI;
 import java.nio.charset.StandardCharsets;
+import java.util.Base64;
 
-/** Restarts the broker through test/interop/restartable-broker.ts, and knows its logins. */
+/** Restarts the broker through test/interop/restartable-broker.ts, manages it, and knows its logins. */
 public final class BrokerControl {
   public enum Ending { STOP, KILL }
 
@@ -23,16 +24,27 @@ public final class BrokerControl {
 
   /** Returns once the new broker serves. */
   static void restart(Ending ending) throws IOException {
-    String path = ending == Ending.KILL ? "/kill" : "/stop";
-    URI uri = URI.create("http://127.0.0.1:" + Ports.in("CONTROL_PORT") + path);
+    administratorPassword = post("CONTROL_PORT", ending == Ending.KILL ? "/kill" : "/stop", "");
+  }
+
+  /** Runs an operation such as `queue/list`, with JSON in and out. */
+  public static String manage(String operation, String input) throws IOException {
+    return post("ADMIN_PORT", "/api/" + operation, input);
+  }
+
+  private static String post(String portVariable, String path, String body) throws IOException {
+    URI uri = URI.create("http://127.0.0.1:" + Ports.in(portVariable) + path);
+    byte[] login = (System.getenv("AMQP_USER") + ":" + administratorPassword).getBytes(StandardCharsets.UTF_8);
     HttpURLConnection request = (HttpURLConnection) uri.toURL().openConnection();
     try {
-      request.setRequestMethod("POST");
-      boolean restarted = request.getResponseCode() == HttpURLConnection.HTTP_OK;
-      byte[] answer = (restarted ? request.getInputStream() : request.getErrorStream()).readAllBytes();
+      request.setRequestProperty("Authorization", "Basic " + Base64.getEncoder().encodeToString(login));
+      request.setDoOutput(true);
+      request.getOutputStream().write(body.getBytes(StandardCharsets.UTF_8));
+      boolean succeeded = request.getResponseCode() == HttpURLConnection.HTTP_OK;
+      byte[] answer = (succeeded ? request.getInputStream() : request.getErrorStream()).readAllBytes();
       String text = new String(answer, StandardCharsets.UTF_8);
-      if (!restarted) throw new IOException(text);
-      administratorPassword = text;
+      if (!succeeded) throw new IOException(text);
+      return text;
     } finally {
       request.disconnect();
     }

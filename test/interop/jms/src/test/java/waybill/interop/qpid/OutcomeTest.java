@@ -6,13 +6,18 @@ import static org.apache.qpid.jms.message.JmsMessageSupport.MODIFIED_FAILED;
 import static org.apache.qpid.jms.message.JmsMessageSupport.REJECTED;
 import static org.apache.qpid.jms.message.JmsMessageSupport.RELEASED;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
+import jakarta.jms.TransactionRolledBackException;
 import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
+import waybill.interop.BrokerControl;
 import waybill.interop.JmsTestBase;
 
 /** Qpid JMS lets an application choose the AMQP outcome, and acknowledge one message at a time. */
@@ -51,6 +56,16 @@ class OutcomeTest extends JmsTestBase {
       List.of(next(consumer), next(consumer), next(consumer)).get(1).acknowledge();
     }
     assertHolds(queue, "a", "c");
+  }
+
+  @Test
+  void aTransactionThatTheBrokerRolledBackIsNotReportedAsInDoubt() throws Exception {
+    Session transacted = connection.createSession(Session.SESSION_TRANSACTED);
+    put(transacted, queue, "undone");
+    Matcher listed = Pattern.compile("\"id\":\"[^\"]+\"").matcher(BrokerControl.manage("transaction/list", "{}"));
+    while (listed.find()) BrokerControl.manage("transaction/rollback", "{" + listed.group() + ",\"confirm\":true}");
+    assertThrows(TransactionRolledBackException.class, transacted::commit);
+    assertOnlyACommittedSendArrives(transacted, queue);
   }
 
   private static Message settleNext(MessageConsumer consumer, int outcome) throws JMSException {
