@@ -201,7 +201,7 @@ function isText(code: number | undefined): boolean {
 }
 
 const wordOf = (letters: string): number => readU32(Buffer.from(letters), 0);
-const [JMS, IBM, ACTIVE_MQ] = [wordOf("JMS_"), wordOf("IBM_"), wordOf("_AMQ")];
+const [JMS, IBM, ACTIVE_MQ, RABBIT_MQ] = [wordOf("JMS_"), wordOf("IBM_"), wordOf("_AMQ"), wordOf("x-de")];
 const DELIVERY_AFTER_X_OPT = wordOf("deli");
 
 const Hint = { delay: 1, vendor: 2, mq: 4 } as const;
@@ -219,7 +219,7 @@ function checkMap(isApplication: boolean): number {
       const word = readU32(bytes, isApplication ? text : text + 6);
       if (!isApplication) hints |= word === DELIVERY_AFTER_X_OPT ? Hint.delay : 0;
       else if (word === JMS && readU32(bytes, text + 4) === IBM) hints |= Hint.mq;
-      else if (word === JMS || word === ACTIVE_MQ) hints |= Hint.vendor;
+      else if (word === JMS || word === ACTIVE_MQ || word === RABBIT_MQ) hints |= Hint.vendor;
     }
     reader.check();
   }

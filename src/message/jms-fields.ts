@@ -13,6 +13,7 @@ export const JMS_BYTES = scalar("byte", 3);
 const JMS_TYPE_KEY = Buffer.from(JMS_TYPE);
 const UNIT_KEY = Buffer.from(UNIT_OF_ORDER);
 const DUPLICATE_ID_KEY = Buffer.from(DUPLICATE_ID);
+const RABBIT_MQ_DUPLICATE_ID_KEY = Buffer.from("x-deduplication-header");
 const RELOADED_KEY = Buffer.from(RELOADED);
 const TOPIC_KEY = Buffer.from(TOPIC);
 const DELIVERY_TIME = Buffer.from("x-opt-delivery-time");
@@ -55,7 +56,10 @@ export function dueAtOf(message: Envelope, now: number): number {
 
 /** The id as text, in which values of different types differ, and so do the segments of one message. */
 export function duplicateIdOf(message: Envelope, orMessageId: boolean, offset = 0): string | undefined {
-  const id = vendorProperty(message, DUPLICATE_ID_KEY) ?? (orMessageId ? message.property(Property.messageId) : null);
+  const id =
+    vendorProperty(message, DUPLICATE_ID_KEY) ??
+    vendorProperty(message, RABBIT_MQ_DUPLICATE_ID_KEY) ??
+    (orMessageId ? message.property(Property.messageId) : null);
   if (id === null || id === "" || message.deliveryAnnotation(RELOADED_KEY) === true) return undefined;
   const place = offset === 0 ? "" : `${offset}@`;
   if (typeof id === "string") return `${place}"${id}`;

@@ -23,6 +23,11 @@ test("A88: a duplicate is confirmed, dropped and counted, also after the first w
   expect([first, broker].map(({ core }) => core.router.discards.get("duplicate"))).toEqual([1, 1]);
 });
 
+test("A87: RabbitMQ's header gives an id too", async () => {
+  const sent = [..."aab"].map((id, i) => message(`${i}`, { properties: { "x-deduplication-header": id } }));
+  expect(bodiesOf(await (await withQueue({}, sent)).drain("q"))).toEqual(["0", "2"]);
+});
+
 test("an id belongs to one user and one destination", async () => {
   const broker = await withQueue({}, [withId("admin's")]);
   const subscriber = await consumer(broker, "/topic/q");
