@@ -30,6 +30,8 @@ export interface Claimant extends ShardTransaction {
   claim(queue: Queue, claim: Claim): void;
 }
 
+const FULL_WARNING_GAP_MS = 60_000;
+
 const row = new Row();
 
 export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEvents {
@@ -57,6 +59,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   #consumerCount = 0;
   #hasNotes = false;
   #roomIsAwaited = false;
+  #warnedAt: number | undefined;
 
   constructor(context: RouterContext, table: Table, address: string, policy: Policy) {
     const backlog = new Backlog<Consumer>(context, table, this);
@@ -133,6 +136,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     const rejects = whenFull === "reject-newest";
     const tooMany = (rejects ? this.messages : 0) + count > maxMessages;
     if (!tooMany && (rejects ? this.bytes : 0) + size <= maxSize) return undefined;
+    if (rejects) this.#warnOfFullness("refuses sends");
     const limit = tooMany ? `maxMessages of ${maxMessages}` : `maxSize of ${maxSize} bytes`;
     const message = `${quote(this.address)} has no room for the message within its ${limit}. Consume from it, or raise that.`;
     return new WaybillError("LIMIT_EXCEEDED", message, { reason: Reason.queueFull });
@@ -145,8 +149,19 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     const bySize =
       maxSize === Number.POSITIVE_INFINITY ? maxSize : Math.ceil((maxSize - this.bytes) / Math.min(size, maxSize));
     const room = Math.max(0, Math.min(maxMessages - this.messages, bySize));
-    if (room === 0) this.#roomIsAwaited = true;
-    return room;
+    if (room > 0) return room;
+    this.#roomIsAwaited = true;
+    this.#warnOfFullness("holds senders back");
+    return 0;
+  }
+
+  #warnOfFullness(effect: string): void {
+    const { clock, logger } = this.#context;
+    const now = clock.elapsed();
+    if (this.#warnedAt !== undefined && now - this.#warnedAt < FULL_WARNING_GAP_MS) return;
+    this.#warnedAt = now;
+    const fields = { destination: this.address, messages: this.messages, bytes: this.bytes };
+    logger.warn(fields, `A destination is full, and ${effect}. Consume from it, or raise its limit.`);
   }
 
   add(message: Row, withStoredWork = false): void {

@@ -142,3 +142,29 @@ test("flow-control holds back the relay too, though it sends to other destinatio
   await broker.run();
   expect(relay.credit).toBeGreaterThan(0);
 });
+
+test("B36: credit that was given under flow-control overshoots the queue's limit, but not the broker's", async () => {
+  const broker = await withQueue({ maxMessages: 2, whenFull: "flow-control" }, [], { limits: { maxMessages: 3 } });
+  const senders = [await producer(broker, "q"), await producer(broker, "q")];
+  const sent = senders.flatMap((sender) => lettered("ab").map((bytes) => sender.send(bytes)));
+  await broker.run();
+  expect(sent.map(({ answers }) => verdict(answers[0]))).toEqual(["accepted", "accepted", "accepted", LIMIT_EXCEEDED]);
+});
+
+test.each(["reject-newest", "flow-control"])(
+  "B148: a queue that is full under %s is logged, once a minute",
+  async (whenFull) => {
+    const broker = await withQueue({ maxMessages: 2, whenFull }, lettered("a"));
+    const warnings = () => broker.logs.filter(({ text }) => /is full.*\/queue\/q/.test(text)).length;
+    const counts = [warnings()];
+    await broker.send("q", message("b"));
+    for (const waitMs of [0, 50_000, 11_000]) {
+      await broker.run(waitMs);
+      const sender = await producer(broker, "q");
+      if (sender.credit > 0) sender.send(message("refused"));
+      await broker.leave(sender.session.peer);
+      counts.push(warnings());
+    }
+    expect(counts).toEqual([0, 1, 1, 2]);
+  },
+);

@@ -3,9 +3,10 @@
 import { expect, test } from "vitest";
 import { scalar } from "../../src/amqp/values.ts";
 import { message } from "./messages.ts";
+import { manage, refusalOf } from "./operator.ts";
 import { consumer, producer, settle, verdict } from "./scenes.ts";
 import { SimulatedBroker } from "./simulated-broker.ts";
-import { described } from "./sources.ts";
+import { described, source } from "./sources.ts";
 
 const POLICIES = { "on close": 0x2b, "on no links": 0x2c, "on no messages": 0x2d, "on no links or messages": 0x2e };
 
@@ -94,4 +95,22 @@ test("it is never stored, and its name is not used again after a restart", async
   const again = await broker.restart("kill");
   await producer(again, { dynamic: true });
   expect([again.core.store.tables.rowCount, await verdictOfASend(again, address)]).toEqual([0, "amqp:not-found"]);
+});
+
+test("B131: not even its maker subscribes to it durably", async () => {
+  const { broker, session, address } = await withTemporary("topic");
+  const subscriber = session.receiver(source(address, { durable: true }));
+  await broker.run();
+  expect(subscriber.detached.error.description).toContain("cannot be durable");
+});
+
+test("B132, B196: an operator sees it on request and may purge it, but cannot delete it or make it last", async () => {
+  const { broker, address: name } = await withTemporary();
+  await broker.send(name, message("reply"));
+  const listed = async (input) => (await manage(broker, "queue.list", { search: name, ...input })).items;
+  expect([await listed({}), await listed({ temporary: true })]).toMatchObject([[], [{ name, origin: "temporary" }]]);
+  expect(await refusalOf(broker, "queue.delete", { name })).toMatch(/^REFUSED.*connection close/);
+  for (const verb of ["create", "update"])
+    expect(await refusalOf(broker, `queue.${verb}`, { name, settings: { maxMessages: 1 } })).toContain("$temp.");
+  expect((await manage(broker, "queue.purge", { name })).count).toBe(1);
 });

@@ -123,6 +123,10 @@ const verbsOn = (kind: DestinationKind): Verbs => ({
     if (destination.name.startsWith(RESERVED_PREFIX)) {
       throw new WaybillError("REFUSED", `${quote(destination.name)} is the broker's own. Purge it instead.`);
     }
+    if (destination.tenancy !== undefined) {
+      const remedy = "Purge it, or end that with `waybill connection close`.";
+      throw new WaybillError("REFUSED", `${quote(destination.name)} belongs to the connection that made it. ${remedy}`);
+    }
     if (destination.policy.outbound !== undefined) {
       const remedy = "Purge it, or first end that with `waybill remote remove`.";
       throw new WaybillError("REFUSED", `${quote(destination.name)} is a remote destination. ${remedy}`);
