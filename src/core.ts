@@ -61,7 +61,7 @@ export async function assemble(settings: Settings, world: World & Logs): Promise
   const shard = await openShard(
     settings,
     world,
-    wire,
+    { wire, listening: services.listening },
     { name: world.hostName, log, spillLog, routerClock, onFailure },
     {},
   );

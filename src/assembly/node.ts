@@ -56,6 +56,7 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
   requireShards(settings.bridges);
   const services = new Services(settings, world);
   const wire = new WireCounts();
+  const outside = { wire, listening: services.listening };
   const run = uniqueNames(world)();
   let urls: Readonly<Record<string, string>> = {};
   const onFailure = (error: Error): void => {
@@ -66,7 +67,7 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
 
   const budget = { usedBytes: 0, capacityBytes: OWN_STORE_BYTES };
   const inMemory = { name, log: new MemoryLog(budget), spillLog: new MemoryLog(budget), routerClock: clock, onFailure };
-  const own = await openShard({ ...settings, destinations: [], remotes: [] }, world, wire, inMemory);
+  const own = await openShard({ ...settings, destinations: [], remotes: [] }, world, outside, inMemory);
   life.add({ stop: () => own.router.store.close() });
   life.add(own);
 
@@ -82,7 +83,7 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
       doubtsRights: () => relay.doubt() !== undefined,
       async openShard(opening) {
         const site = bridgeSiteOn(opening.name, front.placements, registry);
-        const shard = await openShard(settings, world, wire, opening, { site });
+        const shard = await openShard(settings, world, outside, opening, { site });
         transits.add(opening.name, shard.router);
         returns.add(shard.router);
         return shard;

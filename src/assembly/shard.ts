@@ -10,6 +10,7 @@ import { Bridges } from "../forwarding/bridges/bridges.ts";
 import { Forwarding } from "../forwarding/forwarding.ts";
 import { logMetrics } from "../monitoring/log/periodic-metrics.ts";
 import { MetricsTopics } from "../monitoring/topics/metrics-topics.ts";
+import type { ListeningService } from "../protocols/service.ts";
 import { Router } from "../router/router.ts";
 import { Store } from "../store/store.ts";
 import { uniqueNames, type World } from "./world.ts";
@@ -17,7 +18,7 @@ import { uniqueNames, type World } from "./world.ts";
 export async function openShard(
   settings: Settings,
   world: World,
-  wire: WireCounts,
+  { wire, listening }: { readonly wire: WireCounts; readonly listening: readonly ListeningService[] },
   opening: ShardOpening,
   /** Without it, the shard runs no bridges. */
   forBridges?: Pick<BridgeWorld, "site">,
@@ -33,7 +34,11 @@ export async function openShard(
   const name = settings.name ?? opening.name;
   const uniqueName = uniqueNames(world);
   const router = new Router({ ...settings, name, store, clock: opening.routerClock, logger, uniqueName });
-  router.ownTopics = new MetricsTopics({ router, wire }, settings.metrics.topics);
+  const portMapper = () => {
+    const found = listening.find(({ protocol }) => protocol === "portmapper");
+    return found && { host: found.advertisedHost ?? world.hostName, port: found.port };
+  };
+  router.ownTopics = new MetricsTopics({ router, wire }, { ...settings.metrics.topics, portMapper });
   logMetrics({ router, wire }, () => settings.log.metricsEvery);
   const { clock, directory } = world;
   const surroundings = { clock, directory, dial: world.dial ?? dial };

@@ -39,6 +39,7 @@ export interface ListeningService {
   readonly name: string;
   readonly protocol: string;
   readonly tls: boolean;
+  readonly advertisedHost?: string | undefined;
   /** As clients are told it. */
   readonly port: number;
 }

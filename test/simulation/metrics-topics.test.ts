@@ -30,6 +30,18 @@ test("B103, B104: a subscriber gets a sample at once and then at each interval, 
   expect(first.messages[0]).toMatchObject({ durable: false, ttl: expect.closeTo(300_000, -3) });
 });
 
+test("B104: a sample says where the port mapper is, once there is one", async () => {
+  const broker = await SimulatedBroker.start();
+  const properties = async () => (await consumer(broker, BROKER)).messages[0].properties;
+  expect(Object.keys(await properties())).toEqual(["type", "timestamp", "brokerName"]);
+  broker.core.listening.push({ name: "portmapper", protocol: "portmapper", tls: false, port: 7676 });
+  expect(await properties()).toMatchObject({
+    brokerHost: "simulated",
+    brokerPort: { type: "int", value: 7676 },
+    brokerAddress: "mq://simulated:7676/",
+  });
+});
+
 test("nothing is made without a subscriber, and the topic goes", async () => {
   const broker = await SimulatedBroker.start();
   await broker.leave((await consumer(broker, BROKER)).session.peer);

@@ -4,6 +4,7 @@ import { Descriptor } from "../../amqp/descriptors.ts";
 import { map, scalar, symbol, type Value } from "../../amqp/values.ts";
 import { Writer } from "../../amqp/writer.ts";
 import { notAllowed, WaybillError } from "../../base/errors.ts";
+import { hostAndPort } from "../../base/host-and-port.ts";
 import { isPattern, METRICS_PREFIX } from "../../base/name-pattern.ts";
 import { Slice } from "../../base/slice.ts";
 import { quote } from "../../base/text.ts";
@@ -26,6 +27,8 @@ export interface MetricsTopicsOptions {
   readonly interval: number;
   readonly persistent: boolean;
   readonly timeToLive: number;
+  /** Where Open MQ's clients find this broker, if they can. */
+  portMapper(): { readonly host: string; readonly port: number } | undefined;
 }
 
 export class MetricsTopics implements OwnTopics {
@@ -123,7 +126,14 @@ export class MetricsTopics implements OwnTopics {
     });
     section(Descriptor["message-annotations"], map([[symbol(MESSAGE_TYPE), scalar("byte", JmsType.map)]]));
     section(Descriptor.properties, fields);
-    section(Descriptor["application-properties"], map(Object.entries({ type, timestamp: long(now), brokerName })));
+    const mapper = this.#options.portMapper();
+    const origin = mapper && {
+      brokerHost: mapper.host,
+      brokerPort: scalar("int", mapper.port),
+      brokerAddress: `mq://${hostAndPort(mapper.host, mapper.port)}/`,
+    };
+    const properties = { type, timestamp: long(now), brokerName, ...origin };
+    section(Descriptor["application-properties"], map(Object.entries(properties)));
   }
 
   #publish(bytes: Buffer, topic: Destination, only: Queue | undefined): void {

@@ -26,6 +26,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import waybill.interop.Inbox;
 import waybill.interop.JmsTestBase;
+import waybill.interop.Ports;
 import waybill.interop.Provider;
 
 class ExtensionsTest extends JmsTestBase {
@@ -187,6 +188,9 @@ class ExtensionsTest extends JmsTestBase {
     put("waiting");
     MapMessage figures = metrics("destination.queue." + queue.getQueueName());
     assertEquals(1L, figures.getObject("numMsgs"));
+    assertEquals(Ports.in("PORTMAPPER_PORT"), figures.getObjectProperty("brokerPort"));
+    String address = "mq://" + figures.getStringProperty("brokerHost") + ":" + Ports.in("PORTMAPPER_PORT") + "/";
+    assertEquals(address, figures.getStringProperty("brokerAddress"));
     Hashtable<?, ?> listed = assertInstanceOf(Hashtable.class,
         metrics("destination_list").getObject("mq.metrics.destination.queue." + queue.getQueueName()));
     assertEquals(queue.getQueueName(), listed.get("name"));
