@@ -10,6 +10,7 @@ import { AdvanceableClock } from "./base/advanceable-clock.ts";
 import { SystemClock } from "./base/clock.ts";
 import type { Logger } from "./base/logger.ts";
 import { removeConnectionFile, writeConnectionFile } from "./config/connection-file.ts";
+import { exposedSecretFiles } from "./config/exposed-secrets.ts";
 import { scrapersOf } from "./config/metrics-settings.ts";
 import { locateLdap } from "./config/security-settings.ts";
 import type { Settings } from "./config/settings.ts";
@@ -77,6 +78,10 @@ export async function launch(options: LaunchOptions): Promise<Run> {
     if (directory !== undefined) refuseUnfinishedRestore(directory.path);
     // A killed broker's login would be refused, and a command that is reconnecting would then give up.
     if (directory !== undefined) await removeConnectionFile(directory.path);
+
+    for (const file of exposedSecretFiles(settings, directory?.path)) {
+      logger.warn({ file }, "Any user of this machine can read a file that holds a secret. Close it with `chmod o-r`.");
+    }
 
     const watcher = new FileWatcher();
     stopSteps.push(async () => watcher.stop());

@@ -1,8 +1,9 @@
 import { execSync } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { freePorts } from "../support/peers/peer.ts";
 import { testDirectory } from "../support/test-directory.ts";
 import { asOrdinaryUser } from "./other-user.ts";
 import {
@@ -51,6 +52,24 @@ test.each(["SIGTERM", "SIGINT"] as const)("%s stops the broker cleanly, even whe
 
   await runningBroker(env.WAYBILL_DATA);
   expect(await outputOf(["receive", "orders"], { env })).toBe("kept");
+});
+
+test("B71, B115: the log, on standard output if that is set, warns of a secret that anyone can read", async () => {
+  // The test's own temporary folder may lie inside a private one.
+  const folder = mkdtempSync("/tmp/waybill-secrets-");
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  mkdirSync(join(folder, "closed"), 0o700);
+  chmodSync(folder, 0o755);
+  const [port] = await freePorts(1);
+  const remotes = Object.entries({ open: 0o644, private: 0o640, "closed/open": 0o644 }).map(([name, mode]) => {
+    const passwordFile = join(folder, name);
+    writeFileSync(passwordFile, "secret");
+    chmodSync(passwordFile, mode);
+    return { name, url: `amqp://user@127.0.0.1:${port}/q`, passwordFile };
+  });
+  const settings = ["log.console.stream=stdout", `remotes=${JSON.stringify(remotes)}`];
+  const output = await outputUntil(spawnWaybill([...START, ...settings.flatMap((one) => ["--set", one])]), "Ctrl-C");
+  expect(output.match(/(?<=holds a secret.*file=).*/g)).toEqual([join(folder, "open")]);
 });
 
 test("the data directory's settings file reaches the broker", async () => {
