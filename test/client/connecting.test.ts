@@ -17,6 +17,18 @@ describe("connect", () => {
     expect(connection.isConnected).toBe(true);
   });
 
+  test("B177: takes any of them first if the order is random", async () => {
+    const scenes = [await scene(), await scene()];
+    const urls = scenes.map(({ broker }) => broker.url);
+    const reached = async () => {
+      await using connection = await connect(urls, { order: "random" });
+      await connection.send("q", "a");
+      return scenes.every(({ broker }) => broker.destination("q").counts().messages > 1);
+    };
+    for (const { connection } of scenes) await connection.send("q", "a");
+    await expect.poll(reached, PATIENTLY).toBe(true);
+  });
+
   test("names each address that failed, without its password", async () => {
     const urls = [await nowhere(), await nowhere()];
     const error = await connect(urls).catch((error) => error);

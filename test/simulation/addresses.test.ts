@@ -27,6 +27,13 @@ test("a bare name takes its kind from a capability, else from what exists, else 
   ]);
 });
 
+test("A17: a new bare name is a topic if its source is durable and asks for copies", async () => {
+  const broker = await SimulatedBroker.start();
+  await consumer(broker, source("subscribed", { durable: true }));
+  await consumer(broker, { address: "consumed", durable: 2 });
+  expect([exists(broker, "subscribed", "topic"), exists(broker, "consumed")]).toEqual([true, true]);
+});
+
 test("a name may have 1,024 characters but no question mark, and only administrators use the broker's own", async () => {
   const broker = await SimulatedBroker.start();
   const conditions = [];
@@ -73,6 +80,16 @@ test("a destination is reaped once it has been empty and unused, unless its exac
   expect(names.filter((name) => exists(broker, name))).toEqual(["exact", "full", "sentTo", "readFrom"]);
   expect(exists(broker, "t", "topic")).toBe(true);
   expect(exists(await broker.restart("power cut"), "unused")).toBe(false);
+});
+
+test("B130: after a restart, an automatic destination stays only for its persistent messages", async () => {
+  const broker = await SimulatedBroker.start();
+  const names = ["persistent", "transient", "emptied"];
+  for (const name of names) await broker.send(name, message("m", { durable: name !== "transient" }));
+  await broker.drain("emptied");
+  const again = await broker.restart("stop");
+  await again.run(130_000);
+  expect(names.filter((name) => exists(again, name))).toEqual(["persistent"]);
 });
 
 test("the relay finds a destination again after it was reaped", async () => {

@@ -171,6 +171,22 @@ test("where anonymous clients are allowed they may skip SASL, and are not admini
   expect([ordinary.detached, reserved.detached.error.condition]).toEqual([undefined, "amqp:unauthorized-access"]);
 });
 
+test("A2: where anonymous clients are allowed, they may also say so by SASL", async () => {
+  const broker = await SimulatedBroker.start({ settings: { services: { amqp: { allowAnonymous: true } } } });
+  const peer = broker.dial();
+  peer.sendBytes(Buffer.concat([SASL_HEADER, encodeFrame({ kind: "sasl-init", mechanism: "ANONYMOUS" })]));
+  await broker.run();
+  expect(peer.frames.slice(1)).toMatchObject([{ mechanisms: ["PLAIN", "ANONYMOUS"] }, { code: 0 }]);
+});
+
+test("A11: the broker gives its product and version and no prefixes, whatever host it is taken for", async () => {
+  const broker = await SimulatedBroker.start();
+  const peer = broker.connect({ hostname: "unknown.example" });
+  await broker.run();
+  expect(peer.ended).toBe(false);
+  expect(Object.fromEntries(peer.of("open")[0].properties)).toEqual({ product: "Waybill", version: "test" });
+});
+
 test("F44: a stalled handshake is ended, but a client that has logged in may take its time to open (A5)", async () => {
   const broker = await SimulatedBroker.start();
   const [stalled, patient] = [broker.dial(), broker.dial()];

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { Descriptor } from "../../src/amqp/descriptors.ts";
 import { map, scalar, symbol } from "../../src/amqp/values.ts";
 import { message, section } from "./messages.ts";
-import { ACCEPTED, numbered } from "./scenes.ts";
+import { ACCEPTED, LIMIT_EXCEEDED, numbered } from "./scenes.ts";
 import { SimulatedBroker } from "./simulated-broker.ts";
 
 const kinds = (link) => link.frames.map(({ kind }) => kind);
@@ -47,6 +47,37 @@ test.each(["__proto__", "../x", "'; DROP TABLE q; --", "注文 1"])("F45: %j is 
   const broker = await SimulatedBroker.start();
   await broker.send(name, message("m"));
   expect(await (await broker.restart("power cut")).drain(name)).toMatchObject([{ body: "m" }]);
+});
+
+test("A14: the broker numbers its own channels and handles, within the client's limits", async () => {
+  const broker = await SimulatedBroker.start();
+  const peer = broker.connect({ channelMax: 0 });
+  const source = { kind: "source", address: "q" };
+  peer.send({ kind: "begin", nextOutgoingId: 0, incomingWindow: 9, outgoingWindow: 9, handleMax: 0 }, 7);
+  peer.send({ kind: "attach", name: "in", handle: 5, isReceiver: true, source }, 7);
+  await broker.run();
+  expect(peer.frames.slice(-2)).toMatchObject([
+    { kind: "begin", channel: 0, remoteChannel: 7 },
+    { kind: "attach", channel: 0, handle: 0, name: "in", isReceiver: false, source, initialDeliveryCount: 0 },
+  ]);
+  peer.send({ kind: "attach", name: "one too many", handle: 6, isReceiver: true, source }, 7);
+  await broker.run();
+  expect(peer.error.condition).toBe(LIMIT_EXCEEDED);
+});
+
+test("A21: one name serves a link each way, and no delivery is offered for resumption", async () => {
+  const { broker, session } = await opened();
+  const [sender, receiver] = [session.sender("q", { name: "same" }), session.receiver("q", 1, { name: "same" })];
+  await broker.run();
+  sender.send(message("m"));
+  await broker.run();
+  receiver.detach(false);
+  const again = session.receiver("q", 1, {
+    name: "same",
+    unsettled: map([[session.peer.of("transfer")[0].tag, null]]),
+  });
+  await broker.run();
+  expect([again.attached.unsettled, again.bodies, again.frames.at(-1).resume]).toEqual([undefined, ["m"], undefined]);
 });
 
 test("A19, A20: a detach is answered in kind, after the outcomes that the link is owed", async () => {
@@ -169,6 +200,27 @@ test("A37: the broker reopens its own window unprompted", async () => {
   expect(nextIncomingId + incomingWindow).toBeGreaterThan(session.nextOutgoingId);
 });
 
+test("A43: delivery ids are consecutive across the links of a session, and each has a tag and a format", async () => {
+  const { broker, session } = await opened();
+  for (const senderSettleMode of [0, 1]) session.receiver("/topic/t", 9, { senderSettleMode });
+  await broker.send("/topic/t", ...numbered(3));
+  await broker.run();
+  const tag = expect.toSatisfy(({ length }) => length <= 32);
+  expect(session.peer.of("transfer")).toMatchObject(
+    [0, 1, 2, 3, 4, 5].map((deliveryId) => ({ deliveryId, tag, format: 0 })),
+  );
+});
+
+test.each([0, 1, 2])("A44: a message is settled if its frame %i of three says so", async (settling) => {
+  const { broker, session } = await opened();
+  const sender = session.sender("q");
+  await broker.run();
+  const { id, answers } = sender.beginSending();
+  for (const [i, part] of [message("m"), Buffer.alloc(0), Buffer.alloc(0)].entries())
+    sender.transfer({ deliveryId: id, more: i < 2, settled: i === settling }, part);
+  expect([await broker.drain("q"), answers]).toMatchObject([[{ body: "m" }], []]);
+});
+
 test("A44: a message arrives byte for byte however its frames cut it, and whatever is sent between them", async () => {
   const { broker, session } = await opened();
   const [sender, other] = [session.sender("q"), session.sender("other")];
@@ -219,6 +271,7 @@ test("A46: a body over the limit ends its link as soon as its size is known, and
   expect(await broker.send("q", message(Buffer.alloc(2 ** 20)))).toEqual([ACCEPTED]);
   const sender = session.sender("q");
   await broker.run();
+  expect(sender.attached.maxMessageSize).toBeGreaterThan(2 ** 20);
   const bytes = message(Buffer.alloc(2 ** 20 + 1));
   const { id } = sender.beginSending();
   for (let at = 0; at < 300_000; at += 100_000)

@@ -23,7 +23,8 @@ async function scene(isPrepared: boolean) {
   await broker.send("q", message("in"));
   const client = await OpenMqPeer.connect(broker);
   await client.ask("setClientId", { JMQClientID: "app" });
-  const xid = xidBytes("1:aa:01");
+  // The longest that XA allows (B32).
+  const xid = xidBytes(`1:${"aa".repeat(64)}:${"01".repeat(64)}`);
   await client.consumer(queue("q"), { JMQSize: int(1) });
   const transactionId = (await client.ask("startTransaction", {}, xid)).number("JMQTransactionID");
   await client.acknowledge(client.messages, {}, { transactionId });

@@ -66,6 +66,15 @@ test.each([
   }
 });
 
+test("A52: a message that is settled with no outcome gets the default that its source names", async () => {
+  const broker = await SimulatedBroker.start();
+  await broker.send("q", message("a"));
+  const receiver = broker.session().receiver({ address: "q", defaultOutcome: { kind: "released" } }, 1);
+  await broker.run();
+  receiver.session.send({ kind: "disposition", isReceiver: true, first: 0, settled: true });
+  expect(summary(await broker.drain("q"))).toEqual(["a:0"]);
+});
+
 test("F27: returned messages go back to their places, ahead of what follows", async () => {
   const { broker, receiver } = await holding([..."abcde"], 4);
   for (const index of [3, 0, 2]) receiver.settle(receiver.messages[index], FAILED);
@@ -119,6 +128,16 @@ test.each([
   const state = await holding(["a"]);
   leave(state);
   expect(summary(await state.broker.drain("q"))).toEqual([expected]);
+});
+
+test("A54: a release that comes after the detach leaves the message with its next consumer", async () => {
+  const { broker, receiver } = await holding(["a"]);
+  receiver.detach();
+  const next = receiver.session.receiver("q", 9);
+  await broker.run();
+  receiver.settle(receiver.messages[0], { kind: "released" });
+  await broker.run();
+  expect([summary(next.messages), receiver.session.peer.ended]).toEqual([["a:0"], false]);
 });
 
 test("after a clean stop only the messages that were out are marked, and after a crash all that may have been", async () => {

@@ -117,6 +117,12 @@ test("members may be listed by name", async () => {
   expect([await outcomeOf(secured, "bo", "dev"), await outcomeOf(secured, "ana", "dev")]).toEqual(["done", FORBIDDEN]);
 });
 
+test("a group that the filter leaves out gives no rights", async () => {
+  const secured = await start({ groupFilter: "(!(cn=dev))" });
+  const outcomes = [await outcomeOf(secured, "ana", "dev"), await outcomeOf(secured, "boss", "mq.sys.dmq")];
+  expect(outcomes).toEqual([FORBIDDEN, "done"]);
+});
+
 test("only a group that is mapped makes an administrator", async () => {
   const secured = await start();
   const outcomes = await Promise.all(["boss", "bo"].map((user) => outcomeOf(secured, user, "mq.sys.dmq")));
