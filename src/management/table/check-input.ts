@@ -19,9 +19,15 @@ export interface Field {
   readonly "x-unit"?: string;
 }
 
+/** Each audited operation and each read over HTTP needs one, and making it can cost more than the operation. */
+const schemas = { input: new Map<OperationName, Field>(), output: new Map<OperationName, Field>() };
+
 export function schemaOf(name: OperationName, side: "input" | "output"): Field {
-  const { $schema, ...schema } = z.toJSONSchema(operations[name][side], { io: side });
-  return schema as Field;
+  if (!schemas[side].has(name)) {
+    const { $schema, ...schema } = z.toJSONSchema(operations[name][side], { io: side });
+    schemas[side].set(name, schema as Field);
+  }
+  return schemas[side].get(name)!;
 }
 
 export function checkInput(name: OperationName, given: unknown): Record<string, unknown> {
