@@ -8,6 +8,8 @@ import { Writer } from "../../src/amqp/writer.ts";
 import { header } from "../../src/message/edit.ts";
 import { Property } from "../../src/message/envelope.ts";
 
+const FIELD_NAMES = Object.keys(Property);
+
 export interface MessageParts {
   durable?: boolean;
   priority?: number;
@@ -35,7 +37,7 @@ export function message(body: string | Uint8Array, parts: MessageParts = {}): Bu
   if (fields)
     add(
       Descriptor.properties,
-      Object.keys(Property).map((name) => fields[name] ?? null),
+      FIELD_NAMES.map((name) => fields[name] ?? null),
     );
   if (properties) add(Descriptor["application-properties"], map(Object.entries(properties)));
   add(typeof body === "string" ? Descriptor["amqp-value"] : Descriptor.data, body);
@@ -51,15 +53,20 @@ export function parseMessage(bytes: Buffer) {
     sections.set(code, code === Descriptor.header ? header.readFields(reader) : decodeValue(reader));
     if (code < Descriptor.properties) bareStart = reader.position;
   }
-  const record = (code) => Object.fromEntries(sections.get(code)?.entries.map(([k, v]) => [textOf(k), v]) ?? []);
+  const record = (code) => {
+    const entries = {};
+    for (const [key, value] of sections.get(code)?.entries ?? []) entries[textOf(key)] = value;
+    return entries;
+  };
+  const fields = {};
+  for (const [index, name] of FIELD_NAMES.entries())
+    fields[name] = sections.get(Descriptor.properties)?.[index] ?? null;
   return {
     deliveryCount: 0,
     ...sections.get(Descriptor.header),
     sections: [...sections.keys()],
     annotations: record(Descriptor["message-annotations"]),
-    fields: Object.fromEntries(
-      Object.keys(Property).map((name, i) => [name, sections.get(Descriptor.properties)?.[i] ?? null]),
-    ),
+    fields,
     properties: record(Descriptor["application-properties"]),
     body: sections.get(Descriptor.data) ?? sections.get(Descriptor["amqp-value"]),
     bare: bytes.subarray(bareStart),

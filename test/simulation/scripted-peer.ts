@@ -1,11 +1,12 @@
 // An AMQP client that does only what a test tells it, frame by frame, with no socket.
 // It shares the codec with the broker but none of the engine, so it can break any rule.
 
-import { composite, field, oneOf, required } from "../../src/amqp/composite.ts";
+import { composite, type Fields, field, oneOf, required } from "../../src/amqp/composite.ts";
 import { AMQP_HEADER, SASL_HEADER } from "../../src/amqp/handshake.ts";
 import * as frames from "../../src/amqp/performatives.ts";
 import { Reader } from "../../src/amqp/reader.ts";
 import { Writer } from "../../src/amqp/writer.ts";
+import { EMPTY } from "../../src/base/bytes.ts";
 import type { Endpoint, Transport } from "../../src/base/transport.ts";
 import { parseMessage } from "./messages.ts";
 
@@ -26,10 +27,12 @@ const { open, begin, attach, flow, disposition, detach, end, close } = frames;
 const sasl = [frames.saslMechanisms, frames.saslInit, frames.saslChallenge, frames.saslResponse, frames.saslOutcome];
 const anyFrame = oneOf(open, begin, attach, flow, transfer, disposition, detach, end, close, ...sasl);
 const FRAME_PAYLOAD = 100_000;
+const TAG = Buffer.of(1);
 
-export function encodeFrame(body, channel = 0, payload: Uint8Array = Buffer.alloc(0)): Buffer {
+export function encodeFrame(body, channel = 0, payload: Uint8Array = EMPTY): Buffer {
   const out = new Writer();
-  out.append(Buffer.of(0, 0, 0, 0, 2, body.kind.startsWith("sasl") ? 1 : 0, channel >> 8, channel));
+  out.u32(0);
+  out.u32((2 << 24) | (body.kind.startsWith("sasl") ? 1 << 16 : 0) | channel);
   anyFrame.write(out, body);
   out.append(payload);
   out.bytes.writeUInt32BE(out.length);
@@ -44,6 +47,8 @@ export function loginBytes(user = "admin", password = "secret"): Buffer {
 export class ScriptedPeer implements Transport {
   /** Every frame and header received, in order. */
   readonly frames = [];
+  /** The error with which the broker closed the connection. */
+  error: Fields<typeof close>["error"];
   ended = false;
   paused = false;
   endpoint!: Endpoint;
@@ -53,11 +58,6 @@ export class ScriptedPeer implements Transport {
   #unread: Buffer[] | undefined;
   /** What waits in the socket while the broker is not reading. */
   readonly #unsent: Buffer[] = [];
-
-  /** The error with which the broker closed the connection. */
-  get error() {
-    return this.frames.find(({ kind }) => kind === "close")?.error;
-  }
 
   of(kind: string) {
     return this.frames.filter((frame) => frame.kind === kind);
@@ -103,7 +103,7 @@ export class ScriptedPeer implements Transport {
     const bytes = Buffer.from(written);
     if (this.#unread?.push(bytes)) return false;
     for (let at = 0, size = 8; at < bytes.length; at += size) {
-      const isHeader = bytes.toString("latin1", at, at + 4) === "AMQP";
+      const isHeader = bytes.readUInt32BE(at) === AMQP_HEADER.readUInt32BE();
       size = isHeader ? 8 : bytes.readUInt32BE(at);
       if (isHeader) this.frames.push({ kind: "header", protocol: bytes[at + 4] });
       else if (size === 8) this.frames.push({ kind: "heartbeat" });
@@ -123,21 +123,19 @@ export class ScriptedPeer implements Transport {
 
   resume(): void {
     this.paused = false;
-    queueMicrotask(() => this.sendBytes(Buffer.alloc(0)));
+    queueMicrotask(() => this.sendBytes(EMPTY));
   }
 
   #onFrame(bytes: Buffer): void {
     const reader = new Reader().reset(bytes, 8);
-    const body = anyFrame.read(reader);
-    const frame = {
-      ...body,
-      channel: bytes.readUInt16BE(6),
-      size: bytes.length,
-      payload: bytes.subarray(reader.position),
-    };
+    const frame = anyFrame.read(reader);
+    frame.channel = bytes.readUInt16BE(6);
+    frame.size = bytes.length;
+    frame.payload = bytes.subarray(reader.position);
     this.frames.push(frame);
     const begun = frame.kind === "begin" && this.#sessions.get(frame.remoteChannel);
     if (begun) begun.brokerChannel = frame.channel;
+    if (frame.kind === "close") this.error ??= frame.error;
     if (frame.kind === "open" || frame.kind === "close") return;
     [...this.#sessions.values()].findLast(({ brokerChannel }) => brokerChannel === frame.channel)?.onFrame(frame);
   }
@@ -212,6 +210,8 @@ export class ScriptedLink {
   readonly name: string;
   readonly isReceiver: boolean;
   brokerHandle = -1;
+  attached: Fields<typeof attach> | undefined;
+  detached: Fields<typeof detach> | undefined;
   readonly frames = [];
   /** Whole messages, in the order of their arrival. */
   readonly messages = [];
@@ -226,14 +226,6 @@ export class ScriptedLink {
     this.handle = handle;
     this.name = name;
     this.isReceiver = isReceiver;
-  }
-
-  get attached() {
-    return this.frames.find(({ kind }) => kind === "attach");
-  }
-
-  get detached() {
-    return this.frames.find(({ kind }) => kind === "detach");
   }
 
   /** The condition with which the broker refused or closed the link. */
@@ -273,8 +265,9 @@ export class ScriptedLink {
   send(bytes: Buffer, fields = {}, frameBytes = FRAME_PAYLOAD) {
     const delivery = this.beginSending();
     for (let at = 0; at === 0 || at < bytes.length; at += frameBytes) {
-      const first = at === 0 && { deliveryId: delivery.id, tag: Buffer.of(1), format: 0, ...fields };
-      this.transfer({ ...first, more: at + frameBytes < bytes.length }, bytes.subarray(at, at + frameBytes));
+      const transfer = at === 0 ? { deliveryId: delivery.id, tag: TAG, format: 0, ...fields } : {};
+      transfer.more = at + frameBytes < bytes.length;
+      this.transfer(transfer, bytes.subarray(at, at + frameBytes));
     }
     return delivery;
   }
@@ -304,6 +297,8 @@ export class ScriptedLink {
 
   onFrame(frame): void {
     this.frames.push(frame);
+    if (frame.kind === "attach") this.attached ??= frame;
+    if (frame.kind === "detach") this.detached ??= frame;
     if (frame.kind === "attach") this.brokerHandle = frame.handle;
     if (frame.kind === "detach") this.brokerHandle = -1;
     if (frame.kind === "flow" && this.isReceiver) this.#deliveryCount = frame.deliveryCount;
@@ -312,7 +307,8 @@ export class ScriptedLink {
     if (this.#parts.push(frame.payload) === 1) this.#deliveryCount++;
     if (frame.more) return;
     const bytes = Buffer.concat(this.#parts.splice(0));
-    const received = { ...parseMessage(bytes), bytes, id: frame.deliveryId, settled: frame.settled, answers: [] };
+    const delivery = { bytes, id: frame.deliveryId, settled: frame.settled, answers: [] };
+    const received = Object.assign(parseMessage(bytes), delivery);
     this.session.received.set(received.id, received);
     this.messages.push(received);
   }

@@ -20,7 +20,7 @@ test(`${SEEDS} seeds keep every rule, and between them reach every feature`, { t
 
 test("a seed gives the same history twice, and another seed a different one", async () => {
   const traces = [];
-  for (const seed of [1, 2, 3, 1, 2, 3]) traces.push((await new Simulation(seed).run()).trace);
+  for (const seed of [1, 2, 3, 1, 2, 3]) traces.push((await new Simulation(seed, { isTraced: true }).run()).trace);
   expect(traces.slice(3)).toEqual(traces.slice(0, 3));
   expect(traces[0]).not.toEqual(traces[1]);
 });
@@ -73,7 +73,7 @@ const PLANTED: [string, RegExp, Sabotage][] = [
 test.each(PLANTED)("the model catches %s", async (_, expected, sabotage) => {
   let [seed, report] = [0, ""];
   while (seed < 60 && !expected.test(report))
-    report = describeFailure(++seed, await new Simulation(seed, sabotage).run());
+    report = describeFailure(++seed, await new Simulation(seed, { sabotage }).run());
   expect(report).toMatch(expected);
   expect(report).toContain(`npm run simulate -- --seeds 1 --from ${seed} --trace`);
 });

@@ -17,6 +17,8 @@ export type Ending = "stop" | "kill" | "power cut";
 
 export interface SimulationOptions {
   settings?: SettingsInput;
+  /** The same, for a caller that starts so many brokers that it resolves them only once. */
+  resolved?: Settings;
   seed?: number;
   /** Makes the disk, for a broker that does not start on an empty one. */
   disk?: (clock: SimulatedClock, random: Random) => SimulatedDisk;
@@ -53,7 +55,7 @@ export class SimulatedBroker extends SimulatedServer {
   private constructor(options: SimulationOptions) {
     super();
     this.options = options;
-    this.settings = resolveSettings(options.settings);
+    this.settings = options.resolved ?? resolveSettings(options.settings);
     this.clock = options.site?.clock ?? new SimulatedClock(options.epoch);
     this.random = new Random(options.seed ?? 1);
     this.disk = options.disk?.(this.clock, this.random) ?? new SimulatedDisk(this.clock, this.random);
@@ -74,6 +76,7 @@ export class SimulatedBroker extends SimulatedServer {
     return SimulatedBroker.start({
       ...this.options,
       settings,
+      resolved: settings === this.options.settings ? this.options.resolved : undefined,
       seed: this.random.below(2 ** 30),
       epoch: this.clock.now() + downtimeMs,
       disk: (clock, random) => this.disk[after === "kill" ? "afterKill" : "afterPowerCut"](clock, random),

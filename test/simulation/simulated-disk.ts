@@ -2,6 +2,7 @@
 // that was not synced may be there or not.
 
 import { basename, dirname } from "node:path";
+import { EMPTY } from "../../src/base/bytes.ts";
 import type { Clock } from "../../src/base/clock.ts";
 import type { Disk, DiskFile, OpenMode } from "../../src/store/disk.ts";
 import type { Random } from "./random.ts";
@@ -9,6 +10,17 @@ import type { Random } from "./random.ts";
 const SECTOR = 512;
 const BLOCK = 16_384;
 const ZEROS = Buffer.alloc(BLOCK);
+/** Stands for the long runs of zeros with which a log is laid out, so that they need no copies. */
+const BLANK = Buffer.alloc(2 ** 22);
+
+/** A write is some data and then a run of zeros. Either may be empty. */
+function copyOf(parts: readonly Uint8Array[], room: number): [Buffer, Buffer] {
+  const last = parts.at(-1) ?? EMPTY;
+  const blank = BLANK.subarray(0, last.length);
+  const endsBlank = blank.equals(last);
+  const data = Buffer.concat(endsBlank ? parts.slice(0, -1) : parts).subarray(0, room);
+  return [data, blank.subarray(0, endsBlank ? room - data.length : 0)];
+}
 
 /** Never changed in place, so that a copy of the disk costs little. */
 class Content {
@@ -21,11 +33,13 @@ class Content {
   }
 
   with(bytes: Buffer, position: number): Content {
+    if (bytes.length === 0 && position <= this.size) return this;
     const blocks = [...this.blocks];
+    const isBlank = bytes.buffer === BLANK.buffer;
     for (let at = position; at < position + bytes.length; at += BLOCK - (at % BLOCK)) {
       const index = Math.floor(at / BLOCK);
+      if (blocks[index] === undefined && isBlank) continue;
       const part = bytes.subarray(at - position, at - position + BLOCK - (at % BLOCK));
-      if (blocks[index] === undefined && part.equals(ZEROS)) continue;
       blocks[index] = Buffer.from(blocks[index] ?? ZEROS);
       part.copy(blocks[index], at % BLOCK);
     }
@@ -45,7 +59,7 @@ class Content {
 class File {
   visible: Content;
   durable: Content;
-  unsynced: { bytes: Buffer; position: number }[] = [];
+  unsynced: { runs: Buffer[]; position: number }[] = [];
 
   constructor(content = new Content()) {
     this.visible = content;
@@ -59,7 +73,8 @@ class File {
 
   afterPowerCut(random: Random): File {
     let content = this.durable;
-    for (const { bytes, position } of this.unsynced) {
+    for (const { runs, position } of this.unsynced) {
+      const bytes = Buffer.concat(runs);
       const fate = random.pick(["lost", "whole", "cut short", "holed"]);
       if (fate === "whole") content = content.with(bytes, position);
       if (fate === "cut short") content = content.with(bytes.subarray(0, random.below(bytes.length)), position);
@@ -101,7 +116,9 @@ export class SimulatedDisk implements Disk {
   }
 
   usedBytes(pattern = /./): number {
-    return [...this.#names].reduce((sum, [path, file]) => sum + (pattern.test(path) ? file.visible.size : 0), 0);
+    let sum = 0;
+    for (const [path, file] of this.#names) if (pattern.test(path)) sum += file.visible.size;
+    return sum;
   }
 
   contentOf(path: string): Buffer {
@@ -140,13 +157,13 @@ export class SimulatedDisk implements Disk {
       write: async (parts, position) => {
         const room = this.capacityBytes - this.usedBytes() + file.visible.size - position;
         if (room <= 0) throw systemError("ENOSPC");
-        const bytes = Buffer.concat(parts).subarray(0, room);
-        file.visible = file.visible.with(bytes, position);
-        file.unsynced.push({ bytes, position });
+        const [data, zeros] = copyOf(parts, room);
+        file.visible = file.visible.with(data, position).with(zeros, position + data.length);
+        file.unsynced.push({ runs: [data, zeros], position });
         this.onChange("write", path);
         await this.#latency();
         if (mode === "write-through" && !this.ignoresSyncs) file.sync();
-        return bytes.length;
+        return data.length + zeros.length;
       },
       read: async (target, position) => {
         await this.#latency();
@@ -188,10 +205,10 @@ export class SimulatedDisk implements Disk {
     return { freeBytes: Math.max(0, this.capacityBytes - this.usedBytes()), totalBytes: this.capacityBytes };
   }
 
-  #copy(clock: Clock, random: Random, names: Map<string, File>, copyOf: (file: File) => File): SimulatedDisk {
+  #copy(clock: Clock, random: Random, names: Map<string, File>, fateOf: (file: File) => File): SimulatedDisk {
     const disk = Object.assign(new SimulatedDisk(clock, random), { capacityBytes: this.capacityBytes });
     for (const [path, file] of names) {
-      disk.#names.set(path, copyOf(file));
+      disk.#names.set(path, fateOf(file));
       disk.#durableNames.set(path, disk.#names.get(path)!);
     }
     return disk;

@@ -1,7 +1,7 @@
 // What a test does with a simulated broker or node: it logs clients in, and sends and receives through them.
 
-import { listServices } from "../../src/config/service-settings.ts";
-import { resolveSettings, type SettingsInput } from "../../src/config/settings.ts";
+import { listServices, type ServiceSettings } from "../../src/config/service-settings.ts";
+import type { Settings } from "../../src/config/settings.ts";
 import type { BrokerCore } from "../../src/core.ts";
 import type { StreamService } from "../../src/protocols/service.ts";
 import { type AccessRules, parseAccessFile } from "../../src/security/access-file.ts";
@@ -14,6 +14,7 @@ import type { SimulatedClock } from "./simulated-clock.ts";
 /** Long enough for a few trips to the disk. */
 const SETTLING_MS = 50;
 
+const servicesOf = new WeakMap<Settings, ServiceSettings[]>();
 const userNamed = (name) => identityOf(name, name === "admin" ? ["admin"] : [], "file");
 
 export function simulatedPeer(loopback = true): Peer {
@@ -22,7 +23,7 @@ export function simulatedPeer(loopback = true): Peer {
 
 /** Any user gets in with the password "secret", and "admin" is an administrator. */
 export abstract class SimulatedServer {
-  abstract readonly options: { settings?: SettingsInput };
+  abstract readonly settings: Settings;
   abstract readonly clock: SimulatedClock;
   abstract readonly random: Random;
   readonly logs: { level: string; text: string }[] = [];
@@ -69,7 +70,8 @@ export abstract class SimulatedServer {
 
   /** One more service, with the settings that the broker has for it. */
   async serve(name: string): Promise<StreamService> {
-    const wanted = listServices(resolveSettings(this.options.settings)).find((service) => service.name === name)!;
+    if (!servicesOf.has(this.settings)) servicesOf.set(this.settings, listServices(this.settings));
+    const wanted = servicesOf.get(this.settings)!.find((service) => service.name === name)!;
     return (await this.core.serve(wanted, {
       authenticator: this.#authenticator,
       accessRules: () => this.#rules,

@@ -20,10 +20,10 @@ const SITUATIONS = [
 test(`${SEEDS} seeds, or as many as it takes to meet every fault, keep every promise`, async () => {
   const missed = new Set([...Object.keys(FAULTS), ...SITUATIONS]);
   for (let seed = 1; seed <= SEEDS || (missed.size > 0 && seed <= MOST_SEEDS); seed++) {
-    const run = await new ClusterSimulation(seed).run();
+    const run = await new ClusterSimulation(seed, { isTraced: true }).run();
     expect(run.violations, describeFailure(seed, run, true)).toEqual([]);
     for (const situation of run.reached) missed.delete(situation);
-    if (seed === 1) expect((await new ClusterSimulation(seed).run()).trace).toEqual(run.trace);
+    if (seed === 1) expect((await new ClusterSimulation(seed, { isTraced: true }).run()).trace).toEqual(run.trace);
   }
   expect([...missed]).toEqual([]);
 });
@@ -40,7 +40,7 @@ test("the audit catches deliveries that are not recorded", async () => {
   };
   let violations = [];
   for (let seed = 2; seed < 20 && violations.length === 0; seed++) {
-    ({ violations } = await new ClusterSimulation(seed, sabotage).run());
+    ({ violations } = await new ClusterSimulation(seed, { sabotage }).run());
   }
   expect(violations[0]).toMatch(/came again unmarked/);
 });

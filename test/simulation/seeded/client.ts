@@ -12,7 +12,7 @@ import {
   type ConsumerRequest,
   type Delivery,
   type Destination,
-  type Message,
+  Message,
   type Producer,
   type Transaction,
   unsettled,
@@ -91,15 +91,15 @@ export class Client {
     const { transaction } = this;
     const fields = producer.destination ? {} : { to: destination.address };
     const parts = { annotations: {}, fields, properties: { serial: scalar("int", serial) } };
-    const origin = { serial, producer, destination, transaction, sent: simulation.now() };
-    const message: Message = { ...origin, parts, size: 20, persistent: true, priority: 4, deadLetters: [] };
-    if (!plain) simulation.each((part) => part.shapeMessage?.(message));
-    if (!plain) simulation.each((part) => part.completeMessage?.(message));
+    const message = new Message(serial, producer, destination, simulation.now(), parts);
+    message.transaction = transaction;
+    if (!plain) for (const hook of simulation.hooks.shapeMessage) hook(message);
+    if (!plain) for (const hook of simulation.hooks.completeMessage) hook(message);
     simulation.messages.push(message);
     transaction?.sends.push(message);
     const { size, persistent, priority, dueMs, expiresMs, unit } = message;
-    const facts = { size, persistent, priority, dueMs, expiresMs, unit, in: transaction?.name, ...parts.properties };
-    simulation.note(`${this.id} sends #${serial} to ${destination.address}`, { ...facts, serial: undefined });
+    const facts = { size, persistent, priority, dueMs, expiresMs, unit, in: transaction?.name, with: parts.properties };
+    simulation.note(`${this.id} sends #${serial} to ${destination.address}`, facts);
 
     const state = transaction && within(transaction.id);
     const { answers } = this.#work(() => producer.link.send(encode(bodyOf(message), parts), { state }));
@@ -113,7 +113,7 @@ export class Client {
         if (error && !(transaction && simulation.now().ms >= transaction.fragileFromMs))
           simulation.judgeRefusal(error, destination);
         if (error && transaction) transaction.fragileFromMs = 0;
-        simulation.each((part) => part.onAnswer?.(message));
+        for (const hook of simulation.hooks.onAnswer) hook(message);
       },
     );
     return message;
@@ -155,13 +155,14 @@ export class Client {
     const { received, consumer, message } = delivery;
     delivery.end = end;
     this.#simulation.note(`${consumer.name} settles #${message.serial}: ${outcome}`, transaction?.name);
-    const disposition = { kind: "disposition", isReceiver: true, first: received.id };
+    const dispose = (settled: boolean, told: object | undefined) =>
+      this.session.send({ kind: "disposition", isReceiver: true, first: received.id, settled, state: told });
     if (transaction) {
       transaction.acknowledgements.push(delivery);
-      this.#work(() => this.session.send({ ...disposition, settled: true, state: within(transaction.id, state) }));
+      this.#work(() => dispose(true, within(transaction.id, state)));
       return;
     }
-    this.session.send({ ...disposition, settled: !(wantsAnswer && state), state });
+    dispose(!(wantsAnswer && state), state);
     if (wantsAnswer && state) this.when(() => received.answers.length > 0, this.#confirm([delivery]));
   }
 
@@ -222,9 +223,11 @@ export class Client {
   #observe(): void {
     if (this.restarts < this.#simulation.restarts) return;
     for (const consumer of this.consumers) {
-      for (const received of consumer.link.messages.splice(0)) this.#onMessage(consumer, received);
+      const { messages } = consumer.link;
+      while (messages.length > 0) this.#onMessage(consumer, messages.shift());
     }
     const watches = this.#watches;
+    if (!watches.some(({ condition }) => condition())) return;
     this.#watches = [];
     for (const watch of watches) watch.condition() ? watch.react() : this.#watches.push(watch);
   }
@@ -240,9 +243,9 @@ export class Client {
     const at = simulation.now();
     const delivery: Delivery = { message, consumer, at, received, previous: backlog.lastDelivery(message) };
     simulation.note(`${consumer.name} gets #${message.serial}, count ${received.deliveryCount}`);
-    simulation.each((part) => part.onSight?.(delivery));
+    for (const hook of simulation.hooks.onSight) hook(delivery);
     if (request.browse) return;
-    simulation.each((part) => part.onDelivery?.(delivery));
+    for (const hook of simulation.hooks.onDelivery) hook(delivery);
     if (request.presettled) delivery.end = { how: "accepted", at };
     consumer.deliveries.push(delivery);
     backlog.deliveries.set(message, [...(backlog.deliveries.get(message) ?? []), delivery]);

@@ -4,7 +4,7 @@ import type { Backlog, Delivery, Message, Moment } from "./records.ts";
 import type { Simulation } from "./simulation.ts";
 
 export function mayHaveLapsed(simulation: Simulation, delivery: Delivery): boolean {
-  return simulation.parts.some((part) => part.mayHaveLapsed?.(delivery));
+  return simulation.hooks.mayHaveLapsed.some((judge) => judge(delivery));
 }
 
 /** Whether the consumer, or its transaction, still has the message. */
@@ -37,7 +37,7 @@ export function isOwed(message: Message, backlog: Backlog): boolean {
 }
 
 export function excuses(simulation: Simulation, message: Message, backlog: Backlog): string[] {
-  return simulation.parts.flatMap((part) => part.excuse?.(message, backlog) ?? []);
+  return simulation.hooks.excuse.map((excuse) => excuse(message, backlog)).filter((reason) => reason !== undefined);
 }
 
 /** Whether the message is in no consumer's hands, not dead, and has no excuse. For after the drain. */

@@ -21,7 +21,9 @@ if (!Number.isSafeInteger(seeds) || seeds < 1 || !Number.isSafeInteger(from)) {
 
 const totals = { failed: 0, messages: 0, faults: 0 };
 for (let seed = from; seed < from + seeds; seed++) {
-  const simulation = await (values.cluster ? new ClusterSimulation(seed) : new Simulation(seed)).run();
+  const simulation = await new (values.cluster ? ClusterSimulation : Simulation)(seed, {
+    isTraced: values.trace,
+  }).run();
   if (values.trace) console.log(simulation.trace.join("\n"));
   totals.messages += simulation.messages.length;
   totals.faults += simulation.faults ?? simulation.restarts;

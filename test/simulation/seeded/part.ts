@@ -1,7 +1,6 @@
 // A part of the simulation: something that clients do, something that the model checks, or both.
 // Each file in rules/ and features/ exports one as its default, and is found by being there.
 
-import { readdirSync } from "node:fs";
 import type { Backlog, ConsumerRequest, Delivery, Destination, Message, Moment } from "./records.ts";
 import type { Simulation } from "./simulation.ts";
 
@@ -50,9 +49,6 @@ export interface Part {
 
 export type PartMaker = (simulation: Simulation) => Part;
 
-async function partsIn(folder: string): Promise<PartMaker[]> {
-  const files = readdirSync(new URL(folder, import.meta.url)).sort();
-  return Promise.all(files.map(async (file) => (await import(`${import.meta.dirname}/${folder}/${file}`)).default));
-}
-
-export const partMakers = [...(await partsIn("features")), ...(await partsIn("rules"))];
+export const partMakers = Object.values<PartMaker>(
+  import.meta.glob(["./features/*.ts", "./rules/*.ts"], { eager: true, import: "default" }),
+);

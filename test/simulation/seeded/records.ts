@@ -39,16 +39,16 @@ export interface Producer {
   readonly destination: Destination | undefined;
 }
 
-export interface Message {
+export class Message {
   readonly serial: number;
   readonly producer: Producer;
   readonly destination: Destination;
   readonly sent: Moment;
   /** What the sender wrote. The fields below are what it should mean, after any overrides. */
   readonly parts: Required<Pick<MessageParts, "annotations" | "fields" | "properties">> & MessageParts;
-  size: number;
-  persistent: boolean;
-  priority: number;
+  size = 20;
+  persistent = true;
+  priority = 4;
   dueMs?: number;
   expiresMs?: number;
   unit?: string;
@@ -56,7 +56,15 @@ export interface Message {
   asksForReports?: boolean;
   transaction?: Transaction;
   answer?: { readonly accepted: boolean; readonly at: Moment };
-  readonly deadLetters: { readonly reason: string }[];
+  readonly deadLetters: { readonly reason: string }[] = [];
+
+  constructor(serial: number, producer: Producer, destination: Destination, sent: Moment, parts: Message["parts"]) {
+    this.serial = serial;
+    this.producer = producer;
+    this.destination = destination;
+    this.sent = sent;
+    this.parts = parts;
+  }
 }
 
 export interface Transaction {

@@ -1,6 +1,6 @@
 // One seed's run: random steps, then calm, a drain of everything and an audit. The parts supply all the substance.
 
-import type { SettingsInput } from "../../../src/config/settings.ts";
+import { resolveSettings, type SettingsInput } from "../../../src/config/settings.ts";
 import { Random } from "../random.ts";
 import { type Ending, SimulatedBroker } from "../simulated-broker.ts";
 import { Client } from "./client.ts";
@@ -13,19 +13,37 @@ const STEPS = 400;
 const CALM_MS = 8000;
 /** Longer than the broker remembers anything that is over. */
 const IDLE_MS = 150_000;
+const FREQUENT_HOOKS = [
+  "afterStep",
+  "shapeMessage",
+  "completeMessage",
+  "onAnswer",
+  "onSight",
+  "onDelivery",
+  "mayHaveLapsed",
+  "excuse",
+] as const;
 
 /** Called with each broker as it starts, to plant a fault. */
 export type Sabotage = (broker: SimulatedBroker) => void;
 
+export interface RunOptions<Target> {
+  sabotage?: (target: Target) => void;
+  isTraced?: boolean;
+}
+
 export class Simulation {
   readonly random: Random;
-  readonly settings: SettingsInput = { services: { amqp: { idleTimeout: 0 } } };
+  readonly settings: SettingsInput = { services: { amqp: { idleTimeout: 0 } }, trace: { size: "16KiB" } };
   readonly destinations: Destination[];
   readonly backlogs: Backlog[];
   readonly messages: Message[] = [];
   /** Every connection that there has been. */
   readonly clients: Client[] = [];
   readonly parts: Part[];
+  /** What the parts do on each of the frequent occasions, gathered once. */
+  readonly hooks: { [Name in (typeof FREQUENT_HOOKS)[number]]: NonNullable<Part[Name]>[] };
+  /** Empty unless it is asked for. */
   readonly trace: string[] = [];
   readonly violations: string[] = [];
   readonly reached = new Set<string>();
@@ -36,10 +54,13 @@ export class Simulation {
   /** An administrator's connection, from the calm on. */
   operator!: Client;
   readonly #sabotage: Sabotage | undefined;
+  readonly #isTraced: boolean;
   #crashes = 0;
   #tick = 0;
+  #events = 0;
 
-  constructor(seed: number, sabotage?: Sabotage) {
+  constructor(seed: number, { sabotage, isTraced = false }: RunOptions<SimulatedBroker> = {}) {
+    this.#isTraced = isTraced;
     this.#sabotage = sabotage;
     this.random = new Random(seed);
     this.destinations = chooseDestinations(this.random);
@@ -49,6 +70,9 @@ export class Simulation {
       const part = make(this);
       if (!part.optional || this.random.chance(0.6)) this.parts.push(part);
     }
+    this.hooks = Object.fromEntries(
+      FREQUENT_HOOKS.map((name) => [name, this.parts.flatMap((part) => part[name]?.bind(part) ?? [])]),
+    );
   }
 
   /** Ends at the first violation, since what follows one is seldom worth reading. */
@@ -59,7 +83,7 @@ export class Simulation {
       const weighted = actions.flatMap(([weight, act]) => Array.from({ length: weight }, () => act));
       for (let step = 0; step < STEPS && this.violations.length === 0; step++) {
         await this.random.pick(weighted)();
-        this.each((part) => part.afterStep?.());
+        for (const hook of this.hooks.afterStep) hook();
         if (this.random.chance(0.6)) await this.broker.run(this.#pauseMs());
       }
       for (const phase of [this.#calmDown, this.#drain, this.#audit, this.#fallIdle])
@@ -75,6 +99,8 @@ export class Simulation {
   }
 
   note(text: string, details?: unknown): void {
+    this.#events++;
+    if (!this.#isTraced) return;
     const ms = this.broker?.clock.now() ?? 0;
     const json = JSON.stringify(details, (_, value) => (typeof value === "bigint" ? `${value}` : value));
     this.trace.push(`${ms} ${text} ${json ?? ""}`.trimEnd());
@@ -104,7 +130,10 @@ export class Simulation {
   }
 
   get readyConsumers(): Consumer[] {
-    return this.readyClients.flatMap(({ consumers }) => consumers.filter(({ left }) => !left));
+    const ready: Consumer[] = [];
+    for (const { consumers } of this.readyClients)
+      for (const consumer of consumers) if (!consumer.left) ready.push(consumer);
+    return ready;
   }
 
   /** Acts on one of the items, if there are any. */
@@ -134,12 +163,13 @@ export class Simulation {
 
   /** Lets the diligent consumers accept what they are given, until nothing has happened for `quietMs`. */
   async runUntilQuiet(quietMs: number): Promise<void> {
-    const held = () => this.readyConsumers.filter(({ diligent }) => diligent).flatMap(unsettled);
+    const isBehind = ({ diligent, deliveries }: Consumer) => diligent && deliveries.some(({ end }) => !end);
     for (let round = 0; round < 10_000 && this.violations.length === 0; round++) {
-      for (const delivery of held()) delivery.consumer.client.settle(delivery, "accepted");
-      const events = this.trace.length;
+      for (const delivery of this.readyConsumers.filter(isBehind).flatMap(unsettled))
+        delivery.consumer.client.settle(delivery, "accepted");
+      const events = this.#events;
       // A client that the broker was not reading may have become able to settle.
-      const isBusy = () => this.trace.length > events || held().length > 0;
+      const isBusy = () => this.#events > events || this.readyConsumers.some(isBehind);
       await this.broker.clock.run(quietMs, isBusy);
       if (!isBusy()) return;
     }
@@ -152,7 +182,9 @@ export class Simulation {
     }
     this.settings.destinations = [...entriesOf(this.destinations), ...(this.settings.destinations ?? [])];
     this.note("settings", this.settings);
-    this.#adopt(await SimulatedBroker.start({ settings: this.settings, seed: this.random.below(2 ** 30) }));
+    const { settings } = this;
+    const seed = this.random.below(2 ** 30);
+    this.#adopt(await SimulatedBroker.start({ settings, resolved: resolveSettings(settings), seed }));
   }
 
   #adopt(broker: SimulatedBroker): void {
@@ -188,8 +220,8 @@ export class Simulation {
   async #drain(): Promise<void> {
     this.note("the drain begins");
     await this.#inTurn("beforeDraining");
-    for (let events = -1; events < this.trace.length && this.violations.length === 0; ) {
-      events = this.trace.length;
+    for (let events = -1; events < this.#events && this.violations.length === 0; ) {
+      events = this.#events;
       await this.#inTurn("drain");
       await this.runUntilQuiet(1500);
     }

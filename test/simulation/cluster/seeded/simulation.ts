@@ -2,6 +2,7 @@
 
 import { DeliveryAudit } from "../../../support/delivery-audit.ts";
 import { Random } from "../../random.ts";
+import type { RunOptions } from "../../seeded/simulation.ts";
 import { source } from "../../sources.ts";
 import { SimulatedCluster } from "../simulated-cluster.ts";
 import type { Application } from "./application.ts";
@@ -25,6 +26,7 @@ const SETTINGS = {
   duplicates: { window: "3h" },
   cluster: { failbackAfter: "3s" },
   store: { segmentSize: "64KiB" },
+  trace: { size: "16KiB" },
   destinations: [
     { name: "work", shard: "a" },
     { name: "left", shard: "b" },
@@ -39,6 +41,7 @@ const SETTINGS = {
 
 export class ClusterSimulation {
   readonly random: Random;
+  /** Empty unless it is asked for. */
   readonly trace: string[] = [];
   readonly violations: string[] = [];
   readonly reached = new Set<string>();
@@ -46,6 +49,7 @@ export class ClusterSimulation {
   isCalm = false;
   faults = 0;
   readonly #seed: number;
+  readonly #isTraced: boolean;
   readonly #sabotage: ((cluster: SimulatedCluster) => void) | undefined;
   readonly #audits = Object.fromEntries(SETTINGS.destinations.map(({ name }) => [name, new DeliveryAudit(name)]));
   readonly #applications: Pick<Application, "name" | "step" | "isBusy">[] = [];
@@ -53,7 +57,8 @@ export class ClusterSimulation {
   readonly #afflicted = new Set<string>();
   #contested: string[] = [];
 
-  constructor(seed: number, sabotage?: (cluster: SimulatedCluster) => void) {
+  constructor(seed: number, { sabotage, isTraced = false }: RunOptions<SimulatedCluster> = {}) {
+    this.#isTraced = isTraced;
     this.#seed = seed;
     this.#sabotage = sabotage;
     this.random = new Random(seed);
@@ -78,6 +83,7 @@ export class ClusterSimulation {
   readonly sleep = (ms: number) => new Promise<void>((resolve) => this.cluster.clock.after(ms, resolve));
 
   note(text: string, details?: unknown): void {
+    if (!this.#isTraced) return;
     const json = JSON.stringify(details, (_, value) => (typeof value === "bigint" ? `${value}` : value));
     this.trace.push(`${this.cluster?.clock.elapsed().toFixed(1)} ${text} ${json ?? ""}`.trimEnd());
   }

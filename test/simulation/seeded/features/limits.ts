@@ -45,11 +45,12 @@ export default (simulation: Simulation): Part => {
         const messages = simulation.control(destination)?.counts().messages ?? 0;
         simulation.check(messages <= Number(maxMessages), `${destination.address} holds ${messages} messages`);
       }
-      for (const { link, destination } of simulation.readyClients.flatMap(({ producers }) => producers))
-        simulation.reach(
-          "a producer held back",
-          destination?.entry.whenFull === "flow-control" && link.attached && link.credit === 0,
-        );
+      const isHeldBack = ({ link, destination }) =>
+        destination?.entry.whenFull === "flow-control" && link.attached && link.credit === 0;
+      simulation.reach(
+        "a producer held back",
+        simulation.readyClients.some(({ producers }) => producers.some(isHeldBack)),
+      );
     },
   };
 };

@@ -11,8 +11,8 @@ function holdings({ core, clock }: SimulatedBroker) {
 
 export default (simulation: Simulation): Part => ({
   async whenIdle() {
-    const { broker, settings } = simulation;
-    const fresh = await SimulatedBroker.start({ settings });
+    const { broker } = simulation;
+    const fresh = await SimulatedBroker.start({ resolved: broker.settings });
     await fresh.run(500);
     const idle = holdings(fresh);
     for (const [what, count] of Object.entries(holdings(broker)))
