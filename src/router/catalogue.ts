@@ -15,7 +15,7 @@ import type { Table } from "../store/table.ts";
 import { type Amendment, Amendments } from "./amendments.ts";
 import type { RouterContext } from "./context.ts";
 import { DEAD_MESSAGE_QUEUE } from "./death.ts";
-import { define, type FoundTables } from "./definitions.ts";
+import { define, type FoundTables, UNCLAIMED_MS } from "./definitions.ts";
 import { Destination, type Feed, type Tenancy } from "./destination.ts";
 import type { Outboxes } from "./outbound.ts";
 import { addressOf, IN_TRANSIT, LAST_RESORT, type Policies, type Policy, TRANSIT_PREFIX } from "./policy.ts";
@@ -24,6 +24,8 @@ import type { Address, DestinationKind } from "./shard.ts";
 
 const LOOKS_PER_TICK = 5000;
 const ONLY_THE_BROKER_PUBLISHES = "Only the broker sends to the metrics topics. Choose another destination.";
+/** Stands for the maker of a temporary destination that a planned move has brought, until that has come too. */
+const UNCLAIMED: Tenancy = { owner: {}, lifetime: "close", onDeleted() {} };
 
 export interface CatalogueOptions {
   readonly autoCreate: { readonly queues: boolean; readonly topics: boolean; readonly reapAfter: number };
@@ -51,7 +53,7 @@ export class Catalogue {
     this.#options = options;
     this.policies = policies;
     this.amendments = new Amendments(context.store.tables, found);
-    for (const [table, { name }] of found.ofType("queue")) this.#create("queue", name, table);
+    for (const [table, { name }] of found.ofType("queue")) this.restore("queue", name, table);
     for (const { kind, name } of [...policies.declared, ...this.amendments.all]) {
       if (!isPattern(name)) this.ensure(kind, name);
     }
@@ -115,6 +117,22 @@ export class Catalogue {
   /** Creates it if need be, whatever the settings allow. */
   ensure(kind: DestinationKind, name: string): Destination {
     return this.#byKind[kind].get(name) ?? this.#create(kind, name);
+  }
+
+  /** As `ensure`, for what the store has. That is temporary only after a planned move. */
+  restore(kind: DestinationKind, name: string, table?: Table): Destination {
+    const known = this.#byKind[kind].get(name);
+    if (known !== undefined || !name.startsWith(TEMPORARY_PREFIX)) return known ?? this.#create(kind, name, table);
+    if (table !== undefined) this.#context.store.tables.undeclare(table);
+    const brought = this.#create(kind, name, table, UNCLAIMED);
+    this.#context.clock.after(UNCLAIMED_MS, () => brought.tenancy === UNCLAIMED && this.delete(brought));
+    return brought;
+  }
+
+  /** Gives a temporary destination that a planned move has brought back to its maker. */
+  reclaim(address: Address, tenancy: Tenancy): Destination | undefined {
+    const brought = this.find(address);
+    return brought?.tenancy === UNCLAIMED ? Object.assign(brought, { tenancy }) : undefined;
   }
 
   /** Creates it if need be, and if the settings and the client's rights allow. */

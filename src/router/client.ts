@@ -39,6 +39,12 @@ export interface OwnTopics {
   onSubscribed(topic: Destination, subscription: Queue): void;
 }
 
+/** What its maker had under the shard's last owner. If that did not bring it along it is made again, unless let go. */
+export interface EarlierTemporary {
+  readonly name: string;
+  readonly isLetGo: boolean;
+}
+
 export interface ClientHost extends ProducerHost {
   readonly ownTopics: OwnTopics | undefined;
   /** Set while a topic's producer must wait to be opened. */
@@ -138,11 +144,20 @@ export class Client implements ShardClient, Party {
     reply(this.#host.catalogue.refusalOf(address));
   }
 
-  /** `name` is for one that is made again, after its shard has moved. */
-  createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>, name?: string): void {
+  createTemporary(
+    kind: DestinationKind,
+    lifetime: Lifetime,
+    reply: Reply<Temporary>,
+    earlier?: EarlierTemporary,
+  ): void {
     const { catalogue } = this.#host;
     const onDeleted = (gone: Destination): boolean => this.#temporaries.delete(gone);
-    const destination = catalogue.createTemporary(kind, { owner: this, lifetime, onDeleted }, name);
+    const tenancy = { owner: this, lifetime, onDeleted };
+    const destination =
+      (earlier && catalogue.reclaim({ kind, name: earlier.name }, tenancy)) ??
+      (earlier?.isLetGo
+        ? new WaybillError("NOT_FOUND", `${quote(earlier.name)} has ended. Make another.`)
+        : catalogue.createTemporary(kind, tenancy, earlier?.name));
     if (destination instanceof WaybillError) {
       reply(destination);
       return;

@@ -6,6 +6,8 @@ import type { Taking } from "./groups/get-mode.ts";
 import type { Settlement } from "./shard.ts";
 
 const SUBSCRIPTION_ID_LENGTH = 12;
+/** How long a temporary destination or passing subscription that a planned move has brought waits for its client. */
+export const UNCLAIMED_MS = 30_000;
 
 export interface SubscriptionDefinition {
   readonly type: "subscription";
@@ -23,6 +25,8 @@ export interface SubscriptionDefinition {
   readonly serial: string;
   /** In a cluster, the own shard of the node that it was made through. A pattern hears local-only topics only there. */
   readonly home?: string | undefined;
+  /** It is not durable, and is stored only to be carried through a planned move. */
+  readonly isPassing?: true | undefined;
 }
 
 /** Queues are named by their definitions, since the id of a dropped table is used again. */
@@ -68,7 +72,7 @@ export function define(definition: Definition): string {
 }
 
 /** What operators, and its dead messages, call a subscription. */
-export function subscriptionIdOf({ serial }: SubscriptionDefinition): string {
+export function subscriptionIdOf({ serial }: Pick<SubscriptionDefinition, "serial">): string {
   return serial.slice(0, SUBSCRIPTION_ID_LENGTH);
 }
 

@@ -35,7 +35,7 @@ export class Destination {
   readonly address: string;
   readonly policy: Policy;
   /** Set for a temporary destination. */
-  readonly tenancy: Tenancy | undefined;
+  tenancy: Tenancy | undefined;
   readonly producers = new Set<{ onClosed(error: WaybillError): void }>();
   readonly paused: Set<Pause>;
   /** Whether its settings change the messages that are sent to it. */

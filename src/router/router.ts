@@ -126,10 +126,10 @@ export class Router implements Shard, ClientHost {
     this.forwarders = new Ledger(this, "forwarders", found, FORWARDERS_IDLE_MS);
     this.forwarding = new Ledger(this, "forwarding", found);
     this.bridges = new Ledger(this, "bridges", found);
-    this.handovers = new Handovers(this, found, this.#durableQueues);
+    this.handovers = new Handovers(this, found, this.#queues);
     this.transactions = new Transactions(this, options.transactions, this.duplicates, (done) => this.flush(done));
-    this.ages.restore(this.#durableQueues);
-    this.transactions.restore(found, this.#durableQueues);
+    this.ages.restore(this.#queues);
+    this.transactions.restore(found, this.#queues);
     this.#tickedAt = this.clock.elapsed();
     this.clock.after(TICK_MS, this.#tick);
   }
@@ -179,7 +179,7 @@ export class Router implements Shard, ClientHost {
   /** For a clean stop, once every session has closed. The store may be closed when this calls back. */
   finish(done: Task): void {
     this.flush(() => {
-      for (const queue of this.#durableQueues) {
+      for (const queue of this.#queues) {
         queue.prepareToStop();
         this.ages.save(queue);
       }
@@ -187,9 +187,14 @@ export class Router implements Shard, ClientHost {
     });
   }
 
-  /** After `finish` and `stop`, for a planned move: the next owner is to have the non-persistent messages too. */
+  /** After `finish` and `stop`, for a planned move: the next owner is to have what a restart would lose. */
   async keepAllMessages(): Promise<void> {
-    await this.store.keepSpilled(this.#durableQueues.map(({ table }) => table));
+    const tables = this.#queues.map(({ table }) => table);
+    for (const table of tables) if (!table.durable) this.store.tables.declare(table);
+    // This declares the tables of their sends to those.
+    this.transactions.storeAgain();
+    const staged = [...this.transactions.prepared.values()].flatMap(({ work }) => work.stagedTables);
+    await this.store.keepSpilled([...tables, ...staged]);
     this.transactions.storeAgain();
   }
 
@@ -210,8 +215,8 @@ export class Router implements Shard, ClientHost {
     if (count > 0) this.discards.set(reason, (this.discards.get(reason) ?? 0) + count);
   }
 
-  get #durableQueues(): Queue[] {
-    return [...this.catalogue.queues, ...this.subscriptions.durableQueues];
+  get #queues(): Queue[] {
+    return [...this.catalogue.queues, ...this.subscriptions.queues];
   }
 
   /** Ends whatever has run out of time. */
@@ -222,7 +227,7 @@ export class Router implements Shard, ClientHost {
     this.senders.sweep();
     this.forwarders.sweep();
     this.groupProgress.sweep();
-    this.ages.sweep(() => this.#durableQueues);
+    this.ages.sweep(() => this.#queues);
     this.catalogue.reap();
   }
 

@@ -7,7 +7,13 @@ import { compileSelector, type Selector } from "../selector/selector.ts";
 import type { Table } from "../store/table.ts";
 import type { Catalogue } from "./catalogue.ts";
 import type { RouterContext } from "./context.ts";
-import { define, type FoundTables, type SubscriptionDefinition, subscriptionIdOf } from "./definitions.ts";
+import {
+  define,
+  type FoundTables,
+  type SubscriptionDefinition,
+  subscriptionIdOf,
+  UNCLAIMED_MS,
+} from "./definitions.ts";
 import type { Feed } from "./destination.ts";
 import { Owners } from "./owners.ts";
 import { addressOf } from "./policy.ts";
@@ -50,12 +56,14 @@ export class Subscriptions {
     this.#catalogue = catalogue;
     this.#owners = new Owners(context.store.tables, found);
     for (const [table, definition] of found.ofType("subscription")) {
-      this.#start(definition, table, compileSelector(definition.selector ?? ""));
+      if (definition.isPassing) context.store.tables.undeclare(table);
+      const subscription = this.#start(definition, table, compileSelector(definition.selector ?? ""));
+      if (definition.isPassing) this.#awaitSubscribers(subscription);
     }
   }
 
-  get durableQueues(): Queue[] {
-    return [...this.#byKey.values()].map(({ queue }) => queue).filter(({ table }) => table.durable);
+  get queues(): Queue[] {
+    return Array.from(this.byId.values(), ({ queue }) => queue);
   }
 
   /** Empty while nobody has taken it. */
@@ -72,6 +80,12 @@ export class Subscriptions {
     let key = "";
     if (durable || shared) key = keyOf(client, request.subscription, durable);
     else if (client.sharable) key = JSON.stringify([client.unrestricted, client.clientId, client.user.name, wanted]);
+
+    const brought = key === "" && request.serials && this.byId.get(subscriptionIdOf({ serial: request.serials.own }));
+    if (brought && brought.queue.consumerCount === 0) {
+      this.#endWithConsumers(brought);
+      return brought.queue;
+    }
 
     const earlier = this.#byKey.get(key);
     if (earlier !== undefined && request.serials?.ended.includes(earlier.definition.serial))
@@ -108,6 +122,7 @@ export class Subscriptions {
       ...wanted,
       serial,
       home: request.home,
+      isPassing: durable ? undefined : true,
     } as const;
     const subscription = this.#create(definition, durable, selector);
     subscription.open = shared || client.sharable;
@@ -163,16 +178,33 @@ export class Subscriptions {
     const subscription = { definition, queue, selector, exceptFrom, open: false };
     this.byId.set(subscriptionIdOf(definition), subscription);
     if (key !== "") this.#byKey.set(key, subscription);
-    if (!table.durable) queue.onConsumerLeft = () => queue.consumerCount === 0 && this.end(subscription);
+    if (!table.durable) this.#endWithConsumers(subscription);
     if (isPattern(topic)) catalogue.addWildcard(subscription, topic);
-    else catalogue.ensure("topic", topic).addFeed(subscription);
+    else catalogue.restore("topic", topic).addFeed(subscription);
     return subscription;
+  }
+
+  #endWithConsumers(subscription: Subscription): void {
+    const { queue } = subscription;
+    queue.onConsumerLeft = () => queue.consumerCount === 0 && this.end(subscription);
+  }
+
+  /** For one that a planned move has brought. Those who share one come back in any order, and may leave at once. */
+  #awaitSubscribers(subscription: Subscription): void {
+    const { queue } = subscription;
+    queue.onConsumerLeft = undefined;
+    this.#context.clock.after(UNCLAIMED_MS, () => {
+      this.#endWithConsumers(subscription);
+      queue.onConsumerLeft!();
+    });
   }
 
   /** Its consumers, if it has any, are sent away with the error. */
   end(subscription: Subscription, error?: WaybillError): void {
     const { key, topic } = subscription.definition;
-    if (!this.byId.delete(subscriptionIdOf(subscription.definition))) return;
+    const id = subscriptionIdOf(subscription.definition);
+    if (this.byId.get(id) !== subscription) return;
+    this.byId.delete(id);
     const isDurable = subscription.queue.table.durable;
     this.#byKey.delete(key);
     this.#owners.forget(subscription.definition.serial);

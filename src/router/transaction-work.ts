@@ -45,7 +45,11 @@ export class TransactionWork {
     return { sent: this.#sends.get(queue)?.count ?? 0, settled: this.#claims.get(queue)?.length ?? 0 };
   }
 
-  claimsOn(queue: Queue): readonly Claim[] {
+  get stagedTables(): Table[] {
+    return [...this.#sends.values()];
+  }
+
+  claimsOn(queue: Queue): Claim[] {
     return this.#claims.get(queue) ?? [];
   }
 

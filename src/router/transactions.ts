@@ -271,14 +271,22 @@ export class Transaction implements Claimant {
     this.#all.flush(() => reply(failure));
   }
 
+  /** Ends it. Its work is the caller's. */
+  takeWork(): TransactionWork | undefined {
+    return this.#end();
+  }
+
+  /** For one that has done nothing yet. */
+  adopt(work: TransactionWork, ageMs: number): TransactionWork {
+    this.#work = work;
+    this.startedAt = this.#all.context.clock.elapsed() - ageMs;
+    this.number = ++this.#all.begun;
+    this.#all.open.add(this);
+    return work;
+  }
+
   #begin(): TransactionWork {
-    if (this.#work === undefined) {
-      this.#work = this.#all.newWork();
-      this.startedAt = this.#all.context.clock.elapsed();
-      this.number = ++this.#all.begun;
-      this.#all.open.add(this);
-    }
-    return this.#work;
+    return this.#work ?? this.adopt(this.#all.newWork(), 0);
   }
 
   #end(): TransactionWork | undefined {

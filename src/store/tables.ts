@@ -71,12 +71,17 @@ export class Tables {
     for (let next = 0; table.seek(next, row); next = row.sequence + 1) this.#record(table, row);
   }
 
-  drop(table: Table): void {
-    table.dropped = true;
-    this.byId.delete(table.id);
+  /** It keeps its rows, but the journal forgets it. */
+  undeclare(table: Table): void {
     if (table.declared) this.#journal.records.dropTable(table);
     table.declared = false;
     table.durable = false;
+  }
+
+  drop(table: Table): void {
+    table.dropped = true;
+    this.byId.delete(table.id);
+    this.undeclare(table);
     this.#empty(table);
   }
 

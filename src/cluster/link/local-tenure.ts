@@ -4,9 +4,18 @@ import type { Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { Client } from "../../router/client.ts";
 import type { Consumer } from "../../router/consumer.ts";
-import { type Hold, putOnHold, takeOffHold } from "../../router/holds.ts";
+import {
+  closeForMove,
+  type Hold,
+  putOnHold,
+  putWorkOnHold,
+  type TransactionHold,
+  takeOffHold,
+  takeWorkOffHold,
+} from "../../router/holds.ts";
 import type { Router } from "../../router/router.ts";
 import type { ClientDetails, ConsumerRequest, ConsumerSink, Reply, User } from "../../router/shard.ts";
+import { Transaction } from "../../router/transactions.ts";
 import { allOf } from "../front/calls.ts";
 import type { LocalShard } from "../node/view.ts";
 import type { Resumed, Resumption, Tenant, Tenure, TenureClient } from "./tenure.ts";
@@ -17,6 +26,7 @@ export class LocalTenure implements Tenure {
   readonly tenants = new Set<Tenant>();
   /** It takes no new tenants. */
   isLeaving = false;
+  readonly #admitted = new WeakSet<object>();
 
   constructor({ epoch, router }: LocalShard) {
     this.epoch = epoch;
@@ -24,7 +34,9 @@ export class LocalTenure implements Tenure {
   }
 
   admit(details: ClientDetails): LocalClient {
-    return new LocalClient(this.router, this.router.admit(details));
+    const client = this.router.admit(details);
+    this.#admitted.add(client);
+    return new LocalClient(this.router, client);
   }
 
   flush(done: Task): void {
@@ -44,7 +56,22 @@ export class LocalTenure implements Tenure {
     this.isLeaving = true;
     const tell = (step: "pause" | "leave", then: Task): void =>
       allOf([...this.tenants], (tenant, taken) => tenant[step](taken), then);
-    tell("pause", () => tell("leave", done));
+    tell("pause", () =>
+      tell("leave", () => {
+        this.#evictStragglers();
+        done();
+      }),
+    );
+  }
+
+  /** They have lost the shard as in a crash, so what they still hold must come again marked. */
+  #evictStragglers(): void {
+    const { transactions, clients } = this.router;
+    for (const transaction of transactions.open)
+      if (this.#admitted.has(transaction.client)) transaction.rollBack("mark");
+    for (const client of clients.values()) {
+      if (this.#admitted.has(client)) for (const consumer of client.consumers) closeForMove(consumer, "mark");
+    }
   }
 
   end(): void {
@@ -65,6 +92,7 @@ export class LocalClient implements TenureClient {
   readonly close: Client["close"];
   readonly #router: Router;
   readonly #client: Client;
+  readonly #heldWork: string[] = [];
 
   constructor(router: Router, client: Client) {
     this.#router = router;
@@ -89,7 +117,19 @@ export class LocalClient implements TenureClient {
   }
 
   putOnHold(consumer: Consumer, reply: Reply<Hold | undefined>): void {
-    const hold = putOnHold(this.#router.transactions, consumer);
+    const hold = putOnHold(this.#router.transactions, consumer, this.#heldWork);
     this.#router.flush(() => reply(hold));
+  }
+
+  putWorkOnHold(transaction: Transaction, reply: Reply<TransactionHold | undefined>): void {
+    const hold = putWorkOnHold(this.#router.transactions, transaction);
+    if (hold !== undefined) this.#heldWork.push(hold.xid);
+    this.#router.flush(() => reply(hold));
+  }
+
+  takeWorkOffHold(hold: TransactionHold, reply: (transaction: Transaction | undefined) => void): void {
+    const { transactions } = this.#router;
+    const transaction = new Transaction(transactions, this.#client);
+    reply(takeWorkOffHold(transactions, transaction, hold) ? transaction : undefined);
   }
 }

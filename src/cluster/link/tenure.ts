@@ -2,7 +2,8 @@
 // Invariant: once a tenure has ended, nothing that belongs to it calls back.
 
 import type { Task } from "../../base/clock.ts";
-import type { Hold } from "../../router/holds.ts";
+import type { EarlierTemporary } from "../../router/client.ts";
+import type { Hold, TransactionHold } from "../../router/holds.ts";
 import type { HeldSeriesRequest } from "../../router/series.ts";
 import type {
   ClientDetails,
@@ -15,6 +16,7 @@ import type {
   ShardClient,
   ShardConsumer,
   ShardSeries,
+  ShardTransaction,
   Temporary,
 } from "../../router/shard.ts";
 
@@ -38,9 +40,13 @@ export interface Resumed<Consumer = ShardConsumer> {
 export interface TenureClient extends Omit<ShardClient, "openSeries" | "openConsumer" | "createTemporary"> {
   openSeries(request: HeldSeriesRequest, reply: Reply<TenureSeries | undefined>): void;
   openConsumer(request: ConsumerRequest, from: Resumption, sink: ConsumerSink, reply: Reply<Resumed>): void;
-  createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>, name?: string): void;
+  createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>, earlier?: EarlierTemporary): void;
   /** Closes the consumer, and keeps its unsettled messages for it under the next tenure. */
   putOnHold(consumer: ShardConsumer, reply: Reply<Hold | undefined>): void;
+  /** Ends the transaction, and keeps its work for the next tenure. That comes before its consumers' turn. */
+  putWorkOnHold(transaction: ShardTransaction, reply: Reply<TransactionHold | undefined>): void;
+  /** Once its consumers are open again. Gives none if the work is lost. */
+  takeWorkOffHold(hold: TransactionHold, reply: Reply<ShardTransaction | undefined>): void;
 }
 
 export interface Tenure extends Omit<Shard, "connect"> {

@@ -278,11 +278,8 @@ describe.each(["a", "b", "c"])("when a shard moves from a to b, for a client of 
     expect(summary(rival.messages).sort()).toEqual(["q:0", "y:0"]);
   });
 
-  test("an open transaction and a half-sent message may finish first", async () => {
+  test("a half-sent message may finish first", async () => {
     const { cluster, c } = await threeQueues();
-    const sender = await producer(cluster.node(name), "qa");
-    const transaction = await beginTransaction(cluster.node(name), sender.session);
-    transaction.send(sender, message("x"));
     const large = await producer(cluster.node(name), "qa");
     const bytes = message(Buffer.alloc(500_000));
     const { id, answers } = large.beginSending();
@@ -295,24 +292,13 @@ describe.each(["a", "b", "c"])("when a shard moves from a to b, for a client of 
     const moving = migration(c, "a", "b");
     await cluster.run(1000);
     [4, 5].forEach(part);
-    expect([cluster.ownerOf("a").name, await transaction.commit()]).toEqual(["a", "accepted"]);
+    expect(cluster.ownerOf("a").name).toBe("a");
     await cluster.clock.finish(moving);
-    expect([answers, (await c.drain("qa")).map(({ body }) => body.length).sort()]).toEqual([[ACCEPTED], [1, 500_000]]);
+    expect([answers, (await c.drain("qa")).map(({ body }) => body.length)]).toEqual([[ACCEPTED], [500_000]]);
   });
 });
 
 describe("in a planned move", () => {
-  test("a transaction that stays open is rolled back after 2 s", async () => {
-    const { cluster, b, c } = await threeQueues();
-    const sender = await producer(b, "qa");
-    const transaction = await beginTransaction(b, sender.session);
-    transaction.send(sender, message("x"));
-    const startedAt = cluster.clock.elapsed();
-    await migrate(c, "a", "c");
-    expect(cluster.clock.elapsed() - startedAt).toBeLessThan(3000);
-    expect([await transaction.commit(), await c.drain("qa")]).toEqual([ROLLED_BACK, []]);
-  });
-
   test("messages that were carried over come again marked if the new owner fails", async () => {
     const { cluster, a, b, c } = await threeQueues();
     await a.send("qa", ...lettered("x"));

@@ -244,7 +244,9 @@ export class FollowingClient implements ShardClient, TransactionHost {
     reopen(this.#series, () => {
       this.#forEachUnanswered((producer, ticket, sent) => producer.judge(ticket, sent));
       if (this.#doom !== undefined) this.#drop(this.#doom);
-      reopen([...this.#temporaries, ...this.#consumers, ...this.#producers], () => this.#goOn());
+      reopen([...this.#temporaries, ...this.#consumers, ...this.#producers], () =>
+        reopen(this.transactions, () => this.#goOn()),
+      );
     });
   }
 
@@ -263,23 +265,22 @@ export class FollowingClient implements ShardClient, TransactionHost {
       return;
     }
     const guard = this.#guard();
-    const handOver = (): void =>
+    const handOver = (): void => {
+      for (const transaction of this.transactions) if (transaction.isLost) transaction.lose(true);
       allOf(
-        [...this.#consumers],
-        (consumer, held) => consumer.putOnHold(guard, held),
+        [...this.transactions, ...this.#consumers],
+        (part, held) => part.putOnHold(guard, held),
         () => this.inner!.flush(guard(() => this.onLost()) as Task),
       );
+    };
     this.#stage = "leaving";
     // Not from within a delivery or an answer.
     this.clock.defer(guard(handOver) as Task);
   }
 
-  /** The move waits no longer for transactions, large messages and subscribers. */
+  /** The move waits no longer for large messages. */
   hurry(): void {
-    if (this.#stage === "leaving") for (const consumer of this.#consumers) consumer.stopFinishing();
-    if (this.#stage !== "pausing") return;
-    for (const transaction of this.transactions) transaction.lose(true);
-    this.#stopAsking();
+    if (this.#stage === "pausing") this.#stopAsking();
   }
 
   onLull(): void {
@@ -287,7 +288,7 @@ export class FollowingClient implements ShardClient, TransactionHost {
       this.#end();
     } else if (this.#stage === "pausing") {
       const isMidMessage = [...this.#producers, ...this.#consumers].some((part) => part.isMidMessage);
-      if (this.transactions.size === 0 && !isMidMessage) this.#stopAsking();
+      if (!isMidMessage) this.#stopAsking();
     } else if (this.#stage === "settling" && this.unanswered.size === 0 && !this.course.awaitsAnswers) {
       this.#stage = "paused";
       this.#endSteps();
@@ -307,7 +308,7 @@ export class FollowingClient implements ShardClient, TransactionHost {
     if (this.#confirming > 0) this.doom(this.#unconfirmed());
     this.#confirming = 0;
     this.settlements = "none";
-    for (const transaction of this.transactions) transaction.lose(false);
+    for (const transaction of this.transactions) transaction.onLost();
     for (const series of this.#series) series.inner = undefined;
     for (const part of [...this.#temporaries, ...this.#consumers, ...this.#producers]) part.onLost();
     if (this.unanswered.size > 0) this.course.noteWaiting();
@@ -344,7 +345,6 @@ export class FollowingClient implements ShardClient, TransactionHost {
   #stopAsking(): void {
     this.#stage = "settling";
     this.isTaking = false;
-    for (const consumer of this.#consumers) consumer.onPausing();
     this.course.close();
     this.onLull();
   }
@@ -393,12 +393,15 @@ export class FollowingClient implements ShardClient, TransactionHost {
 
   /**
    * Its client may be sending the same messages through another node by now, so these are not sent. It stays only
-   * for answers, and to give back the messages that it holds, which is sooner than their hold runs out.
+   * for answers, and to give back what waits for it at the next owner, which is sooner than that would run out.
    */
   #letGoWhileAway(): void {
     if (this.#sends > 0) this.#drop(`The shard ${quote(this.shardName)} was away as the connection ended.`);
     if (this.#stage !== "away") return;
-    if (this.course.hasCalls || [...this.#consumers].some(({ hold }) => hold !== undefined)) this.course.noteWaiting();
+    const isAwaited =
+      this.transactions.size + this.#temporaries.size > 0 ||
+      [...this.#consumers].some(({ hold }) => hold !== undefined);
+    if (this.course.hasCalls || isAwaited) this.course.noteWaiting();
     else this.#end();
   }
 

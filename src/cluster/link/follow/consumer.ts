@@ -3,7 +3,6 @@
 
 import type { Task } from "../../../base/clock.ts";
 import { WaybillError } from "../../../base/errors.ts";
-import { TEMPORARY_PREFIX } from "../../../base/name-pattern.ts";
 import { quote } from "../../../base/text.ts";
 import type { Hold } from "../../../router/holds.ts";
 import type {
@@ -36,9 +35,6 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
   #validTags = 0;
   /** The tags of held messages that were not persistent, and so did not move. */
   #gone: Set<number> | undefined;
-  /** Its subscription or temporary queue will not move with the shard, so it goes on taking what has been sent. */
-  #isFinishing = false;
-  #onFinished: Task | undefined;
   #isStarted = false;
   #hasDelivered = false;
   #isClosed = false;
@@ -86,27 +82,7 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
     if (this.isDraining) this.setDraining(true);
   }
 
-  onPausing(): void {
-    const { address, browse, subscription } = this.#request;
-    this.#isFinishing =
-      this.kind === "topic" ? !subscription.durable : !browse && address.name.startsWith(TEMPORARY_PREFIX);
-  }
-
-  stopFinishing(): void {
-    const next = this.#onFinished;
-    this.#isFinishing = false;
-    this.#onFinished = undefined;
-    if (next !== undefined) this.#context.clock.defer(next);
-  }
-
   putOnHold(guard: Guard, done: Task): void {
-    if (this.#isFinishing && this.#inner !== undefined && !this.#isClosed) {
-      this.#onFinished = guard(() => this.putOnHold(guard, done)) as Task;
-      // A drain of the client's may have been answered before the last was published.
-      this.#inner.setDraining(false);
-      this.#inner.setDraining(true);
-      return;
-    }
     const inner = this.#inner;
     this.#inner = undefined;
     if (inner === undefined) {
@@ -123,7 +99,6 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
   onLost(): void {
     const context = this.#context;
     this.#inner = undefined;
-    this.stopFinishing();
     if (this.hold === undefined) this.#forgetTags();
     if (this.isDraining) context.course.noteWaiting();
     if (this.isMidMessage)
@@ -142,7 +117,7 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
   }
 
   settle(tag: number, how: Settlement): boolean {
-    if (this.#context.course.isOpen || this.#isFinishing) return this.#settle(tag, how);
+    if (this.#context.course.isOpen) return this.#settle(tag, how);
     if (!this.#isValid(tag)) return this.#request.browse;
     this.#inTurn(() => {
       if (!this.#settle(tag, how)) this.#context.settlements = "lost";
@@ -190,7 +165,6 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
   }
 
   onEmpty(): void {
-    if (this.#onFinished !== undefined) this.stopFinishing();
     if (!this.isDraining || !this.#context.isTaking) return;
     this.isDraining = false;
     this.#sink.onEmpty();
@@ -205,7 +179,7 @@ export class FollowingConsumer implements ShardConsumer, ConsumerSink {
   }
 
   #isTaking(): boolean {
-    return (this.#context.isTaking || this.#isFinishing) && !this.#isClosed;
+    return this.#context.isTaking && !this.#isClosed;
   }
 
   #endPieces(): void {

@@ -46,7 +46,7 @@ export interface FollowingContext {
   settlements: "none" | "passed" | "lost";
   /** Producers that were given no credit because the shard is away. */
   readonly starved: Set<ProducerListener>;
-  /** A transaction or a large message has ended, or the last answer has come, so that it may be time to leave. */
+  /** A large message has ended, or the last answer has come, so that it may be time to leave. */
   onLull(): void;
   /** Ends the connection, once the next owner has said what became of the unanswered sends. */
   doom(cause: string): void;

@@ -14,11 +14,10 @@ import { type ClientHost, FollowingClient } from "./client.ts";
 import { Course, endingAgain, PATIENCE_MS } from "./course.ts";
 import { Retention } from "./retention.ts";
 
-/** A planned move first waits for open transactions and half-sent messages, and then for the shard's answers. */
+/** A planned move first waits for half-sent messages, and then for the shard's answers. */
 const LULL_MS = 2000;
 const PAUSING_MS = 3000;
-/** It then waits for subscribers to take what would not move with the shard, and for their messages to be held. */
-const LAST_DELIVERIES_MS = 1000;
+/** It then waits for the clients' messages and transactions to be put on hold. */
 const LEAVING_MS = 1800;
 const RETRY_MS = 100;
 
@@ -129,12 +128,18 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
   }
 
   pause(done: Task): void {
-    this.#step("pause", LULL_MS, PAUSING_MS, done);
+    const timer = this.clock.after(LULL_MS, () => {
+      for (const client of this.clients) client.hurry();
+    });
+    this.#step("pause", PAUSING_MS, () => {
+      timer.cancel();
+      done();
+    });
   }
 
   leave(done: Task): void {
     const tenure = this.#tenure;
-    this.#step("leave", LAST_DELIVERIES_MS, LEAVING_MS, () => {
+    this.#step("leave", LEAVING_MS, () => {
       if (this.#tenure === tenure) this.#lose();
       done();
     });
@@ -147,16 +152,15 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
     this.#reviewSoon();
   }
 
-  #step(step: "pause" | "leave", hurryAfterMs: number, endAfterMs: number, done: Task): void {
-    const hurry = (): void => {
-      for (const client of this.clients) client.hurry();
-    };
-    const timers = [this.clock.after(hurryAfterMs, hurry), this.clock.after(endAfterMs, () => end())];
+  #step(step: "pause" | "leave", endAfterMs: number, done: Task): void {
+    let hasEnded = false;
     const end = (): void => {
-      if (timers.length === 0) return;
-      for (const timer of timers.splice(0)) timer.cancel();
+      if (hasEnded) return;
+      hasEnded = true;
+      timer.cancel();
       done();
     };
+    const timer = this.clock.after(endAfterMs, end);
     this.#isMoving = true;
     allOf([...this.clients], (client, taken) => client[step](taken), end);
   }

@@ -1,12 +1,14 @@
-// A transaction on a shard that may move. Its work ends with the owner that has it, and it then cannot commit.
+// A transaction on a shard that may move. Its work follows a planned move. After a crash it cannot commit.
 
+import type { Task } from "../../../base/clock.ts";
 import { WaybillError } from "../../../base/errors.ts";
+import type { TransactionHold } from "../../../router/holds.ts";
 import type { Reply, ShardTransaction, User } from "../../../router/shard.ts";
-import type { FollowingContext } from "./context.ts";
+import type { FollowingContext, Guard } from "./context.ts";
 import type { FollowingSeries } from "./series.ts";
 
 export interface TransactionHost extends FollowingContext {
-  /** Those that have work at the present owner. */
+  /** Those that have work at the present owner, or on hold for the next. */
   readonly transactions: Set<FollowingTransaction>;
   readonly user: User;
   /** Opened, if need be, before whatever is asked next. */
@@ -18,6 +20,7 @@ export class FollowingTransaction implements ShardTransaction {
   isLost = false;
   readonly #host: TransactionHost;
   #inner: ShardTransaction | undefined;
+  #hold: TransactionHold | undefined;
   #failure: WaybillError | undefined;
 
   constructor(host: TransactionHost) {
@@ -64,10 +67,31 @@ export class FollowingTransaction implements ShardTransaction {
   }
 
   rollBack(claimed: "fail" | "mark"): void {
-    this.#host.course.inTurn(() => {
-      this.#unbind()?.rollBack(this.isLost ? "mark" : claimed);
-      this.#host.onLull();
-    });
+    this.#host.course.inTurn(() => this.#unbind()?.rollBack(this.isLost ? "mark" : claimed));
+  }
+
+  putOnHold(guard: Guard, done: Task): void {
+    const inner = this.#inner!;
+    const held: Reply<TransactionHold | undefined> = (hold) => {
+      this.#hold = hold instanceof WaybillError ? undefined : hold;
+      done();
+    };
+    this.#inner = undefined;
+    this.#host.inner!.putWorkOnHold(inner, guard(held));
+  }
+
+  reopen(guard: Guard, done: Task): void {
+    const reopened: Reply<ShardTransaction | undefined> = (inner) => {
+      this.#hold = undefined;
+      if (inner === undefined || inner instanceof WaybillError) this.lose(false);
+      else this.#inner = inner;
+      done();
+    };
+    this.#host.inner!.takeWorkOffHold(this.#hold!, guard(reopened));
+  }
+
+  onLost(): void {
+    if (this.#hold === undefined) this.lose(false);
   }
 
   /** `isReachable` says that the owner is still there, and is to be told. */
@@ -89,7 +113,6 @@ export class FollowingTransaction implements ShardTransaction {
         this.bind();
         how.ask(this.#unbind()!, series?.use(number), answer);
       }
-      host.onLull();
     };
     host.course.call({ ask, askAgain: how.askAgain, isBinding: true }, (error) => {
       if (isCounted) series?.onAnswered();

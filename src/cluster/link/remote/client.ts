@@ -2,7 +2,8 @@
 
 import type { Task } from "../../../base/clock.ts";
 import { WaybillError } from "../../../base/errors.ts";
-import type { Hold } from "../../../router/holds.ts";
+import type { EarlierTemporary } from "../../../router/client.ts";
+import type { Hold, TransactionHold } from "../../../router/holds.ts";
 import type { HeldSeriesRequest } from "../../../router/series.ts";
 import {
   type Address,
@@ -72,13 +73,30 @@ export class RemoteClient implements TenureClient, Party<Closed> {
     consumer.putOnHold(reply);
   }
 
-  createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>, name?: string): void {
+  putWorkOnHold(transaction: RemoteTransaction, reply: Reply<TransactionHold | undefined>): void {
+    transaction.putOnHold(reply);
+  }
+
+  takeWorkOffHold(hold: TransactionHold, reply: Reply<ShardTransaction | undefined>): void {
+    const transaction = new RemoteTransaction(this.#line);
+    this.#open<boolean>({ is: "resume", handle: transaction.handle, hold }, reply, (isResumed) => {
+      if (!isResumed) this.#line.remove(transaction.handle);
+      reply(isResumed ? transaction : undefined);
+    });
+  }
+
+  createTemporary(
+    kind: DestinationKind,
+    lifetime: Lifetime,
+    reply: Reply<Temporary>,
+    earlier?: EarlierTemporary,
+  ): void {
     const handle = this.#line.add({});
     const letGo = (): void => {
       this.#line.tell(handle, { is: "close" });
       this.#line.remove(handle);
     };
-    this.#open<string>({ is: "temporary", handle, kind, lifetime, name }, reply, (made) =>
+    this.#open<string>({ is: "temporary", handle, kind, lifetime, earlier }, reply, (made) =>
       reply({ name: made, letGo }),
     );
   }

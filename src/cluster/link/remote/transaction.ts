@@ -1,6 +1,7 @@
 // A transaction, and a series, of a shard on another node.
 
 import type { WaybillError } from "../../../base/errors.ts";
+import type { TransactionHold } from "../../../router/holds.ts";
 import type { History, Reply, SeriesRequest, ShardTransaction } from "../../../router/shard.ts";
 import type { TenureSeries } from "../tenure.ts";
 import { errorFrom, type Party, plainError } from "../wire/exchange.ts";
@@ -57,6 +58,11 @@ export class RemoteTransaction implements ShardTransaction {
   prepare(xid: string | undefined, reply: Reply<undefined>, series?: RemoteSeries): void {
     const notice: ToTransaction = { is: "commit", xid, series: series?.handle ?? NONE, number: series?.number ?? 0 };
     this.#line.ask(this.handle, notice, reply);
+    this.#line.remove(this.handle);
+  }
+
+  putOnHold(reply: Reply<TransactionHold | undefined>): void {
+    this.#line.ask<ToTransaction, TransactionHold | undefined>(this.handle, { is: "hold" }, reply);
     this.#line.remove(this.handle);
   }
 

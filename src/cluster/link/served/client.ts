@@ -23,7 +23,8 @@ export class ServedClient extends Served<ToClient> {
     else if (notice.is === "producer") new ServedProducer(this, notice.handle).open(client, notice, reply);
     else if (notice.is === "consumer") new ServedConsumer(this, notice.handle, client).open(notice, reply);
     else if (notice.is === "temporary") this.#createTemporary(notice, reply);
-    else if (notice.is === "begin") new ServedTransaction(this, notice.handle, client.begin());
+    else if (notice.is === "begin") new ServedTransaction(this, notice.handle, client, client.begin());
+    else if (notice.is === "resume") this.#resume(notice, reply);
     else if (notice.is === "checkBars") client.checkBars(notice.address, reply);
     else if (notice.is === "findSubscription") client.findSubscription(notice.name, reply);
     else if (notice.is === "unsubscribe") client.unsubscribe(notice.name, reply);
@@ -31,13 +32,20 @@ export class ServedClient extends Served<ToClient> {
     else this.dispose();
   }
 
+  #resume({ handle, hold }: Extract<ToClient, { is: "resume" }>, reply: Reply<boolean>): void {
+    this.#client.takeWorkOffHold(hold, (transaction) => {
+      if (transaction !== undefined) new ServedTransaction(this, handle, this.#client, transaction);
+      reply(transaction !== undefined);
+    });
+  }
+
   #createTemporary(
-    { handle, kind, lifetime, name }: Extract<ToClient, { is: "temporary" }>,
+    { handle, kind, lifetime, earlier }: Extract<ToClient, { is: "temporary" }>,
     reply: Reply<string>,
   ): void {
     const made: Reply<Temporary> = (temporary) =>
       reply(temporary instanceof WaybillError ? temporary : new ServedTemporary(this, handle, temporary).name);
-    this.#client.createTemporary(kind, lifetime, made, name);
+    this.#client.createTemporary(kind, lifetime, made, earlier);
   }
 
   protected release(): void {

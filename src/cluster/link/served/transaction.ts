@@ -4,6 +4,7 @@ import { WaybillError } from "../../../base/errors.ts";
 import type { HeldSeriesRequest, Series } from "../../../router/series.ts";
 import type { Reply, ShardTransaction } from "../../../router/shard.ts";
 import type { LocalClient } from "../local-tenure.ts";
+import type { TenureClient } from "../tenure.ts";
 import { errorFrom } from "../wire/exchange.ts";
 import { NONE, type ToSeries, type ToTransaction } from "../wire/vocabulary.ts";
 import { Served } from "./served.ts";
@@ -39,9 +40,11 @@ export class ServedSeries extends Served<ToSeries> {
 
 export class ServedTransaction extends Served<ToTransaction> {
   readonly transaction: ShardTransaction;
+  readonly #client: TenureClient;
 
-  constructor(client: Served<never>, handle: number, transaction: ShardTransaction) {
-    super(client.exchange, client, handle);
+  constructor(parent: Served<never>, handle: number, client: TenureClient, transaction: ShardTransaction) {
+    super(parent.exchange, parent, handle);
+    this.#client = client;
     this.transaction = transaction;
   }
 
@@ -52,6 +55,10 @@ export class ServedTransaction extends Served<ToTransaction> {
       return;
     }
     this.forget();
+    if (notice.is === "hold") {
+      this.#client.putWorkOnHold(transaction, reply);
+      return;
+    }
     if (notice.is === "rollBack") {
       transaction.rollBack(notice.claimed);
       return;

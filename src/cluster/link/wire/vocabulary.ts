@@ -5,6 +5,8 @@ import { Reader } from "../../../amqp/reader.ts";
 import { Writer } from "../../../amqp/writer.ts";
 import { MIB } from "../../../base/bytes.ts";
 import { WaybillError } from "../../../base/errors.ts";
+import type { EarlierTemporary } from "../../../router/client.ts";
+import type { TransactionHold } from "../../../router/holds.ts";
 import type { HeldSeriesRequest } from "../../../router/series.ts";
 import type {
   Abandon,
@@ -68,8 +70,9 @@ export type ToClient =
   | Opening<"series", { request: Omit<HeldSeriesRequest, "onReplaced"> }>
   | Opening<"producer", { request: Omit<ProducerRequest, "series">; series: number }>
   | Opening<"consumer", { request: ConsumerRequest; from: Resumption }>
-  | Opening<"temporary", { kind: DestinationKind; lifetime: Lifetime; name: string | undefined }>
+  | Opening<"temporary", { kind: DestinationKind; lifetime: Lifetime; earlier: EarlierTemporary | undefined }>
   | Opening<"begin">
+  | Opening<"resume", { hold: TransactionHold }>
   | Notice<"checkBars", { address: Address }>
   | Notice<"findSubscription" | "unsubscribe", { name: SubscriptionName }>
   | Notice<"flush" | "close">;
@@ -89,6 +92,7 @@ export type ToSeries = Notice<"close", { forget: boolean }>;
 
 export type ToTransaction =
   | Notice<"fail", { error: PlainError }>
+  | Notice<"hold">
   | Notice<"rollBack", { claimed: "fail" | "mark" }>
   | Notice<"commit", { xid: string | undefined; series: number; number: number }>;
 
