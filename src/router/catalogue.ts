@@ -69,6 +69,11 @@ export class Catalogue {
     return [...this.#byKind.queue.values()].flatMap(({ queues }) => queues);
   }
 
+  /** Those that have subscriptions. */
+  get patterns(): Iterable<Destination> {
+    return this.#patterns.values();
+  }
+
   /** With the patterns that have subscriptions. */
   *destinations(kind?: DestinationKind): Generator<Destination> {
     if (kind !== "topic") yield* this.#byKind.queue.values();

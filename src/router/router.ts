@@ -25,8 +25,18 @@ import { type DestinationEntry, Policies } from "./policy.ts";
 import type { Queue } from "./queue.ts";
 import type { ReportsHost } from "./reports/report-post.ts";
 import { Reports } from "./reports/reports.ts";
-import type { Address, ClientDetails, ProducerListener, Reply, Shard, ShardClient, User } from "./shard.ts";
+import type {
+  Address,
+  ClientDetails,
+  ProducerListener,
+  Reply,
+  ShardClient,
+  Survey,
+  User,
+  WholeShard,
+} from "./shard.ts";
 import { Subscriptions } from "./subscriptions.ts";
+import { surveyOf } from "./survey.ts";
 import { History, MOST_CLIENTS, Step } from "./trace/history.ts";
 import { Traffic } from "./traffic.ts";
 import { Transactions, type TransactionsOptions } from "./transactions.ts";
@@ -51,7 +61,7 @@ export interface RouterOptions {
   uniqueName(): string;
 }
 
-export class Router implements Shard, ClientHost {
+export class Router implements WholeShard, ClientHost {
   readonly brokerName: string;
   node: string | undefined;
   shard: string | undefined;
@@ -72,6 +82,7 @@ export class Router implements Shard, ClientHost {
   readonly waitingForRelief = new Set<ProducerListener>();
   readonly relieve: Task;
   readonly catalogue: Catalogue;
+  readonly survey: Survey;
   readonly subscriptions: Subscriptions;
   readonly duplicates: Duplicates;
   readonly senders: Ledger;
@@ -120,6 +131,7 @@ export class Router implements Shard, ClientHost {
     this.reports = new Reports(this, found);
     const naming = { autoCreate, uniqueName, limits };
     this.catalogue = new Catalogue(this, naming, new Policies(options.destinations, options.delivery), found);
+    this.survey = surveyOf(this.catalogue);
     this.subscriptions = new Subscriptions(this, naming, this.catalogue, found);
     this.duplicates = new Duplicates(this, options.duplicates, found);
     this.senders = new Ledger(this, "senders", found);

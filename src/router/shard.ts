@@ -295,3 +295,16 @@ export interface Shard {
   recover(user: User, reply: Reply<string[]>): void;
   decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void;
 }
+
+/** What a sender may learn of destinations without using them. */
+export interface Survey {
+  /** The names of those that exist now. */
+  findTopics(pattern: string, reply: Reply<string[]>): void;
+  /** For each, whether anybody is there to take what is sent to it. */
+  haveConsumers(addresses: readonly Address[], reply: (answers: boolean[]) => void): void;
+}
+
+/** One that stands for the whole broker, as a session's does. */
+export interface WholeShard extends Shard {
+  readonly survey: Survey;
+}

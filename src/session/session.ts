@@ -14,7 +14,6 @@ import type {
   ProducerRequest,
   Reply,
   SeriesRequest,
-  Shard,
   ShardClient,
   ShardConsumer,
   ShardSeries,
@@ -22,6 +21,7 @@ import type {
   SubscriptionDetails,
   SubscriptionName,
   Temporary,
+  WholeShard,
 } from "../router/shard.ts";
 import type { Identity } from "../security/authenticator.ts";
 import type { Gate } from "../security/gate.ts";
@@ -51,7 +51,7 @@ export type {
 export { InDoubt, UNCONFIRMED } from "../router/shard.ts";
 
 export interface SessionOptions {
-  readonly shard: Shard;
+  readonly shard: WholeShard;
   readonly gate: Gate;
   readonly logger: Logger;
   /** The name of the service. */
@@ -189,6 +189,23 @@ export class Session implements SenderContext {
     });
   }
 
+  /** For one who is to publish to all of them. */
+  findTopics(pattern: string, reply: Reply<string[]>): void {
+    const address = this.#admitPattern({ address: pattern, kind: "topic" });
+    if (address instanceof WaybillError) reply(address);
+    else this.#options.shard.survey.findTopics(address.name, reply);
+  }
+
+  /** Only one who may send to a destination is told. */
+  haveConsumers(wanted: readonly Wanted<string>[], reply: (answers: (boolean | WaybillError)[]) => void): void {
+    const addresses = wanted.map((one) => this.#admitPattern(one));
+    const admitted = addresses.filter((address): address is Address => !(address instanceof WaybillError));
+    this.#options.shard.survey.haveConsumers(admitted, (answers) => {
+      let next = 0;
+      reply(addresses.map((address) => (address instanceof WaybillError ? address : answers[next++]!)));
+    });
+  }
+
   createTemporary(kind: DestinationKind, lifetime: Lifetime, reply: Reply<Temporary>): void {
     this.#client.createTemporary(kind, lifetime, reply);
   }
@@ -223,6 +240,10 @@ export class Session implements SenderContext {
   close(): void {
     this.#options.gate.guests.delete(this.#permissions);
     this.#client.close();
+  }
+
+  #admitPattern({ address, kind }: Wanted<string>): Address | WaybillError {
+    return this.#permissions.admit(parseAddress(address, kind, true), "produce");
   }
 
   #unitFor(scope: object): string | undefined {

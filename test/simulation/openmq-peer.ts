@@ -1,6 +1,7 @@
 // A scripted Open MQ client of a simulated broker.
 
 import type { Endpoint, Transport } from "../../src/base/transport.ts";
+import { readGraph } from "../../src/protocols/openmq/admin/graph-reader.ts";
 import { At, Flag, Item, isMessage, PacketType } from "../../src/protocols/openmq/wire/constants.ts";
 import { writeLong } from "../../src/protocols/openmq/wire/java-output.ts";
 import { loginBody } from "../../src/protocols/openmq/wire/login.ts";
@@ -55,6 +56,12 @@ export class OpenMqPeer implements Transport {
 
   get texts(): string[] {
     return this.messages.map(({ body }) => body.toString());
+  }
+
+  /** Each as its destination's name, and 1 if that has consumers. */
+  get consumerEvents(): string[] {
+    const tables = this.of("info").map(({ body }) => readGraph(body));
+    return tables.map((table) => `${table.get("JMQDestination")} ${table.get("JMQConsumerInfoType")}`);
   }
 
   of(type: keyof typeof PacketType): Packet[] {
@@ -114,6 +121,11 @@ export class OpenMqPeer implements Transport {
     const JMQSessionID = (await this.ask("createSession", { JMQAckMode: int(2) })).get("JMQSessionID");
     const reply = await this.ask("addConsumer", { ...destination, JMQSessionID, JMQSize: int(1000), ...properties });
     return { status: reply.status, JMQSessionID, JMQConsumerID: reply.get("JMQConsumerID") };
+  }
+
+  async watch(destination, JMQRequestOff = false) {
+    this.tell("infoRequest", { ...destination, JMQRequestType: int(3), JMQRequestOff });
+    await this.#broker.run(100);
   }
 
   acknowledge(messages: Packet[], properties = {}, items = {}) {

@@ -171,17 +171,24 @@ test("a closed consumer keeps what may have overtaken the last message seen, unt
   expect(await broker.drain("q")).toMatchObject([{ body: "late", deliveryCount: 0 }]);
 });
 
-test("a listener that closes its own consumer gives back what it never saw, once its message is acknowledged", async () => {
-  const { broker, client } = await scene();
-  const JMQSessionID = (await client.ask("createSession", { JMQAckMode: int(1) })).get("JMQSessionID");
-  const { JMQConsumerID } = await client.consumer(Q, { JMQSessionID });
-  for (const [text, priority] of Object.entries({ overtaken: 1, current: 4, late: 9 }))
-    await broker.send("q", message(text, { priority }));
-  const [, current] = client.messages;
-  await client.ask("deleteConsumer", { JMQConsumerID }, systemIdOf(current));
-  expect((await client.acknowledge([current])).status).toBe(200);
-  expect(await broker.drain("q")).toMatchObject(["late", "overtaken"].map((body) => ({ body, deliveryCount: 0 })));
-});
+test.each([
+  ["auto", { JMQAckMode: int(1) }],
+  ["transacted", {}],
+])(
+  "a listener (%s) that closes its own consumer gives back what it never saw, with its acknowledgement",
+  async (mode, session) => {
+    const { broker, client } = await scene();
+    const JMQSessionID = (await client.ask("createSession", session)).get("JMQSessionID");
+    const { JMQConsumerID } = await client.consumer(Q, { JMQSessionID });
+    for (const [text, priority] of Object.entries({ overtaken: 1, current: 4, late: 9 }))
+      await broker.send("q", message(text, { priority }));
+    const [, current] = client.messages;
+    await client.ask("deleteConsumer", { JMQConsumerID }, systemIdOf(current));
+    const transactionId = (await client.ask("startTransaction", { JMQSessionID })).number("JMQTransactionID");
+    expect((await client.acknowledge([current], {}, mode === "auto" ? {} : { transactionId })).status).toBe(200);
+    expect(await broker.drain("q")).toMatchObject(["late", "overtaken"].map((body) => ({ body, deliveryCount: 0 })));
+  },
+);
 
 test("a producer whose queue is deleted is refused until it is made again, and then sends to the new one", async () => {
   const { broker, client } = await scene({ autoCreate: { queues: false } });
@@ -251,6 +258,60 @@ test("rights hold for each kind of use and for Open MQ's own wildcards, and a lo
   broker.setRules(...rules, "queue.q.consume.deny.user=bob");
   await broker.until(() => client.ended);
   expect(client.of("goodbye")[0].properties().text("JMQGoodbyeReasonString")).toMatch(/may not consume/);
+});
+
+test("a send to a wildcard is copied to each topic that matches by then, or to none", async () => {
+  const { broker, client } = await scene({ destinations: [{ name: "/topic/eu.tin", maxMessageSize: 10 }] });
+  const producer = await client.producer(topic("eu.*"));
+  for (const name of ["eu.oil", "us.oil", "eu.>"]) await client.consumer(topic(name));
+  const heard = () => client.messages.map((one) => `${one.text(Item.destination)} ${one.bodyBytes}`).sort();
+  const statuses = [];
+  for (const body of ["a", "too large for one"]) statuses.push((await producer.send(body)).status);
+  expect([statuses, heard()]).toEqual([
+    [200, 414],
+    ["eu.oil 1", "eu.oil 1", "eu.tin 1"],
+  ]);
+
+  await manage(broker, "topic.update", { name: "eu.tin", settings: { maxMessageSize: 2 ** 20 } });
+  for (const [size, end] of [
+    [2, "rollbackTransaction"],
+    [600_000, "commitTransaction"],
+  ]) {
+    const JMQTransactionID = (await client.ask("startTransaction")).get("JMQTransactionID");
+    await producer.send(Buffer.alloc(size), { items: { transactionId: JMQTransactionID.value } });
+    expect(client.messages).toHaveLength(3);
+    await client.ask(end, { JMQTransactionID });
+  }
+  await broker.until(() => client.messages.length === 6);
+  expect(heard().filter((one) => !one.endsWith(" 1"))).toEqual(["eu.oil 600000", "eu.oil 600000", "eu.tin 600000"]);
+});
+
+test("sending to a wildcard, or watching for consumers, takes the right to send to all that it can match", async () => {
+  const broker = await SimulatedBroker.start();
+  const rules = ["connection.NORMAL", "topic.create", "topic.*.produce", "topic.*.consume"].map(
+    (right) => `${right}.allow.user=*`,
+  );
+  broker.setRules(...rules);
+  const client = await OpenMqPeer.connect(broker, "bob");
+  const producer = await client.producer(topic("eu>"));
+  await client.consumer(topic("eu.oil"));
+  await client.watch(topic("eu>"));
+  broker.setRules(...rules, "topic.eu.secret.produce.deny.user=bob");
+  await broker.run(2000);
+  expect([(await producer.send("a")).status, (await client.producer(topic("eu.*"))).reply.status]).toEqual([403, 403]);
+  expect([client.texts, client.consumerEvents]).toEqual([[], ["eu> 1", "eu> 0"]]);
+});
+
+test("a client that watches a destination is told whether it has consumers, and of each change until it stops", async () => {
+  const { broker, client } = await scene();
+  for (const destination of [Q, topic("new.oil")]) await client.watch(destination);
+  const other = await OpenMqPeer.connect(broker);
+  for (const destination of [Q, Q, topic("new.*")]) await other.consumer(destination);
+  await broker.run(2000);
+  await client.watch(topic("new.oil"), true);
+  await other.ask("goodbye");
+  await broker.run(2000);
+  expect(client.consumerEvents).toEqual(["q 0", "new.oil 0", "q 1", "new.oil 1", "q 0"]);
 });
 
 test("another user who claims a temporary queue's name gets none of its replies", async () => {

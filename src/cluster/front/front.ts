@@ -2,7 +2,7 @@
 
 import type { Task } from "../../base/clock.ts";
 import { StoppableClock } from "../../base/stoppable-clock.ts";
-import type { Address, ClientDetails, Reply, Shard, ShardClient, User } from "../../router/shard.ts";
+import type { Address, ClientDetails, Reply, ShardClient, User, WholeShard } from "../../router/shard.ts";
 import { answerAboutIds } from "../distributed/id-keepers.ts";
 import { Members } from "../distributed/members.ts";
 import { Routes } from "../distributed/routes.ts";
@@ -19,14 +19,16 @@ import { Places } from "./places.ts";
 import { RollCall } from "./roll-call.ts";
 import { SubscriptionBook } from "./subscription-book.ts";
 import { SubscriptionKeeper } from "./subscription-keeper.ts";
+import { ClusterSurvey } from "./survey.ts";
 
 const TICK_MS = 250;
 const IDS_PER_INCARNATION = 10_000_000;
 
 /** It must be there before any shard opens. */
-export class Front implements Shard {
+export class Front implements WholeShard {
   readonly placements: Placements;
   readonly members: Members;
+  readonly survey: ClusterSurvey;
   readonly subscriptions: SubscriptionBook;
   /** This node's, by id. */
   readonly connections = new Map<number, FrontClient>();
@@ -57,6 +59,7 @@ export class Front implements Shard {
     this.#options = options;
     this.placements = placements;
     this.members = new Members(options, placements);
+    this.survey = new ClusterSurvey(options, placements);
     this.subscriptions = book;
     this.#clock = clock;
     this.#parts = { placements, places, routes, book, clientIds, connections: this.connections };

@@ -3,7 +3,7 @@
 import type { Clock, Task, Timer } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
-import type { Shard } from "../../router/shard.ts";
+import type { Shard, WholeShard } from "../../router/shard.ts";
 import { StallGuard } from "./stall-guard.ts";
 import type { ClusterView } from "./view.ts";
 
@@ -15,7 +15,7 @@ export interface DoorOptions {
   readonly view: ClusterView;
   readonly clock: Clock;
   readonly logger: Logger;
-  readonly shard: Shard;
+  readonly shard: WholeShard;
   readonly clients: {
     shutDown(who: "clients"): Promise<unknown>;
     cutOff(who: "clients"): void;
@@ -23,10 +23,11 @@ export interface DoorOptions {
   };
 }
 
-export class Door implements Shard {
+export class Door implements WholeShard {
   readonly flush: Shard["flush"];
   readonly recover: Shard["recover"];
   readonly decide: Shard["decide"];
+  readonly survey: WholeShard["survey"];
   readonly stallGuard: StallGuard;
   readonly #options: DoorOptions;
   readonly #unwatch: Task;
@@ -39,6 +40,7 @@ export class Door implements Shard {
     this.flush = shard.flush.bind(shard);
     this.recover = shard.recover.bind(shard);
     this.decide = shard.decide.bind(shard);
+    this.survey = shard.survey;
     this.stallGuard = new StallGuard({
       clock: options.clock,
       hasPeers: () => view.nodes.size > 1,

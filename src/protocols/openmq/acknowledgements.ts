@@ -15,7 +15,7 @@ import type { Packet } from "./wire/packet.ts";
 
 const AckType = { undeliverable: 1, dead: 2 } as const;
 const DEAD_BY_EXPIRY = 1;
-const ACCOUNTING_MODES = new Set<number>([AckMode.auto, AckMode.client, AckMode.dupsOk]);
+const ACCOUNTING_MODES = new Set<number>([AckMode.transacted, AckMode.auto, AckMode.client, AckMode.dupsOk]);
 /** The broker's clock decides whether it has expired, and a client whose clock is ahead is not offered it again. */
 const EXPIRED: Settlement = { kind: "return", failed: false, notHere: true };
 

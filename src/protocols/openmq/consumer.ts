@@ -12,7 +12,8 @@ import type { Named } from "./conversion/names.ts";
 import type { ConnectionFlow } from "./flow.ts";
 import { Flag } from "./wire/constants.ts";
 
-export const AckMode = { auto: 1, client: 2, dupsOk: 3, none: 32_768 } as const;
+/** A transacted session states none. `pooled` stands for the sessions that a ConnectionConsumer feeds. */
+export const AckMode = { pooled: -1, transacted: 0, auto: 1, client: 2, dupsOk: 3, none: 32_768 } as const;
 
 export interface JmsSession {
   readonly ackMode: number;

@@ -3,7 +3,7 @@
 import { WaybillError } from "../../base/errors.ts";
 import { TEMPORARY_PREFIX } from "../../base/name-pattern.ts";
 import type { SessionConsumer } from "../../session/session.ts";
-import { Consumer, type JmsSession } from "./consumer.ts";
+import { AckMode, Consumer, type JmsSession } from "./consumer.ts";
 import { awaiting, limitCount, type OpenMqContext } from "./context.ts";
 import { systemIdAt } from "./conversion/from-amqp.ts";
 import { isTemporary } from "./conversion/names.ts";
@@ -18,7 +18,7 @@ const NO_SESSION = 0;
 
 export class Consumers {
   readonly byId = new Map<number, Consumer>();
-  readonly sessions = new Map<number, JmsSession>([[NO_SESSION, newSession(0)]]);
+  readonly sessions = new Map<number, JmsSession>([[NO_SESSION, newSession(AckMode.pooled)]]);
   readonly #context: OpenMqContext;
   readonly #flow: ConnectionFlow;
 

@@ -1,22 +1,21 @@
 // One producer: passes its messages on, answers them, and keeps it in credit.
 
 import { Writer } from "../../amqp/writer.ts";
-import { KIB } from "../../base/bytes.ts";
 import type { Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
+import { isPattern } from "../../base/name-pattern.ts";
 import type { DestinationKind, ProducerListener, Reply, Transaction } from "../../session/session.ts";
-import type { SessionProducer } from "../../session/session-producer.ts";
 import { toJmsAddress } from "../text/jms-address.ts";
 import { awaiting, type OpenMqContext } from "./context.ts";
 import { AmqpEncoder } from "./conversion/to-amqp.ts";
+import { FanOut } from "./fan-out.ts";
+import { closed, type Link, writeInSlices } from "./link.ts";
 import { OK, refusalOf } from "./request.ts";
 import { Flag, PacketType } from "./wire/constants.ts";
 import type { Packet } from "./wire/packet.ts";
 import { int, long } from "./wire/properties.ts";
 
 const MOST_CREDIT = 1000;
-/** The producer cuts pieces only between writes. */
-const SLICE_BYTES = 256 * KIB;
 const WARNING_GAP_MS = 10_000;
 
 const out = new Writer();
@@ -29,7 +28,7 @@ export function answerSend({ output }: OpenMqContext, token: number, error: Wayb
 }
 
 interface Route {
-  readonly link: SessionProducer;
+  readonly link: Link;
   readonly encoder: AmqpEncoder;
 }
 
@@ -42,7 +41,7 @@ export class Producer implements ProducerListener {
   /** The client tells its producers apart by name alone, so one may serve both a queue and a topic. */
   readonly #routes: Record<DestinationKind, Route | undefined> = { queue: undefined, topic: undefined };
   /** Of the latest message. */
-  #link!: SessionProducer;
+  #link!: Link;
   #credit = 0;
   #awaitsCredit = false;
   /** Why it has no links. Its next message opens one again. */
@@ -63,7 +62,7 @@ export class Producer implements ProducerListener {
     const { session, fromOpenMqName } = context.seat;
     const closedBy = this.#closedBy;
     this.#closedBy = undefined;
-    const opened = awaiting<SessionProducer>(context, (link) => {
+    const opened = awaiting<Link>(context, (link) => {
       if (link instanceof WaybillError) {
         this.#closedBy ??= closedBy;
         return reply(link);
@@ -83,7 +82,8 @@ export class Producer implements ProducerListener {
       this.#link = link;
       reply(undefined);
     });
-    session.openProducer({ address: this.#address, kind }, this.#scope, this, opened);
+    if (kind === "topic" && isPattern(this.#address)) FanOut.open(context, this.#address, this.#scope, this, opened);
+    else session.openProducer({ address: this.#address, kind }, this.#scope, this, opened);
   }
 
   /** Whether `open` must come before this message. */
@@ -108,9 +108,7 @@ export class Producer implements ProducerListener {
     try {
       if (isWhole) encoder.write(out, packet);
       else encoder.writeUpToData(out, packet);
-      let at = 0;
-      for (; out.length - at > SLICE_BYTES; at += SLICE_BYTES)
-        this.#link.write(out.bytes, at, at + SLICE_BYTES, true, token, transaction);
+      const at = writeInSlices(link, out, token, transaction);
       this.addBody(out.bytes, at, out.length, isWhole, token, transaction);
     } finally {
       out.release();
@@ -171,8 +169,4 @@ export class Producer implements ProducerListener {
 
 export function kindOf(packet: Packet): DestinationKind {
   return packet.has(Flag.queue) ? "queue" : "topic";
-}
-
-export function closed(): WaybillError {
-  return new WaybillError("CLOSED", "The producer is closed. Open another.");
 }

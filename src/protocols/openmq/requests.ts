@@ -1,12 +1,12 @@
 // Hands each request of a logged-in client to the part that it concerns.
 
 import { notAllowed, WaybillError } from "../../base/errors.ts";
-import { LONGEST_NAME } from "../../base/name-pattern.ts";
 import { Acknowledgements } from "./acknowledgements.ts";
 import { Browsers } from "./browsers.ts";
+import { ConsumerEvents } from "./consumer-events.ts";
 import { Consumers } from "./consumers.ts";
 import { awaiting, limitCount, type OpenMqContext } from "./context.ts";
-import { isTemporary } from "./conversion/names.ts";
+import { isTemporary, lengthRefusal } from "./conversion/names.ts";
 import { ConnectionFlow } from "./flow.ts";
 import { Producers } from "./producers.ts";
 import type { Request } from "./request.ts";
@@ -41,6 +41,7 @@ export class Requests {
     [PacketType.rollbackTransaction]: (all, request, packet) => all.#transactions.rollBack(request, packet),
     [PacketType.recoverTransaction]: (all, request) => all.#transactions.recover(request),
     [PacketType.generateUid]: (all, request) => all.#generateUid(request),
+    [PacketType.infoRequest]: (all, request) => all.#consumerEvents.onRequest(request),
     [PacketType.getLicense]: (_, request) => request.answer(),
   };
 
@@ -48,6 +49,7 @@ export class Requests {
   readonly producers: Producers;
   readonly #context: OpenMqContext;
   readonly #consumers: Consumers;
+  readonly #consumerEvents: ConsumerEvents;
   readonly #browsers: Browsers;
   readonly #transactions: Transactions;
   readonly #acknowledgements: Acknowledgements;
@@ -57,6 +59,7 @@ export class Requests {
     this.flow = new ConnectionFlow(context.output, batch);
     this.#transactions = new Transactions(context);
     this.#consumers = new Consumers(context, this.flow);
+    this.#consumerEvents = new ConsumerEvents(context);
     this.#browsers = new Browsers(context, this.flow);
     this.producers = new Producers(context, this.#transactions, this.#consumers.sessions);
     this.#acknowledgements = new Acknowledgements(context, this.#consumers, this.#transactions);
@@ -72,6 +75,7 @@ export class Requests {
   close(unacknowledged: "mark" | "fail"): void {
     this.flow.isStarted = false;
     this.producers.close();
+    this.#consumerEvents.close();
     this.#browsers.close();
     this.#transactions.close(unacknowledged);
     this.#consumers.close(unacknowledged);
@@ -109,7 +113,8 @@ export class Requests {
       return;
     }
     limitCount(seat.temporaryCount, "temporary destinations");
-    if (name.length > 2 * LONGEST_NAME) throw new WaybillError("ADDRESS_INVALID", "The name is too long. Shorten it.");
+    const refusal = lengthRefusal(name);
+    if (refusal !== undefined) throw refusal;
     seat.createTemporary(
       name,
       kind,

@@ -2,7 +2,7 @@
 
 import { expect, test } from "vitest";
 import { Flag } from "../../../src/protocols/openmq/wire/constants.ts";
-import { OpenMqPeer, queue } from "../openmq-peer.ts";
+import { OpenMqPeer, queue, topic } from "../openmq-peer.ts";
 import { depthOf, threeQueues } from "./scenes.ts";
 
 test("it sends, browses and consumes in a transaction, and requests that do not wait keep their order", async () => {
@@ -25,4 +25,19 @@ test("it sends, browses and consumes in a transaction, and requests that do not 
   await client.acknowledge(client.messages.slice(0, 2), {}, { transactionId: JMQTransactionID.value });
   expect((await client.ask("commitTransaction", { JMQTransactionID })).status).toBe(200);
   expect([(await client.ask("goodbye")).status, client.texts, depthOf(cluster, "b")]).toEqual([200, [..."abc"], 1]);
+});
+
+test("a wildcard reaches the topics of every shard in order, and a watcher hears of consumers on any node", async () => {
+  const { cluster, a, b, c } = await threeQueues();
+  const [sender, one, other] = [await OpenMqPeer.connect(a), await OpenMqPeer.connect(b), await OpenMqPeer.connect(c)];
+  await sender.watch(topic("eu.oil"));
+  const producer = await sender.producer(topic("eu.*"));
+  await one.consumer(topic("eu.oil"));
+  await other.consumer(topic("eu.tin"));
+  for (const text of "abc") producer.post(text);
+  await cluster.run(2000);
+  b.kill();
+  await cluster.run(10_000);
+  expect([one.texts, other.texts]).toEqual([[..."abc"], [..."abc"]]);
+  expect(sender.consumerEvents).toEqual(["eu.oil 0", "eu.oil 1", "eu.oil 0"]);
 });

@@ -1,7 +1,8 @@
 // Destination names between Waybill and Open MQ, whose client takes only those that are much like Java identifiers.
 // Any other character is spelt as its hexadecimal between dollar signs: `orders-eu` is `orders$2d$eu`.
 
-import { RESERVED_PREFIX, TEMPORARY_PREFIX } from "../../../base/name-pattern.ts";
+import { WaybillError } from "../../../base/errors.ts";
+import { LONGEST_NAME, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../../../base/name-pattern.ts";
 import type { DestinationKind } from "../../../session/session.ts";
 
 const TEMPORARY_SCHEME = "temporary_destination://";
@@ -15,6 +16,12 @@ export interface Named {
 
 export function isTemporary(openMqName: string): boolean {
   return openMqName.startsWith(TEMPORARY_SCHEME);
+}
+
+/** For a name that is kept as the client spelt it. */
+export function lengthRefusal(openMqName: string): WaybillError | undefined {
+  if (openMqName.length <= 2 * LONGEST_NAME) return undefined;
+  return new WaybillError("ADDRESS_INVALID", "The name is too long. Shorten it.");
 }
 
 export function toOpenMqName({ name, kind }: Named): string {

@@ -62,6 +62,7 @@ export const PacketType = {
   createSession: 68,
   destroySession: 70,
   infoRequest: 72,
+  info: 73,
   getLicense: 76,
 } as const;
 

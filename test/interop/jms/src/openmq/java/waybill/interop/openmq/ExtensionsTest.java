@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import com.sun.messaging.jms.notification.ConsumerEvent;
 import jakarta.jms.CompletionListener;
 import jakarta.jms.Connection;
 import jakarta.jms.ConnectionFactory;
@@ -106,6 +107,29 @@ class ExtensionsTest extends JmsTestBase {
     MessageConsumer subscriber = session.createConsumer(session.createTopic(root + pattern));
     for (String name : List.of("eu", "europe", "eu.oil", "eu.oil.brent", "us.oil")) put(session.createTopic(root + name), name);
     assertReceives(subscriber, matches.split(" "));
+  }
+
+  @Test
+  void aSendToAWildcardReachesEachTopicThatMatches() throws JMSException {
+    String root = topic.getTopicName() + ".";
+    MessageConsumer oil = session.createConsumer(session.createTopic(root + "eu.oil"));
+    MessageConsumer tin = session.createConsumer(session.createTopic(root + "eu.tin"));
+    put(session.createTopic(root + "*.oil"), "oil");
+    put(session.createTopic(root + "eu>"), "all");
+    assertReceives(oil, "oil", "all");
+    assertReceives(tin, "all");
+  }
+
+  @Test
+  void aConsumerEventListenerHearsConsumersComeAndGo() throws Exception {
+    Inbox<String> events = new Inbox<>();
+    ((com.sun.messaging.jms.Connection) connection).setConsumerEventListener((com.sun.messaging.Destination) queue,
+        event -> events.add(event.getEventCode()));
+    assertEquals(ConsumerEvent.CONSUMER_NOT_READY, events.take());
+    try (MessageConsumer consumer = session.createConsumer(queue)) {
+      assertEquals(ConsumerEvent.CONSUMER_READY, events.take());
+    }
+    assertEquals(ConsumerEvent.CONSUMER_NOT_READY, events.take());
   }
 
   @Test

@@ -15,6 +15,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import waybill.interop.BrokerControl.Ending;
 import waybill.interop.JmsTestBase;
+import waybill.interop.NotForOpenMq;
 
 class WildcardTest extends JmsTestBase {
   @ParameterizedTest
@@ -39,6 +40,7 @@ class WildcardTest extends JmsTestBase {
   }
 
   @Test
+  @NotForOpenMq("Its producers may use one too, which ExtensionsTest has")
   void onlySubscribersMayUseAPattern() throws JMSException {
     Queue queues = session.createQueue("plain.*");
     Topic topics = session.createTopic("plain.*");
