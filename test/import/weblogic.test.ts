@@ -94,6 +94,49 @@ test("a login in a URL is neither imported, shown nor taken for a host", () => {
   expect(report).toMatch(/url=tcp:\/\/far:1\?jms.userName=bo\).*url=amqp:\/\/far\/queue\/r/s);
 });
 
+test("D68: what a foreign server's properties define is imported as it stands", async () => {
+  const server = (name, factory, properties, links) => `<foreign-server name="${name}">
+    <initial-context-factory>org.apache.${factory}</initial-context-factory>
+    ${Object.entries(properties)
+      .map(([key, value]) => `<jndi-property><key>${key}</key><value>${value}</value></jndi-property>`)
+      .join("")}
+    ${links.map(([tag, remote]) => `<foreign-${tag} name="${name}.${remote}"><remote-jndi-name>${remote}</remote-jndi-name></foreign-${tag}>`).join("")}
+  </foreign-server>`;
+  const qpid = { "connectionfactory.cf": "amqps://far:5671?jms.password=hush", "queue.in": "eu.orders", odd: "x" };
+  const byUrl = [
+    { "java.naming.provider.url": "tcp://far:61616" },
+    [
+      ["connection-factory", "ConnectionFactory"],
+      ["destination", "dynamicTopics/prices"],
+    ],
+  ];
+  const plan = planOf({
+    "a-jms.xml": module(
+      server("q", "qpid.jms.jndi.JmsInitialContextFactory", qpid, [
+        ["connection-factory", "cf"],
+        ["destination", "in"],
+      ]) +
+        server("a", "activemq.artemis.jndi.ActiveMQInitialContextFactory", ...byUrl) +
+        server("c", "activemq.jndi.ActiveMQInitialContextFactory", ...byUrl),
+    ),
+  });
+  const { directory, said } = await imported(plan);
+  const objects = await openDirectory(join(directory, "objects.yaml")).list();
+  expect(
+    Object.fromEntries(
+      objects.map(({ name, type, attributes }) => [name, `${type} ${attributes.urls ?? attributes.name}`]),
+    ),
+  ).toEqual({
+    "q.cf": "factory amqps://far:5671",
+    "q.in": "queue eu.orders",
+    "a.ConnectionFactory": "factory amqp://far:61616",
+    "a.dynamicTopics/prices": "topic prices",
+    "c.dynamicTopics/prices": "topic prices",
+  });
+  expect(said("left")).toMatch(/Supply it anew.*q\/odd.*connects by OpenWire/s);
+  expect(plan.lines().join()).not.toContain("hush");
+});
+
 test("a file reads the same with a byte-order mark, CRLF, an older namespace and a prefix", () => {
   const clean = readFileSync(MODULE, "utf8");
   const saved = clean

@@ -1,4 +1,4 @@
-// Connection factories and foreign servers, as administered objects. What only a broker can enforce becomes a profile.
+// Connection factories, as administered objects. What only a broker can enforce becomes a profile.
 
 import type { Plan } from "../plan.ts";
 import { duration, jndiNamesOf } from "./destinations.ts";
@@ -6,8 +6,6 @@ import type { Module } from "./domain.ts";
 import type { Element } from "./xml.ts";
 
 const [DEFAULTS, CLIENT, BALANCING] = ["default-delivery-params", "client-params", "load-balancing-params"];
-/** As in ActiveMQ's `?jms.password=`. Providers differ in where a value ends, so all that follows goes too. */
-const PASSWORD_OPTION = /[?&;][\w.-]{0,64}(password|passwd|pwd|credential|secret)[\w.-]{0,64}=.*/is;
 const UNIT_PER_SESSION = ".System";
 
 export function importFactory(plan: Plan, module: Module, factory: Element, url: string): void {
@@ -64,29 +62,4 @@ export function importFactory(plan: Plan, module: Module, factory: Element, url:
   if (!plan.setEntry(subject, "profiles", { name, hosts: [host], ...profile })) return;
   const how = `or that name the host ${host} (Qpid JMS: amqp.vhost)`;
   plan.add("warnings", subject, `Its profile holds only for clients whose users you list in it, ${how}.`);
-}
-
-export function importForeignServer(plan: Plan, module: Module, foreign: Element): void {
-  const subject = `${module.name}: ${foreign.label}`;
-  const written = foreign.get("connection-url");
-  const url = written?.replace(PASSWORD_OPTION, "");
-  if (url !== written) plan.add("left", `${subject}/connection-url`, "Its password is not imported. Supply it anew.");
-  const properties = new Map(foreign.all("jndi-property").map((one) => [one.get("key") ?? "", one.get("value")]));
-  const user = properties.get("java.naming.security.principal");
-  properties.delete("java.naming.security.principal");
-  for (const key of properties.keys()) plan.add("left", `${subject}/${key}`, "No Java naming provider is loaded here.");
-  const server = `${module.name}!${foreign.name}`;
-  const contextFactory = foreign.get("initial-context-factory");
-  const links = foreign.all("foreign-destination", "foreign-connection-factory").map((link) => ({
-    subject: `${subject}/${link.label}`,
-    name: link.get("local-jndi-name") ?? link.name,
-    attributes: { type: "foreign", server, remoteName: link.get("remote-jndi-name"), user: link.get("username") },
-  }));
-  if (url === undefined) {
-    plan.add("left", subject, "It has no connection-url, so only its Java provider could reach it.");
-  } else if (plan.addObject(subject, server, { type: "server", url, contextFactory, user })) {
-    for (const link of links) plan.addObject(link.subject, link.name, link.attributes);
-    if (/^(file|ldaps?|amqps?):/i.test(url)) return;
-    plan.add("warnings", subject, "Look-ups fail until its url names a file, an LDAP server or a Waybill.");
-  }
 }

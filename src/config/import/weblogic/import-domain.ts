@@ -3,7 +3,8 @@
 import { Plan } from "../plan.ts";
 import { declaredIn, importDestination } from "./destinations.ts";
 import { Domain } from "./domain.ts";
-import { importFactory, importForeignServer } from "./factories.ts";
+import { importFactory } from "./factories.ts";
+import { importForeignServer } from "./foreign-servers.ts";
 import { importBridges, importErrorDestinations, importRemotes } from "./forwarding.ts";
 import { reportUnread } from "./unread.ts";
 
