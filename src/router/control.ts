@@ -2,6 +2,7 @@
 
 import type { Clock, Task } from "../base/clock.ts";
 import { inSlices } from "../base/slice.ts";
+import { Row } from "../store/row.ts";
 import type { RouterContext } from "./context.ts";
 import type { Destination } from "./destination.ts";
 import type { Orphan } from "./groups/orphans.ts";
@@ -36,9 +37,25 @@ export interface DestinationControl {
 export async function purge(clock: Clock, queues: readonly Queue[]): Promise<number> {
   let count = 0;
   await inSlices(clock, queues, async ({ removals }) => {
-    count += await new Promise<number>((done) => removals.purge(done));
+    count += await new Promise<number>((done) => removals.purge("purged", done));
   });
   return count;
+}
+
+/** Tells the senders who have asked that an operator deletes this queue, which `drop` then does. */
+export function deleteWithReports(queue: Queue, drop: Task): Promise<void> | undefined {
+  const { removals, table } = queue;
+  if (!queue.mayReport) return void drop();
+  return new Promise((done) =>
+    removals.purge("destination-deleted", () => {
+      // What consumers hold, or has come meanwhile, goes in the same atomic change as the queue.
+      const row = new Row();
+      for (let next = 0; !table.dropped && table.seek(next, row); next = row.sequence + 1)
+        removals.reportDeletion(row, "destination-deleted");
+      drop();
+      done();
+    }),
+  );
 }
 
 export function controlOf(

@@ -114,6 +114,11 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     return this.backlog.parked.size;
   }
 
+  /** False if none of its messages has ever asked for a report. */
+  get mayReport(): boolean {
+    return this.#hasNotes;
+  }
+
   arrivalOf(sequence: number): number {
     return this.arrivals.timeOf(sequence)!;
   }

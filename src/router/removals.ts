@@ -29,6 +29,11 @@ import { NO_CLIENT, Step } from "./trace/history.ts";
 
 const LONGEST_COMMENT = 1024;
 const LAST_RESORT = addressOf("queue", DEAD_MESSAGE_QUEUE);
+const DELETIONS = {
+  purged: "An operator purged its queue.",
+  deleted: "An operator deleted it.",
+  "destination-deleted": "An operator deleted its queue or subscription.",
+} satisfies Partial<Record<DiscardReason, string>>;
 
 const row = new Row();
 const original = new Row();
@@ -105,25 +110,36 @@ export class Removals {
   }
 
   /** Removes all that is there now and that nobody holds. */
-  purge(done: (count: number) => void): void {
+  purge(reason: keyof typeof DELETIONS, done: (count: number) => void): void {
+    const { chores, clock, history } = this.#context;
     const { table } = this.#backlog;
     const end = table.nextSequence;
     let next = 0;
     let count = 0;
     const run = (): void => {
-      const slice = new Slice(this.#context.clock);
+      const slice = new Slice(clock);
       const from = next;
+      let mayHaveReported = false;
       while (slice.step() && !table.dropped && table.seekState(next, RowFlag.held, 0, row) && row.sequence < end) {
         next = row.sequence + 1;
-        this.#discard(row, "purged");
+        mayHaveReported ||= row.note !== undefined;
+        this.reportDeletion(row, reason);
+        this.#discard(row, reason);
         count++;
       }
-      this.#context.history.notePurge(table, from, next);
+      history.notePurge(table, from, next);
       this.#onRoom();
-      if (slice.isSpent) this.#context.clock.nextTurn(run);
-      else done(count);
+      if (!slice.isSpent) done(count);
+      else if (mayHaveReported) chores.whenDone(() => clock.nextTurn(run));
+      else clock.nextTurn(run);
     };
     run();
+  }
+
+  /** For a message that an operator is about to remove, and whose sender would otherwise wait for ever. */
+  reportDeletion(message: Row, reason: keyof typeof DELETIONS): void {
+    if (message.note !== undefined)
+      this.#context.reports.raise(message, "exception", Reason.deleted, DELETIONS[reason]);
   }
 
   #sweepFrom(start: number): void {

@@ -17,6 +17,7 @@ import {
   WITH_DATA,
   WITH_FULL_DATA,
 } from "./mq.ts";
+import { manage } from "./operator.ts";
 import { bodiesOf, browse, consumer, DMQ, depth, FAILED, REJECTED, settle, verdict, withQueue } from "./scenes.ts";
 import type { SimulatedBroker } from "./simulated-broker.ts";
 
@@ -167,7 +168,7 @@ test.each([
   expect([depth(broker, "q"), await broker.drain("replies")]).toEqual([0, []]);
 });
 
-test("R2, R19: browsing, returning, purging and a refused send raise nothing", async () => {
+test("R2, R19: browsing, returning and a refused send raise nothing", async () => {
   const sent = ["a", "b"].map((body) => mqMessage(body, { report: EVERY_KIND & ~COA }));
   const broker = await withQueue({ maxMessages: 2 }, sent);
   expect((await broker.send("q", mqMessage("c", { report: EVERY_KIND }))).map(reasonOf)).toEqual([2053]);
@@ -175,8 +176,26 @@ test("R2, R19: browsing, returning, purging and a refused send raise nothing", a
   const receiver = await consumer(broker, "q");
   await settle(broker, receiver, "a", FAILED);
   await broker.leave(receiver.session.peer);
-  expect(await broker.clock.finish(broker.control("q").purge())).toBe(2);
   expect(await feedback(broker)).toEqual([]);
+});
+
+test.each([
+  ["queue.purge", { name: "q" }, ["waiting", "large"]],
+  ["message.delete", { queue: "q", all: true }, ["waiting", "large"]],
+  ["queue.delete", { name: "q" }, ["waiting", "large", "held"]],
+  ["topic.delete", { name: "t" }, ["waiting", "large", "held"]],
+])("what %s removes is an exception, and no delivery", async (operation, input, reported) => {
+  const broker = await withQueue();
+  const address = input.name === "t" ? "/topic/t" : "q";
+  (await broker.session()).receiver({ address }, 1);
+  await broker.run();
+  const report = COD | (EXCEPTION * WITH_FULL_DATA);
+  const sizes = { held: 1, waiting: 2, large: 600_000 };
+  await broker.send(address, ...Object.entries(sizes).map(([id, size]) => mqMessage(pattern(size), { id, report })));
+  await broker.send(address, mqMessage("silent", { report: COD }));
+  await manage(broker, operation, { ...input, confirm: true });
+  const reports = await (await broker.restart("power cut")).drain("replies");
+  expect(fieldsOf(reports, "feedback", "size")).toEqual(reported.map((id) => [2052, sizes[id]]));
 });
 
 test("R8: a message out of attempts is reported and dead-lettered, or discarded; a dead one reports no more", async () => {

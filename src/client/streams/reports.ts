@@ -48,6 +48,7 @@ const DESCRIPTIONS = new Map<number, string>([
   [Reason.tooBigForBroker, "It is too large for the broker."],
   [Reason.notAuthorised, "Its sender may not use its queue."],
   [Reason.putsInhibited, "Its queue is paused."],
+  [Reason.deleted, "It was deleted."],
   [Reason.queueFull, "Its queue is full."],
   [Reason.unknownQueue, "Its queue does not exist."],
   [Reason.backedOut, "A consumer could not handle it."],

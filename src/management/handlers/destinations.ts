@@ -5,7 +5,7 @@ import { isPattern, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../../base/name-pa
 import { inSlices } from "../../base/slice.ts";
 import { counted, quote } from "../../base/text.ts";
 import type { Amendment } from "../../router/amendments.ts";
-import { purge } from "../../router/control.ts";
+import { deleteWithReports, purge } from "../../router/control.ts";
 import type { Destination } from "../../router/destination.ts";
 import { figuresOf } from "../../router/operator/figures.ts";
 import type { Pause, Policy, PolicyChanges } from "../../router/policy.ts";
@@ -137,9 +137,14 @@ const verbsOn = (kind: DestinationKind): Verbs => ({
       async run() {
         const { messages } = figuresOf(destination);
         const error = new WaybillError("DELETED", `An operator has deleted ${title}. Use a destination that exists.`);
-        while (own().length > 0) await inSlices(clock, own(), (subscription) => subscriptions.end(subscription, error));
-        catalogue.amendments.erase(destination.address);
-        catalogue.delete(destination);
+        const end = (one: Subscription) => deleteWithReports(one.queue, () => subscriptions.end(one, error));
+        const drop = (): void => {
+          catalogue.amendments.erase(destination.address);
+          catalogue.delete(destination);
+        };
+        while (own().length > 0) await inSlices(clock, own(), end);
+        if (kind === "topic") drop();
+        else await deleteWithReports(destination.queues[0]!, drop);
         const returns = catalogue.policies.declares(kind, destination.name);
         const note = returns ? " It is declared in the settings, and so will be made again, empty." : "";
         return { done: `Deleted ${title} with ${counted(messages, "message")}.${note}` };

@@ -3,6 +3,7 @@
 import { WaybillError } from "../../base/errors.ts";
 import { isPattern } from "../../base/name-pattern.ts";
 import { counted, quote } from "../../base/text.ts";
+import { deleteWithReports } from "../../router/control.ts";
 import { type SubscriptionDefinition, subscriptionIdOf } from "../../router/definitions.ts";
 import { holdingsOf } from "../../router/operator/figures.ts";
 import { addressOf } from "../../router/policy.ts";
@@ -53,9 +54,9 @@ export const subscriptionHandlers: HandlersOf<"subscription"> = {
     const what = `${titleOf(queue)} with ${counted(queue.messages, "message")}`;
     return {
       warning: () => `This deletes ${what}, and sends away ${counted(queue.consumerCount, "consumer")}.`,
-      run() {
+      async run() {
         const error = new WaybillError("DELETED", "An operator has deleted the subscription. Subscribe again.");
-        router.subscriptions.end(subscription, error);
+        await deleteWithReports(queue, () => router.subscriptions.end(subscription, error));
         return { done: `Deleted ${what}.` };
       },
     };

@@ -41,6 +41,7 @@ export const Reason = {
   tooBigForBroker: 2031,
   notAuthorised: 2035,
   putsInhibited: 2051,
+  deleted: 2052,
   queueFull: 2053,
   reportOptions: 2061,
   truncatedAndTaken: 2079,

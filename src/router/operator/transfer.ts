@@ -180,6 +180,7 @@ export function removeAll(router: Router, queue: Queue, sequences: readonly numb
   for (const sequence of sequences) {
     queue.table.find(sequence, original);
     router.history.remark(step, queue.table, sequence, remark);
+    if (step === Step.deleted) queue.removals.reportDeletion(original, "deleted");
     queue.backlog.remove(original);
   }
   queue.onRoom();

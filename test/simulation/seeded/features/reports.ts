@@ -10,7 +10,14 @@ import type { Simulation } from "../simulation.ts";
 
 const QUEUE = "receipts";
 const PASS_CORRELATION_ID = 64;
-const KINDS = { 258: "expiry", 259: "arrival", 260: "delivery", 2053: "exception", 2362: "exception" } as const;
+const KINDS = {
+  258: "expiry",
+  259: "arrival",
+  260: "delivery",
+  2052: "exception",
+  2053: "exception",
+  2362: "exception",
+} as const;
 const DATA_BYTES = { 1: 0, [WITH_DATA]: 100, [WITH_FULL_DATA]: Number.POSITIVE_INFINITY };
 
 type Kind = (typeof KINDS)[keyof typeof KINDS];
@@ -52,7 +59,8 @@ export default (simulation: Simulation): Part => {
       arrival: !isMissing(simulation, message, backlog),
       delivery: (backlog.deliveries.get(message) ?? []).some(accepted) || reasons.includes("pre-settled"),
       expiry: message.expiresMs !== undefined && message.expiresMs <= simulation.now().ms,
-      exception: message.deadLetters.length > 0 || reasons.includes("dead-message-not-kept"),
+      exception:
+        message.deadLetters.length > 0 || reasons.includes("dead-message-not-kept") || reasons.includes("purged"),
     };
   }
 
@@ -82,11 +90,9 @@ export default (simulation: Simulation): Part => {
       simulation.check(count(kind) <= most, `${what}, and one is false`);
       simulation.check(count(kind) >= least, `${what}, and one is missing`);
     }
-    // Whatever arrived in a queue has left it by now, and only a purge does that in silence.
+    // Whatever arrived in a queue has left it by now, and nothing does that in silence.
     if (!safe[0]?.isQueue) return;
-    const unexplained = 2 * count("arrival") - reports.length;
-    const mayBePurged = excuses(simulation, message, safe[0]).includes("purged");
-    simulation.check(unexplained === 0 || (unexplained === 1 && mayBePurged), `#${message.serial} has only ${reports}`);
+    simulation.check(2 * count("arrival") === reports.length, `#${message.serial} has only ${reports}`);
   }
 
   return {
