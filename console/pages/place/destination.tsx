@@ -86,7 +86,7 @@ function Actions({ kind, address, details }: { kind: DestinationKind; address: s
       <Button icon={Eraser} onClick={() => act(`${kind}.purge`, which)}>
         Purge
       </Button>
-      {isOrdinary && (
+      {isOrdinary && details.origin !== "temporary" && (
         <Button icon={Trash2} label={`Delete the ${kind}`} onClick={remove}>
           Delete
         </Button>
