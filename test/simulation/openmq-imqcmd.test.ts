@@ -1,16 +1,18 @@
-// The requests that `imqcmd` makes to decide transactions and to end the broker.
+// The requests that `imqcmd` makes to decide transactions, to send clients away and to end the broker.
 
 import { expect, test } from "vitest";
 import { EMPTY } from "../../src/base/bytes.ts";
 import { answerImqcmd } from "../../src/management/imqcmd/answer.ts";
 import { readGraph } from "../../src/protocols/openmq/admin/graph-reader.ts";
 import { AdminType } from "../../src/protocols/openmq/admin/messages.ts";
-import { int, Properties } from "../../src/protocols/openmq/wire/properties.ts";
+import { int, long, Properties } from "../../src/protocols/openmq/wire/properties.ts";
 import { xidBytes } from "../../src/protocols/openmq/wire/xid.ts";
 import { message } from "./messages.ts";
 import { OpenMqPeer, queue } from "./openmq-peer.ts";
-import { operatorOf } from "./operator.ts";
+import { manage, operatorOf } from "./operator.ts";
+import { consumer } from "./scenes.ts";
 import { SimulatedBroker } from "./simulated-broker.ts";
+import { source } from "./sources.ts";
 
 function requestOf(type: keyof typeof AdminType, properties = {}) {
   const all = { JMQMessageType: int(AdminType[type]), ...properties };
@@ -55,6 +57,36 @@ test("query txn shows an open transaction's work and client, and commit txn leav
   expect(await transactions(which)).toMatchObject([
     { nmsgs: 1, nacks: 1, clientid: "app", connection: expect.stringMatching(/^admin@./) },
   ]);
+});
+
+test("B195, B197: destroy dur waits for destroy cxn of its subscriber", async () => {
+  const { broker, ask } = await scene(false);
+  const subscriber = await consumer(
+    broker,
+    source("/topic/t", { durable: true }),
+    1,
+    { containerId: "c" },
+    { name: "s" },
+  );
+  const destroy = async () =>
+    (await ask("destroyDurable", { JMQDurableName: "s", JMQClientID: "c" })).properties.JMQStatus.value;
+  const statuses = [await destroy()];
+  const connections = readGraph((await ask("getConnections")).body).map((table) => Object.fromEntries(table));
+  await ask("destroyConnection", { JMQConnectionID: long(connections.find(({ clientid }) => clientid === "c").cxnid) });
+  await broker.run();
+  statuses.push(await destroy(), await destroy());
+  expect([subscriber.session.peer.ended, statuses]).toEqual([true, [500, 200, 404]]);
+});
+
+test("B193, B195: quiesce bkr and pause svc each have their undoing", async () => {
+  const { broker, ask } = await scene(false);
+  const service = { JMQServiceName: "amqp" };
+  const states = [];
+  for (const [verb, properties] of [["quiesce"], ["unquiesce"], ["pause", service], ["resume", service]]) {
+    await ask(verb, properties);
+    states.push((await manage(broker, "service.show", { name: "amqp" })).state);
+  }
+  expect(states).toEqual(["quiesced", "running", "paused", "running"]);
 });
 
 test("restart bkr and shutdown bkr differ by one property", async () => {

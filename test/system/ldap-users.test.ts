@@ -77,7 +77,7 @@ function ldapSettings(more = {}) {
 async function start(ldap = {}, more: Security = {}): Promise<SecuredBroker> {
   const files = { "ldap-password": `${slapd.adminPassword}\r\n`, ...more.files };
   const settings = { ldap: ldapSettings(ldap), services: { amqp: { handshakeTimeout: "2min" }, stomp: {}, web: {} } };
-  const secured = await securedBroker({ rules: RULES, ...more, files, settings });
+  const secured = await securedBroker({ rules: RULES, ...more, files, settings: { ...settings, ...more.settings } });
   onTestFinished(secured[Symbol.asyncDispose]);
   return secured;
 }
@@ -121,6 +121,20 @@ test("a group that the filter leaves out gives no rights", async () => {
   const secured = await start({ groupFilter: "(!(cn=dev))" });
   const outcomes = [await outcomeOf(secured, "ana", "dev"), await outcomeOf(secured, "boss", "mq.sys.dmq")];
   expect(outcomes).toEqual([FORBIDDEN, "done"]);
+});
+
+test("a service may take its users from the file alone, or from the directory alone", async () => {
+  const extraServices = ["file", "ldap"].map((users) => ({
+    name: users,
+    protocol: "amqp",
+    port: 0,
+    users,
+    handshakeTimeout: "2min",
+  }));
+  const secured = await start({}, { users: { local: {} }, settings: { extraServices } });
+  const outcomesAt = (amqp) => Promise.all(["local", "ana"].map((user) => outcomeOf({ ports: { amqp } }, user)));
+  expect(await outcomesAt(secured.ports.file)).toEqual(["done", NO_LOGIN]);
+  expect(await outcomesAt(secured.ports.ldap)).toEqual([NO_LOGIN, "done"]);
 });
 
 test("only a group that is mapped makes an administrator", async () => {
