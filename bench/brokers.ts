@@ -1,7 +1,7 @@
 // The brokers that the benchmark can run, behind one interface.
 
 import { about } from "../src/base/about.ts";
-import { type BrokerProcessOptions, startBrokerProcess } from "../test/support/broker-process.ts";
+import { type BrokerProcess, type BrokerProcessOptions, startBrokerProcess } from "../test/support/broker-process.ts";
 import { installArtemis, startArtemis } from "../test/support/peers/artemis.ts";
 import type { Peer, PeerOptions } from "../test/support/peers/peer.ts";
 import { installRabbitMq, startRabbitMq } from "../test/support/peers/rabbitmq.ts";
@@ -29,13 +29,7 @@ export const BROKER_IDS = Object.keys(BROKERS) as BrokerId[];
 async function startWaybill({ cpu, nodeFlags, settings }: PeerOptions & WaybillOptions): Promise<Peer> {
   const broker = await startBrokerProcess({ cpu, nodeFlags, settings });
   return {
-    version: `${about.version} (Node ${process.versions.node})`,
-    pid: broker.pid,
-    port: broker.ports.amqp,
-    otherPorts: broker.ports,
-    user: broker.user,
-    password: broker.password,
-    addressesOf: ({ name }) => ({ address: name, source: name }),
+    ...peerOf(broker),
     async [Symbol.asyncDispose]() {
       await using _ = broker;
       // A clean stop lets --cpu-prof write its file.
@@ -43,4 +37,10 @@ async function startWaybill({ cpu, nodeFlags, settings }: PeerOptions & WaybillO
       if (code !== 0) console.error(`Waybill did not stop cleanly. Its last output:\n${broker.output().slice(-8000)}`);
     },
   };
+}
+
+export function peerOf({ pid, ports, user, password }: BrokerProcess): Omit<Peer, typeof Symbol.asyncDispose> {
+  const version = `${about.version} (Node ${process.versions.node})`;
+  const addressesOf: Peer["addressesOf"] = ({ name }) => ({ address: name, source: name });
+  return { version, pid, port: ports.amqp, otherPorts: ports, user, password, addressesOf };
 }

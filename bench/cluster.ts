@@ -5,9 +5,10 @@ import { readFileSync } from "node:fs";
 import { type ClusterNode, startCluster } from "../test/support/cluster.ts";
 import { startPostgres } from "../test/support/postgres.ts";
 import { amqpLoad, faultsOf } from "../test/support/tools/amqp-load.ts";
+import { type Broker, peerOf, type WaybillOptions } from "./brokers.ts";
 import { formatMetric, formatNumber, formatTable } from "./format.ts";
 import type { Load } from "./loads.ts";
-import { cpuMicroseconds } from "./machine.ts";
+import { choosePinning, cpuMicroseconds, type Pinning } from "./machine.ts";
 import type { Plan } from "./measure.ts";
 import { loginOptions } from "./move-messages.ts";
 import { median } from "./results.ts";
@@ -25,14 +26,10 @@ interface Figures {
 }
 
 export async function measureCluster(plan: Plan): Promise<string> {
-  const { brokerCpu, clientCpu, nodeFlags, settings } = plan;
+  const { clientCpu } = plan;
   const client = await amqpLoad();
-  await using postgres = await startPostgres({}, { cpu: brokerCpu });
-  await using cluster = await startCluster({ postgres, nodes: ["owner"], nodeFlags, settings, cpu: brokerCpu });
-  const owner = cluster.node("owner");
-  const relay = cluster.define("relay", { cpu: clientCpu });
-  await relay.start();
-  await cluster.settle("at home");
+  await using pair = await startPair(plan);
+  const { postgres, owner, relay } = pair;
 
   const spent = (): number[] => [
     cpuMicroseconds(owner.process.pid),
@@ -52,7 +49,6 @@ export async function measureCluster(plan: Plan): Promise<string> {
 
   const rows: string[][] = [];
   for (const load of plan.loads) {
-    // A destination lives where it is first used.
     for (const node of [owner, relay]) await run(load, node, WARMUP_RUNS * plan.seconds);
     const direct: Figures[] = [];
     const relayed: Figures[] = [];
@@ -66,10 +62,34 @@ export async function measureCluster(plan: Plan): Promise<string> {
     rows.push([`${load.id} ${load.title}`, "its owner", ...cellsOf(direct)]);
     rows.push(["", "another node", ...cellsOf(relayed), formatNumber(share) + verdict]);
   }
-  // A clean stop lets --cpu-prof write its file.
-  await Promise.all([relay.stop(), owner.stop()]);
   const costs = ["Owner", "Relay", "Database"].map((process) => `${process}, µs/msg`);
   return formatTable(["Load", "Through", "msg/s", "Median latency", ...costs, "Share (target)"], rows);
+}
+
+/** Clients reach it through the node that has none of their destinations. */
+export const THROUGH_RELAY: Broker = {
+  name: "Through another node",
+  warmupSeconds: 10,
+  async start({ cpu: brokerCpu, nodeFlags, settings }) {
+    const pair = await startPair({ ...choosePinning(), brokerCpu, nodeFlags, settings });
+    return { ...peerOf(pair.relay.process), [Symbol.asyncDispose]: pair[Symbol.asyncDispose] };
+  },
+};
+
+async function startPair({ brokerCpu, clientCpu, nodeFlags, ...plan }: Pinning & WaybillOptions) {
+  const settings = { destinations: '[{name: ">", shard: owner}]', ...plan.settings };
+  const postgres = await startPostgres({}, { cpu: brokerCpu });
+  const cluster = await startCluster({ postgres, nodes: ["owner"], nodeFlags, settings, cpu: brokerCpu });
+  const [owner, relay] = [cluster.node("owner"), cluster.define("relay", { cpu: clientCpu })];
+  await relay.start();
+  await cluster.settle("at home");
+  const stop = async () => {
+    await using _database = postgres;
+    await using _nodes = cluster;
+    // A clean stop lets --cpu-prof write its file.
+    await Promise.all([relay.stop(), owner.stop()]);
+  };
+  return { postgres, owner, relay, [Symbol.asyncDispose]: stop };
 }
 
 function cellsOf(runs: Figures[]): string[] {

@@ -1,6 +1,7 @@
 // Each shape of traffic through each way into Waybill, beside the faster of RabbitMQ and Artemis.
 
 import { BROKERS, type Broker } from "./brokers.ts";
+import { THROUGH_RELAY } from "./cluster.ts";
 import { formatNumber, formatTable } from "./format.ts";
 import { measure, type Plan } from "./measure.ts";
 import { WAYBILL_ON_POSTGRES } from "./postgres.ts";
@@ -19,11 +20,16 @@ const WAYS = {
   rabbitmq: { broker: BROKERS.rabbitmq, adapt: (load) => (load.options.transaction ? undefined : load) },
   artemis: { broker: BROKERS.artemis },
   stomp: {
-    broker: { ...BROKERS.waybill, name: "Waybill over STOMP" },
+    broker: { ...BROKERS.waybill, name: "STOMP" },
     adapt: (load) =>
       load.isPlain ? { ...load, service: "stomp", options: { ...load.options, protocol: "stomp" } } : undefined,
   },
-  postgres: { broker: WAYBILL_ON_POSTGRES },
+  websocket: {
+    broker: { ...BROKERS.waybill, name: "WebSocket" },
+    adapt: (load) => ({ ...load, service: "web", options: { ...load.options, websocket: true } }),
+  },
+  postgres: { broker: { ...WAYBILL_ON_POSTGRES, name: "On PostgreSQL" } },
+  cluster: { broker: THROUGH_RELAY },
 } satisfies Record<string, Way>;
 
 type WayId = keyof typeof WAYS;
