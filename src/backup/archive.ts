@@ -6,8 +6,8 @@
 //
 // The checksums form a chain and the end is a block of its own, so nothing can be cut off, left out or moved.
 
-import { crc32 } from "node:zlib";
 import { MIB, readU32, writeU32 } from "../base/bytes.ts";
+import { continueChecksum } from "../base/checksum.ts";
 import { WaybillError } from "../base/errors.ts";
 import { belongsInBackup, SIGNATURE } from "./data-files.ts";
 
@@ -69,7 +69,7 @@ export async function* encodeArchive(blocks: AsyncIterable<Block>): AsyncGenerat
   let lead = PREAMBLE;
   const encode = ({ kind, content }: Block): Buffer => {
     const prefix = Buffer.alloc(PREFIX_BYTES, kind);
-    checksum = continueChecksum(checksum, kind, content);
+    checksum = withBlock(checksum, kind, content);
     writeU32(prefix, writeU32(prefix, 1, content.length), checksum);
     return Buffer.concat([lead, prefix, content]);
   };
@@ -100,7 +100,7 @@ export async function* decodeArchive(chunks: AsyncIterable<Uint8Array>, name: st
       const prefix = await take(PREFIX_BYTES);
       if (readU32(prefix, 1) > LARGEST_BLOCK) throw invalid(damaged);
       const block = { kind: prefix[0]!, content: await take(readU32(prefix, 1)) };
-      checksum = continueChecksum(checksum, block.kind, block.content);
+      checksum = withBlock(checksum, block.kind, block.content);
       if (checksum !== readU32(prefix, 5)) throw invalid(damaged);
       if (block.kind === BlockKind.end) break;
       yield block;
@@ -128,9 +128,8 @@ export function refuseArchive(problem: string): never {
   throw new WaybillError("BACKUP_INVALID", `The backup ${problem}, so Waybill did not write it. Use another.`);
 }
 
-function continueChecksum(checksum: number, kind: number, content: Buffer): number {
-  const withKind = crc32(Buffer.of(kind), checksum);
-  return content.length === 0 ? withKind : crc32(content, withKind);
+function withBlock(checksum: number, kind: number, content: Buffer): number {
+  return continueChecksum(continueChecksum(checksum, Buffer.of(kind)), content);
 }
 
 class ChunkReader {

@@ -5,8 +5,8 @@
 // Every checksum starts from the store's random salt and the place where the bytes belong. So neither what an
 // earlier segment left in a reused file, nor a message that imitates a batch, can pass for the real thing.
 
-import { crc32 } from "node:zlib";
 import { EMPTY, readU32, readU48, view, writeU32, writeU48 } from "../base/bytes.ts";
+import { continueChecksum } from "../base/checksum.ts";
 import { WaybillError } from "../base/errors.ts";
 
 export const BATCH_HEADER_BYTES = 32;
@@ -98,7 +98,7 @@ export class BatchFormat {
   #checksum(bytes: Uint8Array, segment: number, offset: number): number {
     // Kept within 31 bits, which V8 passes without allocating.
     const seed = (this.salt ^ Math.imul(segment, 0x9e37_79b1) ^ offset) & 0x7fff_ffff;
-    return bytes.length === 0 ? seed : crc32(bytes, seed);
+    return continueChecksum(seed, bytes);
   }
 }
 

@@ -4,8 +4,8 @@
 //   block = size, checksum (continuing that of the block before), content
 //   file  = "WAYBILL\n", format version, block of salt and position, blocks of records, empty block
 
-import { crc32 } from "node:zlib";
 import { KIB, readU32, readU48, writeU32, writeU48 } from "../base/bytes.ts";
+import { continueChecksum } from "../base/checksum.ts";
 import { WaybillError } from "../base/errors.ts";
 import { corruption, type Position } from "./batch-format.ts";
 import { CHECKPOINT, type ReadableLog } from "./log.ts";
@@ -142,10 +142,6 @@ export function readCheckpointRemains(file: Buffer): { start?: CheckpointStart; 
   const head = blocks.shift();
   if (blocks.at(-1)?.length !== 0) blocks.push(undefined);
   return head?.length ? { start: decodeStart(head), blocks } : { blocks };
-}
-
-function continueChecksum(checksum: number, content: Buffer): number {
-  return content.length === 0 ? checksum : crc32(content, checksum);
 }
 
 function preamble(): Buffer {

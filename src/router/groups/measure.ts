@@ -1,8 +1,8 @@
 // Counts and checksums a message's data as it goes by, for the facts that only the whole can give.
 
-import { crc32 } from "node:zlib";
 import { textOf } from "../../amqp/values.ts";
 import { view } from "../../base/bytes.ts";
+import { continueChecksum } from "../../base/checksum.ts";
 import { type BodyKind, DataWalker, dataIn } from "../../message/body-data.ts";
 import type { Envelope } from "../../message/envelope.ts";
 import { MessageFlag } from "../../message/mq/constants.ts";
@@ -35,10 +35,6 @@ export function wholeKindOf(message: Envelope, own: BodyKind): BodyKind {
   return kind === "text" || kind === "binary" ? kind : "data";
 }
 
-export function continueChecksum(checksum: number, bytes: Buffer, start: number, end: number): number {
-  return start === end ? checksum : crc32(view(bytes, start, end), checksum);
-}
-
 export class Measure implements Measured {
   readonly kind: BodyKind;
   readonly chain: HeaderChain;
@@ -62,6 +58,6 @@ export class Measure implements Measured {
 
   readonly #count = (bytes: Buffer, start: number, end: number): void => {
     this.dataBytes += end - start;
-    if (this.#isSegment) this.checksum = continueChecksum(this.checksum, bytes, start, end);
+    if (this.#isSegment) this.checksum = continueChecksum(this.checksum, view(bytes, start, end));
   };
 }

@@ -4,6 +4,7 @@ import { scalar, type Value } from "../../amqp/values.ts";
 import { Writer } from "../../amqp/writer.ts";
 import { ByteBuffer } from "../../base/byte-buffer.ts";
 import { MIB } from "../../base/bytes.ts";
+import { continueChecksum } from "../../base/checksum.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import { PIECE_BYTES } from "../../message/assembler.ts";
@@ -28,7 +29,7 @@ import { noteFacts, summarise } from "../arrival.ts";
 import type { RouterContext } from "../context.ts";
 import type { Destination } from "../destination.ts";
 import type { Routing } from "../shard.ts";
-import { chainOf, continueChecksum, WHOLE, WHOLE_KEY, wholeKindOf } from "./measure.ts";
+import { chainOf, WHOLE, WHOLE_KEY, wholeKindOf } from "./measure.ts";
 
 const GRAIN = 16;
 const MOST_SEGMENTS = 100_000;
@@ -122,7 +123,7 @@ export class Splitter {
   #store(count: number): void {
     const { tables } = this.#context.store;
     const { bytes, length } = this.#unwritten;
-    this.#checksum = continueChecksum(this.#checksum, bytes, 0, count);
+    this.#checksum = continueChecksum(this.#checksum, bytes.subarray(0, count));
     if (this.#beginning.length === 0) {
       this.#beginning.append(bytes, 0, count);
     } else if (count > 0) {
