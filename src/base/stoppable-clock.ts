@@ -1,30 +1,14 @@
 // A clock for one part of the broker, so that all its timers and slices of work can be ended at once.
 
-import type { Clock, Task, Timer } from "./clock.ts";
+import type { Task, Timer } from "./clock.ts";
+import { WrappedClock } from "./wrapped-clock.ts";
 
-export class StoppableClock implements Clock {
-  readonly #clock: Clock;
+export class StoppableClock extends WrappedClock {
   readonly #timers = new Set<Timer>();
   #stopped = false;
 
-  constructor(clock: Clock) {
-    this.#clock = clock;
-  }
-
-  get aheadMs(): number | undefined {
-    return this.#clock.aheadMs;
-  }
-
-  now(): number {
-    return this.#clock.now();
-  }
-
-  elapsed(): number {
-    return this.#clock.elapsed();
-  }
-
   after(delayMs: number, task: Task): Timer {
-    const timer = this.#clock.after(delayMs, () => {
+    const timer = this.inner.after(delayMs, () => {
       this.#timers.delete(timer);
       task();
     });
@@ -38,11 +22,11 @@ export class StoppableClock implements Clock {
   }
 
   defer(task: Task): void {
-    if (!this.#stopped) this.#clock.defer(task);
+    if (!this.#stopped) this.inner.defer(task);
   }
 
   nextTurn(task: Task): void {
-    if (!this.#stopped) this.#clock.nextTurn(task);
+    if (!this.#stopped) this.inner.nextTurn(task);
   }
 
   stop(): void {

@@ -3,33 +3,21 @@
 
 import type { Clock, Task, Timer } from "../../base/clock.ts";
 import { Fifo } from "../../base/fifo.ts";
+import { WrappedClock } from "../../base/wrapped-clock.ts";
 
-export class LeasedClock implements Clock {
-  readonly #clock: Clock;
+export class LeasedClock extends WrappedClock {
   readonly #lease: { readonly isValid: boolean };
   readonly #deferred = new Fifo<Task>();
   readonly #held: Task[] = [];
 
   constructor(clock: Clock, lease: { readonly isValid: boolean }) {
-    this.#clock = clock;
+    super(clock);
     this.#lease = lease;
-  }
-
-  get aheadMs(): number | undefined {
-    return this.#clock.aheadMs;
-  }
-
-  now(): number {
-    return this.#clock.now();
-  }
-
-  elapsed(): number {
-    return this.#clock.elapsed();
   }
 
   after(delayMs: number, task: Task): Timer {
     let isCancelled = false;
-    const timer = this.#clock.after(delayMs, () => this.#run(() => isCancelled || task()));
+    const timer = this.inner.after(delayMs, () => this.#run(() => isCancelled || task()));
     const cancel = (): void => {
       isCancelled = true;
       timer.cancel();
@@ -39,11 +27,11 @@ export class LeasedClock implements Clock {
 
   defer(task: Task): void {
     this.#deferred.push(task);
-    this.#clock.defer(this.#runDeferred);
+    this.inner.defer(this.#runDeferred);
   }
 
   nextTurn(task: Task): void {
-    this.#clock.nextTurn(() => this.#run(task));
+    this.inner.nextTurn(() => this.#run(task));
   }
 
   /** For when the lease may have become valid again. */
