@@ -27,6 +27,8 @@ import {
   withWaybillFlags,
 } from "./flags.ts";
 import { type ForwardingPlan, formatForwarding, measureForwarding } from "./forwarding.ts";
+import { type GrowthPlan, measureGrowth } from "./growth.ts";
+import { JOBS } from "./growth-jobs.ts";
 import { IDLE_WAYS, type IdlePlan, measureIdle, STANDARD_IDLE_COUNT } from "./idle.ts";
 import { LOADS, runsOn } from "./loads.ts";
 import { measureLogins } from "./logins.ts";
@@ -143,6 +145,13 @@ withWaybillFlags(program.command("wide"))
   .addOption(warmup())
   .action(async (flags: WidePlan & WaybillFlags) => {
     const { table, ok } = await measureWidely(planOf(flags));
+    print(table, ok);
+  });
+withWaybillFlags(program.command("growth"))
+  .description("time jobs of the client, the commands, STOMP and the API, and a stop and a start, at three sizes")
+  .addOption(listOf("jobs", Object.keys(JOBS)))
+  .action(async (flags: WaybillFlags & Pick<GrowthPlan, "jobs">) => {
+    const { table, ok } = await measureGrowth(planOf(flags));
     print(table, ok);
   });
 withWaybillFlags(program.command("backlog"))
