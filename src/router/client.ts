@@ -109,7 +109,7 @@ export class Client implements ShardClient, Party {
     listener: ProducerListener,
     reply: Reply<ShardProducer>,
   ): void {
-    const { address, defaultUnit, series, forwarded, isRelaying } = request;
+    const { address, defaultUnit, series, forwarded, isRelaying, haltsAtRefusal } = request;
     const { catalogue, store, awaitRemaking } = this.#host;
     const destination = store.pressure.refusal ?? (address && catalogue.resolve(address));
     if (destination instanceof WaybillError) {
@@ -119,7 +119,17 @@ export class Client implements ShardClient, Party {
       const message = `${quote(destination.address)} has all the producers that it allows. Close one, or raise maxProducers.`;
       reply(new WaybillError("LIMIT_EXCEEDED", message));
     } else {
-      const options = { client: this, destination, address, defaultUnit, series, forwarded, isRelaying, listener };
+      const options = {
+        client: this,
+        destination,
+        address,
+        defaultUnit,
+        series,
+        forwarded,
+        isRelaying,
+        haltsAtRefusal,
+        listener,
+      };
       const producer = new Producer(this.#host, options);
       if (destination?.kind !== "topic" || !this.#host.waitingPublishers?.push(() => reply(producer))) reply(producer);
     }

@@ -55,6 +55,7 @@ export interface ProducerOptions {
   /** By which its destination was asked for. */
   readonly address?: Address | undefined;
   readonly forwarded?: WhenFarFull | undefined;
+  readonly haltsAtRefusal?: boolean | undefined;
   readonly defaultUnit: string | undefined;
   readonly series: Series | undefined;
   readonly listener: ProducerListener;
@@ -73,6 +74,7 @@ export class Producer implements ShardProducer, SyncWaiter {
   readonly #own: Destination | undefined;
   readonly #address: Address | undefined;
   readonly #forwarded: WhenFarFull | undefined;
+  readonly #haltsAtRefusal: boolean;
   readonly #defaultUnit: string | undefined;
   readonly #series: Series | undefined;
   readonly #listener: ProducerListener;
@@ -84,7 +86,7 @@ export class Producer implements ShardProducer, SyncWaiter {
   #intake: Pieces | Splitter | undefined;
   /** Why a piece of the present message was not stored. */
   #pieceRefusal: WaybillError | undefined;
-  /** Why a message was refused that its forwarder will send again, and that none may overtake. */
+  /** Why a message was refused that none may overtake, such as one that its forwarder will send again. */
   #halt: WaybillError | undefined;
 
   constructor(host: ProducerHost, options: ProducerOptions) {
@@ -96,6 +98,7 @@ export class Producer implements ShardProducer, SyncWaiter {
     this.#own = destination;
     this.#address = address;
     this.#forwarded = forwarded;
+    this.#haltsAtRefusal = options.haltsAtRefusal === true;
     this.#defaultUnit = defaultUnit;
     this.#series = series;
     this.#listener = listener;
@@ -150,7 +153,8 @@ export class Producer implements ShardProducer, SyncWaiter {
 
     if (result instanceof WaybillError) {
       if (!this.#isMoving) history.noteLoss(Step.refused, result.message);
-      if (this.#forwarded !== undefined && isWorthWaiting(result, this.#forwarded)) this.#halt = result;
+      if (this.#haltsAtRefusal || (this.#forwarded !== undefined && isWorthWaiting(result, this.#forwarded)))
+        this.#halt = result;
       transaction?.fail(result);
       this.#listener.onOutcome(token, result);
       return;

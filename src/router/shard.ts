@@ -78,6 +78,8 @@ export type WhenFarFull = "wait" | "give-up";
 export interface ProducerRequest {
   /** Set if the sender is a forwarder. After a refusal that it will try again, all that it sends is refused too. */
   readonly forwarded?: WhenFarFull | undefined;
+  /** After any refusal, all that it sends is refused too. */
+  readonly haltsAtRefusal?: boolean | undefined;
   /** Without one, each message names its own. */
   readonly address: Address | undefined;
   /** The unit of order for messages that have none. */
@@ -116,6 +118,11 @@ export interface ShardProducer {
   creditLimit(): number;
   /** Whether to go on reading what the sender has already been allowed. A no lasts only until the disk catches up. */
   mayContinue(): boolean;
+  /**
+   * Only where a refusal can come later than the send: whether one still may. `onRelief` follows a yes. Ahead of
+   * another send of a producer that halts at a refusal, it is no as long as that send could not overtake.
+   */
+  mayYetRefuse?(isAheadOfSend: boolean): boolean;
   close(): void;
 }
 

@@ -30,6 +30,8 @@ export interface SenderContext extends AssemblyLimits {
 }
 
 export class SessionProducer implements PieceSink {
+  /** Whether a refusal can come later than its send, as from another node. */
+  readonly refusesLate: boolean;
   readonly #shardProducer: ShardProducer;
   readonly #context: SenderContext;
   readonly #onClose: Task | undefined;
@@ -49,6 +51,7 @@ export class SessionProducer implements PieceSink {
     onClose?: Task,
   ) {
     this.#shardProducer = shardProducer;
+    this.refusesLate = shardProducer.mayYetRefuse !== undefined;
     this.#context = context;
     this.#onClose = onClose;
     this.#isAnonymous = isAnonymous;
@@ -97,6 +100,10 @@ export class SessionProducer implements PieceSink {
 
   mayContinue(): boolean {
     return this.#shardProducer.mayContinue();
+  }
+
+  mayYetRefuse(isAheadOfSend: boolean): boolean {
+    return this.refusesLate && this.#shardProducer.mayYetRefuse!(isAheadOfSend);
   }
 
   close(): void {

@@ -135,7 +135,7 @@ export class Session implements SenderContext {
 
   /** Without an address, each message names its own. `scope` stands for the protocol's own session. */
   openProducer(
-    wanted: Wanted<string | undefined> & Pick<ProducerRequest, "series" | "forwarded">,
+    wanted: Wanted<string | undefined> & Pick<ProducerRequest, "series" | "forwarded" | "haltsAtRefusal">,
     scope: object,
     listener: ProducerListener,
     reply: Reply<SessionProducer>,
@@ -150,7 +150,8 @@ export class Session implements SenderContext {
       reply(address);
       return;
     }
-    const request = { address, defaultUnit: this.#unitFor(scope), series: wanted.series, forwarded: wanted.forwarded };
+    const { series, forwarded, haltsAtRefusal } = wanted;
+    const request = { address, defaultUnit: this.#unitFor(scope), series, forwarded, haltsAtRefusal };
     this.#client.openProducer(request, listener, (result) => {
       if (result instanceof WaybillError) return reply(result);
       if (address === undefined) return reply(new SessionProducer(result, this, true, listener));

@@ -85,6 +85,11 @@ export class Outlet implements PlaceLink {
     return this.#open.some(({ producer }) => producer!.wantsReplyTo);
   }
 
+  /** The leg that every message goes to, while there is just one. */
+  get sole(): Leg | undefined {
+    return this.#sole;
+  }
+
   get isCarrying(): boolean {
     return this.#largeMessage?.isOpen === true;
   }

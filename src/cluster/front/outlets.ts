@@ -40,6 +40,7 @@ export function ownOutlet(outlet: Outlet): Outlets {
     wantsReplyTo: outlet.wantsReplyTo,
     for: () => outlet,
     onSending() {},
+    soleLeg: () => outlet.sole,
     creditLimit: () => outlet.creditLimit(),
     close: () => outlet.close(),
   };
@@ -80,6 +81,10 @@ export class AnonymousOutlets implements Outlets {
     if (outlet !== this.#last) outlet.unpin();
     this.#last = outlet;
     this.#recent.add(outlet);
+  }
+
+  soleLeg(): undefined {
+    return undefined;
   }
 
   creditLimit(): number {

@@ -18,6 +18,8 @@ export interface Outlets {
   for(routing: Routing | undefined): Outlet | WaybillError | undefined;
   /** The message is next to go, as opposed to being prepared for. */
   onSending(outlet: Outlet): void;
+  /** Where the next message will go, if that is known. */
+  soleLeg(): Leg | undefined;
   creditLimit(): number;
   close(): void;
 }
@@ -106,6 +108,17 @@ export class FrontProducer implements ShardProducer {
   mayContinue(): boolean {
     const { hold } = this.#connection;
     return (hold.isEmpty || hold.hasRoomFor(this.#listener)) && (this.#lastLeg?.producer?.mayContinue() ?? true);
+  }
+
+  mayYetRefuse(isAheadOfSend: boolean): boolean {
+    const { hold } = this.#connection;
+    const leg = this.#lastLeg;
+    if (!hold.isEmpty) {
+      hold.inTurn(() => this.#listener.onRelief());
+      return true;
+    }
+    if (isAheadOfSend && leg === this.#outlets.soleLeg()) return false;
+    return leg?.producer?.mayYetRefuse?.(false) ?? false;
   }
 
   close(): void {

@@ -42,6 +42,8 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
   /** Set once it has logged in. */
   #parts: (SendsParts & { readonly sends: Sends }) | undefined;
   #readOnceWritable: Task | undefined;
+  /** The first frame that was refused after later ones had been read. */
+  #lateRefusal: { readonly error: WaybillError; readonly receiptId: string | undefined } | undefined;
   #hasHungUp = false;
 
   constructor(options: ServiceContext, transport: Transport, peer: Peer, onEnded: Task) {
@@ -99,6 +101,7 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
     this.#receipts.onHead(headers);
     if (isConnect) throw violation("The client is connected already. Send CONNECT only once.");
     if (command === "SEND") return sends.onHead(headers, bodyLength);
+    if (sends.mustAwaitVerdict(false)) return false;
     if (command === "SUBSCRIBE") return subscriptions.subscribe(headers);
     if (command === "UNSUBSCRIBE") return subscriptions.unsubscribe(headers);
     if (command === "ACK" || command === "NACK") {
@@ -143,8 +146,14 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
     this.#close("fail", error);
   }
 
-  failEarlier(error: WaybillError): void {
-    this.#receipts.withdraw();
+  markFrame(): number {
+    return this.#receipts.mark;
+  }
+
+  failEarlier(error: WaybillError, mark: number | undefined): void {
+    if (this.#lateRefusal !== undefined || this.#hasHungUp) return;
+    if (mark === undefined) this.#receipts.withdraw();
+    this.#lateRefusal = { error, receiptId: mark === undefined ? undefined : this.#receipts.withdrawFrom(mark) };
     this.fail(error);
   }
 
@@ -237,12 +246,15 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
     parts.transactions.rollBackAll(unacknowledged);
     parts.subscriptions.close(unacknowledged);
     this.session.close();
-    this.#receipts.sendWhenDurable(this.session);
-    this.session.flush(() => this.#hangUp(error));
+    this.session.flush(() => {
+      if (!this.#hasHungUp) this.#receipts.sendAll();
+      this.#hangUp(error);
+    });
   }
 
-  #hangUp(error: WaybillError | undefined): void {
+  #hangUp(cause: WaybillError | undefined): void {
     if (this.#hasHungUp) return;
+    const { error, receiptId } = this.#lateRefusal ?? { error: cause, receiptId: this.#receipts.askedId };
     this.#hasHungUp = true;
     if (error !== undefined) {
       const { message, code, reason } = error;
@@ -250,7 +262,7 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
         message,
         code,
         reason: reason?.toString(),
-        "receipt-id": this.#receipts.askedId,
+        "receipt-id": receiptId,
         version: this.#parts === undefined ? VERSIONS.join(",") : undefined,
         "content-type": "text/plain;charset=utf-8",
         "content-length": String(Buffer.byteLength(message)),

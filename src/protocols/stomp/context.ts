@@ -25,8 +25,10 @@ export interface StompContext {
   hold(): Task;
   /** Ends the connection with an ERROR frame. */
   fail(error: WaybillError): void;
-  /** As `fail`, for a frame that was read some time ago, and must get no receipt. */
-  failEarlier(error: WaybillError): void;
+  /** Stands for the frame that is being read, as far as receipts go. */
+  markFrame(): number;
+  /** As `fail`, for a frame that was read some time ago, and must get no receipt. Without its mark, none is given. */
+  failEarlier(error: WaybillError, mark: number | undefined): void;
   /** A large frame has ended, or the client has read what was waiting. */
   onWritable(): void;
 }

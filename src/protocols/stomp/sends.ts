@@ -44,6 +44,8 @@ export class Sends {
   readonly #routes = new Map<string, Route>();
   #route: Route | undefined;
   #isMidFrame = false;
+  /** Of the latest frame. Where a refusal can come late, it is the frame's mark. */
+  #token = UNCONFIRMED;
   #refusal: WaybillError | undefined;
   #readOn: Task | undefined;
   #probeTimer: Timer | undefined;
@@ -72,7 +74,8 @@ export class Sends {
     const transaction = transactions.at(headers, sorted.indexOf(Header.transaction));
     const posting = { headers, sorted, to: route.to, replyTo, ids, now: clock.now() };
     this.#isMidFrame = true;
-    this.#sender.begin(route.producer, posting, length, length === UNKNOWN_LENGTH, UNCONFIRMED, transaction);
+    this.#token = route.producer.refusesLate ? this.#context.markFrame() : UNCONFIRMED;
+    this.#sender.begin(route.producer, posting, length, length === UNKNOWN_LENGTH, this.#token, transaction);
     return true;
   }
 
@@ -88,6 +91,13 @@ export class Sends {
     if (this.#refusal !== undefined) throw this.#refusal;
   }
 
+  /** No frame may take effect after one that is refused. After a yes, the present one is to be read again. */
+  mustAwaitVerdict(isSameRoute: boolean): boolean {
+    if (!this.#route?.producer.mayYetRefuse(isSameRoute)) return false;
+    this.#wait();
+    return true;
+  }
+
   close(): void {
     this.#probeTimer?.cancel();
     this.#sender.abort();
@@ -99,7 +109,9 @@ export class Sends {
     const index = found === ABSENT ? requiredIndex("SEND", headers, Header.destination) : found;
     const kind = kindAt(headers, sorted.indexOf(Header.destinationType));
     const last = this.#route;
-    if (last !== undefined && last.kind === kind && headers.valueIs(index, last.written)) return last;
+    const isSame = last !== undefined && last.kind === kind && headers.valueIs(index, last.written);
+    if (this.mustAwaitVerdict(isSame)) return undefined;
+    if (isSame) return last;
 
     const written = headers.value(index);
     const key = `${kind} ${written}`;
@@ -114,15 +126,16 @@ export class Sends {
       if (context.isClosed) producer.close();
       else this.#routes.set(key, { key, written: Buffer.from(written), kind, to, producer, overshoot: 0 });
     });
-    context.session.openProducer({ address, kind }, context, this.#listenerFor(key), opened);
+    context.session.openProducer({ address, kind, haltsAtRefusal: true }, context, this.#listenerFor(key), opened);
     return undefined;
   }
 
   #listenerFor(key: string): ProducerListener {
     return {
-      onOutcome: (_, error) => {
-        if (this.#isMidFrame) this.#refusal ??= error;
-        else if (error !== undefined) this.#context.failEarlier(error);
+      onOutcome: (token, error) => {
+        if (error === undefined) return;
+        if (this.#isMidFrame && token === this.#token) this.#refusal ??= error;
+        else this.#context.failEarlier(error, token === UNCONFIRMED ? undefined : token);
       },
       onRelief: () => this.#stopWaiting(),
       // The client knows nothing of producers, and hears of this only if it sends there again.

@@ -40,6 +40,7 @@ export class FollowingProducer implements ShardProducer, ProducerListener {
   #inner: ShardProducer | undefined;
   /** Why the present owner would not have it. */
   #refusal: WaybillError | undefined;
+  #halt: WaybillError | undefined;
   #hasRefused = false;
   #unanswered = 0;
   #isClosed = false;
@@ -131,6 +132,14 @@ export class FollowingProducer implements ShardProducer, ProducerListener {
     return false;
   }
 
+  mayYetRefuse(): boolean {
+    const { course, starved, waitingSends } = this.#context;
+    if (course.isOpen) return this.#inner?.mayYetRefuse?.(false) ?? false;
+    if (this.#unanswered + waitingSends === 0) return false;
+    starved.add(this);
+    return true;
+  }
+
   close(): void {
     const { course, retention, starved } = this.#context;
     retention.waiting.delete(this);
@@ -150,6 +159,8 @@ export class FollowingProducer implements ShardProducer, ProducerListener {
     const sent = this.#take(ticket);
     if (sent === undefined) return;
     if (error !== undefined) this.#hasRefused = true;
+    // The next owner would not know.
+    if (error !== undefined && this.#request.haltsAtRefusal) this.#halt ??= error;
     if (error !== undefined || sent.token !== UNCONFIRMED) this.#listener.onOutcome(sent.token, error);
     this.#afterAnswer(sent);
   }
@@ -222,7 +233,8 @@ export class FollowingProducer implements ShardProducer, ProducerListener {
     context.unanswered.add(ticket, sent, 0);
     this.#unanswered++;
     if (number !== 0) this.#series.use(number);
-    if (this.#inner === undefined || context.isOver || work?.isLost) this.#withhold(ticket, work);
+    if (this.#inner === undefined || this.#halt !== undefined || context.isOver || work?.isLost)
+      this.#withhold(ticket, work);
     else this.#inner.send(message, ticket, routing, work?.bind());
     if (isLarge) this.#endPieces();
     else if (number !== 0 && context.unanswered.get(ticket) !== undefined) {
@@ -239,7 +251,8 @@ export class FollowingProducer implements ShardProducer, ProducerListener {
     } else if (work?.isLost) {
       this.onOutcome(ticket, undefined);
     } else {
-      const refusal = this.#refusal ?? new WaybillError("CLOSED", "The producer has been closed. Open another.");
+      const refusal =
+        this.#halt ?? this.#refusal ?? new WaybillError("CLOSED", "The producer has been closed. Open another.");
       work?.bind().fail(refusal);
       this.onOutcome(ticket, refusal);
     }

@@ -28,6 +28,7 @@ export class RemoteProducer implements ShardProducer, Party<FromProducer> {
   #sendsOnTheWay = 0;
   #bytesOnTheWay = 0;
   #wantsCredit = false;
+  #awaitsVerdicts = false;
   #hasPieces = false;
   #routing = "";
 
@@ -93,6 +94,12 @@ export class RemoteProducer implements ShardProducer, Party<FromProducer> {
     return false;
   }
 
+  /** The shard says what it refuses before it reports progress. */
+  mayYetRefuse(): boolean {
+    this.#awaitsVerdicts = this.#sendsOnTheWay > 0;
+    return this.#awaitsVerdicts;
+  }
+
   close(): void {
     const line = this.#line;
     line.tell<ToProducer>(this.handle, { is: "close" });
@@ -119,9 +126,11 @@ export class RemoteProducer implements ShardProducer, Party<FromProducer> {
     this.#bytesOnTheWay -= bytes;
     this.#limit = limit;
     this.#line.onTakenIn(bytes);
-    if (!this.#wantsCredit || limit <= this.#sendsOnTheWay) return;
-    this.#wantsCredit = false;
-    this.#listener.onRelief();
+    const hasCredit = this.#wantsCredit && limit > this.#sendsOnTheWay;
+    const hasVerdicts = this.#awaitsVerdicts && this.#sendsOnTheWay === 0;
+    if (hasCredit) this.#wantsCredit = false;
+    if (hasVerdicts) this.#awaitsVerdicts = false;
+    if (hasCredit || hasVerdicts) this.#listener.onRelief();
   }
 
   #count(bytes: number): void {
