@@ -1,14 +1,7 @@
 // The destinations of one shard: finds them by name, creates them on first use, and reaps those that fall idle.
 
 import { notAllowed, WaybillError } from "../base/errors.ts";
-import {
-  isPattern,
-  METRICS_PREFIX,
-  matchesPattern,
-  RESERVED_PREFIX,
-  RETURN_PREFIX,
-  TEMPORARY_PREFIX,
-} from "../base/name-pattern.ts";
+import { isPattern, METRICS_PREFIX, RESERVED_PREFIX, RETURN_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
 import { Slice } from "../base/slice.ts";
 import { quote } from "../base/text.ts";
 import type { Table } from "../store/table.ts";
@@ -21,6 +14,7 @@ import type { Outboxes } from "./outbound.ts";
 import { addressOf, IN_TRANSIT, LAST_RESORT, type Policies, type Policy, TRANSIT_PREFIX } from "./policy.ts";
 import { Queue } from "./queue.ts";
 import type { Address, DestinationKind } from "./shard.ts";
+import { TopicIndex } from "./topic-index.ts";
 
 const LOOKS_PER_TICK = 5000;
 const ONLY_THE_BROKER_PUBLISHES = "Only the broker sends to the metrics topics. Choose another destination.";
@@ -40,6 +34,8 @@ export class Catalogue {
   readonly deadMessages: Queue;
   /** Whoever forwards from its queues. Each reviews a queue that becomes an outbox, or ceases to be one. */
   readonly outboxes: Outboxes[] = [];
+  /** With the patterns that have subscriptions. */
+  readonly topics = new TopicIndex<Destination>();
   readonly #context: RouterContext;
   readonly #options: CatalogueOptions;
   readonly #byKind = { queue: new Map<string, Destination>(), topic: new Map<string, Destination>() };
@@ -67,11 +63,6 @@ export class Catalogue {
 
   get queues(): Queue[] {
     return [...this.#byKind.queue.values()].flatMap(({ queues }) => queues);
-  }
-
-  /** Those that have subscriptions. */
-  get patterns(): Iterable<Destination> {
-    return this.#patterns.values();
   }
 
   /** With the patterns that have subscriptions. */
@@ -179,6 +170,7 @@ export class Catalogue {
   delete(destination: Destination): void {
     if (this.find(destination) !== destination) return;
     this.#byKind[destination.kind].delete(destination.name);
+    this.topics.delete(destination);
     this.#mortal.delete(destination);
     this.amendments.erase(destination.address);
     destination.tenancy?.onDeleted(destination);
@@ -196,14 +188,16 @@ export class Catalogue {
   addWildcard(feed: Feed, pattern: string): void {
     const own = this.#patterns.get(pattern) ?? new Destination("topic", pattern, this.policyOf("topic", pattern));
     this.#patterns.set(pattern, own);
-    own.addFeed(feed);
-    for (const topic of this.#byKind.topic.values()) if (matchesPattern(pattern, topic.name)) topic.addFeed(feed);
+    this.topics.add(own);
+    for (const topic of [own, ...this.topics.topicsMatching(pattern)]) topic.addFeed(feed);
   }
 
   removeWildcard(feed: Feed, pattern: string): void {
     const own = this.#patterns.get(pattern)!;
-    for (const topic of [own, ...this.#byKind.topic.values()]) topic.removeFeed(feed);
-    if (own.feeds.size === 0) this.#patterns.delete(pattern);
+    for (const topic of [own, ...this.topics.topicsMatching(pattern)]) topic.removeFeed(feed);
+    if (own.feeds.size > 0) return;
+    this.#patterns.delete(pattern);
+    this.topics.delete(own);
   }
 
   /** Called about once a second. */
@@ -289,9 +283,8 @@ export class Catalogue {
       const table = found ?? this.#context.store.tables.create(define({ type: "queue", name }), tenancy === undefined);
       destination.addFeed({ queue: new Queue(this.#context, table, destination.address, policy) });
     } else {
-      for (const [pattern, { feeds }] of this.#patterns) {
-        if (matchesPattern(pattern, name)) for (const feed of feeds) destination.addFeed(feed);
-      }
+      this.topics.add(destination);
+      for (const { feeds } of this.topics.patternsMatching(name)) for (const feed of feeds) destination.addFeed(feed);
     }
     return destination;
   }

@@ -2,7 +2,7 @@
 
 import { matchesPattern } from "../../base/name-pattern.ts";
 import type { Address, Reply, Survey } from "../../router/shard.ts";
-import { hasConsumers, topicsMatching } from "../../router/survey.ts";
+import { hasConsumers } from "../../router/survey.ts";
 import { gather, orFail } from "./calls.ts";
 import { type FrontOptions, runningNodes } from "./context.ts";
 import { isAbsent, namedBy, type Placements } from "./placements.ts";
@@ -29,7 +29,7 @@ export class ClusterSurvey implements Survey {
         const named = namedBy(key);
         return named.kind === "topic" && !isAbsent(value) && matchesPattern(pattern, named.name) ? [named] : [];
       });
-      const here = this.#catalogues().flatMap((catalogue) => topicsMatching(catalogue, pattern));
+      const here = this.#catalogues().flatMap((catalogue) => catalogue.topics.topicsMatching(pattern));
       reply([...new Set([...placed, ...here].map(({ name }) => name))]);
     };
     this.#options.registry.catchUp(orFail(reply, list));
