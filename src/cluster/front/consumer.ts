@@ -94,7 +94,7 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
     connection.links.add(this);
   }
 
-  /** Answers once the members that are at hand have. */
+  /** Answers once the members that are at hand have. A browser needs them all, or it would show too little. */
   open(request: ConsumerRequest, only: string | undefined, reply: Reply<undefined>): void {
     const { view } = this.#connection.options;
     if (this.#state === "closed") {
@@ -106,15 +106,15 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
     this.#state = "opening";
     this.#chooseHome();
     const shards = this.#shards();
-    const atHand = shards.filter((shard) => isAtHand(view, shard));
+    const atHand = shards.filter((shard) => this.#isBrowser() || isAtHand(view, shard));
     const [first, ...others] = atHand.length > 0 ? atHand : shards.slice(0, 1);
     const open = (shard: string, done: (error: WaybillError | undefined) => void) => this.#openFeeder(shard, done);
     // Rivals for one subscription all ask the same member first, so that one of them wins on all.
     open(first!, (error) => {
-      if (error !== undefined && (others.length === 0 || !isOfOneShard(error))) return reply(error);
+      if (error !== undefined && (others.length === 0 || !this.#mayDoWithout(error))) return reply(error);
       gather(others, open, (errors) => {
         if (this.#state === "closed") return reply(connectionEnded());
-        const failure = this.#failure ?? errors.find((other) => other !== undefined && !isOfOneShard(other));
+        const failure = this.#failure ?? errors.find((other) => other !== undefined && !this.#mayDoWithout(other));
         if (failure !== undefined || this.#feeders.length === 0) return reply(failure ?? error ?? errors[0]);
         this.#state = "open";
         this.onPlaceChanged();
@@ -223,12 +223,13 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
     if (isLast && !isFirst && this.#feeders.length > 1) this.#endRoundSoon();
   }
 
-  /** A member that is down has nothing available for now. A consumer's only member is waited for. */
+  /** A member that is down has nothing available for now. A consumer's only member is waited for, as all a browser's are. */
   reviewDrain(): void {
     const feeders = this.#feeders;
     if (!this.#isDraining || this.#streaming !== undefined) return;
     const { view } = this.#connection.options;
-    const isAwaited = ({ shard, isDrained }: Feeder) => !isDrained && (feeders.length === 1 || isAtHand(view, shard));
+    const needsAll = feeders.length === 1 || this.#isBrowser();
+    const isAwaited = ({ shard, isDrained }: Feeder) => !isDrained && (needsAll || isAtHand(view, shard));
     if (feeders.some(isAwaited)) return;
     this.#isDraining = false;
     for (const { consumer, isDrained } of feeders) if (!isDrained) consumer?.setDraining(false);
@@ -237,8 +238,7 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
 
   onFeederLost(feeder: Feeder, error: WaybillError): void {
     if (!this.#feeders.includes(feeder)) return;
-    // A browser would see that member's messages a second time.
-    const mayGoOn = this.#shards().length > 1 && isOfOneShard(error) && !(this.#isBrowser() && feeder.consumer);
+    const mayGoOn = this.#shards().length > 1 && this.#mayDoWithout(error);
     if (!mayGoOn || this.#streaming === feeder) {
       if (this.#state === "open") this.#sink.onClosed(error);
       else this.#failure ??= error;
@@ -251,6 +251,10 @@ export class FrontConsumer implements ShardConsumer, PlaceLink {
       this.onPlaceChanged();
     });
     this.reviewDrain();
+  }
+
+  #mayDoWithout(error: WaybillError): boolean {
+    return isOfOneShard(error) && !this.#isBrowser();
   }
 
   #isBrowser(): boolean {

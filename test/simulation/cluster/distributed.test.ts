@@ -143,6 +143,22 @@ describe("producers", () => {
     expect(inOrder(depths(cluster))[1]).toBeGreaterThan(3);
   });
 
+  test("D41: opening a producer chooses nothing, so it takes no turn and its first message finds the best member", async () => {
+    const cluster = await withQueue();
+    const [a, , c] = cluster.nodes;
+    const links = [];
+    for (let i = 0; i < 3; i++) {
+      await sender(a, "q", SPREAD);
+      await sender(a, "q", SPREAD);
+      await sendFrom(a, "q", numbered(1), SPREAD);
+      links.push(await sender(a, "q", STICKY));
+    }
+    expect(depths(cluster)).toEqual([1, 1, 1]);
+    await receiver(c, "q", 0);
+    for (const link of links) await sendAll(a, link, numbered(2));
+    expect(depths(cluster)).toEqual([1, 1, 7]);
+  });
+
   test("D36: an address can name a member", async () => {
     const cluster = await withQueue({ members: ["b", "c"] });
     const [a, b] = cluster.nodes;
@@ -192,6 +208,25 @@ describe("consumers", () => {
     for (const received of link.messages) link.settle(received);
     await cluster.run();
     expect([link.bodies.sort().join(""), depths(cluster)]).toEqual(["aabbcc", [0, 0, 0]]);
+  });
+
+  test("a browser waits for a member that fails over, and names one that stays away", async () => {
+    const cluster = await withQueue();
+    const [a, b] = cluster.nodes;
+    const browse = async () => bodiesOf(await a.drain(source("q", { browse: true }))).sort();
+    const untilAway = (shard: string) => cluster.until(() => a.view.shards.get(shard).state !== "serving");
+    for (const node of cluster.nodes) await sendFrom(node, "q", lettered(node.name));
+    b.kill();
+    await untilAway("b");
+    expect(await browse()).toEqual([..."abc"]);
+
+    const d = await cluster.startNode("d", { settings: { ...cluster.options.settings, cluster: { log: "local" } } });
+    await cluster.run(2000);
+    d.kill();
+    await untilAway("d");
+    const link = a.session().receiver(source("q", { browse: true }), 10);
+    await cluster.run(31_000);
+    expect(link.detached.error.description).toMatch(/The shard "d" has been away for 30 s/);
   });
 
   test("D19, D38: a member's own consumer comes first, and others get what that cannot take", async () => {

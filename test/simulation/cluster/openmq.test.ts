@@ -2,7 +2,10 @@
 
 import { expect, test } from "vitest";
 import { Flag } from "../../../src/protocols/openmq/wire/constants.ts";
+import { int } from "../../../src/protocols/openmq/wire/properties.ts";
 import { OpenMqPeer, queue, topic } from "../openmq-peer.ts";
+import { lettered } from "../scenes.ts";
+import { clusterWith, depths, NEWS_MS, sendFrom } from "./member-scenes.ts";
 import { depthOf, threeQueues } from "./scenes.ts";
 
 test("it sends, browses and consumes in a transaction, and requests that do not wait keep their order", async () => {
@@ -40,4 +43,16 @@ test("a wildcard reaches the topics of every shard in order, and a watcher hears
   await cluster.run(10_000);
   expect([one.texts, other.texts]).toEqual([[..."abc"], [..."abc"]]);
   expect(sender.consumerEvents).toEqual(["eu.oil 0", "eu.oil 1", "eu.oil 0"]);
+});
+
+test("D46: a connection consumer is at home on its own node's member, and reaches the others too", async () => {
+  const cluster = await clusterWith([{ name: "q", distributed: true }]);
+  const [a, b, c] = cluster.nodes;
+  await sendFrom(c, "q", lettered("c"));
+  const client = await OpenMqPeer.connect(b);
+  expect((await client.ask("addConsumer", { ...queue("q"), JMQSize: int(1000) })).status).toBe(200);
+  await cluster.run(NEWS_MS);
+  await sendFrom(a, "q", lettered("aa"));
+  await cluster.until(() => client.messages.length === 3);
+  expect(depths(cluster)).toEqual([0, 2, 1]);
 });
