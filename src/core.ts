@@ -10,6 +10,7 @@ import type { Backstage } from "./config/protocol.ts";
 import type { ServiceSettings } from "./config/service-settings.ts";
 import type { Settings } from "./config/settings.ts";
 import { Forwarding } from "./forwarding/forwarding.ts";
+import type { Returns } from "./forwarding/returns/returns.ts";
 import type { ListeningService, ProtocolService } from "./protocols/service.ts";
 import type { Router } from "./router/router.ts";
 import type { ServiceSecurity } from "./security/gate.ts";
@@ -83,7 +84,7 @@ export async function assemble(settings: Settings, world: World & Logs): Promise
     shard.stop();
     stopWaiting();
   }
-  const provider = { shard: router, wire, visits: Forwarding.of(router)!.returns };
+  const provider = { shard: router, wire, visits: Forwarding.of(router)!.returns as Returns };
   const serve: BrokerCore["serve"] = (...request) => services.serve(provider, ...request);
   return {
     store,

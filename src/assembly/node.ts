@@ -83,9 +83,10 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
       doubtsRights: () => relay.doubt() !== undefined,
       async openShard(opening) {
         const site = bridgeSiteOn(opening.name, front.placements, registry);
-        const shard = await openShard(settings, world, outside, opening, { site });
+        const shard = await openShard(settings, world, outside, opening, { site }, (router) =>
+          returns.add(opening.name, router),
+        );
         transits.add(opening.name, shard.router);
-        returns.add(shard.router);
         return shard;
       },
       onJoined: (incarnation) => registry.onJoined(incarnation),
@@ -109,7 +110,8 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
   const transits = life.add(new Transits({ view: node, front }));
   const nodes = { names: () => node.nodes.keys(), ask: peers.ask.bind(peers), answer: peers.answer.bind(peers) };
   const routers = () => [...node.local.values()].map(({ router }) => router);
-  const returns = new ClusterReturns({ nodes, secret, clock, routers });
+  const reception = { connect: front.connect.bind(front), limits: settings.limits };
+  const returns = new ClusterReturns({ nodes, secret, clock, front: reception, routers });
   const door = life.add(new Door({ view: node, clock, logger, clients: services, shard: front }));
   life.add(services);
 

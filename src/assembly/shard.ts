@@ -8,6 +8,8 @@ import type { Settings } from "../config/settings.ts";
 import type { BridgeWorld } from "../forwarding/bridges/bridge.ts";
 import { Bridges } from "../forwarding/bridges/bridges.ts";
 import { Forwarding } from "../forwarding/forwarding.ts";
+import type { WaysBack } from "../forwarding/returns/lane.ts";
+import { Returns } from "../forwarding/returns/returns.ts";
 import { logMetrics } from "../monitoring/log/periodic-metrics.ts";
 import { MetricsTopics } from "../monitoring/topics/metrics-topics.ts";
 import type { ListeningService } from "../protocols/service.ts";
@@ -22,6 +24,7 @@ export async function openShard(
   opening: ShardOpening,
   /** Without it, the shard runs no bridges. */
   forBridges?: Pick<BridgeWorld, "site">,
+  waysBackOf: (router: Router) => WaysBack = (router) => new Returns(router),
 ): Promise<RunningShard> {
   const { logger } = world;
   const store = await Store.open({
@@ -42,7 +45,7 @@ export async function openShard(
   logMetrics({ router, wire }, () => settings.log.metricsEvery);
   const { clock, directory } = world;
   const surroundings = { clock, directory, dial: world.dial ?? dial };
-  const forwarding = new Forwarding(router, settings.remotes, surroundings);
+  const forwarding = new Forwarding(router, waysBackOf(router), settings.remotes, surroundings);
   const bridges = forBridges && new Bridges(router, settings.bridges, { ...surroundings, ...forBridges });
   const finishForwarding = (done: Task): void => forwarding.finish(() => router.finish(done));
   return {

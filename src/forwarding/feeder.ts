@@ -23,6 +23,7 @@ export const AS_THEY_ARE = { options: [], truncate: undefined };
 export interface Outlet {
   readonly maxBodyBytes: number;
   readonly maxMessageBytes: number;
+  readonly knowsSegments: boolean;
   readonly adapt: Adapter | undefined;
   /** Whether it takes a new message, or else the next piece of one. */
   canTake(isNew: boolean): boolean;
@@ -37,7 +38,6 @@ export interface FeederOptions {
   readonly queue: Queue;
   readonly client: Party;
   readonly selector: Selector | undefined;
-  readonly knowsSegments: boolean;
   /** The message is held. */
   onUndeliverable(sequence: number, error: WaybillError): void;
   onClosed(error: WaybillError): void;
@@ -118,7 +118,7 @@ export class Feeder implements ConsumerSink {
   }
 
   #begin({ tag, bytes, start, end, messageBytes }: Piece): void {
-    const { queue, knowsSegments } = this.#options;
+    const { queue } = this.#options;
     const outlet = this.outlet!;
     const outfitter = this.#outfitter;
     const sequence = this.consumer.giveUp(tag)!;
@@ -131,7 +131,7 @@ export class Feeder implements ConsumerSink {
     const message = envelope.read(bytes, start, end);
     const adapted = outlet.adapt?.(message, facts, sequence);
     if (adapted instanceof WaybillError) throw adapted;
-    outfitter.first(message, facts, adapted, knowsSegments);
+    outfitter.first(message, facts, adapted, outlet.knowsSegments);
     const sentBytes = messageBytes - (end - start) + (outfitter.end - outfitter.start);
     const limit = this.#dataLimitIfOver(outlet, message, facts, sentBytes);
     if (limit !== undefined) {
@@ -146,10 +146,11 @@ export class Feeder implements ConsumerSink {
   }
 
   /** The most data that a segment may have, if the message is too large as it is. */
-  #dataLimitIfOver({ maxBodyBytes, maxMessageBytes }: Outlet, message: Envelope, facts: Facts, sentBytes: number) {
+  #dataLimitIfOver(outlet: Outlet, message: Envelope, facts: Facts, sentBytes: number) {
+    const { maxBodyBytes, maxMessageBytes, knowsSegments } = outlet;
     if (sentBytes <= maxBodyBytes && sentBytes <= maxMessageBytes) return undefined;
     const dataBytes = facts.dataBytes ?? dataBytesOf(message);
-    const bodyLimit = maxBodyBytes - (this.#options.knowsSegments || !message.hasMqProperties ? 0 : EXTENSION_BYTES);
+    const bodyLimit = maxBodyBytes - (knowsSegments || !message.hasMqProperties ? 0 : EXTENSION_BYTES);
     if (sentBytes <= maxMessageBytes && dataBytes <= bodyLimit) return undefined;
     // Below the data's own length, so that each round makes smaller messages.
     return Math.min(bodyLimit, maxMessageBytes - (sentBytes - dataBytes) - SEGMENT_OVERHEAD, dataBytes - 1);

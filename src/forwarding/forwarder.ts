@@ -37,8 +37,6 @@ export interface ForwarderOptions {
   readonly retry: RetryOptions;
   /** Default: wait, unless the message asks for an exception report or to be discarded. */
   readonly whenFarFull?: WhenFarFull | undefined;
-  /** If not, they go with an MQMDE. Default: true. */
-  readonly knowsSegments?: boolean | undefined;
   /** The largest body that the far side takes, if it does not say. */
   readonly maxMessageSize?: number | undefined;
   /** Its queue has been deleted or become another's outbox, and it has stopped. */
@@ -55,6 +53,8 @@ export interface FarEnd {
   readonly address: string | undefined;
   readonly kind?: DestinationKind | undefined;
   readonly quality: Quality;
+  /** If not, they go with an MQMDE. Default: true. It is read once the link is attached. */
+  readonly knowsSegments?: boolean | undefined;
   readonly adapt?: Adapter | undefined;
   /** Added to those of each attach. */
   readonly properties?: ReadonlyMap<string, Value> | undefined;
@@ -104,6 +104,10 @@ export class Forwarder {
     this.#handover = router.handovers.open(id, queue);
     this.#handover.isClaimed = true;
     this.fates = new Fates(router, this.#handover, this.#feeder.consumer, this.backoff);
+  }
+
+  get peer(): string {
+    return this.#options.peer;
   }
 
   /** Whether its link is up and takes messages. */
@@ -164,11 +168,10 @@ export class Forwarder {
   }
 
   #newFeeder(): Feeder {
-    const { queue, selector, knowsSegments = true } = this.#options;
+    const { queue, selector } = this.#options;
     return new Feeder(this.#router, {
       queue,
       selector,
-      knowsSegments,
       client: this.#client,
       onUndeliverable: (sequence, error) => this.fates.bury(sequence, error),
       onClosed: (error) => this.#onEvicted(error),
@@ -249,6 +252,7 @@ export class Forwarder {
     this.#feeder.outlet = {
       maxBodyBytes: Math.min(stated, this.#options.maxMessageSize ?? stated),
       maxMessageBytes: maxMessageSize || Number.POSITIVE_INFINITY,
+      knowsSegments: this.#far!.knowsSegments ?? true,
       adapt: this.#far!.adapt,
       canTake: (isNew) =>
         stage.hasRoom &&

@@ -9,13 +9,13 @@ import type { Address } from "../router/shard.ts";
 import { finishAll } from "./finishing.ts";
 import { Remote, type RemoteSettings, type Surroundings } from "./remote.ts";
 import { parseRemoteUrl } from "./remote-url.ts";
-import { Returns } from "./returns/returns.ts";
+import type { WaysBack } from "./returns/lane.ts";
 
 const RECORD_PREFIX = "remote:";
 
 export class Forwarding implements Outboxes {
   readonly remotes = new Map<string, Remote>();
-  readonly returns: Returns;
+  readonly returns: WaysBack;
   readonly world: Surroundings;
   readonly #router: Router;
   readonly #outbounds = new Map<string, Outbound>();
@@ -26,10 +26,10 @@ export class Forwarding implements Outboxes {
   }
 
   /** To be made in the same turn as the router, before any message can expire. */
-  constructor(router: Router, declared: readonly RemoteSettings[], world: Surroundings) {
+  constructor(router: Router, returns: WaysBack, declared: readonly RemoteSettings[], world: Surroundings) {
     this.#router = router;
     this.world = world;
-    this.returns = new Returns(router);
+    this.returns = returns;
     router.catalogue.outboxes.push(this);
     for (const { name, note } of router.forwarding.takeAll()) {
       if (!name.startsWith(RECORD_PREFIX)) continue;

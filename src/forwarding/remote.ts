@@ -14,8 +14,7 @@ import { type Dial, Dialler, type Whereabouts } from "./dialler.ts";
 import { Forwarder } from "./forwarder.ts";
 import type { Quality } from "./quality.ts";
 import { parseRemoteUrl, type RemoteUrl } from "./remote-url.ts";
-import type { Lane } from "./returns/lane.ts";
-import type { Returns } from "./returns/returns.ts";
+import type { Lane, WaysBack } from "./returns/lane.ts";
 import { type Status, statusOf } from "./status.ts";
 
 /** For a broker that a URL names. */
@@ -52,7 +51,7 @@ export class Remote {
   readonly #dialler: Dialler;
   #lane: Lane | undefined;
 
-  constructor(router: Router, returns: Returns, queue: Queue, settings: RemoteSettings, world: Surroundings) {
+  constructor(router: Router, returns: WaysBack, queue: Queue, settings: RemoteSettings, world: Surroundings) {
     const { name, quality, knowsSegments } = settings;
     const url = parseRemoteUrl(settings.url);
     const returnId = returns.idOf(["remote", name]);
@@ -68,8 +67,9 @@ export class Remote {
         address: url.address,
         kind: url.kind,
         quality,
-        onAttached: ({ properties }) => lane.learnFarId(properties),
-        adapt: lane.adapt,
+        knowsSegments,
+        onAttached: ({ properties }) => lane.edits.learnFarId(properties),
+        adapt: lane.edits.forForwarding,
       });
     };
     this.#dialler = new Dialler({

@@ -1,26 +1,21 @@
 // The way back over one connection between two brokers. It works alike at both ends, since a reply may want a reply.
 
 import type { Connection } from "../../amqp/connection.ts";
-import { RETURN_ID, RETURN_LINK, RETURN_TO } from "../../amqp/extensions.ts";
+import { RETURN_LINK } from "../../amqp/extensions.ts";
 import type { Open } from "../../amqp/performatives.ts";
 import type { Receiver } from "../../amqp/receiver.ts";
 import type { Sender } from "../../amqp/sender.ts";
 import type { Session } from "../../amqp/session.ts";
-import { textOf, type Value } from "../../amqp/values.ts";
-import { coalesce, type Task } from "../../base/clock.ts";
-import { WaybillError } from "../../base/errors.ts";
-import type { Edits } from "../../message/edit.ts";
-import { Property } from "../../message/envelope.ts";
+import type { Task } from "../../base/clock.ts";
 import type { Visit } from "../../protocols/service.ts";
-import type { Facts } from "../../router/facts.ts";
+import type { Outbound, Outboxes } from "../../router/outbound.ts";
 import type { Queue } from "../../router/queue.ts";
 import type { Router } from "../../router/router.ts";
-import type { Address } from "../../router/shard.ts";
 import { DEFAULT_RETRY } from "../backoff.ts";
 import { Forwarder } from "../forwarder.ts";
-import type { Adapter } from "../outfitter.ts";
-import { isReturnId, parseReturnAddress, remembering, returnAddressText, type Signer } from "./addresses.ts";
-import { Reception } from "./reception.ts";
+import { QUEUE_PREFIX, type Signer } from "./addresses.ts";
+import { Reception, type ReceptionHost } from "./reception.ts";
+import { ReplyEdits } from "./reply-edits.ts";
 
 export interface Site {
   readonly connection: Connection;
@@ -30,10 +25,14 @@ export interface Site {
   readonly knowsSegments: boolean;
 }
 
-export interface LaneOptions extends Site {
-  readonly id: string;
-  readonly queue: string;
-  readonly onClosed: Task;
+/** A shard's queues of replies and reports for other sites, and its lanes to those. */
+export interface WaysBack extends Outboxes {
+  /** What this broker knows a site by. It is the same after a restart. */
+  idOf(owner: readonly string[]): string;
+  /** Takes the place of any earlier connection to that site, which may not have been seen to end yet. */
+  open(id: string, site: Site): Lane;
+  /** Undefined while the queue's site is not connected. */
+  forwarderOf(queue: string): Forwarder | undefined;
 }
 
 export const RETURN_COURSE = {
@@ -42,52 +41,39 @@ export const RETURN_COURSE = {
   quality: "exactly-once",
 } as const;
 
+const OUTBOUND: Outbound = {};
+
 export class Lane implements Visit {
   readonly id: string;
-  readonly peer: string;
-  /** There once something has been sent to its queue. */
-  forwarder: Forwarder | undefined;
-  /** Its queue may have come into being. */
-  readonly wake: Task;
-  readonly #router: Router;
-  readonly #signer: Signer;
-  readonly #options: LaneOptions;
-  #farId: string | undefined;
+  readonly site: Site;
+  readonly edits: ReplyEdits;
+  /** For the links on which replies go to the site. */
+  readonly session: Pick<Session, "newSender">;
+  readonly #newReception: () => Reception;
+  readonly #onClosed: Task;
   #reception: Reception | undefined;
   #isClosed = false;
-  #latest: { readonly replyTo: Address; readonly edits: Edits } | undefined;
-  /** By an address in JSON. */
-  readonly #replyEdits = remembering((key): Edits => {
-    const address: Address = JSON.parse(key);
-    const text = returnAddressText({ ...address, id: this.#farId!, pass: this.#signer.passFor(this.id, address) });
-    return { fields: new Map([[Property.replyTo, text]]) };
-  });
 
-  constructor(router: Router, signer: Signer, options: LaneOptions) {
-    const start = coalesce(router.clock, () => this.#start());
-    this.id = options.id;
-    this.peer = options.peer;
-    this.#router = router;
-    this.#signer = signer;
-    this.#options = options;
-    this.wake = () => this.forwarder ?? start();
-    start();
+  constructor(host: ReceptionHost, signer: Signer, id: string, site: Site, onClosed: Task) {
+    let session: Session | undefined;
+    this.id = id;
+    this.site = site;
+    this.edits = new ReplyEdits(signer, id);
+    this.session = {
+      newSender(name) {
+        session ??= site.connection.beginSession();
+        return session.newSender(name);
+      },
+    };
+    this.#newReception = () => new Reception(host, signer, { ...site, id });
+    this.#onClosed = onClosed;
   }
-
-  /** Until it is known, as with a broker of another make, each reply-to goes as it is. */
-  learnFarId(properties: ReadonlyMap<string, Value> | undefined): void {
-    this.#farId ??= farIdIn(properties);
-    this.wake();
-  }
-
-  /** Gives a message a reply-to that leads back here. */
-  readonly adapt: Adapter = (_, facts) => this.#editsForReplies(facts);
 
   onLink(link: Sender | Receiver): boolean {
     const { target, properties } = link.remote!;
     if (!link.isReceiver || target?.kind !== "target" || properties?.get(RETURN_LINK) !== true) return false;
     if (this.#isClosed) return false;
-    this.#reception ??= new Reception(this.#router, this.#signer, this.#options);
+    this.#reception ??= this.#newReception();
     this.#reception.accept(link);
     return true;
   }
@@ -95,73 +81,16 @@ export class Lane implements Visit {
   close(): void {
     if (this.#isClosed) return;
     this.#isClosed = true;
-    this.forwarder?.stop();
+    this.#onClosed();
     this.#reception?.close();
-    this.#options.onClosed();
-  }
-
-  #start(): void {
-    const { connection, remote, peer, knowsSegments } = this.#options;
-    const queue = this.#router.catalogue.find({ kind: "queue", name: this.#options.queue })?.queues[0];
-    if (queue === undefined || this.forwarder !== undefined || this.#isClosed) return;
-    this.forwarder = returnForwarder(this.#router, queue, peer, knowsSegments);
-    this.forwarder.connect({
-      ...RETURN_COURSE,
-      session: sessionOnDemand(connection),
-      remote,
-      onAttached: ({ properties }) => this.learnFarId(properties),
-      adapt: (_, facts) => this.#editsForReturn(facts),
-    });
-  }
-
-  #editsForReplies({ journey, wish }: Facts): Edits | undefined {
-    const replyTo = journey?.replyTo ?? wish?.replyTo;
-    if (replyTo === undefined || this.#farId === undefined) return undefined;
-    const { name, kind } = replyTo;
-    if (this.#latest?.replyTo !== replyTo)
-      this.#latest = { replyTo, edits: this.#replyEdits(JSON.stringify({ name, kind })) };
-    return this.#latest.edits;
-  }
-
-  #editsForReturn(facts: Facts): Edits | WaybillError {
-    const edits = editsForReturn(facts);
-    if (edits instanceof WaybillError) return edits;
-    const fields = this.#editsForReplies(facts)?.fields;
-    return fields === undefined ? edits : { ...edits, fields: new Map([...edits.fields!, ...fields]) };
   }
 }
 
-export function sessionOnDemand(connection: Connection): Pick<Session, "newSender"> {
-  let session: Session | undefined;
-  return {
-    newSender(name) {
-      session ??= connection.beginSession();
-      return session.newSender(name);
-    },
-  };
+export function outboundOfReturns(name: string): Outbound | undefined {
+  return name.startsWith(QUEUE_PREFIX) ? OUTBOUND : undefined;
 }
 
-export function returnForwarder(router: Router, queue: Queue, peer: string, knowsSegments: boolean): Forwarder {
+export function returnForwarder(router: Router, queue: Queue, peer: string): Forwarder {
   // One full queue over there must not hold up everybody's replies.
-  const whenFarFull = "give-up";
-  return new Forwarder(router, { id: "return", queue, peer, knowsSegments, whenFarFull, retry: DEFAULT_RETRY });
-}
-
-const returnEdits = remembering((text): Edits | undefined => {
-  const name = parseReturnAddress(text)?.name;
-  return name === undefined
-    ? undefined
-    : { fields: new Map([[Property.to, name]]), deliveryAnnotations: new Map([[RETURN_TO, text]]) };
-});
-
-export function editsForReturn({ journey }: Facts): Edits | WaybillError {
-  return (
-    returnEdits(journey?.to?.name ?? "") ??
-    new WaybillError("ADDRESS_INVALID", "It answers no forwarded message. Send to the reply-to of one.")
-  );
-}
-
-export function farIdIn(properties: ReadonlyMap<string, Value> | undefined): string | undefined {
-  const id = textOf(properties?.get(RETURN_ID));
-  return isReturnId(id) ? id : undefined;
+  return new Forwarder(router, { id: "return", queue, peer, whenFarFull: "give-up", retry: DEFAULT_RETRY });
 }

@@ -9,17 +9,19 @@ import type { Task } from "../../base/clock.ts";
 import { notAllowed, WaybillError } from "../../base/errors.ts";
 import { LONGEST_NAME } from "../../base/name-pattern.ts";
 import type { Envelope } from "../../message/envelope.ts";
-import { notSupported, toAmqpError } from "../../protocols/amqp/errors.ts";
+import { toAmqpError } from "../../protocols/amqp/errors.ts";
 import type { SendingContext } from "../../protocols/amqp/link-context.ts";
 import { OpenTransactions } from "../../protocols/amqp/open-transactions.ts";
 import { ProducerLink } from "../../protocols/amqp/producer-link.ts";
-import type { Client } from "../../router/client.ts";
 import type { Router } from "../../router/router.ts";
-import type { Address, DestinationKind } from "../../router/shard.ts";
+import type { Address, DestinationKind, ShardClient } from "../../router/shard.ts";
 import { parseAddress } from "../../session/address.ts";
 import { type SenderContext, SessionProducer } from "../../session/session-producer.ts";
 import { parseReturnAddress, remembering, type Signer } from "./addresses.ts";
 import { TakingExtensions } from "./version-2.ts";
+
+/** A router, or a node's front. */
+export type ReceptionHost = Pick<Router, "connect" | "limits"> & Partial<Pick<Router, "transitFor">>;
 
 interface ReceptionOptions {
   readonly id: string;
@@ -36,22 +38,26 @@ export class Reception implements SendingContext, SenderContext {
   readonly user: SenderContext["user"];
   readonly maxBodyBytes: number;
   arrivingBytes = 0;
-  readonly #router: Router;
+  readonly #host: ReceptionHost;
   readonly #connection: Connection;
-  readonly #client: Client;
+  readonly #client: ShardClient;
   readonly #admit: (text: string) => Address | undefined;
   /** From a cluster, each shard has its own. */
   #links: Receiver[] = [];
 
-  constructor(router: Router, signer: Signer, { id, peer, connection, knowsSegments }: ReceptionOptions) {
+  constructor(host: ReceptionHost, signer: Signer, { id, peer, connection, knowsSegments }: ReceptionOptions) {
     const user = { name: `return.${id}`, admin: false };
     const onReplaced = (error: WaybillError): void => connection.abort(toAmqpError(error));
     const manners = { rivals: "allow", unrestricted: true, sharable: false, onReplaced } as const;
-    const client = router.admit({ ...manners, user, clientId: user.name, service: "forwarding", peer });
+    let client!: ShardClient;
+    // One that contests no client id is admitted at once.
+    host.connect({ ...manners, user, clientId: user.name, service: "forwarding", peer }, (admitted) => {
+      client = admitted as ShardClient;
+    });
     this.returnId = id;
     this.user = user;
-    this.maxBodyBytes = router.limits.maxMessageSize;
-    this.#router = router;
+    this.maxBodyBytes = host.limits.maxMessageSize;
+    this.#host = host;
     this.#connection = connection;
     this.#client = client;
     this.#admit = remembering((text) => {
@@ -63,14 +69,10 @@ export class Reception implements SendingContext, SenderContext {
       openSeries: (request, _, reply) => client.openSeries(request, reply),
       createTemporary: (_kind, _lifetime, reply) => reply(withoutPass()),
       openProducer: ({ series, forwarded }, _, listener, reply) =>
-        client.openProducer(
-          { address: undefined, defaultUnit: undefined, series: series as never, forwarded },
-          listener,
-          (made) => {
-            if (made instanceof WaybillError) return reply(made);
-            reply(new SessionProducer(knowsSegments ? made : new TakingExtensions(made, this), this, true, listener));
-          },
-        ),
+        client.openProducer({ address: undefined, defaultUnit: undefined, series, forwarded }, listener, (made) => {
+          if (made instanceof WaybillError) return reply(made);
+          reply(new SessionProducer(knowsSegments ? made : new TakingExtensions(made, this), this, true, listener));
+        }),
     };
   }
 
@@ -83,16 +85,13 @@ export class Reception implements SendingContext, SenderContext {
     const text = textOf(message.deliveryAnnotation(RETURN_TO_KEY)) ?? "";
     const address = text.length <= LONGEST_NAME ? this.#admit(text) : undefined;
     if (address === undefined) return withoutPass();
-    const transit = this.#router.transitFor?.(address);
+    const transit = this.#host.transitFor?.(address);
     if (transit instanceof WaybillError) return transit;
     return transit === undefined ? address : { kind: "queue", name: transit.name };
   }
 
   /** Reports on what comes back may only go back again. */
   admitReplyTo(text: string, kind: DestinationKind | undefined): Address | WaybillError {
-    if (this.#router.transitFor !== undefined) {
-      return notSupported("reports on a reply that comes back to a cluster", "Send the reply without them");
-    }
     return parseReturnAddress(text)?.id === this.returnId ? parseAddress(text, kind, false) : withoutPass();
   }
 

@@ -3,21 +3,31 @@
 
 import type { Connection } from "../../amqp/connection.ts";
 import type { Open } from "../../amqp/performatives.ts";
+import { coalesce, type Task } from "../../base/clock.ts";
 import type { Visit, Visits } from "../../protocols/service.ts";
-import type { Outbound, Outboxes } from "../../router/outbound.ts";
 import type { Router } from "../../router/router.ts";
 import type { Address } from "../../router/shard.ts";
+import type { Forwarder } from "../forwarder.ts";
 import { QUEUE_PREFIX, queueFinder, type Secret, Signer } from "./addresses.ts";
-import { farIdIn, Lane, type Site } from "./lane.ts";
+import { Lane, outboundOfReturns, RETURN_COURSE, returnForwarder, type Site, type WaysBack } from "./lane.ts";
+import { farIdIn } from "./reply-edits.ts";
 
 const SECRET = "secret";
-const OUTBOUND: Outbound = {};
 
-export class Returns implements Outboxes, Visits {
+interface Way {
+  readonly lane: Lane;
+  /** Its queue may have come into being. */
+  readonly wake: Task;
+  /** There once something has been sent to its queue. */
+  forwarder?: Forwarder;
+}
+
+export class Returns implements WaysBack, Visits {
+  readonly outboundOf = outboundOfReturns;
   readonly #router: Router;
   readonly #signer: Signer;
   /** By the name of their queue. */
-  readonly #lanes = new Map<string, Lane>();
+  readonly #ways = new Map<string, Way>();
   readonly #queueFor: (address: string) => string | undefined;
 
   constructor(router: Router) {
@@ -36,36 +46,32 @@ export class Returns implements Outboxes, Visits {
     return this.#signer.secret.exists();
   }
 
-  outboundOf(name: string): Outbound | undefined {
-    return name.startsWith(QUEUE_PREFIX) ? OUTBOUND : undefined;
-  }
-
   detourOf({ name }: Address): string | undefined {
     const queue = this.#queueFor(name);
-    if (queue !== undefined) this.#lanes.get(queue)?.wake();
+    const way = queue === undefined ? undefined : this.#ways.get(queue);
+    if (way?.forwarder === undefined) way?.wake();
     return queue;
   }
 
-  laneOf(queue: string): Lane | undefined {
-    return this.#lanes.get(queue);
+  forwarderOf(queue: string): Forwarder | undefined {
+    return this.#ways.get(queue)?.forwarder;
   }
 
-  /** What this broker knows a site by. It is the same after a restart. */
   idOf(owner: readonly string[]): string {
     return this.#signer.idOf(owner);
   }
 
-  /** Takes the place of any earlier connection to that site, which may not have been seen to end yet. */
   open(id: string, site: Site): Lane {
     const queue = QUEUE_PREFIX + id;
-    this.#lanes.get(queue)?.close();
-    const lane = new Lane(this.#router, this.#signer, {
-      ...site,
-      id,
-      queue,
-      onClosed: () => this.#lanes.delete(queue),
-    });
-    this.#lanes.set(queue, lane);
+    this.#ways.get(queue)?.lane.close();
+    const onClosed = (): void => {
+      way.forwarder?.stop();
+      this.#ways.delete(queue);
+    };
+    const lane = new Lane(this.#router, this.#signer, id, site, onClosed);
+    const way: Way = { lane, wake: coalesce(this.#router.clock, () => this.#drain(queue, way)) };
+    this.#ways.set(queue, way);
+    way.wake();
     return lane;
   }
 
@@ -73,8 +79,22 @@ export class Returns implements Outboxes, Visits {
     const farId = farIdIn(remote.properties);
     if (farId === undefined) return undefined;
     const lane = this.open(this.idOf(["visitor", user, farId]), { connection, remote, peer, knowsSegments: true });
-    lane.learnFarId(remote.properties);
+    lane.edits.learnFarId(remote.properties);
     return lane;
+  }
+
+  #drain(name: string, way: Way): void {
+    const { site, session, edits } = way.lane;
+    const queue = this.#router.catalogue.find({ kind: "queue", name })?.queues[0];
+    if (queue === undefined || way.forwarder !== undefined || this.#ways.get(name) !== way) return;
+    way.forwarder = returnForwarder(this.#router, queue, site.peer);
+    way.forwarder.connect({
+      ...RETURN_COURSE,
+      ...site,
+      session,
+      onAttached: ({ properties }) => edits.learnFarId(properties),
+      adapt: edits.forReturning,
+    });
   }
 }
 

@@ -18,8 +18,8 @@ export function forwarding(patient: Patient): Finding[] {
     return [{ ...judge(status, remote.url.shown, now, queue.messages > 0), mends }];
   }
   if (!all?.returns.outboundOf(name)) return abandoned(patient);
-  const lane = all.returns.laneOf(name);
-  if (lane?.forwarder) return [{ ...judge(statusOf(lane.forwarder, undefined), lane.peer, now, true), mends: [] }];
+  const forwarder = all.returns.forwarderOf(name);
+  if (forwarder) return [{ ...judge(statusOf(forwarder, undefined), forwarder.peer, now, true), mends: [] }];
   const text =
     "It holds replies and reports for another site, which is not connected. They go once the broker that forwarded their originals connects again.";
   const mends = [mend("Drop them, if that site is gone for good", "queue.purge", { name })];

@@ -53,6 +53,22 @@ test("replies and reports come back to a queue and a temporary queue on other sh
   expect([fieldsOf(await c.drain("qb"), "feedback"), asker.bodies]).toEqual([[259], ["answer"]]);
 });
 
+test.each(["out", "in"])("in an exchange that begins by %s, each reply is reported on and answered", async (first) => {
+  const { cluster, lone, a, b, c } = await clusterAndSite();
+  const atSite = { sender: lone, reader: lone, queue: "q" };
+  const inCluster = (sender) => ({ sender, reader: a, queue: "qb" });
+  const turns = [inCluster(a), atSite, inCluster(c), atSite, inCluster(b), atSite].slice(first === "in" ? 1 : 0);
+  let to = first;
+  for (const [i, { sender, queue: replyTo }] of turns.slice(0, -1).entries()) {
+    await sender.send(to, mqMessage(`${i}`, { report: COA, replyTo }));
+    await cluster.run(1000);
+    const own = await turns[i].reader.drain(replyTo);
+    const next = await turns[i + 1].reader.drain(turns[i + 1].queue);
+    expect([fieldsOf(own, "feedback"), bodiesOf(next)]).toEqual([[259], [`${i}`]]);
+    to = next[0].fields.replyTo;
+  }
+});
+
 test("what goes into a cluster arrives once, although the node that it entered by and its shard's owner die", async () => {
   const { cluster, sites, lone, enterBy, a, b, c } = await clusterAndSite();
   sites.mute("hq");

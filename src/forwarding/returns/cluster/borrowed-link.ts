@@ -9,7 +9,7 @@ import { type Clock, coalesce, type Task } from "../../../base/clock.ts";
 import { WaybillError } from "../../../base/errors.ts";
 import { toAmqpError } from "../../../protocols/amqp/errors.ts";
 import type { ForwardingLink } from "../../stage.ts";
-import { ask, type Load, type News, type Nodes } from "./errands.ts";
+import { ask, type Load, type News, type Nodes, type Presence } from "./errands.ts";
 
 const ERRAND_BYTES = 256 * KIB;
 /** Before a node that is silent is passed over. */
@@ -23,8 +23,11 @@ export interface BorrowedLinkOptions {
   readonly id: string;
   /** Unique in the cluster. */
   readonly link: string;
+  onFound(presence: Presence): void;
   readonly onFailed: Task;
 }
+
+type Found = Presence & { readonly node: string };
 
 export class BorrowedLink implements ForwardingLink {
   credit = 0;
@@ -50,11 +53,12 @@ export class BorrowedLink implements ForwardingLink {
   attach(options: LinkOptions, handler: SenderHandler): void {
     const { nodes, id, link } = this.#options;
     this.#handler = handler;
-    this.#findNode((node) => {
+    this.#findNode((found) => {
       if (this.#hasEnded) return;
-      this.#node = node;
-      if (node === undefined) this.#onAnswer(AWAY);
-      else ask(nodes, node, "attach", { id, link, options }, this.#onAnswer);
+      if (found === undefined) return this.#onAnswer(AWAY);
+      this.#node = found.node;
+      this.#options.onFound(found);
+      ask(nodes, found.node, "attach", { id, link, options }, this.#onAnswer);
     });
   }
 
@@ -84,20 +88,21 @@ export class BorrowedLink implements ForwardingLink {
     this.#detach(true);
   }
 
-  #findNode(done: (node: string | undefined) => void): void {
+  #findNode(done: (found: Found | undefined) => void): void {
     const { nodes, clock, id } = this.#options;
     const silent = new Set(nodes.names());
-    let newest: { readonly node: string; readonly since: number } | undefined;
+    let newest: Found | undefined;
     const conclude = (): void => {
       silent.clear();
       patience.cancel();
-      done(newest?.node);
+      done(newest);
     };
     const patience = clock.after(FIND_PATIENCE_MS, conclude);
     for (const node of [...silent]) {
-      ask(nodes, node, "find", { id }, (since) => {
+      ask(nodes, node, "find", { id }, (presence) => {
         if (!silent.delete(node)) return;
-        if (typeof since === "number" && since >= (newest?.since ?? since)) newest = { node, since };
+        const isThere = presence !== undefined && !(presence instanceof WaybillError);
+        if (isThere && presence.since >= (newest?.since ?? presence.since)) newest = { ...presence, node };
         if (silent.size === 0) conclude();
       });
     }

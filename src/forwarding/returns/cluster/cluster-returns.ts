@@ -4,15 +4,16 @@
 import { hash } from "node:crypto";
 import { Capability } from "../../../amqp/extensions.ts";
 import { type Clock, coalesce, type Task } from "../../../base/clock.ts";
-import type { Outboxes } from "../../../router/outbound.ts";
 import type { Queue } from "../../../router/queue.ts";
 import type { Router } from "../../../router/router.ts";
 import type { Address } from "../../../router/shard.ts";
 import type { Forwarder } from "../../forwarder.ts";
 import { QUEUE_PREFIX, queueFinder, Signer } from "../addresses.ts";
-import { editsForReturn, RETURN_COURSE, returnForwarder } from "../lane.ts";
+import { type Lane, outboundOfReturns, RETURN_COURSE, returnForwarder, type Site, type WaysBack } from "../lane.ts";
+import type { ReceptionHost } from "../reception.ts";
+import { ReplyEdits } from "../reply-edits.ts";
 import { BorrowedLink } from "./borrowed-link.ts";
-import { answer, type Nodes } from "./errands.ts";
+import { answer, type Nodes, type Presence } from "./errands.ts";
 import { Gateway } from "./gateway.ts";
 
 export interface ClusterReturnsOptions {
@@ -20,6 +21,8 @@ export interface ClusterReturnsOptions {
   /** The same on every node. */
   readonly secret: string;
   readonly clock: Clock;
+  /** Takes in what comes back from the sites that have dialled this node. */
+  readonly front: ReceptionHost;
   /** The shards that are open here. */
   routers(): Iterable<Router>;
 }
@@ -30,11 +33,11 @@ export class ClusterReturns {
   readonly #signer: Signer;
   readonly #shards = new WeakMap<Router, ShardReturns>();
 
-  constructor({ nodes, secret, clock, routers }: ClusterReturnsOptions) {
+  constructor({ nodes, secret, clock, front, routers }: ClusterReturnsOptions) {
     const key = hash("sha256", `returns:${secret}`);
     this.#nodes = nodes;
     this.#signer = new Signer({ exists: () => true, read: () => key });
-    this.gateway = new Gateway(nodes, this.#signer, clock);
+    this.gateway = new Gateway(nodes, this.#signer, clock, front);
     answer(nodes, "changed", ({ id }, reply) => {
       for (const router of routers()) this.#shards.get(router)?.reconnect(QUEUE_PREFIX + id);
       reply(undefined);
@@ -42,27 +45,36 @@ export class ClusterReturns {
   }
 
   /** As soon as the router is made. */
-  add(router: Router): void {
-    this.#shards.set(router, new ShardReturns(router, this.#nodes, this.#signer));
+  add(shard: string, router: Router): WaysBack {
+    const returns = new ShardReturns(shard, router, this.#nodes, this.#signer, this.gateway);
+    this.#shards.set(router, returns);
+    return returns;
   }
 }
 
 /** A queue has a forwarder from its first message until it is empty with its site gone, so that it can be reaped. */
-class ShardReturns implements Outboxes {
+class ShardReturns implements WaysBack {
   /** Every sender through a node states its reply-to anyway. */
   readonly isInUse = false;
+  readonly outboundOf = outboundOfReturns;
+  readonly #shard: string;
   readonly #router: Router;
   readonly #nodes: Nodes;
+  readonly #signer: Signer;
+  readonly #gateway: Gateway;
   readonly #queueFor: (address: string) => string | undefined;
   /** By the name of their queue. */
   readonly #forwarders = new Map<string, Forwarder>();
   readonly #due = new Set<string>();
   readonly #connectSoon: Task;
 
-  constructor(router: Router, nodes: Nodes, signer: Signer) {
+  constructor(shard: string, router: Router, nodes: Nodes, signer: Signer, gateway: Gateway) {
     const { catalogue, clock } = router;
+    this.#shard = shard;
     this.#router = router;
     this.#nodes = nodes;
+    this.#signer = signer;
+    this.#gateway = gateway;
     this.#queueFor = queueFinder(signer);
     this.#connectSoon = coalesce(clock, () => {
       const due = [...this.#due];
@@ -72,15 +84,24 @@ class ShardReturns implements Outboxes {
     catalogue.outboxes.push(this);
     for (const destination of catalogue.destinations("queue")) {
       const { name } = destination;
-      if (!name.startsWith(QUEUE_PREFIX) || !signer.hasMade(name.slice(QUEUE_PREFIX.length))) continue;
+      if (!name.startsWith(QUEUE_PREFIX)) continue;
       catalogue.review(destination);
-      this.reconnect(name);
+      if (signer.hasMade(name.slice(QUEUE_PREFIX.length))) this.reconnect(name);
     }
   }
 
-  /** The shard's own returns say that of every such queue. */
-  outboundOf(): undefined {
-    return undefined;
+  /** Each shard dials a remote destination's site by itself. */
+  idOf(owner: readonly string[]): string {
+    return this.#signer.idOf([this.#shard, ...owner]);
+  }
+
+  open(id: string, site: Site): Lane {
+    return this.#gateway.open(id, site, this.#router);
+  }
+
+  forwarderOf(queue: string): Forwarder | undefined {
+    const forwarder = this.#forwarders.get(queue);
+    return forwarder?.isForwarding ? forwarder : undefined;
   }
 
   detourOf({ name }: Address): string | undefined {
@@ -98,15 +119,25 @@ class ShardReturns implements Outboxes {
     const { catalogue, clock, uniqueName } = this.#router;
     const queue = catalogue.find({ kind: "queue", name })?.queues[0];
     if (queue === undefined) return;
-    const forwarder = this.#forwarders.get(name) ?? returnForwarder(this.#router, queue, "a site", true);
+    const forwarder = this.#forwarders.get(name) ?? returnForwarder(this.#router, queue, "its site");
     const id = name.slice(QUEUE_PREFIX.length);
     const onFailed = (): void => this.#dismissIfIdle(name, queue);
     this.#forwarders.set(name, forwarder);
+    const edits = new ReplyEdits(this.#signer, id);
+    let presence: Presence | undefined;
+    const onFound = (found: Presence): void => {
+      presence = found;
+    };
+    const borrowing = { nodes: this.#nodes, clock, id, onFound, onFailed };
     forwarder.connect({
       ...RETURN_COURSE,
-      session: { newSender: () => new BorrowedLink({ nodes: this.#nodes, clock, id, link: uniqueName(), onFailed }) },
+      session: { newSender: () => new BorrowedLink({ ...borrowing, link: uniqueName() }) },
       remote: { offeredCapabilities: [Capability.forwarding] },
-      adapt: (_, facts) => editsForReturn(facts),
+      get knowsSegments() {
+        return presence?.knowsSegments;
+      },
+      onAttached: ({ properties }) => edits.learnFarId(properties),
+      adapt: edits.forReturning,
     });
   }
 

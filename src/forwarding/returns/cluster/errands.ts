@@ -27,9 +27,14 @@ export interface News {
   readonly ending: { readonly error: AmqpError | undefined } | undefined;
 }
 
+/** Of a site at a node. */
+export interface Presence {
+  readonly since: number;
+  readonly knowsSegments: boolean;
+}
+
 interface Errands {
-  /** Answered with when that site connected, if it is connected there. */
-  find: [{ id: string }, number | undefined];
+  find: [{ id: string }, Presence | undefined];
   /** That site has come or gone. */
   changed: [{ id: string }, undefined];
   attach: [{ id: string; link: string; options: LinkOptions }, News];

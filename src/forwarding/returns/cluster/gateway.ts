@@ -1,4 +1,4 @@
-// The sites that forward to the cluster through this node. It lends their connections to the shards, a link to each.
+// The sites that are connected to this node, whichever end dialled. It lends their connections to the shards, a link to each.
 // It stores nothing: each shard numbers its own messages, so whatever fails here is only a lost link.
 
 import { ProtocolError } from "../../../amqp/conditions.ts";
@@ -6,12 +6,13 @@ import type { Connection } from "../../../amqp/connection.ts";
 import type { Ending, LinkOptions } from "../../../amqp/link.ts";
 import type { DeliveryState, Open } from "../../../amqp/performatives.ts";
 import type { Sender, SenderHandler } from "../../../amqp/sender.ts";
-import type { Session } from "../../../amqp/session.ts";
 import type { Clock, Task } from "../../../base/clock.ts";
 import { Fifo } from "../../../base/fifo.ts";
 import type { Visit, Visits } from "../../../protocols/service.ts";
 import type { Signer } from "../addresses.ts";
-import { farIdIn, sessionOnDemand } from "../lane.ts";
+import { Lane, type Site } from "../lane.ts";
+import type { ReceptionHost } from "../reception.ts";
+import { farIdIn } from "../reply-edits.ts";
 import { answer, ask, type Load, type News, type Nodes } from "./errands.ts";
 
 const GONE: News = {
@@ -22,7 +23,7 @@ const GONE: News = {
 };
 
 interface Guest {
-  readonly session: Pick<Session, "newSender">;
+  readonly lane: Lane;
   readonly since: number;
   readonly links: Map<string, LentLink>;
 }
@@ -31,20 +32,25 @@ export class Gateway implements Visits {
   readonly #nodes: Nodes;
   readonly #signer: Signer;
   readonly #clock: Clock;
+  readonly #front: ReceptionHost;
   /** The latest connection of each site, by its id. */
   readonly #guests = new Map<string, Guest>();
 
-  constructor(nodes: Nodes, signer: Signer, clock: Clock) {
+  constructor(nodes: Nodes, signer: Signer, clock: Clock, front: ReceptionHost) {
     const guests = this.#guests;
     this.#nodes = nodes;
     this.#signer = signer;
     this.#clock = clock;
-    answer(nodes, "find", ({ id }, reply) => reply(guests.get(id)?.since));
+    this.#front = front;
+    answer(nodes, "find", ({ id }, reply) => {
+      const guest = guests.get(id);
+      reply(guest && { since: guest.since, knowsSegments: guest.lane.site.knowsSegments });
+    });
     answer(nodes, "attach", ({ id, link, options }, reply) => {
       const guest = guests.get(id);
       if (guest === undefined) return reply(GONE);
       try {
-        const lent = new LentLink(guest.session.newSender(link), () => guest.links.delete(link));
+        const lent = new LentLink(guest.lane.session.newSender(link), () => guest.links.delete(link));
         guest.links.set(link, lent);
         lent.attach(options, reply);
       } catch (error) {
@@ -63,19 +69,23 @@ export class Gateway implements Visits {
     });
   }
 
-  receive(user: string, _peer: string, remote: Open, connection: Connection): Visit | undefined {
+  receive(user: string, peer: string, remote: Open, connection: Connection): Visit | undefined {
     const farId = farIdIn(remote.properties);
     if (farId === undefined) return undefined;
     const id = this.#signer.idOf(["visitor", user, farId]);
-    const guest: Guest = { session: sessionOnDemand(connection), since: this.#clock.now(), links: new Map() };
-    this.#guests.set(id, guest);
-    this.#announce(id);
-    const close = (): void => {
-      if (this.#guests.get(id) !== guest) return;
+    return this.open(id, { connection, remote, peer, knowsSegments: true }, this.#front);
+  }
+
+  /** `host` takes in what comes back from the site. */
+  open(id: string, site: Site, host: ReceptionHost): Lane {
+    this.#guests.get(id)?.lane.close();
+    const lane = new Lane(host, this.#signer, id, site, () => {
       this.#guests.delete(id);
       this.#announce(id);
-    };
-    return { id, onLink: () => false, close };
+    });
+    this.#guests.set(id, { lane, since: this.#clock.now(), links: new Map() });
+    this.#announce(id);
+    return lane;
   }
 
   #announce(id: string): void {
