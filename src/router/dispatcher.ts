@@ -15,6 +15,7 @@ import { isLoose } from "./facts.ts";
 import type { Gatherer } from "./groups/gatherer.ts";
 import type { Parcel } from "./groups/parcel.ts";
 import { type Line, Lines } from "./lines.ts";
+import { FOREMOST_PRIORITY } from "./outbound.ts";
 import { deliveryCount } from "./outflow.ts";
 import type { Policy } from "./policy.ts";
 import { Step } from "./trace/history.ts";
@@ -197,7 +198,10 @@ export class Dispatcher {
   }
 
   #peek({ cursor }: Line): boolean {
-    return (this.#unstored?.any && cursor.peek(row, this.#unstored.lacks)) || cursor.peek(row);
+    if (!this.#unstored?.any) return cursor.peek(row);
+    // Segments that a forwarder has cut are not urgent, but hold their original's place.
+    if (this.#policy.outbound !== undefined && cursor.peek(row) && row.priority === FOREMOST_PRIORITY) return true;
+    return cursor.peek(row, this.#unstored.lacks) || cursor.peek(row);
   }
 
   #judge(line: Line, asker: Consumer): Verdict {
