@@ -390,6 +390,72 @@ test("what an ended branch has consumed stays with it when its connection is los
   expect(await bodiesIn(broker)).toEqual(["out"]);
 });
 
+test("a branch that has other parts open stays open, and a repeated second phase has succeeded", async () => {
+  const { broker, client } = await scene();
+  const xid = xidBytes("1:aa:01");
+  const transactionId = (await client.ask("startTransaction", {}, xid)).number("JMQTransactionID");
+  const joined = await client.ask("startTransaction", { JMQXAFlags: int(0x20_0000) }, xid);
+  await (await client.producer(Q)).send("out", { items: { transactionId } });
+  const steps = [
+    ["end", { JMQNoOp: true }],
+    ["prepare"],
+    ["end"],
+    ["prepare"],
+    ["commit"],
+    ["commit"],
+    ["commit", {}, Flag.repeated],
+  ];
+  const statuses = [];
+  for (const [verb, properties, flags] of steps)
+    statuses.push((await client.ask(`${verb}Transaction`, properties, xid, { flags })).status);
+  expect([joined.number("JMQTransactionID"), statuses]).toEqual([transactionId, [200, 500, 200, 200, 200, 404, 200]]);
+  expect(await bodiesIn(broker)).toEqual(["out"]);
+});
+
+test("a commit can start the next transaction", async () => {
+  const { broker, client } = await scene();
+  const first = (await client.ask("startTransaction")).get("JMQTransactionID");
+  const committed = await client.ask("commitTransaction", { JMQTransactionID: first, JMQStartNextTransaction: true });
+  const JMQTransactionID = committed.get("JMQNextTransactionID");
+  await (await client.producer(Q)).send("next", { items: { transactionId: JMQTransactionID.value } });
+  expect(await bodiesIn(broker)).toEqual([]);
+  await client.ask("commitTransaction", { JMQTransactionID });
+  expect(await bodiesIn(broker)).toEqual(["next"]);
+});
+
+test.each([
+  ["undeliverable", { JMQAckType: int(1) }, [1]],
+  ["expired by the client's clock alone", { JMQAckType: int(2), JMQDeadReason: int(1) }, [0]],
+  ["only validated", { JMQValidate: true }, []],
+])("a message that is %s stays in its queue", async (_, properties, counts) => {
+  const { broker, client } = await scene({}, "a");
+  await client.consumer(Q, { JMQSize: int(1) });
+  expect((await client.acknowledge(client.messages, properties)).status).toBe(200);
+  expect([
+    broker.control("q").counts().messages,
+    (await broker.drain("q")).map(({ deliveryCount }) => deliveryCount),
+  ]).toEqual([1, counts]);
+});
+
+test("each refusal has the status that picks the client's exception, and a stop says why", async () => {
+  const { broker, client } = await scene({ destinations: [{ name: "q", maxProducers: 1 }] });
+  const other = await OpenMqPeer.connect(broker);
+  await client.ask("createDestination", TEMPORARY);
+  await client.producer(Q);
+  const shared = { JMQSharedSubscriptionName: "s", JMQJMSShare: true };
+  const replies = [
+    await other.consumer(TEMPORARY),
+    (await other.producer(Q)).reply,
+    await other.consumer(topic("t"), { JMQDurableName: "d" }),
+    await other.consumer(topic("t"), { ...shared, JMQNoLocal: true }),
+    await other.consumer(topic("temporary_destination://topic/127.0.0.1/5000/2"), shared),
+    await other.ask("getLicense"),
+  ];
+  expect(replies.map(({ status }) => status)).toEqual([405, 405, 412, 412, 412, 200]);
+  await broker.stop();
+  expect(client.of("goodbye")[0].properties().number("JMQGoodbyeReason")).toBe(1);
+});
+
 test("a rollback that meets a prepare on its way to the disk undoes it", async () => {
   const { broker, client, xid, other } = await endedBranch();
   client.tell("prepareTransaction", {}, xid);

@@ -146,7 +146,8 @@ export class Consumers {
       if (link instanceof WaybillError) {
         context.warn(link);
         const isBusy = link.code === "IN_USE" || link.code === "LIMIT_EXCEEDED";
-        return request.refuse(link, isBusy ? Status.conflict : undefined);
+        const isAnothers = link.code === "NOT_ALLOWED" && address.startsWith(TEMPORARY_PREFIX);
+        return request.refuse(link, isBusy ? Status.conflict : isAnothers ? Status.notAllowed : undefined);
       }
       if (context.isClosed) return link.close("release");
       consumer.link = link;
