@@ -52,6 +52,16 @@ test("--track fails with the cause when the message dies, and with what is left 
   });
 });
 
+test("--track fails when its message is purged", async () => {
+  const { here, broker } = await workplace();
+  const child = spawnWaybill(["send", "q", "hello", "--track"], here);
+  const ending = Promise.all([text(child.stderr), once(child, "close")]);
+  await outputUntil(child, "arrived");
+  await broker.destination("q").purge();
+  const [stderr, [code]] = await ending;
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/not delivered\. An operator purged its queue/)]);
+});
+
 test("an interrupted --track leaves the message sent", async () => {
   const { here, connection } = await workplace();
   const child = spawnWaybill(["send", "q", "--file", "m.bin", "--track"], here);

@@ -80,6 +80,65 @@ test("D113 to D115: far ends start paused, and no password is imported or shown"
   expect([...written, ...plan.lines()].join()).not.toContain("c2VjcmV0");
 });
 
+test("D106 to D109, D114: a factory's, a destination's and an imported topic's other settings come over", async () => {
+  const xml = (values) =>
+    Object.entries(values)
+      .map(([tag, value]) => `<${tag}>${typeof value === "object" ? xml(value) : value}</${tag}>`)
+      .join("");
+  const factory = {
+    "client-params": { "client-id": "app", "subscription-sharing-policy": "Sharable" },
+    "load-balancing-params": { "load-balancing-enabled": false, "producer-load-balancing-policy": "Per-JVM" },
+    "default-delivery-params": {
+      "default-delivery-mode": "Non-Persistent",
+      "default-priority": 6,
+      "default-time-to-deliver": 7,
+      "default-redelivery-delay": 8,
+    },
+  };
+  const queue = {
+    "jms-create-destination-identifier": "short",
+    "default-unit-of-order": true,
+    "delivery-params-overrides": {
+      "delivery-mode": "Persistent",
+      priority: 1,
+      "time-to-live": 2,
+      "time-to-deliver": 3,
+    },
+  };
+  const plan = planOf({
+    "a-jms.xml":
+      module(`<connection-factory name="f">${xml(factory)}</connection-factory><queue name="q">${xml(queue)}</queue>
+      <saf-remote-context name="c">${xml({ "saf-login-context": { loginURL: "t3s://far:1" } })}</saf-remote-context>
+      <saf-imported-destinations name="i"><saf-remote-context>c</saf-remote-context>
+        <saf-topic name="t">${xml({ "remote-jndi-name": "r", "persistent-qos": "At-Most-Once", "non-persistent-qos": "Exactly-Once" })}</saf-topic>
+      </saf-imported-destinations>`),
+  });
+  const { settings, directory, said } = await imported(plan);
+  expect(settings).toMatchObject({
+    profiles: [{ subscriptionSharing: "sharable", loadBalancing: false, producerBalancing: "per-node" }],
+    destinations: [
+      {
+        name: "short",
+        unitOfOrder: "short",
+        overridePersistent: true,
+        overridePriority: 1,
+        overrideTimeToLive: 2,
+        overrideDelay: 3,
+      },
+      {},
+    ],
+    remotes: [{ url: "amqps://far/topic/r", quality: "at-most-once" }],
+  });
+  expect((await openDirectory(join(directory, "objects.yaml")).describe("f")).attributes).toMatchObject({
+    clientId: "app",
+    redeliveryDelayMs: 8,
+    "defaults.persistent": false,
+    "defaults.priority": 6,
+    "defaults.delayMs": 7,
+  });
+  expect(said("left")).toContain("non-persistent-qos");
+});
+
 test("a login in a URL is neither imported, shown nor taken for a host", () => {
   const plan = planOf({
     "a-jms.xml": module(`

@@ -168,6 +168,28 @@ test.each([
   expect([depth(broker, "q"), await broker.drain("replies")]).toEqual([0, []]);
 });
 
+test("R11, R12: options that IBM MQ only warns of are accepted, and so is the highest feedback code", async () => {
+  const broker = await withQueue();
+  const fields = [{ report: COA | 4 | 8 }, { type: 4, feedback: 999_999_999 }, { type: 4, feedback: 1_000_000_000 }];
+  const outcomes = await broker.send("q", ...fields.map((mq) => mqMessage("a", mq)));
+  expect([outcomes.map(verdict), await feedback(broker)]).toEqual([
+    ["accepted", "accepted", "amqp:decode-error"],
+    [259],
+  ]);
+});
+
+test.each([
+  ["ID:0a0b", "0a0b"],
+  ["é", "c3a9"],
+  ["x".repeat(30), "78".repeat(24)],
+])("R90: the group id %s is %s in the descriptor", async (group, hex) => {
+  const [report] = await (await withQueue({}, [mqMessage("a", { report: COA, group })])).drain("replies");
+  expect([report.properties.JMS_IBM_MQMD_GroupId.toString("hex"), fieldsOf([report], "flags")]).toEqual([
+    hex.padEnd(48, "0"),
+    [8],
+  ]);
+});
+
 test("R2, R19: browsing, returning and a refused send raise nothing", async () => {
   const sent = ["a", "b"].map((body) => mqMessage(body, { report: EVERY_KIND & ~COA }));
   const broker = await withQueue({ maxMessages: 2 }, sent);

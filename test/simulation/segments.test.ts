@@ -9,6 +9,7 @@ import {
   COD,
   deadLetterData,
   fieldsOf,
+  inGroup,
   messageM,
   mqMessage,
   pattern,
@@ -16,7 +17,20 @@ import {
   segment,
   WITH_FULL_DATA,
 } from "./mq.ts";
-import { bodiesOf, browse, consumer, DMQ, depth, FAILED, REJECTED, RELEASED, withQueue } from "./scenes.ts";
+import {
+  beginTransaction,
+  bodiesOf,
+  browse,
+  consumer,
+  DMQ,
+  decide,
+  depth,
+  FAILED,
+  producer,
+  REJECTED,
+  RELEASED,
+  withQueue,
+} from "./scenes.ts";
 import { source } from "./sources.ts";
 
 const COMPLETE = "q?get=complete";
@@ -207,6 +221,48 @@ test("R57, R62: a selector picks among the reports on one message", async () => 
   receiver.settle(receiver.messages[0], REJECTED);
   const picked = await consumer(broker, source("replies", { selector: "JMS_IBM_Feedback > 300" }));
   expect(fieldsOf(picked.messages, "feedback", "offset")).toEqual([[2362, 0]]);
+});
+
+test.each([
+  ["JMSMessageID = 'ID:second'", ["b"]],
+  ["JMSCorrelationID = 'last'", ["c"]],
+  ["JMSXGroupID = 'M' AND JMS_IBM_MQMD_Offset = 1", ["b"]],
+  ["JMSXGroupID = 'g'", ["g1", "g2"]],
+  ["JMS_IBM_MQMD_MsgSeqNumber = 1", ["g1"]],
+  ["JMS_IBM_MQMD_MsgSeqNumber = 2", []],
+])("R48: the selector %s picks %j, since only a group keeps its order", async (selector, bodies) => {
+  const broker = await withQueue({}, [
+    mqMessage("a", { group: "M", flags: 2 }),
+    mqMessage("b", { group: "M", flags: 2, offset: 1, id: "ID:second" }),
+    mqMessage("c", { group: "M", flags: 6, offset: 2 }, { fields: { correlationId: "last" } }),
+    ...[1, 2].map((number) => inGroup("g", number, 2)),
+  ]);
+  expect(bodiesOf(await broker.drain(source("q", { selector })))).toEqual(bodies);
+});
+
+test("R38: a split in a transaction shows whole at its commit, prepared or not, and not after a rollback", async () => {
+  const broker = await withQueue({ maxMessageSize: 100 });
+  const sender = await producer(broker, "q");
+  for (const [size, end] of [
+    [200, "rollBack"],
+    [300, "commit"],
+    [400, "prepare"],
+  ]) {
+    const transaction = await beginTransaction(broker, sender.session);
+    transaction.send(sender, mqMessage(pattern(size), { flags: 1 }));
+    await transaction[end]("xid");
+  }
+  const later = await broker.restart("power cut");
+  expect(bodiesOf(await later.drain(COMPLETE))).toEqual([pattern(300)]);
+  await decide(later, "xid", true);
+  expect(bodiesOf(await later.drain(COMPLETE))).toEqual([pattern(400)]);
+});
+
+test("R43: a change of character set ends a run", async () => {
+  const coded = (from: number, name: string) =>
+    segment(from, from + 5, 10, {}, { properties: { JMS_IBM_Character_Set: name } });
+  const runs = await (await withQueue({}, [coded(0, "819"), coded(5, "1208")])).drain(COMPLETE);
+  expect(fieldsOf(runs, "offset", "warning").map(String)).toEqual(["0,2243", "5,"]);
 });
 
 test("R47: truncation cuts text at a character, and a large message too", async () => {

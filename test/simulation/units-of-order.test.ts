@@ -71,6 +71,19 @@ test("D50: a first message that is delayed or unmatched blocks its own unit and 
   expect(bodiesOf(await broker.drain("q"))).toEqual(["b1", "b2"]);
 });
 
+test("D50, D58: a send takes its place in its unit at the commit, and a unit is one destination's own", async () => {
+  const broker = await withQueue();
+  const sender = await producer(broker, "q");
+  const transaction = await beginTransaction(broker, sender.session);
+  transaction.send(sender, inUnit("a-committed"));
+  await broker.send("other", inUnit("a-held"));
+  const holder = await consumer(broker, "other");
+  await broker.send("q", inUnit("a-plain"));
+  expect([holder.bodies, bodiesOf(await broker.drain("q"))]).toEqual([["a-held"], ["a-plain"]]);
+  await transaction.commit();
+  expect(bodiesOf(await broker.drain("q"))).toEqual(["a-committed"]);
+});
+
 test("a first message that expires frees its unit", async () => {
   const broker = await withQueue({}, [inUnit("a1", { ttl: 1000, ...delayed(60_000) }), inUnit("a2")]);
   const receiver = await consumer(broker, "q");
