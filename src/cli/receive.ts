@@ -32,6 +32,9 @@ interface Outage {
 
 const MAY_COME_AGAIN = "The messages that were written last may come again.";
 
+/** After this long, a terminal that shows nothing looks like a command that has hung. */
+const SILENCE_MS = 1000;
+
 /** More than the usual, so that each sync of the output covers more messages. */
 const PREFETCH = 8000;
 
@@ -87,6 +90,11 @@ async function writeMessages(
     subscription,
     shared: Boolean(subscription),
   });
+  const hint = setTimeout(() => {
+    if (transcript.written === 0 && process.stdout.isTTY && process.stderr.isTTY && !options.json) {
+      process.stderr.write(`Waiting for a message from ${quote(address)}. Ctrl-C stops.\n`);
+    }
+  }, SILENCE_MS).unref();
   const work = () => copy(consumer, transcript, options, outage, stopping.signal).finally(() => transcript.flush());
   const measure = () => ({
     messages: transcript.written,
@@ -94,6 +102,7 @@ async function writeMessages(
   });
   // A bar would garble messages that go to the same terminal, perhaps by way of a pipe.
   await (isOutputAFile() ? withProgress("Received", measure, work) : work());
+  clearTimeout(hint);
   if (outage.loss === undefined && transcript.isAcknowledged) return transcript.written;
   // Silence from a broker that is away does not show that the queue is empty.
   const message = `Stopped after ${counted(transcript.written, "message")}, cut off from the broker. ${MAY_COME_AGAIN}`;

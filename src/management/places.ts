@@ -32,7 +32,7 @@ export function findDestination({ catalogue }: Router, text: string, kind?: Dest
 }
 
 export function noSuchDestination({ kind, name }: Address): WaybillError {
-  const remedy = `See the names with \`waybill ${kind ?? "queue"} list\`.`;
+  const remedy = `See the names with \`waybill ${kind ?? "queue"} list\`, or make it with \`waybill ${kind ?? "queue"} create\`.`;
   return new WaybillError("NOT_FOUND", `There is no ${kind ?? "queue or topic"} ${quote(name)}. ${remedy}`);
 }
 

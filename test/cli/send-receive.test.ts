@@ -70,6 +70,13 @@ test("a body's escapes are exact in a pipe, and spelled out on a terminal", asyn
   expect(await outputOf(["receive", "orders"], { env, launch })).toBe("\\u001b[2J\n");
 });
 
+test("on a terminal, a receive that finds nothing says what it waits for", async () => {
+  const { env } = await brokerHolding();
+  const launch = ["--import", "data:text/javascript,process.stdout.isTTY=process.stderr.isTTY=true", waybillCommand];
+  const [said] = await once(spawnWaybill(["receive", "orders"], { env, launch }).stderr, "data");
+  expect(String(said)).toBe('Waiting for a message from "orders". Ctrl-C stops.\n');
+});
+
 test("a closed pipe loses nothing", async () => {
   const { env } = await brokerHolding();
   const child = spawnWaybill(["receive", "orders", "--count", "2"], { env });

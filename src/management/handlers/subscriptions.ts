@@ -78,7 +78,8 @@ export function definitionFrom(input: Checked<"subscription.create">, serial: st
   const { name, clientId, owner = "", shared = false, noLocal = false } = input;
   const address = addressFrom(input.topic, "topic", true);
   if (clientId === undefined && (noLocal || !shared)) {
-    throw new WaybillError("USAGE", "A subscription that is not shared, or is no-local, needs a client id. Give one.");
+    const remedy = noLocal ? "Give --client-id." : "Give --client-id, or --shared.";
+    throw new WaybillError("USAGE", `A subscription that is not shared, or is no-local, needs a client id. ${remedy}`);
   }
   const subscription = { name, durable: true, shared, global: clientId === undefined };
   const client = { clientId: clientId ?? "", unrestricted: false };
