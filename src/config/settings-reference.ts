@@ -1,5 +1,6 @@
 // What the documentation says of the settings, derived from their schema.
 
+import { DURATION_FORM } from "../base/units.ts";
 import { type KnownKey, listKeys } from "./setting-keys.ts";
 import { knownKeys } from "./settings.ts";
 import type { SettingFacts } from "./value-types.ts";
@@ -22,9 +23,16 @@ function withTable(page: string, heading: string, keys: readonly KnownKey[]): st
   const table = new RegExp(`^\\| ${heading} \\| Default \\|.*\\n(\\|.*\\n)*`, "m");
   if (!table.test(page)) throw new Error(`The page has no table headed "${heading}" to replace`);
   const rows = keys.flatMap(({ key, facts }) =>
-    facts ? [`| \`${key}\` | ${shownDefault(facts)} | ${facts.description} | ${facts.form} |\n`] : [],
+    facts ? [`| \`${key}\` | ${shownDefault(facts)} | ${facts.description} | ${briefForm(facts)} |\n`] : [],
   );
   return page.replace(table, () => `| ${heading} | Default | Meaning | Value |\n|---|---|---|---|\n${rows.join("")}`);
+}
+
+/** An error spells the form out, but the page says once how each kind of value is written. */
+function briefForm({ form }: SettingFacts): string {
+  return form
+    .replace(DURATION_FORM, "a duration")
+    .replace(/, in plain digits| in printable characters|, without a port/, "");
 }
 
 function shownDefault(facts: SettingFacts): string {
