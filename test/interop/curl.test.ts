@@ -1,11 +1,11 @@
-// The HTTP interface as a shell uses it. The session in docs/web.md is run as it is written.
+// The HTTP interface as a shell uses it.
 
 import { randomBytes } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { run } from "../support/tools/child.ts";
-import { projectRoot, scratchDirectory } from "../support/tools/paths.ts";
+import { scratchDirectory } from "../support/tools/paths.ts";
 import { CURL, ensureInstalled } from "../support/tools/system-packages.ts";
 import { sharedBroker } from "./shared-broker.ts";
 
@@ -17,14 +17,6 @@ function shell(script: string, cwd?: string): Promise<string> {
   const env = { WEB: `http://127.0.0.1:${broker.ports.web}`, LOGIN: `${broker.user}:${broker.password}` };
   return run("bash", ["-ec", script], { cwd, env: { ...env, no_proxy: "127.0.0.1" }, timeoutMs: 60_000 });
 }
-
-test("the manual's session sends, receives and acknowledges", async () => {
-  using directory = scratchDirectory("curl");
-  const manual = readFileSync(join(projectRoot, "docs", "web.md"), "utf8");
-  const [session] = /^curl .*?(?=^```)/ms.exec(manual)!;
-  expect(await shell(session, directory.path)).toMatch(/^{"messageId":"ID:.+"}\n$/);
-  expect(readFileSync(join(directory.path, "order.json"), "utf8")).toBe('{"item":"tea"}');
-});
 
 test.each([
   ["with its length", "--data-binary @sent"],

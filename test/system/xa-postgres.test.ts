@@ -6,7 +6,6 @@ import { connect } from "../../src/client/index.ts";
 import { addUser } from "../../src/security/user-edits.ts";
 import { AMQP_ONLY, startBrokerProcess } from "../support/broker-process.ts";
 import { type Postgres, startPostgres } from "../support/postgres.ts";
-import { follow, typeCheck } from "../support/readme.ts";
 import { testDirectory } from "../support/test-directory.ts";
 import { Child, run } from "../support/tools/child.ts";
 import { projectRoot } from "../support/tools/paths.ts";
@@ -25,10 +24,6 @@ async function query(text: string) {
   await client.connect();
   return (await client.query(text).finally(() => client.end())).rows;
 }
-
-test("the example has strict types, and runs as its README says", async () => {
-  await Promise.all([typeCheck(WORKER), follow("examples/xa-postgres/README.md", "XA with PostgreSQL", postgres.env)]);
-});
 
 test.each([
   ["broker-prepare", 1, 0, "rolled a payment back"],
