@@ -1,10 +1,12 @@
 // Rebuilds the tables from a log, or starts a store in an empty one. A damaged store is refused untouched.
 
+import type { Clock } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
 import { Segment } from "./area.ts";
 import { BatchFormat, BODY_PREFIX_BYTES, corruption, type Position } from "./batch-format.ts";
 import { checkpointBlocks, readCheckpoint } from "./checkpoint.ts";
 import { CHECKPOINT, type Log } from "./log.ts";
+import { RecoveryProgress } from "./recovery-progress.ts";
 import { Replay } from "./replay.ts";
 import { Row, RowFlag } from "./row.ts";
 import type { Table } from "./table.ts";
@@ -18,7 +20,7 @@ export interface Recovered {
   readonly next: Position;
 }
 
-export async function recover(log: Log, newSalt: () => number, logger: Logger): Promise<Recovered> {
+export async function recover(log: Log, newSalt: () => number, clock: Clock, logger: Logger): Promise<Recovered> {
   const contents = await log.open();
   const tables = new Map<number, Table>();
   const segments = new Map<number, Segment>();
@@ -36,10 +38,13 @@ export async function recover(log: Log, newSalt: () => number, logger: Logger): 
     return { format: new BatchFormat(salt), tables, segments, checkpoint: position, next: position };
   }
 
-  const { salt, position } = await readCheckpoint(log, checkpointSize, tables);
+  const progress = new RecoveryProgress(log, contents, clock, logger);
+  const { salt, position } = await readCheckpoint(progress, checkpointSize, tables);
   const format = new BatchFormat(salt);
-  const { next, torn } = await new Replay(log, contents, format, tables).run(position);
+  progress.replayFrom(position.segment);
+  const { next, torn } = await new Replay(progress, contents, format, tables).run(position);
   for (const table of tables.values()) account(table, tables, segments, log);
+  progress.end();
   if (torn !== undefined) {
     const keptIn = await log.setAside(torn.segment, torn.offset, torn.bytes).catch(() => "nowhere, for lack of space");
     logger.warn(

@@ -66,9 +66,9 @@ export class Store {
   #failed = false;
 
   static async open(options: StoreOptions): Promise<Store> {
-    const { log, spillLog, newSalt, logger } = options;
+    const { log, spillLog, newSalt, clock, logger } = options;
     try {
-      const recovered = await recover(log, newSalt, logger);
+      const recovered = await recover(log, newSalt, clock, logger);
       await wipe(spillLog);
       return new Store(options, recovered, await log.measure());
     } catch (error) {
