@@ -305,6 +305,15 @@ describe("back-pressure", () => {
     expect((await client.ask("ACK", { id: client.messages[2].headers.ack })).receipts).toHaveLength(5);
   });
 
+  test("F35: one that goes on filling it is refused, and not left unread for good", async () => {
+    const { broker, client, left } = await scene(flowControl);
+    await client.ask("SUBSCRIBE", { id: 0, destination, ack: "client" });
+    for (let i = 0; i < 2100; i++) client.send("SEND", { destination, receipt: i }, "x");
+    await broker.run(15_000);
+    expect([client.ended, client.error?.message]).toEqual([true, expect.stringContaining("separate connections")]);
+    expect(await left()).toHaveLength(client.receipts.length - 1);
+  });
+
   test("a subscriber that does not read leaves the messages in their queue", async () => {
     const { broker, client, connect } = await scene();
     const slow = await (await connect()).ask("SUBSCRIBE", { id: 0, destination });

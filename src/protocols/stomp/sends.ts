@@ -176,11 +176,21 @@ export class Sends {
         const message =
           "The client hung up while its sends waited for room, and they were dropped. Wait for a receipt.";
         context.fail(new WaybillError("LIMIT_EXCEEDED", message));
+      } else if (this.#waitsForItself()) {
+        const message =
+          "The destination is full, and this connection's own ACKs, which would make room, wait behind its sends. " +
+          "Send and consume on separate connections.";
+        context.fail(new WaybillError("LIMIT_EXCEEDED", message));
       } else {
         context.writer.heartbeat();
         this.#probeSoon();
       }
     });
+  }
+
+  #waitsForItself(): boolean {
+    const route = this.#route;
+    return route !== undefined && route.overshoot > MOST_OVERSHOOT && this.#parts.subscriptions.awaitAcksFor(route.to);
   }
 
   #stopWaiting(): void {
