@@ -79,11 +79,12 @@ export abstract class Link<Handler extends LinkHandler = LinkHandler> {
   /** Closes the link, or refuses it if it has not been accepted yet. */
   close(error?: AmqpError): void {
     if (this.#ending) return;
+    const isRefusedSender = !this.#attachSent && this.isReceiver;
     // A null terminus on our side is what tells a client that its link was refused.
     if (!this.#attachSent)
       this.attach(this.isReceiver ? { source: this.remote?.source } : { target: this.remote?.target });
     this.farewell = error;
-    this.#detach({ orderly: error === undefined, closed: true, error });
+    this.#detach({ orderly: error === undefined, closed: true, error }, isRefusedSender);
   }
 
   /** Leaves the link without closing it, which keeps a durable subscription. */
@@ -140,10 +141,9 @@ export abstract class Link<Handler extends LinkHandler = LinkHandler> {
     this.handler?.onDetached(ending);
   }
 
-  #detach(ending: Ending): void {
+  #detach(ending: Ending, isOwedNothing = false): void {
     this.#stop(ending);
-    // Every outcome that the peer is owed must reach it before the detach.
-    this.channel.wire.whenQuiet(() => {
+    const send = (): void => {
       if (this.#detachSent) return;
       this.#detachSent = true;
       this.channel.wire.send(this.channel.number, detach, {
@@ -152,6 +152,10 @@ export abstract class Link<Handler extends LinkHandler = LinkHandler> {
         error: this.farewell,
       });
       if (this.#detachReceived) this.#onHandleFree();
-    });
+    };
+    // Every outcome that the peer is owed must reach it before the detach. A sender that is turned away from a full
+    // disk has none, and would wait for a write that cannot end.
+    if (isOwedNothing) send();
+    else this.channel.wire.whenQuiet(send);
   }
 }

@@ -198,6 +198,7 @@ test("F7: a write that finds no room at all waits for some, unconfirmed", async 
   const refused = sender.send(message("refused"));
   await broker.run();
   expect([waiting.answers, refused.answers[0].kind]).toEqual([[], "rejected"]);
+  expect((await producer(broker, "q")).condition).toBe("amqp:resource-limit-exceeded");
   broker.disk.replace("/other/file", undefined);
   await broker.run(3000);
   expect(waiting.answers).toEqual([{ kind: "accepted" }]);
@@ -225,6 +226,21 @@ test.each([true, false])("F8: old messages do not pin the files around them (dur
   for (const queue of ["held", "waiting"]) {
     expect(bodiesOf(await reader.drain(queue))).toEqual(Array.from({ length: 60 }, (_, burst) => `${queue} ${burst}`));
   }
+});
+
+test("F11: a slow recovery says how far it has got", async () => {
+  const broker = await withBatches(...Array(6).fill("x".repeat(70_000)));
+  const slowDisk = (clock, random) => {
+    const disk = broker.disk.afterKill(clock, random);
+    const open = disk.open.bind(disk);
+    disk.open = (path, mode) => new Promise<void>((done) => clock.after(1500, done)).then(() => open(path, mode));
+    return disk;
+  };
+  const { logs } = await SimulatedBroker.start({ settings, disk: slowDisk });
+  const percents = logs.flatMap(({ text }) => /^Recovering.*"percent":(\d+)/.exec(text)?.slice(1).map(Number) ?? []);
+  expect(new Set(percents).size).toBeGreaterThan(2);
+  expect(Math.max(...percents)).toBeLessThanOrEqual(100);
+  expect(logs.map(({ text }) => text).join()).toContain("The store is recovered.");
 });
 
 test("a backlog larger than the cache is read back in order, whatever its mix", async () => {

@@ -246,6 +246,8 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
     parts.transactions.rollBackAll(unacknowledged);
     parts.subscriptions.close(unacknowledged);
     this.session.close();
+    // On a full disk the flush may never come.
+    if (error?.code === "STORE_FULL" && !this.#receipts.areOwed) this.#hangUp(error);
     this.session.flush(() => {
       if (!this.#hasHungUp) this.#receipts.sendAll();
       this.#hangUp(error);

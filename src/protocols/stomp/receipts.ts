@@ -34,6 +34,10 @@ export class Receipts {
     return 2 * this.#earnedCount + Number(this.isAsked);
   }
 
+  get areOwed(): boolean {
+    return this.#waiting.size > 0 || this.#earned.length > 0;
+  }
+
   onHead(headers: HeaderList): void {
     const index = headers.find(Header.receipt);
     this.isAsked = index !== ABSENT;
