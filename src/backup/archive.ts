@@ -9,6 +9,7 @@
 import { MIB, readU32, writeU32 } from "../base/bytes.ts";
 import { continueChecksum } from "../base/checksum.ts";
 import { WaybillError } from "../base/errors.ts";
+import { FORMAT_VERSION, refuseNewer } from "../store/checkpoint.ts";
 import { belongsInBackup, SIGNATURE } from "./data-files.ts";
 
 const VERSION = 1;
@@ -94,7 +95,8 @@ export async function* decodeArchive(chunks: AsyncIterable<Uint8Array>, name: st
       throw invalid("is not a backup. Name a file that `waybill backup` wrote, and unpack it if it was compressed");
     }
     const [version] = await take(1);
-    if (version !== VERSION) throw invalid(`has format version ${version}. Restore it with the Waybill that took it`);
+    refuseNewer(`${name} has format version`, version!, VERSION);
+    if (version !== VERSION) throw invalid("has no valid format version. Copy it again, or use another backup");
     for (let checksum = 0; ; ) {
       const damaged = `is damaged in the block at offset ${input.offset}. Copy it again, or use another backup`;
       const prefix = await take(PREFIX_BYTES);
@@ -114,13 +116,16 @@ export async function* decodeArchive(chunks: AsyncIterable<Uint8Array>, name: st
 
 export function readManifest(content: Buffer): Manifest {
   let manifest: Manifest;
+  let areFilesSafe: boolean;
   try {
     manifest = JSON.parse(content.toString());
-    if (manifest.files.every(belongsInBackup)) return manifest;
+    areFilesSafe = manifest.files.every(belongsInBackup);
   } catch {
     refuseArchive("has a manifest that makes no sense");
   }
-  refuseArchive("names a file that does not belong in a data directory");
+  refuseNewer("The backup's cluster has format version", manifest.cluster?.format ?? FORMAT_VERSION, FORMAT_VERSION);
+  if (!areFilesSafe) refuseArchive("names a file that does not belong in a data directory");
+  return manifest;
 }
 
 /** For what is wrong although its checksum is right. */

@@ -111,19 +111,26 @@ export async function readCheckpoint(
 
   const found = await read(PREAMBLE_BYTES);
   if (!found.equals(preamble())) {
-    const version = readU32(found, SIGNATURE.length);
-    if (version <= FORMAT_VERSION || !found.subarray(0, SIGNATURE.length).equals(SIGNATURE)) throw damaged();
-    throw new WaybillError(
-      "STORE_TOO_NEW",
-      `${log.describe(CHECKPOINT)} has format version ${version}, and this Waybill reads up to ${FORMAT_VERSION}. ` +
-        "Nothing was changed. Start the newer Waybill that wrote it.",
-    );
+    if (found.subarray(0, SIGNATURE.length).equals(SIGNATURE)) {
+      refuseNewer(`${log.describe(CHECKPOINT)} has format version`, readU32(found, SIGNATURE.length), FORMAT_VERSION);
+    }
+    throw damaged();
   }
   const start = decodeStart(await readBlock());
   for (let records = await readBlock(); records.length > 0; records = await readBlock()) {
     if (!replayRecords(records, tables)) throw damaged();
   }
   return start;
+}
+
+/** `subject` is the beginning of the sentence, up to the version. */
+export function refuseNewer(subject: string, version: number, newestKnown: number): void {
+  if (version <= newestKnown) return;
+  throw new WaybillError(
+    "STORE_TOO_NEW",
+    `${subject} ${version}, and this Waybill reads up to ${newestKnown}. ` +
+      "Nothing was changed. Use the newer Waybill that wrote it.",
+  );
 }
 
 /** What can be had of a damaged checkpoint. Where blocks of records are damaged or missing, the list has a hole. */

@@ -2,6 +2,7 @@
 
 import { WaybillError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
+import { FORMAT_VERSION, refuseNewer } from "../checkpoint.ts";
 import { CLUSTER_SCHEMA } from "./cluster-schema.ts";
 import { type Connection, sqlStateOf } from "./connection.ts";
 
@@ -97,13 +98,12 @@ export async function useOfSchema(connection: Connection): Promise<SchemaUse | u
 
 async function marksOf(connection: Connection): Promise<{ use: SchemaUse; is_restoring: boolean }> {
   const [marks] = await connection.query<{ version: number; use: SchemaUse; is_restoring: boolean }>("TABLE waybill");
-  const { version } = marks!;
-  if (version <= VERSION) return marks!;
-  throw new WaybillError(
-    "STORE_TOO_NEW",
-    `The tables in ${connection.place} have version ${version}, and this Waybill reads up to ${VERSION}. ` +
-      "Nothing was changed. Start the newer Waybill that made them.",
-  );
+  refuseNewer(`The tables in ${connection.place} have version`, marks!.version, VERSION);
+  if (marks!.use === "cluster") {
+    const [cluster] = await connection.query<{ format: number }>("SELECT format FROM cluster");
+    refuseNewer(`The cluster in ${connection.place} has format version`, cluster!.format, FORMAT_VERSION);
+  }
+  return marks!;
 }
 
 export async function checkSchema(connection: Connection, wanted: SchemaUse): Promise<void> {
