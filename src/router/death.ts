@@ -5,6 +5,7 @@ import type { Edits } from "../message/edit.ts";
 import type { Envelope } from "../message/envelope.ts";
 import { deathWishOf } from "../message/jms-fields.ts";
 import { Feedback, Reason } from "../message/mq/constants.ts";
+import type { Pressure } from "../store/pressure.ts";
 import { type Row, RowFlag } from "../store/row.ts";
 import type { RouterContext } from "./context.ts";
 import { factsOf, JsonNote } from "./facts.ts";
@@ -89,4 +90,9 @@ export function asDeadMessage(copy: Row, withoutBody: boolean): Row {
   copy.note = copy.note && new JsonNote({ place: isSegment ? { ...place, isLoose: true } : undefined, dataBytes });
   if (isSegment) copy.flags |= RowFlag.group;
   return copy;
+}
+
+/** Keeping an expired message means writing it again, which must wait for room like any other send. */
+export function expiryMustWait(expired: Row, policy: Policy, pressure: Pressure): boolean {
+  return pressure.state === "red" && isKept(expired, BY_EXPIRY, policy);
 }

@@ -10,6 +10,7 @@ import { Row, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
 import type { Consumer } from "./consumer.ts";
 import type { RouterContext } from "./context.ts";
+import { expiryMustWait } from "./death.ts";
 import { DeliveryGate } from "./delivery-gate.ts";
 import { isLoose } from "./facts.ts";
 import type { Gatherer } from "./groups/gatherer.ts";
@@ -232,7 +233,10 @@ export class Dispatcher {
   }
 
   #expire(line: Line, expired: Row): Verdict {
-    const { chores } = this.#context;
+    const { chores, store } = this.#context;
+    // It is left to the sweep, unless others wait behind it and consumers could then make no room.
+    const canBePassed = expired.key === undefined && line.gatherer === undefined;
+    if (canBePassed && expiryMustWait(expired, this.#policy, store.pressure)) return DOES_NOT_FIT;
     if (chores.areBehind) chores.whenDone(this.#wait(line));
     else this.#events.onExpired(expired);
     return line.waiting ? LATER : EXPIRED;

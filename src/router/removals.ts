@@ -17,6 +17,7 @@ import {
   DEAD_MESSAGE_QUEUE,
   type Death,
   deathEdits,
+  expiryMustWait,
   isKept,
   isLogged,
   undeliverable,
@@ -150,9 +151,7 @@ export class Removals {
     const slice = new Slice(clock);
     while (slice.step() && !chores.areBehind && !table.dropped && table.seekExpired(next, now, row)) {
       next = row.sequence + 1;
-      // Keeping a message means writing it again, which must wait like any other send.
-      const mustWait = store.pressure.state === "red" && isKept(row, BY_EXPIRY, this.#policy);
-      if (!row.has(RowFlag.held) && !mustWait) this.die(row, BY_EXPIRY);
+      if (!row.has(RowFlag.held) && !expiryMustWait(row, this.#policy, store.pressure)) this.die(row, BY_EXPIRY);
     }
     this.#sweeping = slice.isSpent || chores.areBehind;
     if (this.#sweeping) chores.whenDone(() => clock.nextTurn(() => this.#sweepFrom(next)));

@@ -74,8 +74,10 @@ test("F39: messages that expire under a disk alarm are all kept, and the disk do
   };
   await press(broker, { margins: 0.05 });
   await broker.run(15_000);
-  expect(peak - before).toBeLessThan(0.05 * MARGIN_BYTES);
   expect((await consumer(broker, "q")).bodies).toEqual([]);
+  await broker.run(5000);
+  expect(peak - before).toBeLessThan(0.05 * MARGIN_BYTES);
+  expect(broker.control("q").counts().messages).toBe(400);
   await press(broker, {});
   await broker.run(5000);
   expect(await broker.drain(DMQ)).toHaveLength(400);
