@@ -133,6 +133,22 @@ test("R85 to R88: the properties of IBM's JMS client add up, as numbers or as te
   ]);
 });
 
+test("R87, R88: an application's reports, the correlation id and discarding have properties too", async () => {
+  const options = { Exception: EXCEPTION, Pass_Correl_ID: 64, Discard_Msg: DISCARD };
+  const named = (values) =>
+    Object.fromEntries(Object.entries(values).map(([name, value]) => [`JMS_IBM_Report_${name}`, `${value}`]));
+  const broker = await withQueue({}, [
+    mqMessage("a", {}, { properties: named(options), fields: { correlationId: "c" } }),
+  ]);
+  const lacking = await broker.send(
+    "q",
+    ...[{ PAN: 1 }, { NAN: 2 }].map((one) => message("b", { properties: named(one) })),
+  );
+  await reject(broker);
+  const ids = (await broker.drain("replies")).map(({ fields }) => fields.correlationId);
+  expect([ids, depth(broker, DMQ), lacking.map(reasonOf)]).toEqual([["c"], 0, [2027, 2027]]);
+});
+
 test("R9: a report inherits the lifetime that is left and the discard option", async () => {
   const report = COD | EXPIRATION | DISCARD | PASS_EXPIRY;
   const broker = await withQueue({}, [
