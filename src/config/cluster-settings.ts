@@ -58,7 +58,7 @@ export const cluster = z
     ),
     isolationLimit: setting(
       duration({ zero: false }),
-      "5m",
+      "5min",
       "How long a node trusts its users and access rules while it reaches neither the database nor all other nodes.",
     ),
     sharedDirectory: optional(filePath, NONE, "Holds the journals of shards on shared files, a folder for each."),

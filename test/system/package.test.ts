@@ -101,6 +101,12 @@ test.each([
   if (source === packedTarball) await expectTypesToWork(cwd);
 });
 
+test("a build without the development packages says how to get them", async () => {
+  const build = new Child(process.execPath, [join(projectRoot, "scripts", "bundle.js")], { cwd: testDirectory() });
+  expect((await build.finish(60_000)).code).toBe(1);
+  expect(build.output).toMatch(/npm ci --include=dev.*npm pack/s);
+});
+
 test("SIGTERM to `npm start` reaches the broker, which stops cleanly", async () => {
   const data = testDirectory();
   const connectionFile = join(data, "connection.json");
