@@ -256,7 +256,7 @@ export class Producer implements ShardProducer, SyncWaiter {
       if (transaction !== undefined) transaction.mustFlush = true;
       return true;
     }
-    if (this.#own === undefined) this.#recent.add(destination);
+    if (this.#own === undefined && this.#isWorthWatching(destination)) this.#recent.add(destination);
     let queues = destination.route(message, this.#client.details.clientId);
     if (destination.wildcards > 0 && policy.localOnly) queues = this.#host.keepLocal?.(destination, queues) ?? queues;
     if (descriptor !== undefined) {
@@ -290,6 +290,11 @@ export class Producer implements ShardProducer, SyncWaiter {
     }
     this.#add(queues, key, transaction);
     return row.has(RowFlag.persistent);
+  }
+
+  /** To remember a temporary destination is to keep its owner's whole connection in memory, long after that has ended. */
+  #isWorthWatching(destination: Destination): boolean {
+    return destination.tenancy === undefined || destination.roomFor(this.#lastSize) < Number.POSITIVE_INFINITY;
   }
 
   /** Replies from another site come back with the rights of this sender. Throws if it lacks them. */
