@@ -9,8 +9,8 @@ import { unavailable } from "../database/kept-session.ts";
 import { chooseOwner, objection } from "./choices.ts";
 import type { Membership } from "./membership.ts";
 import { place } from "./place.ts";
-import { describeShard, holderOf, type Member, type Shard } from "./records.ts";
-import { covers } from "./versions.ts";
+import { describeNode, describeShard, holderOf, type Member, type Shard } from "./records.ts";
+import { refusalOfFormat } from "./versions.ts";
 import type { ClusterControl } from "./view.ts";
 
 const PATIENCE_MS = 60_000;
@@ -90,14 +90,8 @@ export class Control implements ClusterControl {
   upgradeFormat(format: number, reply: Reply<undefined>): void {
     this.#carryOut("The database has not answered", reply, async () => {
       const { census } = this.#membership;
-      if (format < census.format) throw refusal(`The cluster has format ${census.format}, which cannot be lowered.`);
-      const behind = census.nodes.find(({ report }) => !covers(report.formats, format));
-      if (behind !== undefined) {
-        const { name, report } = behind;
-        throw refusal(
-          `Node ${name} runs Waybill ${report.release}, which lacks format ${format}. Upgrade or remove it.`,
-        );
-      }
+      const why = refusalOfFormat(format, census.format, census.nodes.map(describeNode));
+      if (why !== undefined) throw why;
       await this.#membership.call((database) => database.raiseFormat(format));
     });
   }

@@ -3,7 +3,7 @@
 import { WaybillError } from "../../base/errors.ts";
 import { FORMAT_VERSION } from "../../store/checkpoint.ts";
 import type { Census } from "./records.ts";
-import type { NodeDetails, VersionRange } from "./view.ts";
+import type { NodeDetails, NodeInfo, VersionRange } from "./view.ts";
 
 export type Versions = Pick<NodeDetails, "protocols" | "formats">;
 
@@ -12,7 +12,7 @@ export const VERSIONS: Versions = {
   formats: { oldest: 1, newest: FORMAT_VERSION },
 };
 
-export function covers({ oldest, newest }: VersionRange, version: number): boolean {
+function covers({ oldest, newest }: VersionRange, version: number): boolean {
   return oldest <= version && version <= newest;
 }
 
@@ -28,6 +28,16 @@ export function formatMismatch({ formats }: Versions, { format }: Census): Waybi
       : "Run a release that has both, and then `waybill cluster upgrade`.";
   const message = `The cluster stores format ${format}, and this release has format ${span(formats)}. ${remedy}`;
   return new WaybillError("STORE_TOO_NEW", message);
+}
+
+/** Why the operator cannot have this format. A node that is down counts too, or it could not come back. */
+export function refusalOfFormat(wanted: number, present: number, nodes: Iterable<NodeInfo>): WaybillError | undefined {
+  if (wanted < present)
+    return new WaybillError("REFUSED", `The cluster has format ${present}, which cannot be lowered.`);
+  const behind = [...nodes].find(({ formats }) => !covers(formats, wanted));
+  if (behind === undefined) return undefined;
+  const message = `Node ${behind.name} runs Waybill ${behind.release}, which lacks format ${wanted}. Upgrade or remove it.`;
+  return new WaybillError("REFUSED", message);
 }
 
 export function protocolMismatch({ protocols }: Versions, { nodes }: Census, self: string): WaybillError | undefined {

@@ -3,6 +3,7 @@
 import { WaybillError } from "../../base/errors.ts";
 import { hostAndPort } from "../../base/host-and-port.ts";
 import { counted, quote } from "../../base/text.ts";
+import { refusalOfFormat } from "../../cluster/node/versions.ts";
 import type { NodeInfo, ShardInfo } from "../../cluster/node/view.ts";
 import { promised } from "../../cluster/promised.ts";
 import type { Call, HandlersOf } from "../host.ts";
@@ -61,8 +62,10 @@ export function clusterHandlers(dispatch: Dispatch): HandlersOf<"cluster"> {
       },
     }),
 
-    "cluster.upgrade"({ format = newestFormat(dispatch) }) {
+    "cluster.upgrade"({ format = Math.max(...newestFormats(dispatch)) }) {
       if (format === view.format) throw new WaybillError("REFUSED", `The cluster has format ${format} already.`);
+      const refusal = refusalOfFormat(format, view.format, view.nodes.values());
+      if (refusal !== undefined) throw refusal;
       return {
         warning: () =>
           `This switches from format ${view.format} to ${format} for good. A release that lacks it cannot join.`,
@@ -79,8 +82,9 @@ function lowered(name: string): string {
   return name.trim().toLowerCase();
 }
 
-function newestFormat({ cluster }: Dispatch): number {
-  return Math.min(...Array.from(cluster.view.nodes.values(), ({ formats }) => formats.newest));
+/** Of each node. */
+function newestFormats({ cluster }: Dispatch): number[] {
+  return Array.from(cluster.view.nodes.values(), ({ formats }) => formats.newest);
 }
 
 async function status(dispatch: Dispatch, call: Call): Promise<OutputOf<"cluster.status">> {
@@ -95,6 +99,7 @@ async function status(dispatch: Dispatch, call: Call): Promise<OutputOf<"cluster
     dispatch.onShards(serving, call, "figures", {}),
   ]);
   const live = nodes.filter(({ state }) => state === "live").length;
+  const knownToAll = Math.min(...newestFormats(dispatch));
   const warnings = [
     view.refusal && view.refusal !== "draining" && `This node is ${view.refusal}, so what it shows may be out of date.`,
     ...shards.map(troubleOfShard),
@@ -106,8 +111,8 @@ async function status(dispatch: Dispatch, call: Call): Promise<OutputOf<"cluster
     ]),
     live === 1 && "Only one node is live, so nothing can fail over. Start or resume another.",
     ...differences(prints.answers),
-    newestFormat(dispatch) > view.format &&
-      `Every node knows format ${newestFormat(dispatch)}. Once you will not roll back, run \`waybill cluster upgrade\`.`,
+    knownToAll > view.format &&
+      `Every node knows format ${knownToAll}. Once you will not roll back, run \`waybill cluster upgrade\`.`,
   ];
   return {
     summary: `${live} of ${counted(nodes.length, "node")} live, and ${serving.length} of ${counted(shards.length, "shard")} serving.`,

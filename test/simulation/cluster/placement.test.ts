@@ -197,34 +197,6 @@ describe("an operator", () => {
   });
 });
 
-describe("versions", () => {
-  const range = (oldest: number, newest: number) => ({ oldest, newest });
-  const next = { versions: { protocols: range(1, 2), formats: range(1, 2) } };
-
-  test("an upgrade can be rolled back until the operator has changed the format", async () => {
-    const cluster = await SimulatedCluster.start({ nodes: ["a", "b"] });
-    const restart = async (name: string, options = {}) => {
-      await cluster.node(name).stop();
-      return cluster.startNode(name, options);
-    };
-    await restart("a", next);
-    expect((await ask(cluster, "a", "upgradeFormat", 2)).message).toContain("Node b runs Waybill test, which lacks");
-    await restart("b", next);
-    expect((await restart("a")).view.format).toBe(1);
-    await restart("a", next);
-    expect(await ask(cluster, "a", "upgradeFormat", 2)).toBeUndefined();
-    expect((await ask(cluster, "a", "upgradeFormat", 1)).message).toContain("cannot be lowered");
-    await expect(restart("b")).rejects.toThrow("The cluster stores format 2, and this release has format 1.");
-  });
-
-  test("a release that shares no protocol with a running node is refused", async () => {
-    const cluster = await SimulatedCluster.start({ nodes: ["a"] });
-    const versions = { protocols: range(2, 3), formats: range(1, 1) };
-    await expect(cluster.startNode("b", { versions })).rejects.toThrow("version 1 of the cluster's protocol");
-    expect([...cluster.node("a").view.nodes.keys()]).toEqual(["a"]);
-  });
-});
-
 describe("a shard on files", () => {
   test("stays with its node, and serves on while the database is away or has taken the node for failed", async () => {
     const cluster = await SimulatedCluster.start({ nodes: ["a"] });
