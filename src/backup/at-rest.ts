@@ -57,7 +57,11 @@ export async function restore(
     if (database === undefined) refuseStoreElsewhere(directory);
     return BackupReader.read(blocks, async (backup) => {
       if (backup.manifest.cluster !== undefined && !database?.isCluster) {
-        throw new WaybillError("USAGE", "This is a cluster's backup. Name the new cluster's database with --cluster.");
+        const cause =
+          "This is a cluster's backup, and a lone broker has one store: merging the shards would lose the order of " +
+          "distributed queues, and what keeps forwarded and resent messages from arriving twice.";
+        const remedy = "Restore it with --cluster and an empty schema. One node is enough, and serves every shard.";
+        throw new WaybillError("USAGE", `${cause} ${remedy}`);
       }
       let filesKept: string[] = [];
       if (database === undefined) {

@@ -99,7 +99,11 @@ test("a backup taken while transactions move messages between shards restores ea
   await shuttles;
   expect(moves).toBeGreaterThan(before);
 
-  expectOneLineFailure(await waybill(["restore", "-"], { input: archive }), 2, /cluster's backup.*--cluster/);
+  expectOneLineFailure(
+    await waybill(["restore", "-"], { input: archive }),
+    2,
+    /cluster's backup.*merging the shards would lose.*--cluster.*One node is enough/,
+  );
   const broker = await restored(archive, "a");
   const held = async () => {
     const pages = await Promise.all(["on-a", "on-b"].map((queue) => broker.manage("message.list", { queue })));
