@@ -7,6 +7,7 @@ import type { FrontClient } from "../../cluster/front/client.ts";
 import type { Named } from "../../cluster/front/placements.ts";
 import { promised } from "../../cluster/promised.ts";
 import { BRANCH_PREFIX, type Decision } from "../../cluster/transactions/decisions.ts";
+import { QUEUE_PREFIX } from "../../forwarding/returns/addresses.ts";
 import type { Amendment } from "../../router/amendments.ts";
 import { titleOfConnection } from "../../router/client.ts";
 import type { Destination } from "../../router/destination.ts";
@@ -49,8 +50,13 @@ export function requireDatabase(cluster: ManagedCluster): void {
   throw new WaybillError("CLUSTER_UNAVAILABLE", message);
 }
 
+/** A queue of the broker's own, which any shard may have a part of, and the catalogue knows nothing of. */
+export function isOnAnyShard(name: string): boolean {
+  return name.startsWith(TRANSIT_PREFIX) || name.startsWith(QUEUE_PREFIX);
+}
+
 export function shardsOf({ front: { placements }, view }: ManagedCluster, named: Named, home: string): string[] {
-  if (named.name.startsWith(TRANSIT_PREFIX)) return [...view.shards.keys()].sort();
+  if (isOnAnyShard(named.name)) return [...view.shards.keys()].sort();
   if (placements.scopeOf(named) === "here") return [home];
   return placements.find(named)?.members.map(({ shard }) => shard) ?? [home];
 }

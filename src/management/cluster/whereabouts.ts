@@ -4,12 +4,11 @@ import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import { within } from "../../base/within.ts";
 import type { Named } from "../../cluster/front/placements.ts";
-import { TRANSIT_PREFIX } from "../../router/policy.ts";
 import type { DestinationKind } from "../../router/shard.ts";
 import type { Call } from "../host.ts";
 import { addressFrom, noSuchDestination, SUBSCRIPTION } from "../places.ts";
 import { type Dispatch, found, outOfReach } from "./dispatch.ts";
-import { isCutOff, shardsOf } from "./parts.ts";
+import { isCutOff, isOnAnyShard, shardsOf } from "./parts.ts";
 
 const CATCH_UP_MS = 1000;
 
@@ -25,7 +24,7 @@ export async function locateDestination({ cluster, home, host }: Dispatch, text:
   // Without the database this node's copy is the best there is, and the shards that answer can still be looked into.
   const catchUp = () => new Promise((resolve) => cluster.registry.catchUp(resolve));
   if (!isCutOff(cluster)) await within(host.router.clock, CATCH_UP_MS, catchUp(), undefined);
-  const known = address.name.startsWith(TRANSIT_PREFIX) ? "queue" : placements.kindOf(address);
+  const known = isOnAnyShard(address.name) ? "queue" : placements.kindOf(address);
   if (known === undefined) throw noSuchDestination(address);
   const named: Named = { kind: known, name: address.name };
   return { named, queue: `/${known}/${address.name}`, shards: shardsOf(cluster, named, home) };

@@ -3,10 +3,11 @@
 import { expect, test } from "vitest";
 import { message } from "../messages.ts";
 import { COA, COD, fieldsOf, mqMessage, pattern } from "../mq.ts";
+import { manage } from "../operator.ts";
 import { Random } from "../random.ts";
 import { bodiesOf, consumer, DMQ, lettered, numbered } from "../scenes.ts";
 import { remote, Sites } from "../sites.ts";
-import { migrate, threeQueues } from "./scenes.ts";
+import { migrate, routerOf, threeQueues } from "./scenes.ts";
 
 /** The cluster's `out` leads to `q` at the lone broker, whose `in` leads to `qb` through whichever node is `hq`. */
 async function clusterAndSite() {
@@ -144,6 +145,19 @@ test("a reply waits in a cluster while its site is away, and one with a forged a
   await cluster.run(1000);
   const found = [await again.drain("replies"), await again.drain("payroll"), await b.drain(DMQ)];
   expect(found.map(bodiesOf)).toEqual([["late"], [], ["forged"]]);
+});
+
+test("why says through any node whether the site of a queue of replies is connected", async () => {
+  const { cluster, sites, replyTo, a, b, c } = await asked();
+  sites.mute("lone");
+  await c.send(replyTo, message("held"));
+  await cluster.run(200);
+  const queue = [...routerOf(cluster, "c").catalogue.destinations()].find(({ name }) => name.includes("return")).name;
+  const why = async (node) => (await manage(node, "why", { queue })).findings.map(({ text }) => text).join(" ");
+  for (const node of [a, b, c]) expect(await why(node)).toMatch(/^(?!.*not connected).*On shard c: It is connecting to its site/);
+  await sites.end("lone", "kill");
+  await cluster.run(2000);
+  expect(await why(a)).toContain("not connected");
 });
 
 test("replies leave a cluster once each and in order, through cuts, moves and deaths at either end", async () => {

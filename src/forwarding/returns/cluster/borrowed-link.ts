@@ -23,7 +23,8 @@ export interface BorrowedLinkOptions {
   readonly id: string;
   /** Unique in the cluster. */
   readonly link: string;
-  onFound(presence: Presence): void;
+  /** Without a presence if no node has the site. */
+  onFound(presence: Presence | undefined): void;
   readonly onFailed: Task;
 }
 
@@ -55,9 +56,9 @@ export class BorrowedLink implements ForwardingLink {
     this.#handler = handler;
     this.#findNode((found) => {
       if (this.#hasEnded) return;
+      this.#options.onFound(found);
       if (found === undefined) return this.#onAnswer(AWAY);
       this.#node = found.node;
-      this.#options.onFound(found);
       ask(nodes, found.node, "attach", { id, link, options }, this.#onAnswer);
     });
   }

@@ -65,6 +65,8 @@ class ShardReturns implements WaysBack {
   readonly #queueFor: (address: string) => string | undefined;
   /** By the name of their queue. */
   readonly #forwarders = new Map<string, Forwarder>();
+  /** Those whose site was connected to some node when they last looked. */
+  readonly #inReach = new WeakSet<Forwarder>();
   readonly #due = new Set<string>();
   readonly #connectSoon: Task;
 
@@ -101,7 +103,7 @@ class ShardReturns implements WaysBack {
 
   forwarderOf(queue: string): Forwarder | undefined {
     const forwarder = this.#forwarders.get(queue);
-    return forwarder?.isForwarding ? forwarder : undefined;
+    return forwarder !== undefined && this.#inReach.has(forwarder) ? forwarder : undefined;
   }
 
   detourOf({ name }: Address): string | undefined {
@@ -125,8 +127,10 @@ class ShardReturns implements WaysBack {
     this.#forwarders.set(name, forwarder);
     const edits = new ReplyEdits(this.#signer, id);
     let presence: Presence | undefined;
-    const onFound = (found: Presence): void => {
-      presence = found;
+    const onFound = (found: Presence | undefined): void => {
+      presence = found ?? presence;
+      if (found === undefined) this.#inReach.delete(forwarder);
+      else this.#inReach.add(forwarder);
     };
     const borrowing = { nodes: this.#nodes, clock, id, onFound, onFailed };
     forwarder.connect({
