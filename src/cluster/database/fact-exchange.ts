@@ -1,7 +1,7 @@
 // Takes a node's calls on the registry to the database, one round at a time, and keeps its mirror up to date.
 // A round is repeated until its outcome is known, even if its callers have been told that it is not.
 
-import { type Clock, coalesce, type Task } from "../../base/clock.ts";
+import { type Clock, coalesce, type Task, type Timer } from "../../base/clock.ts";
 import { Fifo } from "../../base/fifo.ts";
 import type { Logger } from "../../base/logger.ts";
 import { StoppableClock } from "../../base/stoppable-clock.ts";
@@ -12,6 +12,9 @@ import { Mirror } from "./mirror.ts";
 import type { KeyRange } from "./registry.ts";
 
 const POLL_MS = 1000;
+/** After so many notices in quick succession the mirror follows them at this pace, or each write would cost every node a read. */
+const BURST_OF_NOTICES = 20;
+const NOTICE_PACE_MS = 100;
 const PATIENCE_MS = 30_000;
 const ANSWER_WITHIN_MS = 10_000;
 const MOST_CALLS_IN_A_ROUND = 500;
@@ -69,19 +72,21 @@ export class FactExchange {
   #batchIncarnation: number | undefined;
   #isBusy = false;
   #isBehind = true;
+  /** When the notices that have been followed would have been, at that pace. */
+  #pacedUntil = 0;
+  #pacedFollow: Timer | undefined;
   #forgettable: { readonly revision: number; readonly at: number } | undefined;
 
   constructor(options: FactExchangeOptions) {
     this.#options = options;
     this.#clock = new StoppableClock(options.clock);
     this.#startSoon = coalesce(this.#clock, () => void this.#runRound());
-    const follow = (): void => this.follow();
     this.#session = new KeptSession({
       ...options,
       topic: "facts",
       answerWithinMs: ANSWER_WITHIN_MS,
-      onOpened: follow,
-      onNotice: follow,
+      onOpened: () => this.follow(),
+      onNotice: () => this.#onNotice(),
       onBroken() {},
     });
   }
@@ -104,6 +109,20 @@ export class FactExchange {
   follow(): void {
     this.#isBehind = true;
     this.#startSoon();
+  }
+
+  #onNotice(): void {
+    if (this.#pacedFollow !== undefined) return;
+    const now = this.#clock.elapsed();
+    this.#pacedUntil = Math.max(this.#pacedUntil, now) + NOTICE_PACE_MS;
+    if (this.#pacedUntil - now <= BURST_OF_NOTICES * NOTICE_PACE_MS) {
+      this.follow();
+      return;
+    }
+    this.#pacedFollow = this.#clock.after(NOTICE_PACE_MS, () => {
+      this.#pacedFollow = undefined;
+      this.follow();
+    });
   }
 
   async #runRound(): Promise<void> {

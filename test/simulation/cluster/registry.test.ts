@@ -71,6 +71,16 @@ test.each([10_000, 130_000])("F16: a node that was away for %i ms catches up, de
   expect(b.peek("old")).toBeUndefined();
 });
 
+test("a run of writes costs the other nodes few reads, and reaches them all the same", async () => {
+  const cluster = await SimulatedCluster.start({ nodes: ["a", "b"] });
+  const [a, b] = cluster.nodes.map((node) => spaceOf(node));
+  const readTimes = new Set();
+  b.watch(() => readTimes.add(cluster.clock.elapsed()));
+  for (let i = 0; i < 200; i++) await cluster.ask((reply) => a.claim(`k${i}`, i, reply));
+  await cluster.until(() => b.peek("k199"), 1100);
+  expect(readTimes.size).toBeLessThan(50);
+});
+
 test("tied facts go with their node, and one that was only taken for failed gets back what is still free", async () => {
   const cluster = await SimulatedCluster.start();
   const [a, b, c] = cluster.nodes.map((node) => spaceOf(node, "client-ids"));
