@@ -154,7 +154,8 @@ test("why says through any node whether the site of a queue of replies is connec
   await cluster.run(200);
   const queue = [...routerOf(cluster, "c").catalogue.destinations()].find(({ name }) => name.includes("return")).name;
   const why = async (node) => (await manage(node, "why", { queue })).findings.map(({ text }) => text).join(" ");
-  for (const node of [a, b, c]) expect(await why(node)).toMatch(/^(?!.*not connected).*On shard c: It is connecting to its site/);
+  for (const node of [a, b, c])
+    expect(await why(node)).toMatch(/^(?!.*not connected).*On shard c: It is connecting to its site/);
   await sites.end("lone", "kill");
   await cluster.run(2000);
   expect(await why(a)).toContain("not connected");
