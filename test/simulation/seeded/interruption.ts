@@ -10,6 +10,11 @@ export async function interrupt(simulation: Simulation): Promise<void> {
   let changesLeft = random.between(1, 3);
   broker.disk.onChange = () => changesLeft--;
   await broker.clock.run(random.below(150) / 100, () => changesLeft <= 0);
+  await endNow(simulation);
+}
+
+export async function endNow(simulation: Simulation): Promise<void> {
+  const { random, broker } = simulation;
   const ending = random.pick(ENDINGS);
   simulation.reach(`a restart after a ${ending}`);
   simulation.reach("a dropped segment", !broker.disk.paths.includes("/journal/0000000001.log"));

@@ -51,6 +51,8 @@ export class Simulation {
   /** Every broker that there has been. */
   readonly brokers: SimulatedBroker[] = [];
   restarts = 0;
+  /** Cuts a pause between steps short at a chosen moment. A restart ends it. */
+  ambush: { isDue(clientsHaveHeard: boolean): boolean; spring(): Promise<void> } | undefined;
   /** An administrator's connection, from the calm on. */
   operator!: Client;
   readonly #sabotage: Sabotage | undefined;
@@ -84,7 +86,7 @@ export class Simulation {
       for (let step = 0; step < STEPS && this.violations.length === 0; step++) {
         await this.random.pick(weighted)();
         for (const hook of this.hooks.afterStep) hook();
-        if (this.random.chance(0.6)) await this.broker.run(this.#pauseMs());
+        if (this.random.chance(0.6)) await this.#pause();
       }
       for (const phase of [this.#calmDown, this.#drain, this.#audit, this.#fallIdle])
         if (this.violations.length === 0) await phase.call(this);
@@ -157,6 +159,7 @@ export class Simulation {
     if (ending === "stop") await this.broker.stop();
     else this.#crashes++;
     this.restarts++;
+    this.ambush = undefined;
     this.#adopt(await this.broker.restart(ending === "stop" ? "kill" : ending, this.settings, downtimeMs));
     await this.#inTurn("afterRestart");
   }
@@ -191,6 +194,15 @@ export class Simulation {
     this.broker = broker;
     this.brokers.push(broker);
     this.#sabotage?.(broker);
+  }
+
+  async #pause(): Promise<void> {
+    const [{ ambush }, events] = [this, this.#events];
+    const isSprung = () => ambush?.isDue(this.#events > events) ?? false;
+    await this.broker.clock.run(this.#pauseMs(), isSprung);
+    if (!isSprung()) return;
+    await ambush!.spring();
+    for (const hook of this.hooks.afterStep) hook();
   }
 
   /** Mostly less than a trip to the disk, so that steps land in the middle of each other's work. */
