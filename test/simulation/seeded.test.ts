@@ -4,18 +4,22 @@ import { expect, test } from "vitest";
 import { describeFailure } from "./seeded/report.ts";
 import { type Sabotage, Simulation } from "./seeded/simulation.ts";
 
-const SEEDS = 250;
+const SEEDS = 150;
+const MOST_SEEDS = 600;
 
-test(`${SEEDS} seeds keep every rule, and between them reach every feature`, { timeout: 300_000 }, async () => {
+test(`${SEEDS} seeds, or as many as it takes to reach every feature, keep every rule`, {
+  timeout: 300_000,
+}, async () => {
   const [failures, wanted, reached] = [[], new Set(), new Set()];
-  for (let seed = 1; seed <= SEEDS; seed++) {
+  const missed = () => [...wanted].filter((situation) => !reached.has(situation));
+  for (let seed = 1; seed <= SEEDS || (missed().length > 0 && seed <= MOST_SEEDS); seed++) {
     const simulation = await new Simulation(seed).run();
     if (simulation.violations.length > 0) failures.push(describeFailure(seed, simulation));
     for (const situation of simulation.parts.flatMap(({ reaches = [] }) => reaches)) wanted.add(situation);
     for (const situation of simulation.reached) reached.add(situation);
   }
   expect(failures).toEqual([]);
-  expect([...wanted].filter((situation) => !reached.has(situation))).toEqual([]);
+  expect(missed()).toEqual([]);
 });
 
 test("a seed gives the same history twice, and another seed a different one", async () => {

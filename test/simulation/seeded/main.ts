@@ -19,6 +19,9 @@ if (!Number.isSafeInteger(seeds) || seeds < 1 || !Number.isSafeInteger(from)) {
   process.exit(2);
 }
 
+// A run makes thousands of small buffers, and each pool of the usual size is one more job for the collector.
+Buffer.poolSize = 2 ** 18;
+
 const totals = { failed: 0, messages: 0, faults: 0 };
 for (let seed = from; seed < from + seeds; seed++) {
   const simulation = await new (values.cluster ? ClusterSimulation : Simulation)(seed, {
