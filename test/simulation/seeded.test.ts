@@ -30,13 +30,13 @@ test("a seed gives the same history twice, and another seed a different one", as
 });
 
 /** Makes a change to the tables in memory, but keeps it from the journal. */
-function unjournalled(change: "add" | "remove" | "update", flag: "durable" | "declared"): Sabotage {
+function unjournalled(change: "add" | "remove" | "update", flag: "durable" | "declared", only = ""): Sabotage {
   return ({ core }) => {
     const { tables } = core.store;
     const original = tables[change].bind(tables);
     tables[change] = (table, row) => {
       const before = table[flag];
-      table[flag] = false;
+      if (table.definition.includes(only)) table[flag] = false;
       original(table, row);
       table[flag] = before;
     };
@@ -64,7 +64,7 @@ const forgetNumbers: Sabotage = ({ core: { router } }) => {
 const PLANTED: [string, RegExp, Sabotage][] = [
   ["a disk that ignores syncs", /is lost|store is damaged/, ({ disk }) => Object.assign(disk, { ignoresSyncs: true })],
   ["messages that never reach the journal", /is lost/, unjournalled("add", "durable")],
-  ["STOMP messages that never reach the journal", /letter \d+ is lost/, unjournalled("add", "durable")],
+  ["STOMP messages that never reach the journal", /letter \d+ is lost/, unjournalled("add", "durable", "stomp")],
   ["removals that never reach the journal", /came again .* after it was accepted/, unjournalled("remove", "declared")],
   ["deliveries that are not recorded", /unmarked/, forgetDeliveries],
   ["reports that are raised twice", /reports of \w+, and one is false/, raiseReports(2)],

@@ -26,9 +26,11 @@ export default (simulation: Simulation): Part => ({
     }
 
     const files = broker.disk.paths.filter((path) => /log$|spare$/.test(path));
-    // The file in which the checkpoint lies, and the one being written. Each start begins a file, and short ones stay
-    // until dropping them is worth a checkpoint.
-    simulation.check(files.length <= Math.max(2, simulation.restarts + 1), `the idle broker keeps ${files}`);
+    // Each start begins a file, and so does a quiet broker whose last is half full. They stay until together they fill
+    // a segment, which makes dropping them worth a checkpoint. The last of each log is less than half full.
+    simulation.check(files.length <= simulation.restarts + 2, `the idle broker keeps ${files}`);
+    const { usedBytes } = broker.core.store.usage();
+    simulation.check(usedBytes < 2 * broker.settings.store.segmentSize, `the idle broker keeps ${usedBytes} bytes`);
     await broker.stop();
     simulation.check(broker.disk.openFiles + broker.clock.pendingTimers === 0, "files or timers outlive the stop");
   },
