@@ -5,7 +5,6 @@ import { KIB, MIB } from "../base/bytes.ts";
 import type { Clock, Task } from "../base/clock.ts";
 import { NumberPool } from "../base/number-pool.ts";
 import { Slice } from "../base/slice.ts";
-import { SlicedTasks } from "../base/sliced-tasks.ts";
 import type { Endpoint, Transport } from "../base/transport.ts";
 import type { Composite } from "./composite.ts";
 import { Condition, ProtocolError } from "./conditions.ts";
@@ -26,7 +25,6 @@ export const MAX_SASL_FRAME_SIZE = 8 * KIB;
 export const MAX_SESSIONS = 8192;
 const MAX_STALLED_BYTES = 64 * MIB;
 const STEPS_PER_TURN = 50_000;
-const MOST_LINKS_ENDED_AT_ONCE = 100;
 const MIN_FRAME_SIZE = 512;
 const SHORT_DESCRIPTION = 100;
 
@@ -38,6 +36,8 @@ export interface ConnectionOptions {
 }
 
 export interface ConnectionHandler {
+  /** Decides when the links of an ending session or connection are told. Without it, they all are at once. */
+  readonly endings?: { add(endLink: Task, linkCount: number): void; afterAll(task: Task): void } | undefined;
   /** The handshake is over. The end that dialled now calls `open`. */
   onHandshakeDone?(): void;
   /** The end that listens now calls `open` or `close`. */
@@ -76,7 +76,6 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
   #inputEnded = false;
   #steps = 0;
   #stalledBytes = 0;
-  #endings: SlicedTasks | undefined;
 
   constructor(transport: Transport, clock: Clock, options: ConnectionOptions, handler: ConnectionHandler) {
     this.#transport = transport;
@@ -146,12 +145,6 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
     this.#finish({ orderly: false, closed: false, error }, error);
   }
 
-  /** As `abort`, but every link has been told and `onClosed` called when it returns, however long that takes. */
-  abortAtOnce(error: AmqpError): void {
-    this.abort(error);
-    this.#endings?.finishNow();
-  }
-
   /** Takes no more work from the peer, answers what it has sent, and then ends the connection. */
   shutDown(error: AmqpError, ending: Ending): void {
     this.hold();
@@ -177,17 +170,13 @@ export class Connection implements Endpoint, FrameSink, HandshakeWire, SessionOw
   }
 
   endLink(task: Task): void {
-    if (this.linkCount <= MOST_LINKS_ENDED_AT_ONCE) {
-      this.#afterEndings(task);
-      return;
-    }
-    this.#endings ??= new SlicedTasks(this.#clock);
-    this.#endings.add(task);
+    if (this.#handler.endings === undefined) task();
+    else this.#handler.endings.add(task, this.linkCount);
   }
 
   #afterEndings(task: Task): void {
-    if (this.#endings === undefined) task();
-    else this.#endings.afterAll(task);
+    if (this.#handler.endings === undefined) task();
+    else this.#handler.endings.afterAll(task);
   }
 
   receive(bytes: Buffer, length: number): void {

@@ -27,7 +27,7 @@ export const MAX_LINKS = 65_536;
 export interface SessionOwner extends Wire {
   /** The peer asks for a link. Answer with `attach` or `close`. */
   onLink(link: Sender | Receiver): void;
-  /** Runs the task later if there are many links, so that ending them all holds up no other connection. */
+  /** May run the task later, so that ending them all holds up no other connection. */
   endLink(task: Task): void;
   /** Links on the whole connection. */
   linkCount: number;

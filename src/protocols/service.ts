@@ -5,11 +5,9 @@ import type { Connection } from "../amqp/connection.ts";
 import type { Open } from "../amqp/performatives.ts";
 import type { Receiver } from "../amqp/receiver.ts";
 import type { Sender } from "../amqp/sender.ts";
-import type { Clock, Task } from "../base/clock.ts";
-import type { Logger } from "../base/logger.ts";
+import type { Task } from "../base/clock.ts";
 import type { Endpoint, Transport, WireCounts } from "../base/transport.ts";
 import type { Identity, Peer } from "../security/authenticator.ts";
-import type { Gate } from "../security/gate.ts";
 import type { SessionOptions } from "../session/session.ts";
 
 export interface ObjectRequest {
@@ -46,9 +44,6 @@ export interface ListeningService {
 
 /** Pass it whole to `Session.open`. */
 export interface ServiceContext extends SessionOptions {
-  readonly clock: Clock;
-  readonly logger: Logger;
-  readonly gate: Gate;
   readonly wire: WireCounts;
   readonly visits?: Visits | undefined;
   /** Names this run of the broker. */

@@ -1,6 +1,6 @@
 // What one logged-in client can do, whatever its protocol. Every permission is checked here.
 
-import type { Task } from "../base/clock.ts";
+import type { Clock, Task } from "../base/clock.ts";
 import { WaybillError } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
 import type {
@@ -27,6 +27,7 @@ import type { Identity } from "../security/authenticator.ts";
 import type { Gate } from "../security/gate.ts";
 import type { Rights } from "../security/rights.ts";
 import { parseAddress } from "./address.ts";
+import { LinkEndings } from "./link-endings.ts";
 import { type OpenLink, Permissions } from "./permissions.ts";
 import { chooseProfile, type Profile, UNIT_PER_SESSION } from "./profiles.ts";
 import { SessionConsumer } from "./session-consumer.ts";
@@ -52,6 +53,7 @@ export { InDoubt, UNCONFIRMED } from "../router/shard.ts";
 
 export interface SessionOptions {
   readonly shard: WholeShard;
+  readonly clock: Clock;
   readonly gate: Gate;
   readonly logger: Logger;
   /** The name of the service. */
@@ -81,6 +83,8 @@ export interface Wanted<Text> {
 export class Session implements SenderContext {
   readonly user: Identity;
   readonly maxBodyBytes: number;
+  /** A protocol ends many links together through this. `flush` and `close` wait for them. */
+  readonly endings: LinkEndings;
   arrivingBytes = 0;
   readonly #options: SessionOptions;
   readonly #client: ShardClient;
@@ -97,13 +101,18 @@ export class Session implements SenderContext {
     const profile = chooseProfile(options.profiles, request.user.name, request.host);
     const unrestricted = profile?.clientIdPolicy === "unrestricted";
     const sharable = request.sharable === true || profile?.subscriptionSharing === "sharable";
-    options.shard.connect(
-      { ...request, service: options.service, user: rights.user, unrestricted, sharable, balancing: profile },
-      (client) =>
-        reply(
-          client instanceof WaybillError ? client : new Session(options, request, rights, client, profile?.unitOfOrder),
-        ),
-    );
+    const endings = new LinkEndings(options.clock);
+    const onReplaced = (error: WaybillError): void => {
+      request.onReplaced(error);
+      // One that takes over the client id must find its subscriptions free.
+      if (error.code === "IN_USE") endings.finishNow();
+    };
+    const { service } = options;
+    const details = { ...request, onReplaced, service, user: rights.user, unrestricted, sharable, balancing: profile };
+    options.shard.connect(details, (client) => {
+      if (client instanceof WaybillError) reply(client);
+      else reply(new Session(options, request, rights, client, endings, profile?.unitOfOrder));
+    });
   }
 
   private constructor(
@@ -111,11 +120,13 @@ export class Session implements SenderContext {
     { onReplaced }: SessionRequest,
     rights: Rights,
     client: ShardClient,
+    endings: LinkEndings,
     defaultUnit: string | undefined,
   ) {
     this.#options = options;
     this.maxBodyBytes = options.limits.maxMessageSize;
     this.user = rights.user;
+    this.endings = endings;
     this.#client = client;
     this.#permissions = new Permissions(rights, client, options.logger, onReplaced);
     options.gate.guests.add(this.#permissions);
@@ -234,13 +245,18 @@ export class Session implements SenderContext {
 
   /** Calls back once everything that the client has asked so far has taken effect and is durable. */
   flush(done: Task): void {
-    this.#client.flush(done);
+    if (this.endings.areDone) this.#client.flush(done);
+    else this.#flushAfterEndings(done);
   }
 
-  /** Its producers, consumers and transactions have ended before this. */
+  /** Its producers, consumers and transactions have ended before this, or are among its `endings`. */
   close(): void {
     this.#options.gate.guests.delete(this.#permissions);
-    this.#client.close();
+    this.endings.afterAll(() => this.#client.close());
+  }
+
+  #flushAfterEndings(done: Task): void {
+    this.endings.afterAll(() => this.#client.flush(done));
   }
 
   #admitPattern({ address, kind }: Wanted<string>): Address | WaybillError {

@@ -1,12 +1,14 @@
 // Work on a deep queue is done in slices, between which other clients are served, and churn leaves nothing behind.
 
-import { expect, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { message } from "./messages.ts";
 import { EXCEPTION, EXPIRATION, mqMessage, segment } from "./mq.ts";
+import { OpenMqPeer, queue } from "./openmq-peer.ts";
 import { ACCEPTED, bodiesOf, consumer, depth, producer, withQueue } from "./scenes.ts";
 import { encodeFrame } from "./scripted-peer.ts";
 import type { SimulatedBroker } from "./simulated-broker.ts";
 import { source } from "./sources.ts";
+import { StompPeer } from "./stomp-peer.ts";
 
 /** Several times the largest slice. */
 const DEPTH = 50_000;
@@ -165,6 +167,53 @@ test.each(["vanishes", "closes"])("F41: a connection with many links that %s let
   // None of its other consumers was given what the first one left.
   expect(await broker.drain("q")).toMatchObject([{ deliveryCount: how === "closes" ? 0 : 1 }]);
   expect(peer.of("close")).toHaveLength(how === "closes" ? 1 : 0);
+});
+
+const crowds = {
+  async STOMP(broker: SimulatedBroker, count: number) {
+    const peer = await StompPeer.connect(broker, { "client-id": "app" });
+    for (let id = 0; id < count; id++) peer.send("SUBSCRIBE", { id, destination: "/queue/q", ack: "client" });
+    return peer;
+  },
+  async "Open MQ"(broker: SimulatedBroker, count: number) {
+    const peer = await OpenMqPeer.connect(broker);
+    await peer.ask("setClientId", { JMQClientID: "app" });
+    const { JMQSessionID } = await peer.consumer(queue("q"));
+    for (let i = 1; i < count; i++) peer.tell("addConsumer", { ...queue("q"), JMQSessionID });
+    return peer;
+  },
+};
+
+describe.each(Object.entries(crowds))("F41: a connection of %s with many consumers", (_, connect) => {
+  async function crowded(count = 200) {
+    const broker = await withQueue({}, [message("held")]);
+    const peer = await connect(broker, count);
+    const left = () => broker.control("q").counts().consumers;
+    await broker.until(() => left() === count && peer.messages.length === 1);
+    return { broker, peer, left };
+  }
+
+  test("lets others in as it ends, and is not given what its first consumer leaves", async () => {
+    const { broker, peer, left } = await crowded(2500);
+    const seen = await progressSeenByABystander(broker, () => peer.endpoint.shutDown(), left, 0);
+    expect(longestStride(seen, 2500)).toBeLessThan(2500);
+    expect(await broker.drain("q")).toMatchObject([{ deliveryCount: 1 }]);
+    expect([peer.messages.length, peer.ended]).toEqual([1, true]);
+  });
+
+  test("has gone as soon as it is cut off", async () => {
+    const { peer, left } = await crowded();
+    peer.endpoint.cutOff();
+    expect(left()).toBe(0);
+  });
+
+  test("has gone before another has taken over its client id", async () => {
+    const { broker, left } = await crowded();
+    const rival = { user: { name: "admin", admin: true }, clientId: "app", rivals: "replace-them", onReplaced() {} };
+    const reply = vi.fn(left);
+    broker.core.router.connect(rival, reply);
+    expect(reply).toHaveReturnedWith(0);
+  });
 });
 
 test("F41: a LIKE with 30 wildcards is decided, where backtracking would never end", async () => {

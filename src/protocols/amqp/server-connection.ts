@@ -14,6 +14,7 @@ import type { Task, Timer } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Peer } from "../../security/authenticator.ts";
+import type { LinkEndings } from "../../session/link-endings.ts";
 import { Session, type SessionRequest } from "../../session/session.ts";
 import type { ObjectRequest, ServiceContext, Visit } from "../service.ts";
 import { ConsumerLink } from "./consumer-link.ts";
@@ -38,6 +39,7 @@ export interface AmqpServiceOptions extends ServiceContext {
 
 export class ServerConnection implements ConnectionHandler, LinkContext {
   session!: Session;
+  endings: LinkEndings | undefined;
   product: string | undefined;
   readonly transactions = new OpenTransactions();
   stopping = false;
@@ -101,7 +103,8 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
   /** Sends the client away at once, for when the store cannot answer. */
   cutOff(): void {
     this.stopping = true;
-    this.#connection.abortAtOnce(STOPPING);
+    this.#connection.abort(STOPPING);
+    this.endings?.finishNow();
   }
 
   onHandshakeDone(): void {
@@ -124,8 +127,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
       peer: this.#peer.address,
       clientId: containerId,
       rivals: desiredCapabilities?.includes(SOLE_CONNECTION) ? (replaces ? "replace-them" : "refuse-this") : "allow",
-      // One that takes over the client id must find its subscriptions free.
-      onReplaced: (error) => connection[error.code === "IN_USE" ? "abortAtOnce" : "abort"](toAmqpError(error)),
+      onReplaced: (error) => connection.abort(toAmqpError(error)),
     };
     this.#deadline.cancel();
     const release = connection.hold();
@@ -134,6 +136,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
       if (session instanceof WaybillError) return connection.abort(toAmqpError(session));
       if (this.#closed) return session.close();
       this.session = session;
+      this.endings = session.endings;
       this.#hasSession = true;
       connection.open();
       this.#visit = this.#options.visits?.receive(session.user.name, this.#peer.address, remote, connection);

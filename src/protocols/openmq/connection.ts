@@ -109,11 +109,13 @@ export class OpenMqConnection implements Endpoint, PacketHandler, OpenMqContext,
   /** Sends the client away at once, for when the store cannot answer. */
   cutOff(): void {
     this.shutDown();
+    this.#finishEndings();
     this.output.end();
   }
 
   onReplaced(error: WaybillError): void {
     this.#close("mark", error, error.code === "CONNECTION_LOST");
+    this.#finishEndings();
     // What the client is waiting for may never be known.
     this.#hangUp(error);
   }
@@ -277,6 +279,10 @@ export class OpenMqConnection implements Endpoint, PacketHandler, OpenMqContext,
     this.#requests.close(unacknowledged);
     seat.vacate(isLost && this.#handshake!.willReconnect, this.#lingering);
     seat.session.flush(finish);
+  }
+
+  #finishEndings(): void {
+    if (this.#requests !== undefined) this.seat.session.endings.finishNow();
   }
 
   #hangUp(error: WaybillError | undefined): void {

@@ -195,8 +195,8 @@ export class Consumer implements ConsumerSink {
   }
 
   #isRunning(): boolean {
-    const { session } = this.options;
-    return !this.hasLeft && !session.isStopped && !session.awaitsRollback;
+    const { context, session } = this.options;
+    return !this.hasLeft && !context.isClosed && !session.isStopped && !session.awaitsRollback;
   }
 
   #deliver(tag: number, message: Envelope, messageEnd: number): boolean {

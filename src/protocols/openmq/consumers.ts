@@ -89,7 +89,10 @@ export class Consumers {
   }
 
   close(unacknowledged: "mark" | "fail"): void {
-    for (const consumer of this.byId.values()) consumer.close(unacknowledged);
+    const { endings } = this.#context.seat.session;
+    // One that has come back has several ids.
+    const all = new Set(this.byId.values());
+    for (const consumer of all) endings.add(() => consumer.close(unacknowledged), all.size);
   }
 
   #current(request: Request): Consumer | undefined {

@@ -134,7 +134,7 @@ export class Seat {
     this.#hall.byConnection.set(this.#connectionKey, this);
   }
 
-  /** Its producers and consumers have ended before this. `lingering` holds it for as long as it stays open. */
+  /** Its producers and consumers have ended, or are ending. `lingering` holds it for as long as it stays open. */
   vacate(expectsReconnect: boolean, lingering: Set<Seat>): void {
     const { clock } = this.#options;
     this.#leaver = this.#occupant?.isClosed ? this.#occupant : undefined;
@@ -227,6 +227,8 @@ export class Seat {
 
   /** Another service has other rules, and the user's rights may have changed since. */
   #ifUsable(options: ServiceContext): Seat | undefined {
+    // Whoever takes the seat again must find its subscriptions free.
+    this.session.endings.finishNow();
     if (options.gate !== this.#options.gate) this.close();
     else if (!this.#isClosed) this.session.reviewRights();
     return this.#isClosed ? undefined : this;

@@ -85,6 +85,7 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
   cutOff(): void {
     this.#receipts.withdraw();
     this.shutDown();
+    this.#finishEndings();
     this.writer.end();
   }
 
@@ -254,6 +255,10 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
     });
   }
 
+  #finishEndings(): void {
+    if (this.#parts !== undefined) this.session.endings.finishNow();
+  }
+
   #hangUp(cause: WaybillError | undefined): void {
     if (this.#hasHungUp) return;
     const { error, receiptId } = this.#lateRefusal ?? { error: cause, receiptId: this.#receipts.askedId };
@@ -272,6 +277,8 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
       this.writer.frame("ERROR", headers, message);
     }
     this.writer.end();
+    // A broker that is stopping closes its store once all have gone.
+    this.#finishEndings();
     this.#onEnded();
   }
 

@@ -82,9 +82,9 @@ export class Subscription implements ConsumerSink, TextSink {
   }
 
   canTake(): boolean {
-    const { writer } = this.#host.context;
+    const { writer, hasLeft, isClosed } = this.#host.context;
     const receiver = this.#receiver;
-    if (this.#host.context.hasLeft) return false;
+    if (hasLeft || isClosed) return false;
     if (!receiver.isMidMessage && (this.#isLeaving || this.#isFull())) return false;
     if (!writer.blocked && (!writer.isMidFrame || receiver.isStreaming)) return true;
     this.#host.starved.add(this);
@@ -92,7 +92,8 @@ export class Subscription implements ConsumerSink, TextSink {
   }
 
   room(): number {
-    if (this.#host.context.hasLeft || this.#isLeaving || this.#isFull()) return 0;
+    const { hasLeft, isClosed } = this.#host.context;
+    if (hasLeft || isClosed || this.#isLeaving || this.#isFull()) return 0;
     return this.request.mostMessages - this.#unacknowledged.size;
   }
 

@@ -129,7 +129,8 @@ export class Subscriptions implements SubscriptionHost {
   }
 
   close(unacknowledged: "mark" | "fail"): void {
-    for (const subscription of this.#byId.values()) subscription.close(unacknowledged);
+    const { endings } = this.context.session;
+    for (const each of this.#byId.values()) endings.add(() => each.close(unacknowledged), this.#byId.size);
   }
 
   #settleByNumber(headers: HeaderList, index: number, how: Settlement, transaction: Transaction | undefined): boolean {
