@@ -46,7 +46,7 @@ export interface Section {
   readonly title: string;
   readonly path: string;
   readonly icon: LucideIcon;
-  readonly only?: "cluster" | "alone";
+  readonly needsCluster?: true;
   readonly count?: keyof Totals &
     ("queues" | "topics" | "subscriptions" | "deadMessages" | "connections" | "transactions");
   /** `item` and `tab` are the segments of the address after `path`. */
@@ -74,7 +74,6 @@ export const GROUPS: Record<string, readonly Section[]> = {
     {
       title: "Bridges",
       path: "bridges",
-      only: "alone",
       icon: ArrowLeftRight,
       page: (name) => (name ? <Bridge name={name} /> : <Bridges />),
     },
@@ -99,7 +98,7 @@ export const GROUPS: Record<string, readonly Section[]> = {
     },
   ],
   Broker: [
-    { title: "Cluster", path: "cluster", icon: Network, only: "cluster", page: () => <Cluster /> },
+    { title: "Cluster", path: "cluster", icon: Network, needsCluster: true, page: () => <Cluster /> },
     { title: "Services", path: "services", icon: Server, page: () => <Services /> },
     { title: "Users", path: "users", icon: UsersIcon, page: () => <Users /> },
     { title: "Objects", path: "objects", icon: BookMarked, page: () => <Objects /> },
@@ -111,5 +110,5 @@ export const GROUPS: Record<string, readonly Section[]> = {
 export const SECTIONS = Object.values(GROUPS).flat();
 
 export function offered(sections: readonly Section[], broker: Totals | undefined): Section[] {
-  return sections.filter(({ only }) => only !== (broker?.node === undefined ? "cluster" : "alone"));
+  return sections.filter(({ needsCluster }) => !needsCluster || broker?.node !== undefined);
 }
