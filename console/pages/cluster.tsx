@@ -1,7 +1,7 @@
 // The nodes of a cluster, and the shards that they run.
 
 import { confirm } from "../dialogs/confirm.tsx";
-import { Badge, Button, Callout, Failure, Loading, Sentence, State } from "../parts/basics.tsx";
+import { Badge, Button, Callout, NoData, Sentence, State } from "../parts/basics.tsx";
 import { openDialog } from "../parts/dialog.tsx";
 import { Age, Count, rateText, sizeText } from "../parts/figures.tsx";
 import { Field, FormDialog } from "../parts/form.tsx";
@@ -19,7 +19,12 @@ const LOGS = { database: "PostgreSQL", local: "its node's disk", shared: "shared
 
 export function Cluster() {
   const { data, error } = useQuery("cluster.status", {});
-  if (data === undefined) return <Page title="Cluster">{error ? <Failure error={error} /> : <Loading />}</Page>;
+  if (data === undefined)
+    return (
+      <Page title="Cluster">
+        <NoData error={error} />
+      </Page>
+    );
   return (
     <Page title="Cluster" about={data.summary}>
       {data.warnings.map((warning) => (

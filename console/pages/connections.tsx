@@ -1,7 +1,7 @@
 // The clients that have logged in.
 
 import { Cable, Unplug } from "lucide-preact";
-import { Button, Empty, Facts, Failure, Loading } from "../parts/basics.tsx";
+import { Button, Empty, Facts, NoData } from "../parts/basics.tsx";
 import { Age, Count, Moment } from "../parts/figures.tsx";
 import { Filter } from "../parts/filters.tsx";
 import { ConnectionLink } from "../parts/links.tsx";
@@ -94,10 +94,8 @@ export function Connection({ id }: { id: number }) {
           </Card>
           <ConsumerList title="Consumers" connection={id} />
         </>
-      ) : error ? (
-        <Failure error={error} />
       ) : (
-        <Loading />
+        <NoData error={error} />
       )}
     </Page>
   );

@@ -2,7 +2,7 @@
 
 import { Route, SearchX } from "lucide-preact";
 import { spanText } from "../../src/management/words.ts";
-import { Empty, Failure, Loading, Sentence, type Tone } from "../parts/basics.tsx";
+import { Empty, NoData, Sentence, type Tone } from "../parts/basics.tsx";
 import { Moment } from "../parts/figures.tsx";
 import { Filter } from "../parts/filters.tsx";
 import { Card, Page } from "../parts/page.tsx";
@@ -38,7 +38,7 @@ export function Trace() {
 
 function Path({ id }: { id: string }) {
   const { data, error } = useQuery("trace", { id }, EVERY_MS);
-  if (data === undefined) return error ? <Failure error={error} /> : <Loading />;
+  if (data === undefined) return <NoData error={error} />;
   const { summary, events } = data;
   if (events.length === 0)
     return (

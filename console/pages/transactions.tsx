@@ -1,7 +1,7 @@
 // The transactions that are not decided yet.
 
 import { GitCommitHorizontal } from "lucide-preact";
-import { Button, Empty, Facts, Failure, Loading, State } from "../parts/basics.tsx";
+import { Button, Empty, Facts, NoData, State } from "../parts/basics.tsx";
 import { Age, Count, Moment, sizeText } from "../parts/figures.tsx";
 import { ConnectionLink, PlaceLink } from "../parts/links.tsx";
 import { Card, Page } from "../parts/page.tsx";
@@ -84,10 +84,8 @@ export function Transaction({ id }: { id: string }) {
             <Table label="Work" rows={data.work} columns={WORK_COLUMNS} keyOf={({ queue }) => queue} />
           </Card>
         </>
-      ) : error ? (
-        <Failure error={error} />
       ) : (
-        <Loading />
+        <NoData error={error} />
       )}
     </Page>
   );

@@ -132,6 +132,11 @@ export function Loading() {
   return <p class="loading">Loading…</p>;
 }
 
+/** Stands in for what a query has not given. */
+export function NoData({ error }: { error: Error | undefined }) {
+  return error ? <Failure error={error} /> : <Loading />;
+}
+
 /** What is undefined is left out. */
 export function Facts({ of }: { of: Record<string, ComponentChildren> }) {
   const facts = Object.entries(of).filter(([, value]) => value !== undefined);

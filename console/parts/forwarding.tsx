@@ -5,7 +5,7 @@ import { act, change } from "../state/actions.ts";
 import type { ItemOf, OutputOf } from "../state/api.ts";
 import { go, linkTo } from "../state/location.ts";
 import { useQuery } from "../state/query.ts";
-import { Button, Callout, Facts, Failure, Loading, State } from "./basics.tsx";
+import { Button, Callout, Facts, NoData, State } from "./basics.tsx";
 import { openDialog } from "./dialog.tsx";
 import { Age, Count, Moment, None, sizeText } from "./figures.tsx";
 import { type Entered, Field, FormDialog } from "./form.tsx";
@@ -76,10 +76,8 @@ export function ForwardingPage<N extends Noun>({ noun, name, factsOf }: OneProps
             <Table label="Settings" rows={data.settings} columns={SETTING_COLUMNS} keyOf={({ key }) => key} />
           </Card>
         </>
-      ) : error ? (
-        <Failure error={error} />
       ) : (
-        <Loading />
+        <NoData error={error} />
       )}
     </Page>
   );

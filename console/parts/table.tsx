@@ -4,7 +4,7 @@ import { ArrowDown, ChevronLeft, ChevronRight, SearchX } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { linkWith } from "../state/location.ts";
 import type { List } from "../state/query.ts";
-import { Button, Empty, Failure, Loading } from "./basics.tsx";
+import { Button, Empty, NoData } from "./basics.tsx";
 import { countText, None } from "./figures.tsx";
 
 export interface Column<Row> {
@@ -87,7 +87,7 @@ interface ListingProps<Row> extends TableProps<Row> {
 
 export function Listing<Row>({ list, empty, isFiltered, ...table }: ListingProps<Row>) {
   const { data, error, isBehind, skipped, back, forward } = list;
-  if (data === undefined) return error && !isBehind ? <Failure error={error} /> : <Loading />;
+  if (data === undefined) return <NoData error={isBehind ? undefined : error} />;
   const { items, total } = data;
   const nothing = isFiltered || back ? <Empty icon={SearchX} title={back ? "No more" : "Nothing matches"} /> : empty;
   return (

@@ -2,7 +2,7 @@
 
 import { Route } from "lucide-preact";
 import { useState } from "preact/hooks";
-import { Button, Callout, CopyButton, Facts, Failure, Loading, State } from "../../parts/basics.tsx";
+import { Button, Callout, CopyButton, Facts, NoData, State } from "../../parts/basics.tsx";
 import { Dialog } from "../../parts/dialog.tsx";
 import { Moment, sizeText } from "../../parts/figures.tsx";
 import { linkToTrace, PlaceLink } from "../../parts/links.tsx";
@@ -45,13 +45,7 @@ export function MessageView({ place, reference, close }: { place: Place; referen
   return (
     <Dialog title="Message" kind="drawer" close={close}>
       <div class="drawer-body">
-        {data ? (
-          <Details place={place} message={data} close={close} />
-        ) : error ? (
-          <Failure error={error} />
-        ) : (
-          <Loading />
-        )}
+        {data ? <Details place={place} message={data} close={close} /> : <NoData error={error} />}
       </div>
     </Dialog>
   );

@@ -2,7 +2,7 @@
 
 import type { ComponentChildren, VNode } from "preact";
 import { capitalised } from "../../../src/management/words.ts";
-import { Failure, Loading, Tile } from "../../parts/basics.tsx";
+import { NoData, Tile } from "../../parts/basics.tsx";
 import { ageOf, ageText, countText, shortText, sizeText } from "../../parts/figures.tsx";
 import { Choices, Page } from "../../parts/page.tsx";
 import type { ItemOf } from "../../state/api.ts";
@@ -46,7 +46,7 @@ export function Frame({ place, error, current, tabs, ...page }: FrameProps) {
   return (
     <Page {...page} parent={parent}>
       {choices && <Choices label="Tabs" kind="tabs" of={choices} />}
-      {shown?.content ?? (error ? <Failure error={error} /> : <Loading />)}
+      {shown?.content ?? <NoData error={error} />}
     </Page>
   );
 }
