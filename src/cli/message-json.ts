@@ -17,6 +17,7 @@ import { Prewritten } from "../client/prewritten.ts";
 import { toAmqp } from "../client/typed-values.ts";
 import { header } from "../message/edit.ts";
 import { DEFAULT_PRIORITY, Property } from "../message/envelope.ts";
+import { JmsAnnotation } from "../message/jms-annotations.ts";
 import { UNIT_OF_ORDER } from "../message/jms-fields.ts";
 import { fromJson, invalid, type Json, jsonTextOf, scalarFromJson, type Types, toJson } from "./typed-json.ts";
 
@@ -46,7 +47,6 @@ const KNOWN_KEYS = new Set([
   ...["properties", "annotations", "types"],
 ]);
 /** It says whether `to` is a queue or a topic, and so is as out of date as `to` once the message is sent elsewhere. */
-const DESTINATION_KIND = "x-opt-jms-dest";
 const RELOADED_MARK = map([[symbol(RELOADED), true]]);
 const LONGEST_TTL = 2 ** 32 - 2;
 
@@ -166,8 +166,8 @@ function writeMessage(out: Writer, line: Line, commonProperties: AmqpMap["entrie
   }
   if (line.annotations !== undefined || delayMs) {
     const annotations = entriesOf(line, "annotations", types);
-    annotations.delete(DESTINATION_KIND);
-    if (delayMs) annotations.set("x-opt-delivery-time", scalar("long", BigInt(now + delayMs)));
+    annotations.delete(JmsAnnotation.destinationKind);
+    if (delayMs) annotations.set(JmsAnnotation.deliveryTime, scalar("long", BigInt(now + delayMs)));
     out.descriptor(Descriptor["message-annotations"]);
     out.value(map(Array.from(annotations, ([key, value]) => [typeof key === "string" ? symbol(key) : key, value])));
   }

@@ -12,14 +12,12 @@ import { EMPTY } from "../base/bytes.ts";
 import { messageOf, WaybillError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import { Envelope, Property } from "../message/envelope.ts";
+import { JmsKey, JmsType } from "../message/jms-annotations.ts";
 import { namedUnitOf } from "../message/jms-fields.ts";
 import { type Destination, destinationOf } from "./destination.ts";
-import { JmsType, MESSAGE_TYPE, REPLY_TO_KIND } from "./jms-annotations.ts";
 import type { BodyType, MessageContent } from "./message-types.ts";
 import { type Primitive, plain, recordOf, typed } from "./typed-values.ts";
 
-const MESSAGE_TYPE_KEY = Buffer.from(MESSAGE_TYPE);
-const REPLY_TO_KIND_KEY = Buffer.from(REPLY_TO_KIND);
 const IS_JSON = /^application\/([^;]+\+)?json\s*(;|$)/i;
 const IS_UTF8_TEXT = /^text\/[^;]+(;\s*charset="?(utf-8|us-ascii)"?)?$/i;
 
@@ -125,7 +123,7 @@ export class MessageView implements MessageContent {
 
   get replyTo(): Destination | undefined {
     const name = this.#text(Property.replyTo);
-    return name ? destinationOf(name, numberOf(this.#head().annotation(REPLY_TO_KIND_KEY))) : undefined;
+    return name ? destinationOf(name, numberOf(this.#head().annotation(JmsKey.replyToKind))) : undefined;
   }
 
   get subject(): string | undefined {
@@ -227,7 +225,7 @@ export class MessageView implements MessageContent {
   #readBody(): BodyType {
     const head = this.#head();
     const { section, value } = readSections(this.#bytes, head.bodyStart);
-    const jmsType = head.annotationsStart < head.propertiesStart ? numberOf(head.annotation(MESSAGE_TYPE_KEY)) : -1;
+    const jmsType = head.annotationsStart < head.propertiesStart ? numberOf(head.annotation(JmsKey.type)) : -1;
     if (typeof value === "string" || value instanceof Uint8Array) {
       const contentType = jmsType === JmsType.bytes ? undefined : this.contentType;
       this.#raw = value;

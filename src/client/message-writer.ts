@@ -8,11 +8,11 @@ import { EMPTY, writeU48 } from "../base/bytes.ts";
 import { messageOf, WaybillError } from "../base/errors.ts";
 import { header } from "../message/edit.ts";
 import { DEFAULT_PRIORITY } from "../message/envelope.ts";
+import { JmsAnnotation, JmsType } from "../message/jms-annotations.ts";
 import { UNIT_OF_ORDER } from "../message/jms-fields.ts";
 import { check, isPlainObject, type Rules, rule, text, wholeNumber } from "./checks.ts";
 import { addressOf, type Destination, isDestination, isNamed, isTemporary, kindNumberOf } from "./destination.ts";
 import { unsupported } from "./failures.ts";
-import { JmsType, JSON_TYPE, MESSAGE_TYPE, REPLY_TO_KIND } from "./jms-annotations.ts";
 import type { Line } from "./line.ts";
 import type { Body, MessageFields, OutgoingMessage } from "./message-types.ts";
 import { DELIVERY_RULES, type DeliveryOptions, withoutUndefined } from "./options.ts";
@@ -123,7 +123,7 @@ export class MessageWriter {
   ): string {
     const { replyTo, groupId, groupSequence } = fields;
     const user = this.#line.settings.setUserId ? this.#line.latest.user : undefined;
-    const contentType = fields.contentType ?? (fields.json === undefined ? undefined : JSON_TYPE);
+    const contentType = fields.contentType ?? (fields.json === undefined ? undefined : "application/json");
     out.descriptor(Descriptor.properties);
     const start = out.beginCompound("list");
     if (fields.messageId !== undefined) out.value(fields.messageId);
@@ -173,9 +173,10 @@ function writeAnnotations(out: Writer, fields: Fields, body: keyof Body | undefi
   const isObvious = body === "text" || body === "json" || (body === "bytes" && contentType === undefined);
   if (isObvious && dueAt === 0 && !isNamed(replyTo)) return;
   const entries: [Value, Value][] = [];
-  if (!isObvious) entries.push([symbol(MESSAGE_TYPE), scalar("byte", JmsType[body ?? "none"])]);
-  if (isNamed(replyTo)) entries.push([symbol(REPLY_TO_KIND), scalar("byte", kindNumberOf(replyTo))]);
-  if (dueAt > 0) entries.push([symbol("x-opt-delivery-time"), scalar("long", BigInt(dueAt))]);
+  const kind = body === "json" ? "text" : (body ?? "none");
+  if (!isObvious) entries.push([symbol(JmsAnnotation.type), scalar("byte", JmsType[kind])]);
+  if (isNamed(replyTo)) entries.push([symbol(JmsAnnotation.replyToKind), scalar("byte", kindNumberOf(replyTo))]);
+  if (dueAt > 0) entries.push([symbol(JmsAnnotation.deliveryTime), scalar("long", BigInt(dueAt))]);
   out.descriptor(Descriptor["message-annotations"]);
   out.value({ type: "map", entries });
 }

@@ -4,20 +4,17 @@ import { RELOADED, TOPIC } from "../amqp/extensions.ts";
 import { numberOf, scalar, textOf, type Value } from "../amqp/values.ts";
 import { Writer } from "../amqp/writer.ts";
 import { type Envelope, Property } from "./envelope.ts";
+import { JmsKey, JmsType } from "./jms-annotations.ts";
 
 export const UNIT_OF_ORDER = "JMS_BEA_UnitOfOrder";
 export const DUPLICATE_ID = "_AMQ_DUPL_ID";
-export const JMS_TYPE = "x-opt-jms-msg-type";
-export const JMS_BYTES = scalar("byte", 3);
+export const JMS_BYTES = scalar("byte", JmsType.bytes);
 
-const JMS_TYPE_KEY = Buffer.from(JMS_TYPE);
 const UNIT_KEY = Buffer.from(UNIT_OF_ORDER);
 const DUPLICATE_ID_KEY = Buffer.from(DUPLICATE_ID);
 const RABBIT_MQ_DUPLICATE_ID_KEY = Buffer.from("x-deduplication-header");
 const RELOADED_KEY = Buffer.from(RELOADED);
 const TOPIC_KEY = Buffer.from(TOPIC);
-const DELIVERY_TIME = Buffer.from("x-opt-delivery-time");
-const DELIVERY_DELAY = Buffer.from("x-opt-delivery-delay");
 const WISHES = {
   keep: Buffer.from("JMS_SUN_PRESERVE_UNDELIVERED"),
   truncate: Buffer.from("JMS_SUN_TRUNCATE_MSG_BODY"),
@@ -43,14 +40,15 @@ export function topicOf(message: Envelope): string | undefined {
 }
 
 export function jmsTypeOf(message: Envelope): Value | undefined {
-  return message.annotation(JMS_TYPE_KEY);
+  return message.annotation(JmsKey.type);
 }
 
 /** When the message may first be delivered, if it arrives `now`; 0 is at once. */
 export function dueAtOf(message: Envelope, now: number): number {
   if (!message.mayBeDelayed) return 0;
   const dueAt =
-    numberOf(message.annotation(DELIVERY_TIME)) ?? now + (numberOf(message.annotation(DELIVERY_DELAY)) ?? 0);
+    numberOf(message.annotation(JmsKey.deliveryTime)) ??
+    now + (numberOf(message.annotation(JmsKey.deliveryDelay)) ?? 0);
   return dueAt > now ? dueAt : 0;
 }
 

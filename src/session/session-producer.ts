@@ -6,6 +6,7 @@ import { notAllowed, WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { Assembler, type AssemblyLimits, type PieceSink } from "../message/assembler.ts";
 import { type Envelope, Property } from "../message/envelope.ts";
+import { JmsKey } from "../message/jms-annotations.ts";
 import type {
   Address,
   DestinationKind,
@@ -17,8 +18,6 @@ import type {
 } from "../router/shard.ts";
 import { parseAddress } from "./address.ts";
 
-const JMS_DESTINATION = Buffer.from("x-opt-jms-dest");
-const JMS_REPLY_TO = Buffer.from("x-opt-jms-reply-to");
 const JMS_KINDS: readonly DestinationKind[] = ["queue", "topic", "queue", "topic"];
 
 export interface SenderContext extends AssemblyLimits {
@@ -148,7 +147,7 @@ export class SessionProducer implements PieceSink {
         'Neither the link nor the message has an address. Set the message\'s "to".',
       );
     }
-    const kind = JMS_KINDS[numberOf(message.annotation(JMS_DESTINATION)) ?? -1];
+    const kind = JMS_KINDS[numberOf(message.annotation(JmsKey.destinationKind)) ?? -1];
     const address = this.#context.admitTarget(to, kind, message);
     if (address instanceof WaybillError) throw address;
     return address;
@@ -167,7 +166,7 @@ export class SessionProducer implements PieceSink {
 export function statedReplyTo(message: Envelope): [text: string, kind: DestinationKind | undefined] {
   return [
     textOf(message.property(Property.replyTo)) ?? "",
-    JMS_KINDS[numberOf(message.annotation(JMS_REPLY_TO)) ?? -1],
+    JMS_KINDS[numberOf(message.annotation(JmsKey.replyToKind)) ?? -1],
   ];
 }
 

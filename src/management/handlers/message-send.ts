@@ -11,6 +11,7 @@ import { promised } from "../../cluster/promised.ts";
 import { Assembler, type PieceSink } from "../../message/assembler.ts";
 import { header } from "../../message/edit.ts";
 import { PROPERTY_COUNT, Property } from "../../message/envelope.ts";
+import { JmsAnnotation } from "../../message/jms-annotations.ts";
 import type { Client } from "../../router/client.ts";
 import type { ClientDetails, Shard, ShardClient, ShardProducer } from "../../router/shard.ts";
 import type { Call, Caller, Checked } from "../host.ts";
@@ -88,7 +89,10 @@ function encode({ body, properties, delay }: Checked<"message.send">, id: string
   fields[Property.creationTime] = scalar("timestamp", BigInt(Math.floor(now)));
   header.write(out, { durable: true });
   if (delay) {
-    section(Descriptor["message-annotations"], map([[symbol("x-opt-delivery-delay"), scalar("long", BigInt(delay))]]));
+    section(
+      Descriptor["message-annotations"],
+      map([[symbol(JmsAnnotation.deliveryDelay), scalar("long", BigInt(delay))]]),
+    );
   }
   section(Descriptor.properties, fields);
   section(

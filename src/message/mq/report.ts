@@ -7,7 +7,8 @@ import { Writer } from "../../amqp/writer.ts";
 import { copyBytes, writeU32 } from "../../base/bytes.ts";
 import { writeHeader } from "../edit.ts";
 import { type Envelope, Property } from "../envelope.ts";
-import { JMS_TYPE, jmsTypeOf } from "../jms-fields.ts";
+import { JmsAnnotation } from "../jms-annotations.ts";
+import { jmsTypeOf } from "../jms-fields.ts";
 import { MqProperty, REPORT_MESSAGE_TYPE, ReportOption } from "./constants.ts";
 import { groupFieldsOf, integerValue, type MqDescriptor } from "./descriptor.ts";
 
@@ -75,7 +76,7 @@ export class ReportWriter {
     const jmsType = report.hasWholeBody ? jmsTypeOf(original) : undefined;
     if (jmsType !== undefined) {
       out.descriptor(Descriptor["message-annotations"]);
-      out.value(map([[symbol(JMS_TYPE), jmsType]]));
+      out.value(map([[symbol(JmsAnnotation.type), jmsType]]));
     }
     this.#writeFields(out, original, descriptor.report, report);
     this.#writeProperties(out, original, descriptor, report);

@@ -6,7 +6,8 @@ import type { Writer } from "../../amqp/writer.ts";
 import { type BodyKind, bodyKindOf, dataIn, writeBodyStart } from "../body-data.ts";
 import { writeEdited } from "../edit.ts";
 import type { Envelope } from "../envelope.ts";
-import { JMS_BYTES, JMS_TYPE, jmsTypeOf } from "../jms-fields.ts";
+import { JmsAnnotation } from "../jms-annotations.ts";
+import { JMS_BYTES, jmsTypeOf } from "../jms-fields.ts";
 import { MessageFlag, MqProperty, REPORT_MESSAGE_TYPE, withExcerpts } from "./constants.ts";
 import { groupFieldsOf, integerValue, readDescriptor } from "./descriptor.ts";
 import { writeExtension } from "./extension.ts";
@@ -39,7 +40,7 @@ export function writeVersion1Head(out: Writer, message: Envelope, dataBytes: num
   if (descriptor.isReport) properties.set(MqProperty.messageType, scalar("int", REPORT_MESSAGE_TYPE));
   const annotations = new Map<string, Value>()
     .set(FORMER_BODY, [bodyKindOf(message), jmsTypeOf(message) ?? null])
-    .set(JMS_TYPE, JMS_BYTES);
+    .set(JmsAnnotation.type, JMS_BYTES);
   writeEdited(out, message, { annotations, applicationProperties: properties, withoutBody: true });
   writeBodyStart(out, "data", EXTENSION_BYTES + dataBytes);
   out.append(extension);
@@ -67,7 +68,7 @@ export function writeVersion2Head(out: Writer, message: Envelope, dataBytes: num
   const annotations = Array.isArray(former)
     ? new Map([
         [FORMER_BODY, undefined],
-        [JMS_TYPE, jmsType ?? undefined],
+        [JmsAnnotation.type, jmsType ?? undefined],
       ])
     : undefined;
   const kind = KINDS.includes(textOf(formerKind)) ? (textOf(formerKind) as BodyKind) : "data";

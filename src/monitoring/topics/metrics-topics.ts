@@ -8,10 +8,10 @@ import { hostAndPort } from "../../base/host-and-port.ts";
 import { isPattern, METRICS_PREFIX } from "../../base/name-pattern.ts";
 import { Slice } from "../../base/slice.ts";
 import { quote } from "../../base/text.ts";
-import { JmsType, MESSAGE_TYPE } from "../../client/jms-annotations.ts";
 import { PIECE_BYTES } from "../../message/assembler.ts";
 import { header } from "../../message/edit.ts";
 import { Envelope, Property } from "../../message/envelope.ts";
+import { JmsAnnotation, JmsType } from "../../message/jms-annotations.ts";
 import { summarise } from "../../router/arrival.ts";
 import type { OwnTopics } from "../../router/client.ts";
 import type { Destination } from "../../router/destination.ts";
@@ -124,7 +124,7 @@ export class MetricsTopics implements OwnTopics {
       durable: persistent,
       ttl: timeToLive > 0 && timeToLive <= LONGEST_TTL ? timeToLive : undefined,
     });
-    section(Descriptor["message-annotations"], map([[symbol(MESSAGE_TYPE), scalar("byte", JmsType.map)]]));
+    section(Descriptor["message-annotations"], map([[symbol(JmsAnnotation.type), scalar("byte", JmsType.map)]]));
     section(Descriptor.properties, fields);
     const mapper = this.#options.portMapper();
     const origin = mapper && {

@@ -14,18 +14,15 @@ import {
   WIDE,
 } from "../../amqp/format-codes.ts";
 import type { Writer } from "../../amqp/writer.ts";
+import { JmsKey } from "../../message/jms-annotations.ts";
 import { ABSENT, type HeaderList } from "./header-list.ts";
 import { badValue, booleanAt, digitsAt, wholeNumberAt } from "./header-values.ts";
-import { DESTINATION_KIND, type JmsAddress, NO_KIND, REPLY_TO_KIND } from "./jms-address.ts";
+import { type JmsAddress, NO_KIND } from "./jms-address.ts";
 import { type MessageIds, parseId, TYPED_ID_PREFIX } from "./message-ids.ts";
 import { Header, isPrefixed, PROPERTY_PREFIX, type SortedHeaders } from "./standard-headers.ts";
 
-export const DELIVERY_TIME = Buffer.from("x-opt-delivery-time");
-export const MESSAGE_TYPE = Buffer.from("x-opt-jms-msg-type");
 const LONGEST_UINT = 2 ** 32 - 1;
 const PROPERTIES_BEFORE_GROUP = 10;
-
-export const JmsType = { unsaid: -1, bytes: 3, text: 5 } as const;
 
 export interface Posting {
   readonly headers: HeaderList;
@@ -70,18 +67,19 @@ function writeAnnotations(out: Writer, { headers, sorted, to, replyTo, now }: Po
   const delay = sorted.indexOf(Header.delay);
   out.descriptor(Descriptor["message-annotations"]);
   const start = out.beginCompound("map");
-  let entries = writeCode(out, DESTINATION_KIND, to.kind) + writeCode(out, REPLY_TO_KIND, replyTo?.kind ?? NO_KIND);
+  let entries =
+    writeCode(out, JmsKey.destinationKind, to.kind) + writeCode(out, JmsKey.replyToKind, replyTo?.kind ?? NO_KIND);
   if (dueAt !== ABSENT || delay !== ABSENT) {
     writeDeliveryTime(out, dueAt === ABSENT ? now + wholeNumberAt(headers, delay) : wholeNumberAt(headers, dueAt));
     entries++;
   }
-  entries += writeCode(out, MESSAGE_TYPE, jmsType);
+  entries += writeCode(out, JmsKey.type, jmsType);
   out.endCompound(start, 2 * entries);
   return out.length - 1;
 }
 
 export function writeDeliveryTime(out: Writer, dueAt: number): void {
-  writeBytes(out, SYMBOL8, DELIVERY_TIME, 0, DELIVERY_TIME.length);
+  writeBytes(out, SYMBOL8, JmsKey.deliveryTime, 0, JmsKey.deliveryTime.length);
   writeTime(out, FULL_CODES.long, dueAt);
 }
 

@@ -6,11 +6,12 @@ import { Reader } from "../../amqp/reader.ts";
 import { numberOf, type Value } from "../../amqp/values.ts";
 import { readU32 } from "../../base/bytes.ts";
 import { type Envelope, enterMap, Property } from "../../message/envelope.ts";
+import { JmsKey } from "../../message/jms-annotations.ts";
 import { MqProperty } from "../../message/mq/constants.ts";
 import { idText } from "../../selector/headers.ts";
 import { type HeaderList, matches, type Word } from "./header-list.ts";
 import { FALSE, TRUE } from "./header-values.ts";
-import { KIND_PREFIXES, REPLY_TO_KIND } from "./jms-address.ts";
+import { KIND_PREFIXES } from "./jms-address.ts";
 import { TYPED_ID_PREFIX } from "./message-ids.ts";
 import { Header, JMS_GROUP_ID, JMS_GROUP_SEQUENCE, needsPrefix, PROPERTY_PREFIX } from "./standard-headers.ts";
 import { headerText } from "./value-text.ts";
@@ -59,7 +60,7 @@ function addRareProperty(headers: HeaderList, message: Envelope, property: numbe
   } else if (property === Property.replyTo) {
     const name = headerText(value);
     const hasKind = KIND_PREFIXES.some((prefix) => name.startsWith(prefix));
-    const prefix = hasKind ? "" : KIND_PREFIXES[numberOf(message.annotation(REPLY_TO_KIND)) ?? -1];
+    const prefix = hasKind ? "" : KIND_PREFIXES[numberOf(message.annotation(JmsKey.replyToKind)) ?? -1];
     headers.add(Header.replyTo, `${prefix ?? ""}${name}`);
   } else if (property === Property.groupId) {
     headers.add(Header.groupId, headerText(value));

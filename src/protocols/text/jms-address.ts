@@ -3,8 +3,6 @@
 import { TEMPORARY_PREFIX } from "../../base/name-pattern.ts";
 import type { DestinationKind } from "../../session/session.ts";
 
-export const DESTINATION_KIND = Buffer.from("x-opt-jms-dest");
-export const REPLY_TO_KIND = Buffer.from("x-opt-jms-reply-to");
 export const NO_KIND = -1;
 
 /** By annotation. The last two are temporary. */

@@ -10,8 +10,8 @@ import { ByteBuffer } from "../../base/byte-buffer.ts";
 import { MIB } from "../../base/bytes.ts";
 import type { Clock } from "../../base/clock.ts";
 import { Envelope, Property } from "../../message/envelope.ts";
+import { JmsKey, JmsType } from "../../message/jms-annotations.ts";
 import type { Piece } from "../../session/session.ts";
-import { JmsType, MESSAGE_TYPE } from "./head-from-headers.ts";
 import { HeaderList, Word } from "./header-list.ts";
 import { addContentType, addHeaders } from "./headers-from-head.ts";
 import { Header } from "./standard-headers.ts";
@@ -115,7 +115,7 @@ function addFlatType(message: Envelope, isString: boolean): void {
 }
 
 function jmsTypeOf(message: Envelope): number {
-  return numberOf(message.annotation(MESSAGE_TYPE)) ?? JmsType.unsaid;
+  return numberOf(message.annotation(JmsKey.type)) ?? JmsType.unsaid;
 }
 
 /** For a whole message. Gives nothing if a value is malformed, which the broker has had no reason to find out before. */

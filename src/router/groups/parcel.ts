@@ -12,7 +12,8 @@ import {
 } from "../../message/body-data.ts";
 import { type Edits, writeEdited } from "../../message/edit.ts";
 import type { Envelope } from "../../message/envelope.ts";
-import { JMS_BYTES, JMS_TYPE } from "../../message/jms-fields.ts";
+import { JmsAnnotation } from "../../message/jms-annotations.ts";
+import { JMS_BYTES } from "../../message/jms-fields.ts";
 import { MessageFlag, MqProperty, Reason } from "../../message/mq/constants.ts";
 import { integerValue, readDescriptor } from "../../message/mq/descriptor.ts";
 import { WHOLE, WHOLE_KEY } from "./measure.ts";
@@ -107,7 +108,8 @@ export function writeParcelHead(
     properties.set(MqProperty.flags, scalar("int", flags)).set(MqProperty.originalLength, integerValue(joined.length));
     if (joined.warning !== undefined) properties.set(MqProperty.warning, scalar("int", joined.warning));
     const whole = first.annotation(WHOLE_KEY);
-    if (Array.isArray(whole) && parcel.isWhole) annotations.set(WHOLE, undefined).set(JMS_TYPE, whole[1] ?? undefined);
+    if (Array.isArray(whole) && parcel.isWhole)
+      annotations.set(WHOLE, undefined).set(JmsAnnotation.type, whole[1] ?? undefined);
   }
   const isCut = dataBytes < parcel.dataBytes;
   if (isCut) {
@@ -115,7 +117,7 @@ export function writeParcelHead(
     properties.set(MqProperty.dataLength, integerValue(parcel.dataBytes));
   }
   const isMereBytes = kind === "data" && (isCut || !parcel.isWhole || bodyKindOf(first) !== "data");
-  if (isMereBytes) annotations.set(JMS_TYPE, JMS_BYTES);
+  if (isMereBytes) annotations.set(JmsAnnotation.type, JMS_BYTES);
   writeEdited(out, first, {
     deliveryCount,
     ttlLeft,

@@ -11,7 +11,8 @@ import { PIECE_BYTES } from "../../message/assembler.ts";
 import { type BodyKind, DataWalker, writeBodyStart } from "../../message/body-data.ts";
 import { type Edits, writeEdited } from "../../message/edit.ts";
 import { Envelope } from "../../message/envelope.ts";
-import { DUPLICATE_ID, duplicateIdOf, groupOf, JMS_BYTES, JMS_TYPE, jmsTypeOf } from "../../message/jms-fields.ts";
+import { JmsAnnotation } from "../../message/jms-annotations.ts";
+import { DUPLICATE_ID, duplicateIdOf, groupOf, JMS_BYTES, jmsTypeOf } from "../../message/jms-fields.ts";
 import { EXCERPT_BYTES, MessageFlag, MqProperty, Reason, withoutExcerpts } from "../../message/mq/constants.ts";
 import {
   groupIdBytes,
@@ -209,7 +210,7 @@ export class Splitter {
     const whole = head.annotation(WHOLE_KEY);
     const annotations = new Map<string, Value>()
       .set(WHOLE, isSegment && whole !== undefined ? whole : [kind, jmsTypeOf(head) ?? null])
-      .set(JMS_TYPE, JMS_BYTES);
+      .set(JmsAnnotation.type, JMS_BYTES);
     return { annotations, applicationProperties: properties, groupId: plainId ?? groupIdText(id) };
   }
 

@@ -8,6 +8,7 @@ import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import { type Edits, writeEdited } from "../../message/edit.ts";
 import { Envelope } from "../../message/envelope.ts";
+import { JmsAnnotation } from "../../message/jms-annotations.ts";
 import { Row, RowFlag } from "../../store/row.ts";
 import type { Client } from "../client.ts";
 import type { Destination } from "../destination.ts";
@@ -189,9 +190,9 @@ export function removeAll(router: Router, queue: Queue, sequences: readonly numb
 
 /** A delay must not start again. */
 function delayOf({ dueAt, failures }: Row): Edits["annotations"] {
-  const annotations = new Map<string, Value | undefined>().set("x-opt-delivery-delay", undefined);
+  const annotations = new Map<string, Value | undefined>().set(JmsAnnotation.deliveryDelay, undefined);
   const isScheduled = dueAt !== 0 && failures === 0;
-  return isScheduled ? annotations.set("x-opt-delivery-time", scalar("long", BigInt(dueAt))) : annotations;
+  return isScheduled ? annotations.set(JmsAnnotation.deliveryTime, scalar("long", BigInt(dueAt))) : annotations;
 }
 
 /** A sender would be kept waiting for credit, which a move does not ask for. */

@@ -7,12 +7,12 @@ import { numberOf, textOf } from "../../../amqp/values.ts";
 import { copyBytes, MIB, writeU32 } from "../../../base/bytes.ts";
 import { METRICS_PREFIX } from "../../../base/name-pattern.ts";
 import { type Envelope, enterMap, Property } from "../../../message/envelope.ts";
+import { JmsKey } from "../../../message/jms-annotations.ts";
 import { MqProperty } from "../../../message/mq/constants.ts";
 import { idText } from "../../../selector/headers.ts";
 import type { DestinationKind } from "../../../session/session.ts";
 import { statedReplyTo } from "../../../session/session-producer.ts";
-import { DELIVERY_TIME } from "../../text/head-from-headers.ts";
-import { DESTINATION_KIND, toJmsAddress } from "../../text/jms-address.ts";
+import { toJmsAddress } from "../../text/jms-address.ts";
 import { headerText } from "../../text/value-text.ts";
 import { At, Flag, Item, SYSTEM_ID_BYTES } from "../wire/constants.ts";
 import { JavaOutput, writeLong } from "../wire/java-output.ts";
@@ -115,7 +115,7 @@ export class PacketEncoder {
       out.textItem(Item.replyTo, this.#options.toOpenMqName(replyTo));
       out.textItem(Item.replyToClass, classOf(replyTo));
     }
-    if (message.mayBeDelayed) out.longItem(Item.deliveryTime, numberOf(message.annotation(DELIVERY_TIME)) ?? 0);
+    if (message.mayBeDelayed) out.longItem(Item.deliveryTime, numberOf(message.annotation(JmsKey.deliveryTime)) ?? 0);
     out.intItem(Item.deliveryCount, deliveryCount + 1);
   }
 
@@ -141,7 +141,7 @@ export class PacketEncoder {
   #destinationOf(message: Envelope): Destination {
     const { source } = this.#options;
     const address = textOf(message.property(Property.to));
-    const code = numberOf(message.annotation(DESTINATION_KIND));
+    const code = numberOf(message.annotation(JmsKey.destinationKind));
     const statedKind = code === undefined ? undefined : kindOfCode(code);
     const last = this.#lastDestination;
     if (last !== undefined && last.address === address && last.statedKind === statedKind) return last;

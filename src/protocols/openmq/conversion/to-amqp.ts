@@ -8,15 +8,9 @@ import type { Writer } from "../../../amqp/writer.ts";
 import { systemCode, WaybillError } from "../../../base/errors.ts";
 import { bodyTooLarge } from "../../../message/assembler.ts";
 import { Property } from "../../../message/envelope.ts";
-import {
-  MESSAGE_TYPE,
-  writeBytes,
-  writeCode,
-  writeDeliveryTime,
-  writeSize,
-  writeTime,
-} from "../../text/head-from-headers.ts";
-import { DESTINATION_KIND, type JmsAddress, NO_KIND, REPLY_TO_KIND, toJmsAddress } from "../../text/jms-address.ts";
+import { JmsKey } from "../../../message/jms-annotations.ts";
+import { writeBytes, writeCode, writeDeliveryTime, writeSize, writeTime } from "../../text/head-from-headers.ts";
+import { type JmsAddress, NO_KIND, toJmsAddress } from "../../text/jms-address.ts";
 import { parseId } from "../../text/message-ids.ts";
 import { At, Flag, Item, PacketType } from "../wire/constants.ts";
 import { ObjectReader } from "../wire/object-reader.ts";
@@ -99,9 +93,9 @@ export class AmqpEncoder {
     if (dueAt !== 0) writeDeliveryTime(out, dueAt);
     const entries =
       Number(dueAt !== 0) +
-      writeCode(out, DESTINATION_KIND, to?.kind ?? NO_KIND) +
-      writeCode(out, REPLY_TO_KIND, replyTo?.kind ?? NO_KIND) +
-      writeCode(out, MESSAGE_TYPE, PACKET_TYPES.indexOf(packet.type));
+      writeCode(out, JmsKey.destinationKind, to?.kind ?? NO_KIND) +
+      writeCode(out, JmsKey.replyToKind, replyTo?.kind ?? NO_KIND) +
+      writeCode(out, JmsKey.type, PACKET_TYPES.indexOf(packet.type));
     out.endCompound(start, 2 * entries);
 
     this.#writeFields(out, packet, to, replyTo, properties);
