@@ -1,8 +1,10 @@
 // One AMQP 1.0 connection, at either end: bytes in, events and bytes out.
 // Whatever the peer sends, the worst that follows is that this connection closes with the reason.
 
+import { MAX_UNREAD_BYTES } from "../base/batched-output.ts";
 import { KIB, MIB } from "../base/bytes.ts";
 import type { Clock, Task } from "../base/clock.ts";
+import { Liveness } from "../base/liveness.ts";
 import { NumberPool } from "../base/number-pool.ts";
 import { Slice } from "../base/slice.ts";
 import type { Endpoint, Transport } from "../base/transport.ts";
@@ -10,10 +12,9 @@ import type { Composite } from "./composite.ts";
 import { Condition, ProtocolError } from "./conditions.ts";
 import { Descriptor } from "./descriptors.ts";
 import { FrameInput, type FrameSink, FrameType, framingError } from "./frame-input.ts";
-import { FrameOutput, MAX_UNREAD_BYTES } from "./frame-output.ts";
+import { FrameOutput } from "./frame-output.ts";
 import type { Handshake, HandshakeWire } from "./handshake.ts";
 import type { Ending } from "./link.ts";
-import { Liveness } from "./liveness.ts";
 import { type AmqpError, type Begin, begin, close, type DeliveryState, end, type Open, open } from "./performatives.ts";
 import { Reader } from "./reader.ts";
 import type { Receiver } from "./receiver.ts";

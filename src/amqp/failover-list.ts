@@ -1,6 +1,6 @@
 // The property of an `open` that names other servers to fail over to (A9).
 
-import { hostAndPort } from "../base/host-and-port.ts";
+import { hostAndPort, withoutBrackets } from "../base/host-and-port.ts";
 import { map, numberOf, scalar, symbol, textOf, type Value } from "./values.ts";
 
 export const FAILOVER_LIST = "failover-server-list";
@@ -17,7 +17,7 @@ const SCHEMES: Readonly<Record<string, [scheme: string, port: number]>> = {
 export function writeFailoverList(urls: readonly URL[]): Value {
   return urls.map(({ protocol, hostname, port }) => {
     const [scheme, usualPort] = SCHEMES[protocol]!;
-    const host = hostname.replace(/^\[|\]$/g, "");
+    const host = withoutBrackets(hostname);
     return map([
       [symbol("network-host"), host],
       [symbol("hostname"), host],

@@ -11,8 +11,6 @@ import { FrameType, HEADER_SIZE } from "./frame-input.ts";
 import { ACCEPTED, type DeliveryState, deliveryState } from "./performatives.ts";
 import { Writer } from "./writer.ts";
 
-export { MAX_UNREAD_BYTES } from "../base/batched-output.ts";
-
 /** The most that some clients take in one WebSocket frame. */
 const LONGEST_MESSAGE = 65_535;
 /** The bytes of a transfer frame that are not payload. */

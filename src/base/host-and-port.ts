@@ -13,3 +13,8 @@ export function hostAndPort(host: string, port: number): string {
   // Only an IPv6 address has colons. Node's own test for one takes milliseconds to compile.
   return `${host.includes(":") ? `[${host}]` : host}:${port}`;
 }
+
+/** The host name of a URL as a socket takes it. */
+export function withoutBrackets(hostname: string): string {
+  return hostname.replace(/^\[|\]$/g, "");
+}

@@ -3,6 +3,7 @@
 import { connect, type Socket } from "node:net";
 import type { Client } from "ldapts";
 import { messageOf, WaybillError } from "./errors.ts";
+import { withoutBrackets } from "./host-and-port.ts";
 import { printable } from "./text.ts";
 
 export interface LdapServer {
@@ -27,7 +28,7 @@ export async function withLdap<Result>(server: LdapServer, use: (client: Client)
   const [{ Client }, tls] = await Promise.all([import("ldapts"), import("node:tls")]);
   const { protocol, host, hostname } = new URL(server.url);
   const origin = `${protocol}//${host}`;
-  const name = hostname.replace(/^\[|\]$/g, "");
+  const name = withoutBrackets(hostname);
   const trust = { host: name, ca: server.ca, servername: /^[\d.]+$|:/.test(name) ? undefined : name };
 
   let giveUp: (reason: Error) => void;

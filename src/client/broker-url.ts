@@ -1,7 +1,7 @@
 // Reads a broker's URL. No error repeats the URL, since it may hold a password.
 
 import { WaybillError } from "../base/errors.ts";
-import { hostAndPort } from "../base/host-and-port.ts";
+import { hostAndPort, withoutBrackets } from "../base/host-and-port.ts";
 
 export interface BrokerUrl {
   readonly host: string;
@@ -27,7 +27,7 @@ export function parseBrokerUrl(text: string): BrokerUrl {
   if (hash || search || (!webSocket && pathname.length > 1)) {
     throw badUrl(`must end after the ${webSocket ? "path" : "port"}`);
   }
-  const host = hostname.replace(/^\[|\]$/g, "");
+  const host = withoutBrackets(hostname);
   const port = givenPort === "" ? defaultPort : Number(givenPort);
   return {
     host,

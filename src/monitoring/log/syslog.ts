@@ -9,6 +9,7 @@ import type { Writable } from "node:stream";
 import { KIB, MIB } from "../../base/bytes.ts";
 import type { Task } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
+import { withoutBrackets } from "../../base/host-and-port.ts";
 import type { Entry } from "./entry.ts";
 import { FACILITIES, SEVERITIES } from "./levels.ts";
 
@@ -95,7 +96,7 @@ function networkParts({ address, identity, includePid }: SyslogOptions) {
   const url = new URL(address);
   const origin = `${hostname()} ${identity} ${includePid ? process.pid : "-"} - -`;
   return {
-    host: url.hostname.replace(/^\[|\]$/g, ""),
+    host: withoutBrackets(url.hostname),
     port: Number(url.port || STANDARD_PORT),
     message: (priority: number, time: string, text: string) => `<${priority}>1 ${time} ${origin} ${text}`,
   };

@@ -3,13 +3,12 @@
 import { Descriptor } from "../../amqp/descriptors.ts";
 import { LinkProperty, OBJECTS_PREFIX } from "../../amqp/extensions.ts";
 import type { Source } from "../../amqp/performatives.ts";
+import { SenderSettleMode } from "../../amqp/performatives.ts";
 import { PRESETTLED, type Sender } from "../../amqp/sender.ts";
 import { numberOf } from "../../amqp/values.ts";
 import { Writer } from "../../amqp/writer.ts";
 import type { ObjectRequest } from "../service.ts";
 import { awaiting, type LinkContext } from "./link-context.ts";
-
-const SENDS_SETTLED = 1;
 
 export function serveObject(
   context: LinkContext,
@@ -35,7 +34,7 @@ export function serveObject(
       {
         source: { kind: "source", address, capabilities },
         target: link.remote!.target,
-        senderSettleMode: SENDS_SETTLED,
+        senderSettleMode: SenderSettleMode.settled,
       },
       { onSendable, onOutcome() {}, onDetached() {} },
     );

@@ -16,6 +16,7 @@ import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Peer } from "../../security/authenticator.ts";
 import type { LinkEndings } from "../../session/link-endings.ts";
 import { Session, type SessionRequest } from "../../session/session.ts";
+import { brokerStopping } from "../refusals.ts";
 import type { ObjectRequest, ServiceContext, Visit } from "../service.ts";
 import { ConsumerLink } from "./consumer-link.ts";
 import { CoordinatorLink } from "./coordinator-link.ts";
@@ -31,7 +32,7 @@ import { lookUpSubscription } from "./subscription-lookup.ts";
 const TIME_TO_OPEN_MS = 60 * 60 * 1000;
 const LOOPBACK_NAME = /^(localhost|127\.[\d.]+|\[::1\])$/;
 const SOLE_CONNECTION = "sole-connection-for-container";
-const STOPPING = { condition: Condition.connectionForced, description: "The broker is stopping. Connect again later." };
+const STOPPING = { condition: Condition.connectionForced, description: brokerStopping().message };
 
 export interface AmqpServiceOptions extends ServiceContext {
   readonly idleTimeoutMs: number;

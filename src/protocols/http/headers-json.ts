@@ -1,7 +1,7 @@
 // A message's headers as one JSON object. Unlike HTTP headers, that keeps the case of names and can hold any text.
 
 import { isUtf8 } from "node:buffer";
-import { quote } from "../../base/text.ts";
+import { quote, unicodeEscape } from "../../base/text.ts";
 import type { HeaderList } from "../text/header-list.ts";
 import { badRequest } from "./answers.ts";
 import type { Query } from "./request-target.ts";
@@ -14,7 +14,7 @@ export function headersJson(headers: HeaderList): string {
   for (let i = 0; i < headers.count; i++) {
     json += `${i === 0 ? "" : ","}${JSON.stringify(headers.name(i))}:${JSON.stringify(headers.value(i))}`;
   }
-  return `{${json.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)}}`;
+  return `{${json.replace(/[^ -~]/g, unicodeEscape)}}`;
 }
 
 /** The value holds the bytes that were sent, as Latin-1. */

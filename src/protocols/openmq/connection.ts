@@ -1,11 +1,12 @@
 // One Open MQ client, from its first byte to its last: logs it in, gives it its client id, and sends it away.
 
-import { Liveness } from "../../amqp/liveness.ts";
 import { EMPTY, KIB, MIB } from "../../base/bytes.ts";
 import type { Clock, Task, Timer } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
+import { Liveness } from "../../base/liveness.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Identity, Peer } from "../../security/authenticator.ts";
+import { brokerStopping } from "../refusals.ts";
 import { claimOf, isSameClaim } from "./client-id.ts";
 import { awaiting, type OpenMqContext } from "./context.ts";
 import { Handshake, type OpenMqOptions } from "./handshake.ts";
@@ -103,7 +104,7 @@ export class OpenMqConnection implements Endpoint, PacketHandler, OpenMqContext,
 
   /** Answers what the client has sent, and then sends it away. */
   shutDown(): void {
-    this.#close("mark", new WaybillError("CLOSED", "The broker is stopping. Connect again later."));
+    this.#close("mark", brokerStopping());
   }
 
   /** Sends the client away at once, for when the store cannot answer. */

@@ -3,8 +3,9 @@
 import { WaybillError } from "../../base/errors.ts";
 import { TEMPORARY_PREFIX } from "../../base/name-pattern.ts";
 import type { SessionConsumer } from "../../session/session.ts";
+import { limitCount } from "../refusals.ts";
 import { AckMode, Consumer, type JmsSession } from "./consumer.ts";
-import { awaiting, limitCount, type OpenMqContext } from "./context.ts";
+import { awaiting, type OpenMqContext } from "./context.ts";
 import { systemIdAt } from "./conversion/from-amqp.ts";
 import { isTemporary } from "./conversion/names.ts";
 import type { ConnectionFlow } from "./flow.ts";

@@ -1,13 +1,10 @@
 // What the parts of a logged-in Open MQ connection need of it.
 
 import type { Clock, Task } from "../../base/clock.ts";
-import { WaybillError } from "../../base/errors.ts";
+import type { WaybillError } from "../../base/errors.ts";
 import type { Reply } from "../../session/session.ts";
 import type { PacketOutput } from "./output.ts";
 import type { Seat } from "./seat.ts";
-
-/** For each of the sessions, producers, consumers, transactions and temporary destinations of one connection. */
-const MOST_OF_EACH = 10_000;
 
 export interface OpenMqContext {
   readonly seat: Seat;
@@ -33,9 +30,4 @@ export function awaiting<T>(context: Pick<OpenMqContext, "hold">, onResult: Repl
     onResult(result);
     release();
   };
-}
-
-export function limitCount(count: number, things: string): void {
-  if (count < MOST_OF_EACH) return;
-  throw new WaybillError("LIMIT_EXCEEDED", `The connection has ${count} ${things}. Close some, or use another.`);
 }

@@ -4,7 +4,8 @@
 import { WaybillError } from "../../base/errors.ts";
 import { bodyTooLarge } from "../../message/assembler.ts";
 import { type Transaction, UNCONFIRMED } from "../../session/session.ts";
-import { limitCount, type OpenMqContext } from "./context.ts";
+import { limitCount } from "../refusals.ts";
+import type { OpenMqContext } from "./context.ts";
 import { hasFlatBody } from "./conversion/to-amqp.ts";
 import { closed } from "./link.ts";
 import { answerSend, kindOf, Producer } from "./producer.ts";

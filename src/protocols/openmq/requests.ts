@@ -1,11 +1,12 @@
 // Hands each request of a logged-in client to the part that it concerns.
 
 import { notAllowed, WaybillError } from "../../base/errors.ts";
+import { limitCount } from "../refusals.ts";
 import { Acknowledgements } from "./acknowledgements.ts";
 import { Browsers } from "./browsers.ts";
 import { ConsumerEvents } from "./consumer-events.ts";
 import { Consumers } from "./consumers.ts";
-import { awaiting, limitCount, type OpenMqContext } from "./context.ts";
+import { awaiting, type OpenMqContext } from "./context.ts";
 import { isTemporary, lengthRefusal } from "./conversion/names.ts";
 import { ConnectionFlow } from "./flow.ts";
 import { Producers } from "./producers.ts";

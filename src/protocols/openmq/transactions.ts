@@ -1,8 +1,9 @@
 // The transaction requests of one connection, local and XA.
 
 import { WaybillError } from "../../base/errors.ts";
+import { limitCount } from "../refusals.ts";
 import { Branch } from "./branch.ts";
-import { awaiting, limitCount, type OpenMqContext } from "./context.ts";
+import { awaiting, type OpenMqContext } from "./context.ts";
 import type { Request } from "./request.ts";
 import { Flag } from "./wire/constants.ts";
 import type { Packet } from "./wire/packet.ts";

@@ -1,11 +1,12 @@
 // One STOMP client, from its first byte to its last: logs it in, and hands each frame to the part that it concerns.
 
-import { Liveness } from "../../amqp/liveness.ts";
 import type { Clock, Task } from "../../base/clock.ts";
 import { WaybillError } from "../../base/errors.ts";
+import { Liveness } from "../../base/liveness.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Identity, Peer } from "../../security/authenticator.ts";
 import { InDoubt, Session, type SessionRequest } from "../../session/session.ts";
+import { brokerStopping } from "../refusals.ts";
 import type { ServiceContext } from "../service.ts";
 import type { HeaderList } from "../text/header-list.ts";
 import { MessageIds } from "../text/message-ids.ts";
@@ -78,7 +79,7 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
 
   /** Answers what the client has sent, and then sends it away. */
   shutDown(): void {
-    this.#close("mark", new WaybillError("CLOSED", "The broker is stopping. Connect again later."));
+    this.#close("mark", brokerStopping());
   }
 
   /** Sends the client away at once, for when the store cannot answer. */

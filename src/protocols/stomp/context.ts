@@ -9,9 +9,6 @@ import type { MessageIds } from "../text/message-ids.ts";
 import type { FrameWriter } from "./frame-writer.ts";
 import { type Command, violation } from "./syntax.ts";
 
-/** For each of the subscriptions, transactions and temporary destinations of one connection. */
-const MOST_OF_EACH = 10_000;
-
 export interface StompContext {
   readonly session: Session;
   readonly clock: Clock;
@@ -59,12 +56,4 @@ export function kindAt(headers: HeaderList, index: number): DestinationKind | un
   const routing = headers.value(index).toUpperCase();
   if (routing !== "ANYCAST" && routing !== "MULTICAST") throw badValue(headers, index, "ANYCAST or MULTICAST");
   return routing === "ANYCAST" ? "queue" : "topic";
-}
-
-export function limitCount(count: number, things: string): void {
-  if (count < MOST_OF_EACH) return;
-  throw new WaybillError(
-    "LIMIT_EXCEEDED",
-    `The connection has ${count} ${things}. End some, or use another connection.`,
-  );
 }

@@ -3,12 +3,13 @@
 import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import type { SessionConsumer, Settlement, Transaction } from "../../session/session.ts";
+import { limitCount } from "../refusals.ts";
 import { ACCEPT, FAIL } from "../settlements.ts";
 import { type HeaderList, parseDigits, Word } from "../text/header-list.ts";
 import { badValue, booleanAt } from "../text/header-values.ts";
 import { type JmsAddress, toJmsAddress } from "../text/jms-address.ts";
 import { Header } from "../text/standard-headers.ts";
-import { awaiting, limitCount, required, requiredIndex, type StompContext } from "./context.ts";
+import { awaiting, required, requiredIndex, type StompContext } from "./context.ts";
 import { fromRabbitMq } from "./rabbitmq-destinations.ts";
 import { ID, readSubscribe, replySubscription, type SubscribeRequest, subscriptionOf } from "./subscribe-request.ts";
 import { ACK_SEPARATOR, type Delivery, Subscription, type SubscriptionHost } from "./subscription.ts";

@@ -1,7 +1,8 @@
 // The temporary destinations of one connection. Its client names them, and everyone else sees the broker's names.
 
 import type { Temporary } from "../../session/session.ts";
-import { awaiting, limitCount, type StompContext } from "./context.ts";
+import { limitCount } from "../refusals.ts";
+import { awaiting, type StompContext } from "./context.ts";
 import { fromRabbitMq } from "./rabbitmq-destinations.ts";
 
 export const TEMPORARY_QUEUE = "/temp-queue/";

@@ -3,9 +3,10 @@
 import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import type { Transaction } from "../../session/session.ts";
+import { limitCount } from "../refusals.ts";
 import { ABSENT, type HeaderList } from "../text/header-list.ts";
 import { Header } from "../text/standard-headers.ts";
-import { awaiting, limitCount, required, type StompContext } from "./context.ts";
+import { awaiting, required, type StompContext } from "./context.ts";
 import { violation } from "./syntax.ts";
 
 export class Transactions {

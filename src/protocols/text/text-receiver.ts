@@ -10,7 +10,8 @@ import { ByteBuffer } from "../../base/byte-buffer.ts";
 import { MIB } from "../../base/bytes.ts";
 import type { Clock } from "../../base/clock.ts";
 import { Envelope, Property } from "../../message/envelope.ts";
-import { JmsKey, JmsType } from "../../message/jms-annotations.ts";
+import { JmsType } from "../../message/jms-annotations.ts";
+import { jmsTypeOf } from "../../message/jms-fields.ts";
 import type { Piece } from "../../session/session.ts";
 import { HeaderList, Word } from "./header-list.ts";
 import { addContentType, addHeaders } from "./headers-from-head.ts";
@@ -111,11 +112,11 @@ export class TextReceiver {
 
 function addFlatType(message: Envelope, isString: boolean): void {
   if (message.has(Property.contentType)) addContentType(headers, message);
-  else if (isString || jmsTypeOf(message) === JmsType.text) headers.add(Header.contentType, PLAIN_TEXT);
+  else if (isString || statedTypeOf(message) === JmsType.text) headers.add(Header.contentType, PLAIN_TEXT);
 }
 
-function jmsTypeOf(message: Envelope): number {
-  return numberOf(message.annotation(JmsKey.type)) ?? JmsType.unsaid;
+function statedTypeOf(message: Envelope): number {
+  return numberOf(jmsTypeOf(message)) ?? JmsType.unsaid;
 }
 
 /** For a whole message. Gives nothing if a value is malformed, which the broker has had no reason to find out before. */
@@ -152,7 +153,7 @@ function convertSections(message: Envelope): Buffer | undefined {
   headers.add(Header.contentType, JSON_TYPE);
   headers.add(
     Header.bodyType,
-    JMS_BODY_TYPES[jmsTypeOf(message)] ?? (isSequence ? "stream" : json.startsWith("{") ? "map" : "object"),
+    JMS_BODY_TYPES[statedTypeOf(message)] ?? (isSequence ? "stream" : json.startsWith("{") ? "map" : "object"),
   );
   return Buffer.from(json);
 }

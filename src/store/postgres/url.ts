@@ -1,7 +1,7 @@
 // Reads a PostgreSQL URL as libpq does, several hosts included. No error repeats any of it, since it may hold a password.
 
 import { WaybillError } from "../../base/errors.ts";
-import { isLoopback } from "../../base/host-and-port.ts";
+import { isLoopback, withoutBrackets } from "../../base/host-and-port.ts";
 
 const FORM = /^postgres(?:ql)?:\/\/(?:(?<login>.*)@)?(?<hosts>[^/?#]*)(?<path>\/[^?#]*)?(?:\?(?<query>[^#]*))?$/is;
 const HOST = /^(?<name>\[[\da-f:.]+\]|[\w.%-]*)(?::(?<port>\d{1,5}))?$/i;
@@ -51,7 +51,7 @@ export function parseDatabaseUrl(text: string, variables: NodeJS.ProcessEnv = pr
 
 /** A path is the directory of a Unix socket. */
 function isLocal(host: string): boolean {
-  return /^(\/|%2f|localhost$)/i.test(host) || isLoopback(host.replace(/^\[|\]$/g, ""));
+  return /^(\/|%2f|localhost$)/i.test(host) || isLoopback(withoutBrackets(host));
 }
 
 function refuse(problem: string): never {

@@ -1,10 +1,10 @@
 // Open MQ's admin service, for `imqcmd`. To that it looks like a broker with one queue for requests and one for replies,
 // but no message passes through the router, so it answers even when the broker is paused or full.
 
-import { Liveness } from "../../../amqp/liveness.ts";
 import { EMPTY, KIB } from "../../../base/bytes.ts";
 import type { Task } from "../../../base/clock.ts";
 import { messageOf, notAllowed, WaybillError } from "../../../base/errors.ts";
+import { Liveness } from "../../../base/liveness.ts";
 import type { Endpoint, Transport } from "../../../base/transport.ts";
 import type { Identity, Peer } from "../../../security/authenticator.ts";
 import { ConnectionSet } from "../../connection-set.ts";

@@ -1,6 +1,6 @@
 // Heartbeats in both directions. Traffic only sets flags; timers look at them a few times per time-out.
 
-import type { Clock, Task, Timer } from "../base/clock.ts";
+import type { Clock, Task, Timer } from "./clock.ts";
 
 const CHECKS_PER_TIMEOUT = 4;
 const SHORTEST_CHECK_MS = 10;
