@@ -5,12 +5,12 @@ import type { ClusterParts } from "./assembly/cluster-parts.ts";
 import { Services } from "./assembly/services.ts";
 import { openShard } from "./assembly/shard.ts";
 import type { World } from "./assembly/world.ts";
-import { WireCounts } from "./base/transport.ts";
 import type { Backstage } from "./config/protocol.ts";
 import type { ServiceSettings } from "./config/service-settings.ts";
 import type { Settings } from "./config/settings.ts";
 import { Forwarding } from "./forwarding/forwarding.ts";
 import type { Returns } from "./forwarding/returns/returns.ts";
+import { ServiceCounts } from "./protocols/counts.ts";
 import type { ListeningService, ProtocolService } from "./protocols/service.ts";
 import type { Router } from "./router/router.ts";
 import type { ServiceSecurity } from "./security/gate.ts";
@@ -49,7 +49,7 @@ export interface BrokerCore {
 export async function assemble(settings: Settings, world: World & Logs): Promise<BrokerCore> {
   const { clock, routerClock = clock, log, spillLog } = world;
   const services = new Services(settings, world);
-  const wire = new WireCounts();
+  const wire = new ServiceCounts();
   let stopWaiting!: () => void;
   const answered = new Promise<void>((resolve) => {
     stopWaiting = resolve;

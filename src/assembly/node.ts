@@ -1,6 +1,6 @@
 // Puts a node of a cluster together, without its sockets and files.
 
-import { type Transport, WireCounts } from "../base/transport.ts";
+import type { Transport } from "../base/transport.ts";
 import { SharedFacts } from "../cluster/database/shared-facts.ts";
 import { bridgeSiteOn } from "../cluster/front/bridge-site.ts";
 import { Front } from "../cluster/front/front.ts";
@@ -18,6 +18,7 @@ import { requireShards } from "../config/bridge-settings.ts";
 import type { Settings } from "../config/settings.ts";
 import { type BrokerCore, STOP_PATIENCE_MS } from "../core.ts";
 import { ClusterReturns } from "../forwarding/returns/cluster/cluster-returns.ts";
+import { ServiceCounts } from "../protocols/counts.ts";
 import { MemoryLog } from "../store/memory-log.ts";
 import type { ClusterParts } from "./cluster-parts.ts";
 import { NodeLife } from "./node-life.ts";
@@ -55,7 +56,7 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
   const network = life.add(world.network);
   requireShards(settings.bridges);
   const services = new Services(settings, world);
-  const wire = new WireCounts();
+  const wire = new ServiceCounts();
   const outside = { wire, listening: services.listening };
   const run = uniqueNames(world)();
   let urls: Readonly<Record<string, string>> = {};

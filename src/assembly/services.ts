@@ -1,10 +1,11 @@
 // The protocols that a broker speaks, each behind its gate, and the ways to send their clients away.
 
 import { StoppableClock } from "../base/stoppable-clock.ts";
-import type { Transport, WireCounts } from "../base/transport.ts";
+import type { Transport } from "../base/transport.ts";
 import type { Backstage } from "../config/protocol.ts";
 import { protocolOf, type ServiceSettings } from "../config/service-settings.ts";
 import type { Settings } from "../config/settings.ts";
+import type { ServiceCounts } from "../protocols/counts.ts";
 import type { ListeningService, ProtocolService, ServiceContext } from "../protocols/service.ts";
 import { Gate, type GateOptions, type ServiceSecurity } from "../security/gate.ts";
 import { GuessBrake } from "../security/guess-brake.ts";
@@ -12,7 +13,7 @@ import { uniqueNames, type World } from "./world.ts";
 
 /** What the clients are served from. */
 export interface Provider extends Pick<ServiceContext, "shard" | "visits">, Pick<GateOptions, "doubt"> {
-  readonly wire: WireCounts;
+  readonly wire: ServiceCounts;
   /** Where the other nodes of a cluster offer this service. */
   otherUrls?(service: string): readonly string[];
   /** Stands between a protocol and each client's stream. */

@@ -1,7 +1,6 @@
 // Puts one shard together on its logs: the store, the router and all that runs beside a router.
 
 import type { Task } from "../base/clock.ts";
-import type { WireCounts } from "../base/transport.ts";
 import { dial } from "../client/dial.ts";
 import type { RunningShard, ShardOpening } from "../cluster/node/tenure.ts";
 import type { Settings } from "../config/settings.ts";
@@ -12,6 +11,7 @@ import type { WaysBack } from "../forwarding/returns/lane.ts";
 import { Returns } from "../forwarding/returns/returns.ts";
 import { logMetrics } from "../monitoring/log/periodic-metrics.ts";
 import { MetricsTopics } from "../monitoring/topics/metrics-topics.ts";
+import type { ServiceCounts } from "../protocols/counts.ts";
 import type { ListeningService } from "../protocols/service.ts";
 import { Router } from "../router/router.ts";
 import { Store } from "../store/store.ts";
@@ -20,7 +20,7 @@ import { uniqueNames, type World } from "./world.ts";
 export async function openShard(
   settings: Settings,
   world: World,
-  { wire, listening }: { readonly wire: WireCounts; readonly listening: readonly ListeningService[] },
+  { wire, listening }: { readonly wire: ServiceCounts; readonly listening: readonly ListeningService[] },
   opening: ShardOpening,
   /** Without it, the shard runs no bridges. */
   forBridges?: Pick<BridgeWorld, "site">,

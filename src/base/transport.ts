@@ -23,6 +23,4 @@ export class WireCounts {
   framesOut = 0;
   bytesIn = 0;
   bytesOut = 0;
-  /** Sends that were refused, and whose Open MQ clients had asked for no answer. */
-  unansweredRefusals = 0;
 }

@@ -6,9 +6,10 @@ import type { Open } from "../amqp/performatives.ts";
 import type { Receiver } from "../amqp/receiver.ts";
 import type { Sender } from "../amqp/sender.ts";
 import type { Task } from "../base/clock.ts";
-import type { Endpoint, Transport, WireCounts } from "../base/transport.ts";
+import type { Endpoint, Transport } from "../base/transport.ts";
 import type { Identity, Peer } from "../security/authenticator.ts";
 import type { SessionOptions } from "../session/session.ts";
+import type { ServiceCounts } from "./counts.ts";
 
 export interface ObjectRequest {
   readonly name: string;
@@ -44,7 +45,7 @@ export interface ListeningService {
 
 /** Pass it whole to `Session.open`. */
 export interface ServiceContext extends SessionOptions {
-  readonly wire: WireCounts;
+  readonly wire: ServiceCounts;
   readonly visits?: Visits | undefined;
   /** Names this run of the broker. */
   readonly containerId: string;

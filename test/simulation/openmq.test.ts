@@ -203,7 +203,7 @@ test("a producer whose queue is deleted is refused until it is made again, and t
   producer.post("unanswered");
   expect((await producer.send("answered")).status).toBe(200);
   expect(await bodiesIn(broker)).toEqual(["unanswered", "answered"]);
-  expect(client.endpoint.output.counts.unansweredRefusals).toBe(2);
+  expect(client.endpoint.counts.unansweredRefusals).toBe(2);
 });
 
 test("a producer sends nothing while its right is revoked", async () => {

@@ -50,8 +50,8 @@ export const processFamilies: readonly Family<Read>[] = [
     "The most sockets that a service allows.",
     ({ services }) => services.map(({ name, listener }) => [{ service: name }, listener.maxConnections]),
   ],
-  ["waybill_network_received_bytes_total", "Of AMQP and STOMP frames.", ({ wire }) => wire.bytesIn],
-  ["waybill_network_sent_bytes_total", "Of AMQP and STOMP frames.", ({ wire }) => wire.bytesOut],
+  ["waybill_network_received_bytes_total", "Of AMQP, STOMP and Open MQ.", ({ wire }) => wire.bytesIn],
+  ["waybill_network_sent_bytes_total", "Of AMQP, STOMP and Open MQ.", ({ wire }) => wire.bytesOut],
   ["waybill_memory_used_ratio", "How much of its memory the broker uses. Senders are slowed from 0.8.", memoryShare],
   ["waybill_memory_limit_bytes", "The memory of the machine, or of the container.", memoryLimitBytes],
   [

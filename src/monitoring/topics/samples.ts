@@ -3,7 +3,7 @@
 import { getHeapStatistics } from "node:v8";
 import { map, scalar, type Value } from "../../amqp/values.ts";
 import { METRICS_PREFIX, RESERVED_PREFIX, subjectOfMetrics } from "../../base/name-pattern.ts";
-import type { WireCounts } from "../../base/transport.ts";
+import type { ServiceCounts } from "../../protocols/counts.ts";
 import type { Destination } from "../../router/destination.ts";
 import { figuresOf } from "../../router/operator/figures.ts";
 import type { Router } from "../../router/router.ts";
@@ -11,7 +11,7 @@ import type { Traffic } from "../../router/traffic.ts";
 
 export interface Sources {
   readonly router: Router;
-  readonly wire: WireCounts;
+  readonly wire: ServiceCounts;
 }
 
 type Entry = readonly [string, Value];

@@ -6,6 +6,7 @@ import { WaybillError } from "../../base/errors.ts";
 import { Liveness } from "../../base/liveness.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Identity, Peer } from "../../security/authenticator.ts";
+import type { ServiceCounts } from "../counts.ts";
 import { brokerStopping } from "../refusals.ts";
 import { claimOf, isSameClaim } from "./client-id.ts";
 import { awaiting, type OpenMqContext } from "./context.ts";
@@ -33,6 +34,7 @@ export class OpenMqConnection implements Endpoint, PacketHandler, OpenMqContext,
   readonly id: number;
   readonly clock: Clock;
   readonly output: PacketOutput;
+  readonly counts: ServiceCounts;
   readonly #options: OpenMqOptions;
   readonly #transport: Transport;
   readonly #peer: Peer;
@@ -56,7 +58,8 @@ export class OpenMqConnection implements Endpoint, PacketHandler, OpenMqContext,
     this.id = 1 + Number.parseInt(options.uniqueName().slice(0, 13), 16);
     this.clock = options.clock;
     this.output = new PacketOutput(transport, this.clock);
-    this.output.counts = options.wire;
+    this.counts = options.wire;
+    this.output.counts = this.counts;
     this.#options = options;
     this.#transport = transport;
     this.#peer = peer;

@@ -3,6 +3,7 @@
 import type { Clock, Task } from "../../base/clock.ts";
 import type { WaybillError } from "../../base/errors.ts";
 import type { Reply } from "../../session/session.ts";
+import type { ServiceCounts } from "../counts.ts";
 import type { PacketOutput } from "./output.ts";
 import type { Seat } from "./seat.ts";
 
@@ -10,6 +11,7 @@ export interface OpenMqContext {
   readonly seat: Seat;
   readonly clock: Clock;
   readonly output: PacketOutput;
+  readonly counts: ServiceCounts;
   readonly isClosed: boolean;
   /** It has taken the place of an earlier connection. */
   readonly isReconnected: boolean;

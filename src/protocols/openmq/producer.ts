@@ -21,10 +21,10 @@ const WARNING_GAP_MS = 10_000;
 const out = new Writer();
 
 /** `token` is the send's correlation number, or negative if the client wants no answer. */
-export function answerSend({ output }: OpenMqContext, token: number, error: WaybillError | undefined): void {
+export function answerSend({ output, counts }: OpenMqContext, token: number, error: WaybillError | undefined): void {
   if (token >= 0)
     output.control({ type: PacketType.sendReply, correlation: token, properties: error ? refusalOf(error) : OK });
-  else if (error !== undefined) output.counts.unansweredRefusals++;
+  else if (error !== undefined) counts.unansweredRefusals++;
 }
 
 interface Route {
