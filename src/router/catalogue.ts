@@ -1,8 +1,7 @@
-// The destinations of one shard: finds them by name, creates them on first use, and reaps those that fall idle.
+// The destinations of one shard: finds them by name, and creates them on first use.
 
 import { notAllowed, WaybillError } from "../base/errors.ts";
 import { isPattern, METRICS_PREFIX, RESERVED_PREFIX, RETURN_PREFIX, TEMPORARY_PREFIX } from "../base/name-pattern.ts";
-import { Slice } from "../base/slice.ts";
 import { quote } from "../base/text.ts";
 import type { Table } from "../store/table.ts";
 import { type Amendment, Amendments } from "./amendments.ts";
@@ -13,10 +12,10 @@ import { Destination, type Feed, type Tenancy } from "./destination.ts";
 import type { Outboxes } from "./outbound.ts";
 import { addressOf, IN_TRANSIT, LAST_RESORT, type Policies, type Policy, TRANSIT_PREFIX } from "./policy.ts";
 import { Queue } from "./queue.ts";
+import { Reaper } from "./reaper.ts";
 import type { Address, DestinationKind } from "./shard.ts";
 import { TopicIndex } from "./topic-index.ts";
 
-const LOOKS_PER_TICK = 5000;
 const ONLY_THE_BROKER_PUBLISHES = "Only the broker sends to the metrics topics. Choose another destination.";
 /** Stands for the maker of a temporary destination that a planned move has brought, until that has come too. */
 const UNCLAIMED: Tenancy = { owner: {}, lifetime: "close", onDeleted() {} };
@@ -36,18 +35,18 @@ export class Catalogue {
   readonly outboxes: Outboxes[] = [];
   /** With the patterns that have subscriptions. */
   readonly topics = new TopicIndex<Destination>();
+  readonly reaper: Reaper;
   readonly #context: RouterContext;
   readonly #options: CatalogueOptions;
   readonly #byKind = { queue: new Map<string, Destination>(), topic: new Map<string, Destination>() };
   /** A pattern feeds nothing itself. It is there so that its subscriptions can be counted, paused and purged. */
   readonly #patterns = new Map<string, Destination>();
-  /** Those that end when they are no longer needed, least recently looked at first. */
-  readonly #mortal = new Set<Destination>();
 
   constructor(context: RouterContext, options: CatalogueOptions, policies: Policies, found: FoundTables) {
     this.#context = context;
     this.#options = options;
     this.policies = policies;
+    this.reaper = new Reaper(context.clock, options, (destination) => this.delete(destination));
     this.amendments = new Amendments(context.store.tables, found);
     for (const [table, { name }] of found.ofType("queue")) this.restore("queue", name, table);
     for (const { kind, name } of [...policies.declared, ...this.amendments.all]) {
@@ -90,8 +89,8 @@ export class Catalogue {
   review(destination: Destination): void {
     destination.changePolicy(this.policyOf(destination.kind, destination.name));
     if (destination.tenancy !== undefined || this.find(destination) !== destination) return;
-    if (this.isKept(destination)) this.#mortal.delete(destination);
-    else this.#mortal.add(destination);
+    if (this.isKept(destination)) this.reaper.mortal.delete(destination);
+    else this.reaper.mortal.add(destination);
   }
 
   /** Whether it stays even when it is not used. */
@@ -148,7 +147,7 @@ export class Catalogue {
     const bar = address.barred[kind];
     if (bar === undefined) return undefined;
     const isAutomatic =
-      this.#createsAutomatically(kind, address.name) && (found === undefined || this.#mortal.has(found));
+      this.#createsAutomatically(kind, address.name) && (found === undefined || this.reaper.mortal.has(found));
     return bar.unlessDeclared && !isAutomatic ? undefined : notAllowed(bar.explanation);
   }
 
@@ -162,16 +161,14 @@ export class Catalogue {
 
   /** The maker of a temporary destination has let go of it. */
   letGo(destination: Destination): void {
-    if (this.find(destination) !== destination) return;
-    if (hasEnded(destination)) this.delete(destination);
-    else this.#mortal.add(destination);
+    if (this.find(destination) === destination) this.reaper.letGo(destination);
   }
 
   delete(destination: Destination): void {
     if (this.find(destination) !== destination) return;
     this.#byKind[destination.kind].delete(destination.name);
     this.topics.delete(destination);
-    this.#mortal.delete(destination);
+    this.reaper.mortal.delete(destination);
     this.amendments.erase(destination.address);
     destination.tenancy?.onDeleted(destination);
     const isInUse = destination.producers.size > 0 || destination.queues.some(({ consumerCount }) => consumerCount > 0);
@@ -198,28 +195,6 @@ export class Catalogue {
     if (own.feeds.size > 0) return;
     this.#patterns.delete(pattern);
     this.topics.delete(own);
-  }
-
-  /** Called about once a second. */
-  reap(count = Math.min(LOOKS_PER_TICK, this.#mortal.size)): void {
-    const now = this.#context.clock.elapsed();
-    const slice = new Slice(this.#context.clock);
-    let left = count;
-    for (const destination of this.#mortal) {
-      if (left-- === 0) return;
-      if (!slice.step()) {
-        this.#context.clock.nextTurn(() => this.reap(left + 1));
-        return;
-      }
-      this.#mortal.delete(destination);
-      this.#mortal.add(destination);
-      const ended = hasEnded(destination);
-      if (destination.used || !ended) destination.idleSince = now;
-      destination.used = !ended;
-      const isDue =
-        destination.tenancy !== undefined || now - destination.idleSince >= this.#options.autoCreate.reapAfter;
-      if (ended && isDue) this.delete(destination);
-    }
   }
 
   #outboundOf(name: string): Policy["outbound"] {
@@ -278,7 +253,7 @@ export class Catalogue {
     const policy = this.policyOf(kind, name);
     const destination = new Destination(kind, name, policy, tenancy);
     this.#byKind[kind].set(name, destination);
-    if (tenancy === undefined && !this.isKept(destination)) this.#mortal.add(destination);
+    if (tenancy === undefined && !this.isKept(destination)) this.reaper.mortal.add(destination);
     if (kind === "queue") {
       const table = found ?? this.#context.store.tables.create(define({ type: "queue", name }), tenancy === undefined);
       destination.addFeed({ queue: new Queue(this.#context, table, destination.address, policy) });
@@ -288,12 +263,4 @@ export class Catalogue {
     }
     return destination;
   }
-}
-
-/** Whether it has none of what keeps it alive. */
-function hasEnded({ kind, producers, queues, tenancy }: Destination): boolean {
-  const lifetime = tenancy?.lifetime ?? "no-links-or-messages";
-  const noLinks = producers.size === 0 && queues.every(({ consumerCount }) => kind === "queue" && consumerCount === 0);
-  const noMessages = queues.every(({ isEmpty }) => isEmpty);
-  return lifetime === "close" || ((noLinks || lifetime === "no-messages") && (noMessages || lifetime === "no-links"));
 }

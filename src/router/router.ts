@@ -240,7 +240,7 @@ export class Router implements WholeShard, ClientHost {
     this.forwarders.sweep();
     this.groupProgress.sweep();
     this.ages.sweep(() => this.#queues);
-    this.catalogue.reap();
+    this.catalogue.reaper.sweep();
   }
 
   readonly #tick = (): void => {
