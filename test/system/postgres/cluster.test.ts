@@ -157,6 +157,8 @@ test("the console shows nodes, shards and members, and drains a node; metrics an
   await page.getByLabel("Password").fill(password);
   await page.keyboard.press("Enter");
   await expect.poll(async () => (await rowsOf("Members"))[1], PATIENCE).toMatch(/^b\s+b\s+active\s+1\s+1\s/);
+  await page.getByRole("link", { name: "Bridges", exact: true }).click();
+  await page.getByText("No bridges").waitFor();
   await page.getByRole("link", { name: "Cluster", exact: true }).click();
   await page.getByRole("table", { name: "Shards" }).waitFor();
   expect(await violations()).toEqual([]);
