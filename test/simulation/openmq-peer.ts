@@ -1,6 +1,5 @@
 // A scripted Open MQ client of a simulated broker.
 
-import type { Endpoint, Transport } from "../../src/base/transport.ts";
 import { readGraph } from "../../src/protocols/openmq/admin/graph-reader.ts";
 import { At, Flag, Item, isMessage, PacketType } from "../../src/protocols/openmq/wire/constants.ts";
 import { writeLong } from "../../src/protocols/openmq/wire/java-output.ts";
@@ -9,6 +8,7 @@ import { Packet } from "../../src/protocols/openmq/wire/packet.ts";
 import { PacketReader } from "../../src/protocols/openmq/wire/packet-reader.ts";
 import { PacketWriter } from "../../src/protocols/openmq/wire/packet-writer.ts";
 import { int, long } from "../../src/protocols/openmq/wire/properties.ts";
+import { PeerTransport } from "./peer-transport.ts";
 import { type SimulatedBroker, simulatedPeer } from "./simulated-broker.ts";
 
 const services = new WeakMap();
@@ -16,15 +16,9 @@ const services = new WeakMap();
 export const queue = (name: string) => ({ JMQDestination: name, JMQDestType: int(1) });
 export const topic = (name: string) => ({ JMQDestination: name, JMQDestType: int(2) });
 
-export class OpenMqPeer implements Transport {
-  endpoint!: Endpoint;
+export class OpenMqPeer extends PeerTransport {
   readonly packets: Packet[] = [];
   connectionId = 0;
-  ended = false;
-  paused = false;
-  /** While set, a write is taken but not finished. */
-  stalled = false;
-  longestWrite = 0;
   readonly #broker: SimulatedBroker;
   readonly #reader = new PacketReader({ onPacket: (packet) => this.#keep(packet) }, 2 ** 30);
   /** Beyond 32 bits, as it is in a client that has run for long. */
@@ -47,6 +41,7 @@ export class OpenMqPeer implements Transport {
   }
 
   private constructor(broker: SimulatedBroker) {
+    super();
     this.#broker = broker;
   }
 
@@ -137,29 +132,11 @@ export class OpenMqPeer implements Transport {
   }
 
   sendBytes(bytes: Buffer): void {
-    for (let at = 0; at < bytes.length; at += 200_000) {
-      const borrowed = Buffer.from(bytes.subarray(at, at + 200_000));
-      this.endpoint.receive(borrowed, borrowed.length);
-      borrowed.fill(0xee);
-    }
+    for (let at = 0; at < bytes.length; at += 200_000) this.lend(bytes.subarray(at, at + 200_000));
   }
 
-  write(bytes: Buffer): boolean {
-    this.longestWrite = Math.max(this.longestWrite, bytes.length);
+  protected read(bytes: Buffer): void {
     this.#reader.receive(bytes);
-    return !this.stalled;
-  }
-
-  end(): void {
-    this.ended = true;
-  }
-
-  pause(): void {
-    this.paused = true;
-  }
-
-  resume(): void {
-    this.paused = false;
   }
 
   #keep({ bytes, start, end }: Packet): void {

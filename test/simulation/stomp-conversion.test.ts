@@ -27,7 +27,7 @@ async function toStomp(bytes: Buffer, version = "1.2") {
   const client = await StompPeer.connect(broker, { "accept-version": version });
   await client.ask("SUBSCRIBE", { id: "s", destination });
   await broker.until(() => client.messages.length > 0);
-  expect([client.messages.length, client.unparsed.length]).toEqual([1, 0]);
+  expect([client.messages.length, client.parser.unparsed.length]).toEqual([1, 0]);
   return client.messages[0];
 }
 

@@ -1,16 +1,12 @@
 // A scripted STOMP client of a simulated broker.
 
-import type { Endpoint, Transport } from "../../src/base/transport.ts";
 import { type Frame, FrameParser, frame, type Headers } from "../support/stomp-frames.ts";
+import { PeerTransport } from "./peer-transport.ts";
 import { type SimulatedBroker, simulatedPeer } from "./simulated-broker.ts";
 
-export class StompPeer extends FrameParser implements Transport {
-  endpoint!: Endpoint;
-  ended = false;
-  paused = false;
-  /** While set, a write is taken but not finished. */
-  stalled = false;
-  longestWrite = 0;
+export class StompPeer extends PeerTransport {
+  readonly parser = new FrameParser();
+  readonly frames = this.parser.frames;
   afterWrite: (() => unknown) | undefined;
   readonly #broker: SimulatedBroker;
   #receipts = 0;
@@ -49,10 +45,12 @@ export class StompPeer extends FrameParser implements Transport {
     return this.all("ERROR")[0]?.headers;
   }
 
+  all(command: string): Frame[] {
+    return this.parser.all(command);
+  }
+
   sendBytes(bytes: Buffer | string): void {
-    const borrowed = Buffer.from(bytes);
-    this.endpoint.receive(borrowed, borrowed.length);
-    borrowed.fill(0xee);
+    this.lend(bytes);
   }
 
   send(command: string, headers: Headers = {}, body: string | Buffer = ""): void {
@@ -77,22 +75,8 @@ export class StompPeer extends FrameParser implements Transport {
     this.endpoint.drained();
   }
 
-  write(bytes: Buffer): boolean {
-    this.longestWrite = Math.max(this.longestWrite, bytes.length);
-    this.add(bytes);
+  protected read(bytes: Buffer): void {
+    this.parser.add(bytes);
     this.afterWrite?.();
-    return !this.stalled;
-  }
-
-  end(): void {
-    this.ended = true;
-  }
-
-  pause(): void {
-    this.paused = true;
-  }
-
-  resume(): void {
-    this.paused = false;
   }
 }

@@ -65,14 +65,14 @@ describe("connecting", () => {
     for (let second = 1; second <= 10; second++) {
       await broker.run(1000);
       client.sendBytes("\n");
-      expect(client.heartbeats).toBeGreaterThanOrEqual(Math.floor(second / 2));
+      expect(client.parser.heartbeats).toBeGreaterThanOrEqual(Math.floor(second / 2));
     }
     await broker.run(1900);
     expect(client.ended).toBe(false);
     await broker.run(700);
     expect(client.error?.code).toBe("TIMEOUT");
     await broker.run(120_000);
-    expect([quiet.ended, quiet.heartbeats]).toEqual([false, 0]);
+    expect([quiet.ended, quiet.parser.heartbeats]).toEqual([false, 0]);
   });
 
   test("a client id has one connection at a time", async () => {
@@ -279,7 +279,7 @@ describe("back-pressure", () => {
     await client.ask("SUBSCRIBE", { id: 0, destination: "/queue/jobs", ack: "client" });
     for (const text of ["fits", "waits"]) client.send("SEND", { destination: "/queue/full" }, text);
     await broker.run(25_000);
-    expect([client.heartbeats, client.ended]).toEqual([2, false]);
+    expect([client.parser.heartbeats, client.ended]).toEqual([2, false]);
     client.endpoint.inputEnded();
     await broker.run(10_000);
     const next = await StompPeer.connect(broker, { "client-id": "c" });
