@@ -68,7 +68,12 @@ export function duplicateIdOf(message: Envelope, orMessageId: boolean, offset = 
 
 /** What the sender asks for in case the message dies, if it has said. */
 export function deathWishOf(message: Envelope, wish: keyof typeof WISHES): boolean | undefined {
-  const value = vendorProperty(message, WISHES[wish]);
-  // Text is all that STOMP and HTTP can give.
-  return typeof value === "boolean" ? value : value === "true" ? true : value === "false" ? false : undefined;
+  return booleanOf(vendorProperty(message, WISHES[wish]));
+}
+
+/** Text is all that STOMP and HTTP can give, and Python writes "True". */
+export function booleanOf(value: Value | undefined): boolean | undefined {
+  if (typeof value !== "string") return typeof value === "boolean" ? value : undefined;
+  const word = value.toLowerCase();
+  return word === "true" ? true : word === "false" ? false : undefined;
 }

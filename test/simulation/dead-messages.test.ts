@@ -95,6 +95,16 @@ test.each([
   expect(broker.core.router.discards.get("dead-message-not-kept")).toBe(dropped);
 });
 
+test.each([
+  ["True", true],
+  ["FALSE", false],
+])("JMS_SUN_PRESERVE_UNDELIVERED may be the text %s", async (text, isKept) => {
+  const sent = message("a", { properties: { JMS_SUN_PRESERVE_UNDELIVERED: text } });
+  const broker = await withQueue({ keepDead: !isKept }, [sent]);
+  await rejectAll(broker);
+  expect(bodiesOf(await broker.drain(DMQ))).toEqual(isKept ? ["a"] : []);
+});
+
 test.each([true, false])("JMS_SUN_PRESERVE_UNDELIVERED %s also decides for an expired message", async (preserve) => {
   const sent = message("a", { ttl: 100, properties: { JMS_SUN_PRESERVE_UNDELIVERED: preserve } });
   const broker = await withQueue({ keepExpired: !preserve }, [sent]);

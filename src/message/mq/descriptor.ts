@@ -5,7 +5,7 @@ import { Reader } from "../../amqp/reader.ts";
 import { numberOf, scalar, textOf, type Value } from "../../amqp/values.ts";
 import { WaybillError } from "../../base/errors.ts";
 import { type Envelope, enterMap, Property } from "../envelope.ts";
-import { groupOf } from "../jms-fields.ts";
+import { booleanOf, groupOf } from "../jms-fields.ts";
 import {
   impliedFlags,
   MessageFlag,
@@ -81,7 +81,7 @@ const FIELD_READERS: readonly (readonly [string, FieldReader])[] = [
   ...Array.from(REPORT_PROPERTIES, ([name, allowed]) => [name, reportReader(allowed)] as const),
   [MqProperty.report, (into, value, name) => (into.report |= whole(value, name, 0, LARGEST_INT, Reason.reportOptions))],
   [flags, (into, value, name) => addFlags(into, whole(value, name, 0, 31, Reason.flags))],
-  [lastInGroup, (into, value) => (into.flags |= isTrue(value) ? ENDS_GROUP : 0)],
+  [lastInGroup, (into, value) => (into.flags |= booleanOf(value) ? ENDS_GROUP : 0)],
   [MqProperty.groupId, (into, value) => (into.groupId = readGroupId(value))],
   [
     MqProperty.sequenceNumber,
@@ -195,11 +195,6 @@ function nextField(): (typeof fieldsByLength)[number][number] | undefined {
 function integerOf(value: Value): number | undefined {
   const number = typeof value === "string" && /^-?\d+$/.test(value) ? Number(value) : numberOf(value);
   return Number.isInteger(number) ? number : undefined;
-}
-
-/** Python writes "True". */
-function isTrue(value: Value): boolean {
-  return value === true || (typeof value === "string" && value.toLowerCase() === "true");
 }
 
 function intOf(value: Value): number | undefined {
