@@ -4,7 +4,7 @@ import { Argument, type Command } from "commander";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { Question } from "../config/access-check.ts";
-import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-options.ts";
+import { addCommonOptions, type CommonOptions, dataDirectoryOf, repeated } from "./common-options.ts";
 import { findAdmin } from "./find-admin.ts";
 import { answer } from "./output.ts";
 
@@ -27,7 +27,7 @@ export function addAccessCommands(program: Command): void {
     .argument("[destination]", "a queue, or /topic/NAME; none for connect")
     .option("--service <name>", "the service whose users and rules are meant", "amqp")
     .option("--config <file>", "the broker's settings file, if it was started with one")
-    .option("--set <key=value>", "as for start; may be repeated", (next, all: string[] = []) => [...all, next]);
+    .option("--set <key=value>", "as for start; may be repeated", repeated);
   addCommonOptions(command).action(check);
 }
 

@@ -17,8 +17,9 @@ export function addCommonOptions(command: Command): Command {
     .option("--json", "answer in JSON, one object to a line");
 }
 
-export function urlOption(): Option {
-  const description = "a broker elsewhere, as amqp://user:password@host:port (default: $WAYBILL_URL)";
+export function urlOption(
+  description = "a broker elsewhere, as amqp://user:password@host:port (default: $WAYBILL_URL)",
+): Option {
   return new Option("--url <url>", description).argParser(notEmpty).conflicts("data");
 }
 

@@ -2,12 +2,12 @@
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { AGREED_FILE } from "../cluster/shared/names.ts";
-import { readCertificates } from "../security/named-files.ts";
-import { addCommonOptions, type CommonOptions, dataDirectoryOf, notEmpty } from "./common-options.ts";
+import { authoritiesFromEnvironment } from "../security/named-files.ts";
+import { addCommonOptions, type CommonOptions, dataDirectoryOf, urlOption } from "./common-options.ts";
 import { findLocalBroker } from "./find-broker.ts";
 
 export interface AdminAddress {
@@ -27,9 +27,7 @@ const FORM = "http://user:password@host:8672";
 
 export function addAdminOptions(command: Command): Command {
   const description = `a broker elsewhere, as ${FORM} or amqp://... (default: $WAYBILL_ADMIN_URL, or $WAYBILL_URL)`;
-  return addCommonOptions(command).addOption(
-    new Option("--url <url>", description).argParser(notEmpty).conflicts("data"),
-  );
+  return addCommonOptions(command).addOption(urlOption(description));
 }
 
 /** A flag outranks a variable. */
@@ -42,8 +40,7 @@ export function adminUrlOf({ data, url }: CommonOptions): string | undefined {
 export async function findAdmin(options: CommonOptions): Promise<AdminAddress> {
   const text = adminUrlOf(options);
   if (text !== undefined) {
-    const { WAYBILL_CA } = process.env;
-    const ca = WAYBILL_CA ? readCertificates(WAYBILL_CA, "WAYBILL_CA") : undefined;
+    const ca = authoritiesFromEnvironment();
     const given = parseAdminUrl(text);
     if (given.url.protocol.startsWith("http")) return { ...given, ca };
     const { adminByAmqp } = await import("./admin-by-amqp.ts");

@@ -5,7 +5,7 @@ import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { ConnectOptions, ConnectSettings } from "../client/index.ts";
 import { type ConnectionDetails, readConnectionFile } from "../config/connection-file.ts";
-import { readCertificates } from "../security/named-files.ts";
+import { authoritiesFromEnvironment } from "../security/named-files.ts";
 import { dataDirectoryError, isDataDirectoryInUse } from "../store/data-directory.ts";
 import { commandHint } from "./command-hints.ts";
 import { type CommonOptions, dataDirectoryOf, urlOf } from "./common-options.ts";
@@ -15,8 +15,7 @@ export async function findBroker(options: CommonOptions): Promise<ConnectOptions
   // A local broker has a new password at each start, and may have a new port.
   const relocate = () => findLocalAmqp(dataDirectoryOf(options));
   if (url === undefined) return { ...(await relocate()), relocate };
-  const { WAYBILL_CA } = process.env;
-  return { urls: url, ca: WAYBILL_CA ? readCertificates(WAYBILL_CA, "WAYBILL_CA") : undefined };
+  return { urls: url, ca: authoritiesFromEnvironment() };
 }
 
 async function findLocalAmqp(directory: string): Promise<ConnectSettings> {

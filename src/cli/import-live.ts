@@ -6,7 +6,7 @@ import { parseSource } from "../config/import/live/address.ts";
 import { Migration } from "../config/import/live/migration.ts";
 import { RUN_AGAIN } from "../config/import/live/source-connection.ts";
 import { passwordIn } from "../config/import/openmq/secrets.ts";
-import { readCertificates } from "../security/named-files.ts";
+import { authoritiesFromEnvironment } from "../security/named-files.ts";
 import { manageAt } from "./admin-client.ts";
 import { type CommonOptions, dataDirectoryOf, urlOf } from "./common-options.ts";
 import { findAdmin } from "./find-admin.ts";
@@ -25,13 +25,8 @@ export interface LiveOptions extends CommonOptions {
 const CLIENT_ID = "waybill.import";
 
 export async function importLive(options: LiveOptions): Promise<void> {
-  const { WAYBILL_CA } = process.env;
   const password = options.passfile && passwordIn(options.passfile, "imq.imqcmd.password");
-  const source = parseSource(
-    options.from,
-    password,
-    WAYBILL_CA ? readCertificates(WAYBILL_CA, "WAYBILL_CA") : undefined,
-  );
+  const source = parseSource(options.from, password, authoritiesFromEnvironment());
   const migration = new Migration(source);
   if (options.dryRun) return migration.run().then(() => show(options, migration));
   // Both ways in must lead to the same broker, whatever WAYBILL_ADMIN_URL says.

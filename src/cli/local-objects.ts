@@ -11,7 +11,7 @@ import { objectHandlers } from "../management/handlers/objects.ts";
 import type { Plan } from "../management/host.ts";
 import { checkInput } from "../management/table/check-input.ts";
 import { type Manage, operations } from "../management/table/index.ts";
-import { readCertificates } from "../security/named-files.ts";
+import { authoritiesFromEnvironment } from "../security/named-files.ts";
 import { JOURNAL } from "../store/data-directory.ts";
 import { type CommonOptions, dataDirectoryOf } from "./common-options.ts";
 import { runningNode } from "./find-admin.ts";
@@ -28,9 +28,8 @@ type Done = { readonly done: string };
 
 export async function manageHere(options: PlaceOptions): Promise<Manage> {
   const place = options.objects ?? objectsFileIn(dataDirectoryOf(options));
-  const { WAYBILL_CA } = process.env;
   const ldap = { bindDn: options.ldapBindDn, ca: options.ldapCa && (await readNamedFile(options.ldapCa)) };
-  const broker = { ca: WAYBILL_CA ? readCertificates(WAYBILL_CA, "WAYBILL_CA") : undefined };
+  const broker = { ca: authoritiesFromEnvironment() };
   const open = () => openDirectory(place, { ldap, broker });
   const handlers: object = objectHandlers({ open, clock: new SystemClock(), givesPasswords: true });
 

@@ -7,7 +7,7 @@ import { about } from "../base/about.ts";
 import { messageOf, systemCode } from "../base/errors.ts";
 import type { Broker, Logger } from "../broker.ts";
 import { commandHint } from "./command-hints.ts";
-import { addCommonOptions, type CommonOptions, dataDirectoryOf } from "./common-options.ts";
+import { addCommonOptions, type CommonOptions, dataDirectoryOf, repeated } from "./common-options.ts";
 import { answer } from "./output.ts";
 import { onStopSignal } from "./stop-signals.ts";
 
@@ -26,7 +26,7 @@ export function addStartCommand(program: Command): void {
     .command("start")
     .description("run a broker")
     .option("--config <file>", "a YAML settings file (default: waybill.yaml in the data directory, if it is there)")
-    .option("--set <key=value>", "change one setting; may be repeated", (next, all: string[] = []) => [...all, next])
+    .option("--set <key=value>", "change one setting; may be repeated", repeated)
     .option("--store <url>", "keep messages in PostgreSQL, at postgres://USER@HOST/DATABASE")
     .option("--cluster <url>", "be a node of the cluster that has this PostgreSQL database")
     .option("--node <name>", "this node's name in the cluster (default: the host's name)")

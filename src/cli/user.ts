@@ -5,7 +5,7 @@ import { quote } from "../base/text.ts";
 import type { UserChange } from "../security/user-edits.ts";
 import type { User } from "../security/users-file.ts";
 import { commandHint } from "./command-hints.ts";
-import { type CommonOptions, dataDirectoryOf } from "./common-options.ts";
+import { type CommonOptions, dataDirectoryOf, repeated } from "./common-options.ts";
 import { confirm } from "./confirm.ts";
 import { addAdminOptions } from "./find-admin.ts";
 import { readNewPassword } from "./input.ts";
@@ -30,7 +30,7 @@ export function addUserCommands(program: Command): void {
   verb("add <name>", "add a user")
     .option(...PASSWORD_STDIN)
     .option("--admin", "let the user manage the broker and use its mq. destinations")
-    .option("--group <group>", "put the user in a group; may be repeated", (next, all: string[] = []) => [...all, next])
+    .option("--group <group>", "put the user in a group; may be repeated", repeated)
     .option("--certificate <common-name>", "log in by this client certificate; no password is asked for")
     .action(add);
   verb("list", "list the users").action(list);

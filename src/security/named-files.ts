@@ -29,6 +29,12 @@ export function readSecret(
   return path === undefined ? value : readNamedText(path, fileKey).replace(/[\r\n]+$/, "");
 }
 
+/** The authorities that a command is to trust, as PEM, if WAYBILL_CA names them. */
+export function authoritiesFromEnvironment(): string | undefined {
+  const { WAYBILL_CA } = process.env;
+  return WAYBILL_CA ? readCertificates(WAYBILL_CA, "WAYBILL_CA") : undefined;
+}
+
 /** TLS would take any other text for a list of no certificates. */
 export function readCertificates(path: string, key: string): string {
   const text = readNamedText(path, key);
