@@ -87,3 +87,9 @@ export function numberOf(value: Value | undefined): number | undefined {
   if (!isTagged(value) || !("value" in value)) return undefined;
   return typeof value.value === "number" || typeof value.value === "bigint" ? Number(value.value) : undefined;
 }
+
+export function uuidText(bytes: Uint8Array): string {
+  return Buffer.from(bytes)
+    .toString("hex")
+    .replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+}

@@ -4,7 +4,7 @@
 import { open, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { MIB } from "../base/bytes.ts";
-import { systemCode } from "../base/errors.ts";
+import { unlessMissing } from "../base/files.ts";
 
 /** How a backup starts. One that is kept in the data directory must not end up in the next. */
 export const SIGNATURE = Buffer.from("WAYBILL BACKUP\n");
@@ -33,7 +33,7 @@ export async function readDataFiles(directory: string): Promise<DataFiles> {
   let room = MOST_BYTES;
   // Smallest first, so that a stray large file never takes the place of the users.
   for (const { path, size } of (await list(directory, "", MOST_LEVELS)).sort((a, b) => a.size - b.size)) {
-    const file = await unlessGone(open(join(directory, path)));
+    const file = await unlessMissing(open(join(directory, path)));
     if (file === undefined) continue;
     try {
       const { buffer: start } = await file.read(Buffer.alloc(SIGNATURE.length), 0, SIGNATURE.length, 0);
@@ -52,16 +52,9 @@ async function list(directory: string, prefix: string, levels: number): Promise<
   const found = [];
   for (const name of await readdir(join(directory, prefix))) {
     const path = prefix + name;
-    const facts = belongsInBackup(path) ? await unlessGone(stat(join(directory, path))) : undefined;
+    const facts = belongsInBackup(path) ? await unlessMissing(stat(join(directory, path))) : undefined;
     if (facts?.isFile()) found.push({ path, size: facts.size });
     else if (facts?.isDirectory() && levels > 1) found.push(...(await list(directory, `${path}/`, levels - 1)));
   }
   return found;
-}
-
-function unlessGone<Result>(attempt: Promise<Result>): Promise<Result | undefined> {
-  return attempt.catch((error) => {
-    if (systemCode(error) === "ENOENT") return undefined;
-    throw error;
-  });
 }

@@ -106,3 +106,13 @@ export function describeFileFailure(error: unknown): string {
   const errno = (error as NodeJS.ErrnoException | undefined)?.errno;
   return getSystemErrorMap().get(errno ?? 0)?.[1] ?? printable(messageOf(error));
 }
+
+/** Undefined if there is no such file. */
+export async function unlessMissing<Result>(operation: Promise<Result>): Promise<Result | undefined> {
+  try {
+    return await operation;
+  } catch (error) {
+    if (systemCode(error) === "ENOENT") return undefined;
+    throw error;
+  }
+}

@@ -9,6 +9,7 @@ import {
   scalar,
   type TypeName,
   typeOf,
+  uuidText,
   type Value,
 } from "../amqp/values.ts";
 import { WaybillError } from "../base/errors.ts";
@@ -28,7 +29,7 @@ const INTEGER_BITS: Record<string, number> = {
   ...{ ubyte: 8, ushort: 16, uint: 32, ulong: 64, char: 32 },
 };
 const DECIMAL_BYTES: Record<string, number> = { decimal32: 4, decimal64: 8, decimal128: 16 };
-const UUID = /^([\da-f]{8})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{12})$/i;
+const UUID = /^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/i;
 const FLOAT = /^([+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|NaN|-?Infinity)$/i;
 
 export function toJson(value: Value): [Json, Types] {
@@ -71,7 +72,7 @@ function listed(kind: string, members: readonly Value[], ...rest: unknown[]): [J
 }
 
 function scalarToJson({ type, value }: Scalar): Json {
-  if (type === "uuid") return Buffer.from(value).toString("hex").replace(UUID, "$1-$2-$3-$4-$5");
+  if (type === "uuid") return uuidText(value);
   if (value instanceof Uint8Array) return toBase64(value);
   if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
   if (typeof value !== "number") return value;

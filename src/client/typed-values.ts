@@ -1,6 +1,6 @@
 // The values of properties, maps and streams, between JavaScript and AMQP.
 
-import { isTagged, scalar, type Value } from "../amqp/values.ts";
+import { isTagged, scalar, uuidText, type Value } from "../amqp/values.ts";
 import { WaybillError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 
@@ -51,9 +51,7 @@ export function plain(value: Value): unknown {
     case "char":
       return value.value <= 0x10ffff ? String.fromCodePoint(value.value) : value.value;
     case "uuid":
-      return Buffer.from(value.value)
-        .toString("hex")
-        .replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+      return uuidText(value.value);
     default:
       return typeof value.value === "bigint" && Number.isSafeInteger(Number(value.value))
         ? Number(value.value)

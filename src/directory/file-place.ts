@@ -4,12 +4,12 @@ import type { Stats } from "node:fs";
 import { chmod, chown, realpath, stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { WaybillError } from "../base/errors.ts";
-import { makeDirectory, writeFileAtomically } from "../base/files.ts";
+import { makeDirectory, unlessMissing, writeFileAtomically } from "../base/files.ts";
 import { bare, quote } from "../base/text.ts";
 import { lockFile } from "../store/file-lock.ts";
 import type { ObjectsFile } from "./objects-file.ts";
 import type { Edit, Entry, Place } from "./place.ts";
-import { readText, rememberingReader, unlessMissing, usingFile } from "./text-file.ts";
+import { readText, rememberingReader, usingFile } from "./text-file.ts";
 
 const LOCK_WAIT_MS = 30_000;
 const [OWNER, GROUP, OTHERS] = [0o700, 0o070, 0o007];

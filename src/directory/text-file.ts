@@ -1,8 +1,8 @@
 // Reads the file that a place keeps its objects in, and parses it again only when it has changed.
 
 import { readFile, stat } from "node:fs/promises";
-import { systemCode, WaybillError } from "../base/errors.ts";
-import { describeFileFailure } from "../base/files.ts";
+import { WaybillError } from "../base/errors.ts";
+import { describeFileFailure, unlessMissing } from "../base/files.ts";
 import { quote } from "../base/text.ts";
 import { invalidObject } from "./place.ts";
 
@@ -44,14 +44,5 @@ export async function usingFile<Result>(path: string, verb: string, work: () => 
     if (cause instanceof WaybillError) throw cause;
     const message = `Cannot ${verb} ${quote(path)}: ${describeFileFailure(cause)}. Check its path and permissions.`;
     throw new WaybillError("DIRECTORY_UNAVAILABLE", message, { cause });
-  }
-}
-
-export async function unlessMissing<Result>(operation: Promise<Result>): Promise<Result | undefined> {
-  try {
-    return await operation;
-  } catch (error) {
-    if (systemCode(error) === "ENOENT") return undefined;
-    throw error;
   }
 }

@@ -4,8 +4,8 @@
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { KIB } from "../base/bytes.ts";
-import { systemCode, WaybillError } from "../base/errors.ts";
-import { OWNER_ONLY_FILE } from "../base/files.ts";
+import { WaybillError } from "../base/errors.ts";
+import { OWNER_ONLY_FILE, unlessMissing } from "../base/files.ts";
 import { printable } from "../base/text.ts";
 import { schemaOf } from "./table/check-input.ts";
 import { type OperationName, type OutputOf, operations } from "./table/index.ts";
@@ -103,9 +103,7 @@ function inFile(path: string): Medium {
       }
     },
     async readBefore(before) {
-      const file = await open(path).catch((error) => {
-        if (systemCode(error) !== "ENOENT") throw error;
-      });
+      const file = await unlessMissing(open(path));
       if (file === undefined) return { start: 0, bytes: Buffer.alloc(0) };
       try {
         const end = Math.min(before, (await file.stat()).size);

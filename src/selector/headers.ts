@@ -1,6 +1,6 @@
 // The names in a selector that mean a JMS header, and where an AMQP message keeps each.
 
-import { isTagged, numberOf, textOf, type Value } from "../amqp/values.ts";
+import { isTagged, numberOf, textOf, uuidText, type Value } from "../amqp/values.ts";
 import { type Envelope, Property } from "../message/envelope.ts";
 import { FALSE, Kind, type Operand, TRUE } from "./operand.ts";
 
@@ -62,8 +62,5 @@ export function idText(id: Value, plainPrefix: string): string | undefined {
   if (id instanceof Uint8Array) return `ID:AMQP_BINARY:${Buffer.from(id).toString("hex").toUpperCase()}`;
   if (!isTagged(id)) return undefined;
   if (id.type === "ulong") return `ID:AMQP_ULONG:${id.value}`;
-  if (id.type !== "uuid") return undefined;
-  return `ID:AMQP_UUID:${Buffer.from(id.value)
-    .toString("hex")
-    .replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-")}`;
+  return id.type === "uuid" ? `ID:AMQP_UUID:${uuidText(id.value)}` : undefined;
 }

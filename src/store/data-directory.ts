@@ -4,7 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { access, constants, type FileHandle, readFile, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
 import { systemCode, WaybillError } from "../base/errors.ts";
-import { describeFileFailure, makeDirectory, writeFileAtomically } from "../base/files.ts";
+import { describeFileFailure, makeDirectory, unlessMissing, writeFileAtomically } from "../base/files.ts";
 import { quote } from "../base/text.ts";
 import { isFileLocked, lockFile } from "./file-lock.ts";
 
@@ -98,12 +98,7 @@ export function isDataDirectoryInUse(path: string): Promise<boolean> {
 
 /** The user id that the directory's broker runs as, if one has ever run there. */
 export async function brokerUserId(path: string): Promise<number | undefined> {
-  try {
-    return (await stat(join(path, LOCK_FILE))).uid;
-  } catch (error) {
-    if (systemCode(error) === "ENOENT") return undefined;
-    throw error;
-  }
+  return (await unlessMissing(stat(join(path, LOCK_FILE))))?.uid;
 }
 
 /** Turns the failure of a file operation in the directory into one line with cause and remedy. */

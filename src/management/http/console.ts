@@ -5,7 +5,8 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { etag } from "hono/etag";
 import { getMimeType } from "hono/utils/mime";
-import { systemCode, WaybillError } from "../../base/errors.ts";
+import { WaybillError } from "../../base/errors.ts";
+import { unlessMissing } from "../../base/files.ts";
 import type { AdminApp, AdminContext } from "./exchange.ts";
 
 const BASE = "/console/";
@@ -29,10 +30,9 @@ export function mountConsole(app: AdminApp): void {
 
 async function send(context: AdminContext, name: string): Promise<Response> {
   const root = dirname(createRequire(import.meta.url).resolve("waybill/package.json"));
-  const content = await readFile(join(root, "dist", "console", name)).catch((error) => {
-    if (systemCode(error) !== "ENOENT") throw error;
+  const content = await unlessMissing(readFile(join(root, "dist", "console", name)));
+  if (content === undefined)
     throw new WaybillError("NOT_FOUND", "The console has not been built. Run `npm run build`.");
-  });
   return context.body(new Uint8Array(content), 200, {
     "Content-Type": getMimeType(name)!,
     "Cache-Control": "no-cache",

@@ -1,6 +1,6 @@
 // AMQP values as text, for clients that have no AMQP types.
 
-import { isTagged, type Scalar, type Value } from "../../amqp/values.ts";
+import { isTagged, type Scalar, uuidText, type Value } from "../../amqp/values.ts";
 import { Writer } from "../../amqp/writer.ts";
 
 const LAST_CODE_POINT = 0x10ffff;
@@ -45,7 +45,7 @@ function keyText(key: Value): string {
 function scalarText({ type, value }: Scalar): string {
   if (type === "char") return value > LAST_CODE_POINT ? "\ufffd" : String.fromCodePoint(value);
   if (type === "float") return String(shortestFloat(value));
-  if (type === "uuid") return hex(value).replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+  if (type === "uuid") return uuidText(value);
   return value instanceof Uint8Array ? hex(value) : String(value);
 }
 

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { connect, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
 import { messageOf, WaybillError } from "../../../base/errors.ts";
-import { hostAndPort } from "../../../base/host-and-port.ts";
+import { hostAndPort, withoutBrackets } from "../../../base/host-and-port.ts";
 import { printable } from "../../../base/text.ts";
 
 export const REVEAL = "?allowPlainTextPassword=true";
@@ -42,7 +42,7 @@ export function parseSource(text: string, otherPassword: string | undefined, ca:
   const chosen = password || otherPassword;
   if (!chosen) throw refuse(`has no password. Give --passfile as for imqcmd, or write it as ${FORM}`);
   return {
-    host: url.hostname.replace(/^\[(.*)\]$/, "$1"),
+    host: withoutBrackets(url.hostname),
     port: Number(url.port || 7676),
     isTls: url.pathname.startsWith("/ssl"),
     ca,

@@ -1,6 +1,6 @@
 // Open MQ's connection services as Waybill's: their ports, who can reach them, and how they take logins.
 
-import { isLoopback } from "../../../base/host-and-port.ts";
+import { isLoopback, withoutBrackets } from "../../../base/host-and-port.ts";
 import { formatDuration } from "../../../base/units.ts";
 import type { Plan } from "../plan.ts";
 import type { Instance } from "./instance.ts";
@@ -102,7 +102,7 @@ function importHost(plan: Plan, instance: Instance, key: string, own: string, { 
   const usual = instance.get("imq.hostname");
   const given = instance.get(own) ?? usual ?? "*";
   const property = instance.has(own) ? own : "imq.hostname";
-  const host = given === "*" ? "0.0.0.0" : given.replace(/^\[(.*)\]$/, "$1");
+  const host = given === "*" ? "0.0.0.0" : withoutBrackets(given);
   const values = { [`${key}.host`]: host };
   if (host.toLowerCase() === "localhost" || isLoopback(host)) {
     plan.set(property, values);
