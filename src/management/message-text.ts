@@ -6,7 +6,9 @@ import { type AmqpMap, textOf, typeOf, type Value } from "../amqp/values.ts";
 import { KIB } from "../base/bytes.ts";
 import { bodyKindOf, dataIn, wholeCharacters } from "../message/body-data.ts";
 import { type Envelope, Property } from "../message/envelope.ts";
+import { vendorProperty } from "../message/jms-fields.ts";
 import { headerText, jsonText } from "../protocols/text/value-text.ts";
+import { DeathProperty } from "../router/death.ts";
 import { stateOf } from "../router/operator/scan.ts";
 import type { Queue } from "../router/queue.ts";
 import type { Router } from "../router/router.ts";
@@ -22,20 +24,13 @@ const PREVIEW_BYTES = 80;
 const BODY_BYTES = 64 * KIB;
 const LONGEST_VALUE = 4096;
 const LONGEST_IN_LIST = 256;
-
-export const DeathProperty = {
-  destination: Buffer.from("JMS_WAYBILL_DMQ_DESTINATION"),
-  subscription: Buffer.from("JMS_WAYBILL_DMQ_SUBSCRIPTION"),
-  comment: Buffer.from("JMS_SUN_DMQ_UNDELIVERED_COMMENT"),
-  exception: Buffer.from("JMS_SUN_DMQ_UNDELIVERED_EXCEPTION"),
-  truncated: Buffer.from("JMS_SUN_DMQ_BODY_TRUNCATED"),
-};
+const DEATH_KEYS = new Map(Object.entries(DeathProperty).map(([fact, name]) => [fact, Buffer.from(name)]));
 
 const reader = new Reader();
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 export function deathFact(message: Envelope, name: keyof typeof DeathProperty): Value | undefined {
-  return message.hasVendorProperties ? message.applicationProperty(DeathProperty[name]) : undefined;
+  return vendorProperty(message, DEATH_KEYS.get(name)!);
 }
 
 export function idOfMessage(message: Envelope): string | undefined {

@@ -5,7 +5,7 @@ import { WaybillError } from "../base/errors.ts";
 import { RESERVED_PREFIX } from "../base/name-pattern.ts";
 import { quote } from "../base/text.ts";
 import type { Envelope } from "../message/envelope.ts";
-import { DEATH_PROPERTIES } from "../router/death.ts";
+import { DeathProperty } from "../router/death.ts";
 import { Destination } from "../router/destination.ts";
 import type { Planner, Route } from "../router/operator/transfer.ts";
 import { addressOf } from "../router/policy.ts";
@@ -17,7 +17,7 @@ import { deathFact } from "./message-text.ts";
 import { addressFrom, findDestination, findSubscription, SUBSCRIPTION } from "./places.ts";
 
 const MOVE_INSTEAD = "Move it elsewhere with `waybill message move`.";
-const WITHOUT_DEATH = new Map(DEATH_PROPERTIES.map((name) => [name, undefined]));
+const WITHOUT_DEATH = new Map(Object.values(DeathProperty).map((name) => [name, undefined]));
 
 export function plannerForMove(router: Router, source: Queue, to: string): { planner: Planner; address: string } {
   if (to.startsWith(SUBSCRIPTION)) return plannerForSubscription(router, source, to);

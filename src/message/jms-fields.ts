@@ -21,7 +21,7 @@ const WISHES = {
   log: Buffer.from("JMS_SUN_LOG_DEAD_MESSAGES"),
 };
 
-function vendorProperty(message: Envelope, key: Buffer): Value | undefined {
+export function vendorProperty(message: Envelope, key: Buffer): Value | undefined {
   return message.hasVendorProperties ? message.applicationProperty(key) : undefined;
 }
 

@@ -16,11 +16,18 @@ export const COULD_NOT_BE_PUT = "The report could not be put.";
 const LONGEST_EXCEPTION = 4096;
 
 /** All that `deathEdits` may add. */
-export const DEATH_PROPERTIES = [
-  ...["REASON", "TIMESTAMP", "COMMENT", "EXCEPTION"].map((name) => `JMS_SUN_DMQ_UNDELIVERED_${name}`),
-  ...["BODY_TRUNCATED", "PRODUCING_BROKER", "DEAD_BROKER", "DELIVERY_COUNT"].map((name) => `JMS_SUN_DMQ_${name}`),
-  ...["DESTINATION", "SUBSCRIPTION"].map((name) => `JMS_WAYBILL_DMQ_${name}`),
-];
+export const DeathProperty = {
+  reason: "JMS_SUN_DMQ_UNDELIVERED_REASON",
+  timestamp: "JMS_SUN_DMQ_UNDELIVERED_TIMESTAMP",
+  comment: "JMS_SUN_DMQ_UNDELIVERED_COMMENT",
+  exception: "JMS_SUN_DMQ_UNDELIVERED_EXCEPTION",
+  truncated: "JMS_SUN_DMQ_BODY_TRUNCATED",
+  producingBroker: "JMS_SUN_DMQ_PRODUCING_BROKER",
+  deadBroker: "JMS_SUN_DMQ_DEAD_BROKER",
+  deliveryCount: "JMS_SUN_DMQ_DELIVERY_COUNT",
+  destination: "JMS_WAYBILL_DMQ_DESTINATION",
+  subscription: "JMS_WAYBILL_DMQ_SUBSCRIPTION",
+} as const;
 
 export interface Death {
   readonly reason: "UNDELIVERABLE" | "EXPIRED" | "OLDEST" | "LOW_PRIORITY";
@@ -62,17 +69,16 @@ export function deathEdits(
 ): Edits {
   const withoutBody = deathWishOf(message, "truncate") ?? context.deadMessages.truncateBody;
   const applicationProperties = new Map<string, Value | undefined>()
-    .set("JMS_SUN_DMQ_UNDELIVERED_REASON", death.reason)
-    .set("JMS_SUN_DMQ_UNDELIVERED_TIMESTAMP", scalar("long", BigInt(Math.floor(context.clock.now()))))
-    .set("JMS_SUN_DMQ_UNDELIVERED_COMMENT", death.comment)
-    .set("JMS_SUN_DMQ_BODY_TRUNCATED", withoutBody)
-    .set("JMS_SUN_DMQ_PRODUCING_BROKER", context.brokerName)
-    .set("JMS_SUN_DMQ_DEAD_BROKER", context.brokerName)
-    .set("JMS_WAYBILL_DMQ_DESTINATION", address)
-    .set("JMS_WAYBILL_DMQ_SUBSCRIPTION", subscription)
-    .set("JMS_SUN_DMQ_UNDELIVERED_EXCEPTION", death.exception?.slice(0, LONGEST_EXCEPTION));
-  if (death.reason === "UNDELIVERABLE")
-    applicationProperties.set("JMS_SUN_DMQ_DELIVERY_COUNT", scalar("int", failures));
+    .set(DeathProperty.reason, death.reason)
+    .set(DeathProperty.timestamp, scalar("long", BigInt(Math.floor(context.clock.now()))))
+    .set(DeathProperty.comment, death.comment)
+    .set(DeathProperty.truncated, withoutBody)
+    .set(DeathProperty.producingBroker, context.brokerName)
+    .set(DeathProperty.deadBroker, context.brokerName)
+    .set(DeathProperty.destination, address)
+    .set(DeathProperty.subscription, subscription)
+    .set(DeathProperty.exception, death.exception?.slice(0, LONGEST_EXCEPTION));
+  if (death.reason === "UNDELIVERABLE") applicationProperties.set(DeathProperty.deliveryCount, scalar("int", failures));
   // Stated, so that it is stored even if it died in a queue that stores nothing.
   return { durable: message.durable, applicationProperties, withoutBody, ttl: 0 };
 }
