@@ -52,6 +52,11 @@ export const processFamilies: readonly Family<Read>[] = [
   ],
   ["waybill_network_received_bytes_total", "Of AMQP, STOMP and Open MQ.", ({ wire }) => wire.bytesIn],
   ["waybill_network_sent_bytes_total", "Of AMQP, STOMP and Open MQ.", ({ wire }) => wire.bytesOut],
+  [
+    "waybill_unanswered_refusals_total",
+    "Refused sends of Open MQ clients that asked for no answer.",
+    ({ wire }) => wire.unansweredRefusals,
+  ],
   ["waybill_memory_used_ratio", "How much of its memory the broker uses. Senders are slowed from 0.8.", memoryShare],
   ["waybill_memory_limit_bytes", "The memory of the machine, or of the container.", memoryLimitBytes],
   [
@@ -85,7 +90,7 @@ export const clusterFamilies: readonly Family<(view: ClusterView) => ReturnType<
 ];
 
 /** A node of a cluster has these for each shard that it runs, labelled with its name. */
-export const shardFamilies: readonly Family<Read>[] = [
+export const shardFamilies: readonly Family<(shard: Pick<Sources, "router">) => ReturnType<Read>>[] = [
   ["waybill_messages", "Messages in all queues and subscriptions.", ({ router }) => router.totals.messages],
   ["waybill_message_bytes", "The size of all messages that are held.", ({ router }) => router.totals.bytes],
   [
@@ -112,11 +117,6 @@ export const shardFamilies: readonly Family<Read>[] = [
     "waybill_discarded_messages_total",
     "Messages that have been dropped, by reason.",
     ({ router }) => DISCARD_REASONS.map((reason) => [{ reason }, router.discards.get(reason) ?? 0]),
-  ],
-  [
-    "waybill_unanswered_refusals_total",
-    "Refused sends of Open MQ clients that asked for no answer.",
-    ({ wire }) => wire.unansweredRefusals,
   ],
   ["waybill_dead_messages", "Messages in mq.sys.dmq.", ({ router }) => router.catalogue.deadMessages.messages],
   ["waybill_destinations", "Queues and topics.", ({ router }) => router.catalogue.size],
@@ -242,7 +242,7 @@ function forwardingFamilies(noun: string, title: string, allOf: (router: ScrapeS
       [
         `waybill_${noun}_${name}`,
         help,
-        ({ router }: ScrapeSources) => allOf(router).map((one) => [{ name: one.name }, read(one)] as const),
+        ({ router }: Pick<Sources, "router">) => allOf(router).map((one) => [{ name: one.name }, read(one)] as const),
       ] as const,
   );
 }

@@ -36,7 +36,7 @@ export async function* scrape(sources: ScrapeSources, pause: () => Promise<unkno
     ),
     ...shardFamilies.flatMap(([name, help, read]) => [
       headOf(name, help),
-      ...routers.map((router) => linesOf(name, read({ ...sources, router }), shardLabel(router))),
+      ...routers.map((router) => linesOf(name, read({ router }), shardLabel(router))),
     ]),
   ].join("");
 

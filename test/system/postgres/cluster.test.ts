@@ -172,4 +172,5 @@ test("the console shows nodes, shards and members, and drains a node; metrics an
   const metrics = await (await fetch(`http://127.0.0.1:${owner.ports.admin}/metrics`, { headers })).text();
   expect(metrics).toContain('waybill_destination_messages{kind="queue",name="spread",shard="b"} 1\n');
   expect(metrics).toContain('waybill_cluster_shard_up{shard="b"} 1\n');
+  expect(metrics.match(/^waybill_unanswered_refusals_total.*/gm)).toEqual(["waybill_unanswered_refusals_total 0"]);
 });
