@@ -11,7 +11,7 @@ import { compileSelector } from "../selector/selector.ts";
 import { loginKeys, loginProblem, retryKeys } from "./remote-settings.ts";
 import { secret } from "./security-settings.ts";
 import { settingError } from "./setting-keys.ts";
-import { boolean, distinct, entryList, name, oneOf, optional, required, setting } from "./value-types.ts";
+import { boolean, distinct, entryList, NONE, name, oneOf, optional, required, setting } from "./value-types.ts";
 
 const LONGEST_NAME = 100;
 const THIS_BROKER = { whenUnset: "the URL, or this broker" };
@@ -38,7 +38,7 @@ const keys = z.strictObject({
   ),
   durable: setting(boolean, true, "Whether a topic's messages are collected while the bridge is down."),
   paused: setting(boolean, false, "Whether it starts paused."),
-  shard: optional(name, { whenUnset: "none" }, "Where it runs in a cluster, which needs this in its settings."),
+  shard: optional(name, NONE, "Where it runs in a cluster, which needs this in its settings."),
   ...loginKeys,
   ...retryKeys,
 });

@@ -8,14 +8,13 @@ import {
   filePath,
   host,
   integer,
+  NONE,
   name,
   oneOf,
   optional,
   setting,
   type ValueType,
 } from "./value-types.ts";
-
-const NONE = { whenUnset: "none" };
 
 /** It also names a shard, and so a folder on disks that ignore letter case. */
 export const nodeName: ValueType<string> = {

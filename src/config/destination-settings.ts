@@ -14,6 +14,7 @@ import {
   integer,
   list,
   NO_LIMIT,
+  NONE,
   name,
   oneOf,
   optional,
@@ -27,7 +28,6 @@ const KEYS_OF_ONE_KIND = {
   queue: ["maxActiveConsumers", "maxBackupConsumers", "localDeliveryPreferred"],
   topic: ["topicPolicy"],
 } as const;
-const NONE = { whenUnset: "none" };
 const AS_SENT = { whenUnset: "as sent" };
 const wait = duration({ zero: true });
 

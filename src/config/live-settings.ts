@@ -6,7 +6,6 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { WaybillError } from "../base/errors.ts";
 import { isPattern } from "../base/name-pattern.ts";
-import { formatDuration, formatSize } from "../base/units.ts";
 import type { Entries, EntryList, Reloaded, SettingDetails, SettingsDesk, SettingValues } from "../management/host.ts";
 import { Policies, type Policy, type PolicyChanges } from "../router/policy.ts";
 import type { DestinationKind } from "../router/shard.ts";
@@ -205,12 +204,11 @@ function changesOf(keys: KnownKey[], values: SettingValues, unset: readonly stri
 }
 
 function describe({ key, facts }: KnownKey, value: unknown): SettingDetails {
-  const { description, form } = facts!;
+  const { description, form, withUnit = String } = facts!;
   if (value === undefined || value === Number.POSITIVE_INFINITY || String(value) === "") {
     return { key, value: undefined, description, form };
   }
-  const format = form.startsWith("a size") ? formatSize : form.includes("a duration") ? formatDuration : String;
-  return { key, value: format(value as number), description, form };
+  return { key, value: withUnit(value as number), description, form };
 }
 
 function valueAt(settings: object, key: string): unknown {

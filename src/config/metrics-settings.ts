@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { WaybillError } from "../base/errors.ts";
 import { readNamedText } from "../security/named-files.ts";
-import { boolean, duration, filePath, optional, setting } from "./value-types.ts";
+import { boolean, duration, filePath, NONE, optional, setting } from "./value-types.ts";
 
 const topics = z.strictObject({
   enabled: setting(boolean, true, "Whether the `mq.metrics` topics can be subscribed to."),
@@ -15,11 +15,7 @@ const topics = z.strictObject({
 
 export const metrics = z.strictObject({
   allowAnonymous: setting(boolean, false, "Whether `/metrics`, which names every destination, needs no login."),
-  tokenFile: optional(
-    filePath,
-    { whenUnset: "none" },
-    "A file with a bearer token that opens `/metrics` and nothing else.",
-  ),
+  tokenFile: optional(filePath, NONE, "A file with a bearer token that opens `/metrics` and nothing else."),
   topics: topics.prefault({}),
 });
 

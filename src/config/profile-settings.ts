@@ -7,6 +7,7 @@ import {
   entryList,
   host,
   list,
+  NONE,
   name,
   oneOf,
   optional,
@@ -35,11 +36,7 @@ const keys = z.strictObject({
     "exclusive",
     "Sharable lets like subscribers with one client id share a subscription.",
   ),
-  unitOfOrder: optional(
-    name,
-    { whenUnset: "none" },
-    "The unit for messages that have none. `.System` is one per session.",
-  ),
+  unitOfOrder: optional(name, NONE, "The unit for messages that have none. `.System` is one per session."),
   serverAffinity: setting(
     boolean,
     true,

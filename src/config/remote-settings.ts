@@ -16,6 +16,7 @@ import {
   duration,
   entryList,
   filePath,
+  NONE,
   name,
   oneOf,
   optional,
@@ -24,7 +25,6 @@ import {
   size,
 } from "./value-types.ts";
 
-const NONE = { whenUnset: "none" };
 const wait = duration({ zero: false });
 
 export const retryKeys = {

@@ -4,9 +4,7 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { ACCESS_FILE_NAME } from "../security/access-file.ts";
-import { boolean, duration, filePath, list, name, optional, setting, type ValueType } from "./value-types.ts";
-
-const NONE = { whenUnset: "none" };
+import { boolean, duration, filePath, list, NONE, name, optional, setting, type ValueType } from "./value-types.ts";
 
 /** Accepts anything that could be one, since a refusal would repeat it. */
 export const secret: ValueType<string> = {

@@ -3,7 +3,7 @@
 
 import { z } from "zod";
 import { bare, quote } from "../base/text.ts";
-import { DURATION_FORM, formatSize, parseBoolean, parseDuration, parseSize } from "../base/units.ts";
+import { DURATION_FORM, formatDuration, formatSize, parseBoolean, parseDuration, parseSize } from "../base/units.ts";
 
 /** What the reference page and the JSON Schema say of a setting. */
 export interface SettingFacts {
@@ -18,15 +18,20 @@ export interface SettingFacts {
   /** For a list of entries, the keys of one. */
   readonly entry?: z.ZodObject;
   readonly jsonSchema: Record<string, unknown>;
+  /** Writes a number with its unit. */
+  readonly withUnit?: ((value: number) => string) | undefined;
 }
 
-export interface ValueType<Value> extends Pick<SettingFacts, "form" | "jsonSchema"> {
+type TypeFacts = Pick<SettingFacts, "form" | "jsonSchema" | "withUnit">;
+
+export interface ValueType<Value> extends TypeFacts {
   fromText(text: string): unknown;
   accepts(value: unknown): value is Value;
 }
 
 export const settingFacts = new WeakMap<object, SettingFacts>();
 
+export const NONE = { whenUnset: "none" };
 export const NO_LIMIT = { whenUnset: "no limit" };
 
 /** A setting that always has a value. */
@@ -91,10 +96,10 @@ export function distinct<Entry>(identityOf: (entry: Entry) => string, what: stri
 
 function documented<Schema extends z.ZodType>(
   schema: Schema,
-  { form, jsonSchema }: Pick<SettingFacts, "form" | "jsonSchema">,
-  facts: Omit<SettingFacts, "form" | "jsonSchema">,
+  { form, jsonSchema, withUnit }: TypeFacts,
+  facts: Omit<SettingFacts, keyof TypeFacts>,
 ): Schema {
-  settingFacts.set(schema, { form, jsonSchema, ...facts });
+  settingFacts.set(schema, { form, jsonSchema, withUnit, ...facts });
   return schema;
 }
 
@@ -150,6 +155,7 @@ export function size(leastBytes: number, mostBytes?: number): ValueType<number> 
     form: `a size ${range(formatSize(leastBytes), most)}`,
     jsonSchema: { type: ["integer", "string"], minimum: leastBytes, maximum: mostBytes },
     fromText: parseSize,
+    withUnit: formatSize,
     accepts: wholeNumberWithin(leastBytes, mostBytes),
   };
 }
@@ -160,6 +166,7 @@ export function duration({ zero }: { zero: boolean }): ValueType<number> {
     form: zero ? `0, or ${DURATION_FORM}` : `${DURATION_FORM}, and more than 0`,
     jsonSchema: zero ? { anyOf: [{ type: "string" }, { const: 0 }] } : { type: "string" },
     fromText: parseDuration,
+    withUnit: formatDuration,
     accepts: wholeNumberWithin(zero ? 0 : 1),
   };
 }

@@ -350,3 +350,8 @@ test("O20: a confirmed change that is refused at once is in the audit log too", 
   await refusalOf(broker, "queue.delete", { name: "mq.sys.dmq" });
   expect((await manage(broker, "audit.list")).items).toMatchObject([{ operation: "queue.delete", outcome: "failed" }]);
 });
+
+test("a size that may also be 0 is listed with its unit", async () => {
+  const { items } = await manage(await withQueue(), "setting.list", { search: "rollOverSize" });
+  expect(items).toMatchObject([{ value: "16MiB" }]);
+});

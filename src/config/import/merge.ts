@@ -7,6 +7,7 @@ import { isPattern } from "../../base/name-pattern.ts";
 import { bare, quote } from "../../base/text.ts";
 import { writtenKey, YamlSource } from "../../base/yaml-source.ts";
 import { ObjectsFile } from "../../directory/objects-file.ts";
+import { objectsFileIn } from "../../directory/place.ts";
 import { readUsers, usersFilePath, usersText } from "../../security/users-file.ts";
 import { setAt, settingError } from "../setting-keys.ts";
 import { resolveSettings } from "../settings.ts";
@@ -30,7 +31,7 @@ export function changesFor(plan: Plan, directory: string, settingsPath = join(di
     if (!isFile(path)) return [{ path, content, replaces: [] }];
     return readSourceBytes(path).equals(content) ? [] : [{ path, content, replaces: ["all of it"] }];
   });
-  const objectsPath = join(directory, "objects.yaml");
+  const objectsPath = objectsFileIn(directory);
   const merged = Object.entries({
     [usersFilePath(directory)]: mergeUsers(plan, directory),
     [objectsPath]: mergeObjects(plan, objectsPath),
