@@ -22,12 +22,16 @@ const PROGRAMS = {
   java: { file: "Block.java", runner: "java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC", wrap: inJavaClass },
 };
 
+/** A broker starts sooner without the services that a page never reaches. */
+const PORT_THAT_NEEDS = { stomp: "61613", web: "7675", portmapper: "7676", jms: "7676", imqcmd: "7676" };
+
 export async function follow({ path, steps }: Page): Promise<void> {
   const plan = planOf(path);
   for (const tool of plan.tools ?? []) await ensureInstalled(tool);
   await using desk = new Desk();
   if (plan.broker !== false) {
-    await desk.type("waybill start");
+    const unused = Object.entries(PORT_THAT_NEEDS).filter(([, port]) => !steps.some(({ text }) => text.includes(port)));
+    await desk.type(`waybill start ${unused.map(([name]) => `--set services.${name}.enabled=false`).join(" ")}`);
     await addUser(desk.path("data"), "NAME", { password: PASSWORD });
   }
   await plan.prepare?.(desk);
