@@ -3,7 +3,9 @@
 import { quote } from "../base/text.ts";
 import { BodyCheck } from "../message/body-check.ts";
 import { Envelope, Property } from "../message/envelope.ts";
-import { type Definition, define } from "../router/definitions.ts";
+import { headerText } from "../protocols/text/value-text.ts";
+import { readDefinition, requireDefinition } from "../router/definition-text.ts";
+import { define } from "../router/definitions.ts";
 import type { LogContents, ReadableLog } from "../store/log.ts";
 import type { Row } from "../store/row.ts";
 import { type BodyJudge, inspect, type Loss, rowsOf } from "../store/salvage/inspect.ts";
@@ -44,7 +46,7 @@ const judge: BodyJudge = {
   idOf(bytes, start, end) {
     try {
       const id = envelope.read(bytes, start, end).property(Property.messageId);
-      return id === null ? undefined : id instanceof Uint8Array ? Buffer.from(id).toString("hex") : String(id);
+      return id === null ? undefined : headerText(id);
     } catch {
       return undefined;
     }
@@ -53,19 +55,26 @@ const judge: BodyJudge = {
 
 export async function examine(log: ReadableLog, contents: LogContents): Promise<[Findings, Snapshot]> {
   const { sound, losses, damage, lostRecords } = await inspect(log, contents, judge);
+  const senseless = [...sound.tables.values()].filter(
+    (table) => !isKnown(table) && ![UNKNOWN, ""].includes(table.definition),
+  );
+  damage.push(...senseless.map(({ definition }) => `a table has the senseless definition ${quote(definition)}`));
   const rehomed = rehome(sound.tables);
   return [{ damage, sound: await contentsOf(sound), lost: summarise(losses), rehomed, lostRecords }, sound];
 }
 
+function isKnown({ definition }: Table): boolean {
+  return definition !== "" && readDefinition(definition) !== undefined;
+}
+
 /** Where the record of a drop is lost, a table has a namesake. The later one keeps the name. */
 function rehome(tables: Map<number, Table>): Findings["rehomed"] {
-  const known = [...tables.values()].filter(({ definition }) => definition !== "" && definition !== UNKNOWN);
+  const known = [...tables.values()].filter(isKnown);
   const byIdentity = new Map(known.map((table) => [identityOf(table), table]));
   const rehomed = [];
   let number = 0;
   for (const table of [...tables.values()]) {
-    if (table.definition === "" || (table.definition !== UNKNOWN && byIdentity.get(identityOf(table)) === table))
-      continue;
+    if (table.definition === "" || (isKnown(table) && byIdentity.get(identityOf(table)) === table)) continue;
     let queue: string;
     do queue = SALVAGE_PREFIX + ++number;
     while (byIdentity.has(define({ type: "queue", name: queue })));
@@ -86,7 +95,7 @@ function* plainMessagesOf(table: Table): Generator<Row> {
 }
 
 function identityOf({ id, definition: text }: Table): string {
-  const definition: Definition = JSON.parse(text);
+  const definition = requireDefinition(text);
   if (definition.type === "subscription") return `subscription ${definition.key}`;
   if (definition.type === "prepared") return `prepared ${definition.xid}`;
   return definition.type === "staged" ? `staged ${id}` : text;
@@ -105,8 +114,8 @@ function summarise(losses: readonly Loss[]): Findings["lost"] {
 }
 
 function ownerOf({ definition: text }: Table): string {
-  if (text === UNKNOWN) return "a queue whose name is lost";
-  const definition: Definition = JSON.parse(text);
+  const definition = readDefinition(text);
+  if (definition === undefined) return "a queue whose name is lost";
   if (definition.type === "queue") return `queue ${quote(definition.name)}`;
   if (definition.type === "staged") return "a prepared transaction";
   if (definition.type !== "subscription") return `the broker's ${definition.type} table`;

@@ -3,7 +3,7 @@
 
 import { ByteBuffer } from "../base/byte-buffer.ts";
 import { readU32, readU48, writeU32, writeU48 } from "../base/bytes.ts";
-import { Row, UNSTORED_FLAGS } from "./row.ts";
+import { Row, RowFlag, UNSTORED_FLAGS } from "./row.ts";
 import { Table } from "./table.ts";
 
 const CREATE_TABLE = 1;
@@ -108,6 +108,7 @@ export function replayRecords(records: Buffer, tables: TableSet): boolean {
       case PUT_LONG_ROW:
       case PUT_NOTED_ROW:
         at = readRow(records, at, type);
+        if (!isStorable(row)) return false;
         if (row.sequence >= table.nextSequence) table.append(row);
         else table.rewrite(row);
         break;
@@ -128,6 +129,11 @@ export function replayRecords(records: Buffer, tables: TableSet): boolean {
     }
   }
   return at === records.length;
+}
+
+function isStorable({ flags, segment }: Row): boolean {
+  if (segment === 0 && (flags & RowFlag.pieces) !== 0) return false;
+  return (flags & (RowFlag.persistent | UNSTORED_FLAGS)) === RowFlag.persistent;
 }
 
 /** Returns where the record ends. */
