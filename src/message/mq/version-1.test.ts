@@ -7,7 +7,7 @@ import { scalar } from "../../amqp/values.ts";
 import { Writer } from "../../amqp/writer.ts";
 import { dataIn } from "../body-data.ts";
 import { Envelope } from "../envelope.ts";
-import { descriptorOf, groupIdBytes } from "./descriptor.ts";
+import { descriptorOf, groupIdBytes, isInGroup } from "./descriptor.ts";
 import { writeVersion1Head, writeVersion2Head } from "./version-1.ts";
 
 const read = (bytes: Buffer) => new Envelope().read(bytes, 0, bytes.length);
@@ -123,4 +123,9 @@ test.each([0, 4, 8, 56, 60, 64, 68])("an MQMDE with nonsense at byte %i is refus
   body.writeInt32BE(-7, at);
   const damaged = message(body, { properties: { JMS_IBM_Format: "MQHMDE" } });
   expect(() => toVersion2(damaged)).toThrow(expect.objectContaining({ reason: 2248 }));
+});
+
+test("a message that may only be split does not come back from version 1 as the first of a group", () => {
+  const back = read(toVersion2(toVersion1(mqMessage("text", { group: "M", flags: 1 }))!)!);
+  expect(isInGroup(back, descriptorOf(back))).toBe(false);
 });

@@ -60,6 +60,9 @@ export function writeVersion2Head(out: Writer, message: Envelope, dataBytes: num
   const skipped = data.length === 0 ? dataBytes : EXTENSION_BYTES;
   const properties = new Map<string, Value | undefined>();
   const stated = { ...(fields && fieldProperties(fields)), ...codingProperties(coding) };
+  // Beside a plain group-id, a stated number would put it in a group that never ends.
+  if (fields?.flags === MessageFlag.maySplit && fields.sequenceNumber === 1)
+    stated[MqProperty.sequenceNumber] = undefined;
   for (const [name, value] of Object.entries(stated)) {
     properties.set(name, typeof value === "number" ? integerValue(value) : value);
   }
