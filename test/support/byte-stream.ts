@@ -10,8 +10,9 @@ export interface Route {
   /** Another address of loopback, to stand for another host. */
   readonly from?: string | undefined;
   readonly tls?: ConnectionOptions | undefined;
-  /** The subprotocol. */
-  readonly webSocket?: string | undefined;
+  /** The subprotocol, or [] for none. */
+  readonly webSocket?: string | [] | undefined;
+  readonly path?: string | undefined;
 }
 
 export interface ByteStream {
@@ -21,13 +22,13 @@ export interface ByteStream {
 }
 
 export async function openStream(
-  { port, from, tls, webSocket }: Route,
+  { port, from, tls, webSocket, path = "" }: Route,
   onData: (bytes: Buffer) => void,
   onClose = (): void => {},
 ): Promise<ByteStream> {
   const address = { host: "127.0.0.1", port, localAddress: from };
   const socket = tls ? connectTls({ ...address, ...tls }) : connect(address);
-  const carrier = webSocket && new WebSocket(`ws://127.0.0.1:${port}`, webSocket, { createConnection: () => socket });
+  const carrier = webSocket && new WebSocket(`ws://127.0.0.1:${port}${path}`, webSocket, { createConnection: () => socket });
   const stream = {
     isOpen: true,
     write: (bytes: Buffer) => void (carrier ? carrier.send(bytes) : socket.write(bytes)),

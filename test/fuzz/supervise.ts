@@ -1,0 +1,54 @@
+// Runs one target in a thread of its own, under caps on memory, and watches for an input that does not end.
+
+import { Worker } from "node:worker_threads";
+import { MIB } from "../../src/base/bytes.ts";
+import { CurrentInput } from "./current-input.ts";
+
+const HEAP_MIB = 256;
+/** Buffers are outside the heap. */
+const MOST_GROWTH_MIB = 768;
+/** Time on a processor, so that a busy machine raises no alarm. */
+const LONGEST_INPUT_SECONDS = 5;
+
+export interface Job {
+  readonly name: string;
+  readonly seed: number;
+  readonly minutes: number;
+  /** In place of the minutes. */
+  readonly inputs?: number;
+  /** Cases to run in place of a search. */
+  readonly replay?: string;
+}
+
+function cpuSeconds(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1e6;
+}
+
+export async function supervise(file: string, job: Job) {
+  const current = new CurrentInput();
+  const [startedAt, startBytes] = [cpuSeconds(), process.memoryUsage.rss()];
+  const worker = new Worker(file, {
+    workerData: { ...job, memory: current.memory },
+    execArgv: [],
+    resourceLimits: { maxOldGenerationSizeMb: HEAP_MIB, maxYoungGenerationSizeMb: 48, stackSizeMb: 1 },
+  });
+  let watchdog;
+  let growthMib = 0;
+  const ending = await new Promise((resolve) => {
+    const fail = (error: Error) => resolve({ failure: error.stack });
+    let last = { count: 0, at: startedAt };
+    watchdog = setInterval(() => {
+      if (current.count !== last.count || current.count === 0) last = { count: current.count, at: cpuSeconds() };
+      growthMib = Math.max(growthMib, (process.memoryUsage.rss() - startBytes) / MIB);
+      if (growthMib > MOST_GROWTH_MIB) fail(new Error(`The process grew by over ${MOST_GROWTH_MIB} MiB.`));
+      if (cpuSeconds() - last.at > LONGEST_INPUT_SECONDS)
+        fail(new Error(`An input took over ${LONGEST_INPUT_SECONDS} s.`));
+    }, 100);
+    worker.on("message", resolve).on("error", fail);
+    worker.on("exit", () => fail(new Error("An input waits for something that will never happen.")));
+  });
+  clearInterval(watchdog);
+  await worker.terminate();
+  return { ...ending, growthMib, inputs: current.count, last: current.get(), seconds: cpuSeconds() - startedAt };
+}
