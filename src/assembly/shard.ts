@@ -36,7 +36,14 @@ export async function openShard(
   });
   const name = settings.name ?? opening.name;
   const uniqueName = uniqueNames(world);
-  const router = new Router({ ...settings, name, store, clock: opening.routerClock, logger, uniqueName });
+  let router: Router;
+  try {
+    router = new Router({ ...settings, name, store, clock: opening.routerClock, logger, uniqueName });
+  } catch (error) {
+    store.abandon();
+    await store.close();
+    throw error;
+  }
   const portMapper = () => {
     const found = listening.find(({ protocol }) => protocol === "portmapper");
     return found && { host: found.advertisedHost ?? world.hostName, port: found.port };

@@ -4,8 +4,7 @@ import { quote } from "../base/text.ts";
 import { BodyCheck } from "../message/body-check.ts";
 import { Envelope, Property } from "../message/envelope.ts";
 import { headerText } from "../protocols/text/value-text.ts";
-import { readDefinition, requireDefinition } from "../router/definition-text.ts";
-import { define } from "../router/definitions.ts";
+import { define, definitionOf, readDefinition } from "../router/definitions.ts";
 import type { LogContents, ReadableLog } from "../store/log.ts";
 import type { Row } from "../store/row.ts";
 import { type BodyJudge, inspect, type Loss, rowsOf } from "../store/salvage/inspect.ts";
@@ -94,11 +93,11 @@ function* plainMessagesOf(table: Table): Generator<Row> {
   }
 }
 
-function identityOf({ id, definition: text }: Table): string {
-  const definition = requireDefinition(text);
+function identityOf(table: Table): string {
+  const definition = definitionOf(table);
   if (definition.type === "subscription") return `subscription ${definition.key}`;
   if (definition.type === "prepared") return `prepared ${definition.xid}`;
-  return definition.type === "staged" ? `staged ${id}` : text;
+  return definition.type === "staged" ? `staged ${table.id}` : table.definition;
 }
 
 function summarise(losses: readonly Loss[]): Findings["lost"] {
@@ -119,5 +118,14 @@ function ownerOf({ definition: text }: Table): string {
   if (definition.type === "queue") return `queue ${quote(definition.name)}`;
   if (definition.type === "staged") return "a prepared transaction";
   if (definition.type !== "subscription") return `the broker's ${definition.type} table`;
-  return `subscription ${quote(JSON.parse(definition.key).name)} to topic ${quote(definition.topic)}`;
+  return `subscription ${quote(subscriptionNameIn(definition.key))} to topic ${quote(definition.topic)}`;
+}
+
+/** A subscription that nobody can join has an empty key. */
+function subscriptionNameIn(key: string): string {
+  try {
+    return String(JSON.parse(key).name ?? "");
+  } catch {
+    return key;
+  }
 }

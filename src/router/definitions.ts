@@ -1,5 +1,7 @@
 // What each of the router's tables is, as the journal keeps it. These shapes are part of the store's format.
 
+import { quote } from "../base/text.ts";
+import { corruption } from "../store/batch-format.ts";
 import type { Table } from "../store/table.ts";
 import type { Tables } from "../store/tables.ts";
 import type { Taking } from "./groups/get-mode.ts";
@@ -76,8 +78,27 @@ export function subscriptionIdOf({ serial }: Pick<SubscriptionDefinition, "seria
   return serial.slice(0, SUBSCRIPTION_ID_LENGTH);
 }
 
-export function definitionOf({ definition }: Table): Definition {
-  return JSON.parse(definition);
+const TEXT_FIELDS = new Map([
+  ["queue", ["name"]],
+  ["subscription", ["key", "user", "topic", "serial"]],
+  ["prepared", ["xid", "user"]],
+]);
+
+/** Undefined if it makes no sense. A checksum shows only that it is what was written. */
+export function readDefinition(text: string): Definition | undefined {
+  try {
+    const found = JSON.parse(text);
+    const fields = ["type", ...(TEXT_FIELDS.get(found.type) ?? [])];
+    return fields.every((field) => typeof found[field] === "string") ? found : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function definitionOf({ definition: text }: Table): Definition {
+  const definition = readDefinition(text);
+  if (definition === undefined) throw corruption("a table", `has the senseless definition ${quote(text)}`);
+  return definition;
 }
 
 /** The tables that a start found, with what each is. */

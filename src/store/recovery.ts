@@ -64,7 +64,8 @@ function account(table: Table, tables: Map<number, Table>, segments: Map<number,
     if (row.segment === 0) continue;
     if (row.has(RowFlag.pieces)) {
       const pieces = tables.get(row.segment);
-      if (pieces === undefined) throw corruption(log.describe(CHECKPOINT), "lacks the pieces of a large message");
+      if (pieces?.definition !== "" || table.definition === "")
+        throw corruption(log.describe(CHECKPOINT), "lacks the pieces of a large message");
       pieces.references++;
       continue;
     }

@@ -1,10 +1,15 @@
 // What a check finds in a damaged store, and what a salvage makes of it.
 
 import { expect, test } from "vitest";
+import { scalar } from "../../src/amqp/values.ts";
 import { encodeArchive } from "../../src/backup/archive.ts";
 import { NO_FILES } from "../../src/backup/data-files.ts";
 import { examine } from "../../src/backup/examine.ts";
 import { backupBlocks } from "../../src/backup/take.ts";
+import { define } from "../../src/router/definitions.ts";
+import { RecordWriter, replayRecords } from "../../src/store/records.ts";
+import { Row, RowFlag } from "../../src/store/row.ts";
+import { Table } from "../../src/store/table.ts";
 import { blocksOf, brokerFrom, collect, journalOn } from "./backups.ts";
 import { message } from "./messages.ts";
 import { Random } from "./random.ts";
@@ -162,4 +167,50 @@ test("whatever is damaged, the result starts, and a message goes missing only wi
     if (!findings.lostRecords) expect(found.size + reported, `${path}, trial ${trial}`).toBe(30);
     broker.disk.replace(path, whole);
   }
+});
+
+/** A stopped broker that has stored one more table, with a copy of the row of its one message. */
+async function withTable(definition: string, change = (_row, _table) => {}) {
+  const broker = await SimulatedBroker.start({ settings });
+  await broker.send("q", message("kept"));
+  const { tables } = broker.core.store;
+  const row = new Row();
+  [...tables.byId.values()].find((table) => table.definition === define({ type: "queue", name: "q" }))!.seek(0, row);
+  const table = tables.create(definition, true);
+  change(row, table);
+  tables.add(table, row);
+  await broker.run();
+  await broker.stop();
+  return broker;
+}
+
+test.each(["{not JSON", "null", '{"type":"queue"}'])("a table defined as %s is refused, and salvaged", async (text) => {
+  const broker = await withTable(text);
+  await expect(broker.restart("kill")).rejects.toMatchObject({ code: "STORE_CORRUPT" });
+  expect(await salvaged(broker)).toMatchObject({
+    findings: { damage: [expect.stringContaining("senseless definition")] },
+    rehomed: ["kept"],
+  });
+});
+
+test("a message whose pieces are said to be a queue is refused", async () => {
+  const broker = await withTable(define({ type: "queue", name: "r" }), (row, table) =>
+    Object.assign(row, { flags: row.flags | RowFlag.pieces, segment: table.id }),
+  );
+  await expect(broker.restart("kill")).rejects.toMatchObject({ code: "STORE_CORRUPT" });
+});
+
+test("a stored row that says its body is in the spill is refused", () => {
+  const [records, table] = [new RecordWriter(), new Table(1, "", true)];
+  records.putRow(table, Object.assign(new Row(), { segment: 1 }));
+  expect(replayRecords(records.take(), new Map([[1, table]]))).toBe(false);
+});
+
+test("a lost message is named by its id when that is a UUID", async () => {
+  const broker = await SimulatedBroker.start({ settings });
+  await broker.send("q", message("spoilt", { fields: { messageId: scalar("uuid", Buffer.alloc(16, 0xab)) } }));
+  await broker.send("q", message("later"));
+  await broker.stop();
+  spoil(broker, segment(1), "spoilt");
+  expect((await salvaged(broker)).findings.lost[0].ids).toEqual(["abababab-abab-abab-abab-abababababab"]);
 });

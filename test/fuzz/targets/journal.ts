@@ -5,6 +5,7 @@ import { crc32 } from "node:zlib";
 import { examine } from "../../../src/backup/examine.ts";
 import { MIB } from "../../../src/base/bytes.ts";
 import { silentLogger } from "../../../src/base/logger.ts";
+import { FoundTables } from "../../../src/router/definitions.ts";
 import { alignUp, BATCH_HEADER_BYTES, BatchFormat } from "../../../src/store/batch-format.ts";
 import { readCheckpointRemains } from "../../../src/store/checkpoint.ts";
 import { CHECKPOINT } from "../../../src/store/log.ts";
@@ -16,7 +17,7 @@ import { pattern } from "../../simulation/mq.ts";
 import { beginTransaction, bodiesOf, consumer, producer, settle } from "../../simulation/scenes.ts";
 import { SimulatedClock } from "../../simulation/simulated-clock.ts";
 import { source } from "../../simulation/sources.ts";
-import { asRefusal, hashOf, type Input, type Target } from "../harness.ts";
+import { asRefusal, attempt, hashOf, type Input, type Target } from "../harness.ts";
 import { MemoryBroker, newLog } from "../memory-broker.ts";
 import { MESSAGES, MQ_SERIES } from "../samples.ts";
 
@@ -154,6 +155,7 @@ async function checkResealed(input: Input): Promise<void> {
   const store = await Store.open(options).catch((error) => refusedUntouched(error, log, files));
   if (store === undefined) return;
   const owned = [...store.tables.byId.values()].filter(({ definition }) => definition !== "");
+  attempt(() => new FoundTables(owned), ...REFUSALS);
   for (const table of owned) store.tables.drop(table);
   await clock.run(0);
   assert.equal(store.tables.rowCount, 0, "Rows outlive all the tables that could need them.");
