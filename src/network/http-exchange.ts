@@ -27,6 +27,11 @@ export class HttpExchange implements Exchange {
     return this.#request.complete && !this.#response.headersSent;
   }
 
+  /** Whether all of its answer has been handed to the socket. */
+  get isWritten(): boolean {
+    return this.#response.writableEnded && this.#response.socket !== null;
+  }
+
   header(name: string): string | undefined {
     return this.#request.headers[name] as string | undefined;
   }

@@ -77,14 +77,15 @@ export class WebService implements SocketService {
     const exchanges = new Set<HttpExchange>();
     this.#visitors.set(socket, { connection: new HttpConnection(peer), exchanges });
     // No message may be given to a caller that has hung up, even before its socket has closed.
-    const onGone = (): void => {
-      for (const exchange of exchanges) exchange.end(false);
-    };
+    // But it may have hung up because it has its answer, which TLS reports as written only a turn later.
+    socket.on("end", () => {
+      for (const exchange of exchanges) if (!exchange.isWritten) exchange.end(false);
+    });
     // Node's server stops listening for errors at each request for an upgrade.
     socket.on("error", () => socket.destroy());
-    socket.on("end", onGone).on("close", () => {
+    socket.on("close", () => {
       this.#visitors.delete(socket);
-      onGone();
+      for (const exchange of exchanges) exchange.end(false);
     });
     this.#server.emit("connection", socket);
   }
