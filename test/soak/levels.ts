@@ -10,8 +10,8 @@ import { eventually } from "./site.ts";
 export const PROBE_FLAGS = ["--expose-gc", "--import", new URL("probe.js", import.meta.url).href];
 
 export const TOLERANCES = {
-  // Code that has been compiled since.
-  "heap MiB": 4,
+  // Without code, which is compiled for as long as the load lasts. What V8 notes beside the code still grows a little.
+  "heap MiB": 2,
   // The cache of bodies and the pool of buffers, each of 8 MiB, need not have been full before.
   "buffers MiB": 16,
   // V8 and malloc keep some of what has been freed.
@@ -41,7 +41,7 @@ export async function measure(broker: BrokerProcess): Promise<Levels> {
   const headers = { authorization: `Basic ${btoa(`${broker.user}:${broker.password}`)}`, connection: "close" };
   const metrics = await (await askAdmin(broker, "/metrics", { headers })).text();
   return {
-    "heap MiB": probed.heapUsed / MIB,
+    "heap MiB": (probed.heapUsed - probed.code) / MIB,
     "buffers MiB": probed.arrayBuffers / MIB,
     "resident MiB": probed.rss / MIB,
     "file descriptors": descriptors,

@@ -1,5 +1,7 @@
 // Loaded into the broker's process by the soak. At a signal it collects garbage, and prints what the process holds.
 
+import { getHeapCodeStatistics } from "node:v8";
+
 const timers = new Set();
 for (const name of ["setTimeout", "setInterval"]) {
   const start = globalThis[name];
@@ -23,7 +25,14 @@ process.on("SIGUSR2", () => {
     globalThis.gc();
     const { user, system } = process.cpuUsage();
     const sockets = process.getActiveResourcesInfo().filter((kind) => kind === "TCPSocketWrap").length;
-    const figures = { ...process.memoryUsage(), timers: timers.size, sockets, cpuSeconds: (user + system) / 1e6 };
+    const { code_and_metadata_size: machineCode, bytecode_and_metadata_size: bytecode } = getHeapCodeStatistics();
+    const figures = {
+      ...process.memoryUsage(),
+      code: machineCode + bytecode,
+      timers: timers.size,
+      sockets,
+      cpuSeconds: (user + system) / 1e6,
+    };
     console.log(`probe ${JSON.stringify(figures)}`);
   });
 });

@@ -28,7 +28,8 @@ export async function openStream(
 ): Promise<ByteStream> {
   const address = { host: "127.0.0.1", port, localAddress: from };
   const socket = tls ? connectTls({ ...address, ...tls }) : connect(address);
-  const carrier = webSocket && new WebSocket(`ws://127.0.0.1:${port}${path}`, webSocket, { createConnection: () => socket });
+  const carrier =
+    webSocket && new WebSocket(`ws://127.0.0.1:${port}${path}`, webSocket, { createConnection: () => socket });
   const stream = {
     isOpen: true,
     write: (bytes: Buffer) => void (carrier ? carrier.send(bytes) : socket.write(bytes)),
