@@ -10,6 +10,7 @@ import { BROKER_IDS, BROKERS, type Broker, type BrokerId } from "./brokers.ts";
 import { drawChart } from "./chart.ts";
 import { measureClients } from "./client.ts";
 import { measureCluster } from "./cluster.ts";
+import { measureClusterQueues } from "./cluster-queues.ts";
 import { measureReports, REPORT_SCENARIOS } from "./delivery-reports.ts";
 import { type DiskFloors, probeDisk } from "./disk-probe.ts";
 import { measureDistributed } from "./distributed.ts";
@@ -235,6 +236,17 @@ withWaybillFlags(program.command("cluster"))
   .action(async (flags: Omit<CompareFlags, "brokers">) => {
     const loads = LOADS.filter(({ id }) => flags.loads.includes(id));
     print(await measureCluster({ ...planOf(flags), loads }));
+  });
+withWaybillFlags(program.command("cluster-queues"))
+  .description("count the CPU time and statements that making, keeping and listing many queues cost three nodes")
+  .option(
+    "--counts <list>",
+    "comma-separated numbers of queues",
+    (list) => list.split(",").map(wholeNumberFrom(1)),
+    [1000, 10_000],
+  )
+  .action(async (flags: WaybillFlags & { counts: number[] }) => {
+    print(await measureClusterQueues(planOf(flags)));
   });
 withWaybillFlags(program.command("distributed"))
   .description("time distributed destinations on three nodes, with the CPU cost of the nodes and the database")
