@@ -14,7 +14,7 @@ import type { KeyRange } from "./registry.ts";
 const POLL_MS = 1000;
 /** After so many notices in quick succession the mirror follows them at this pace, or each write would cost every node a read. */
 const BURST_OF_NOTICES = 20;
-const NOTICE_PACE_MS = 100;
+const NOTICE_PACE_MS = 250;
 const PATIENCE_MS = 30_000;
 const ANSWER_WITHIN_MS = 10_000;
 const MOST_CALLS_IN_A_ROUND = 500;
