@@ -1,6 +1,7 @@
 // The ways to name a queue or topic, and how each is put to a broker.
 
 import { WaybillError } from "../base/errors.ts";
+import { TEMPORARY_PREFIX } from "../base/name-pattern.ts";
 
 /** An address, such as `orders` or `/topic/prices`, which reaches the broker unchanged; or a name with its kind. */
 export type Destination = string | { readonly address: string } | NamedDestination;
@@ -44,7 +45,7 @@ export function isNamed(destination: Destination | undefined): destination is Na
 }
 
 export function isTemporary(destination: Destination): boolean {
-  return (isNamed(destination) && destination.temporary) || addressOf(destination).startsWith("$temp.");
+  return (isNamed(destination) && destination.temporary) || addressOf(destination).startsWith(TEMPORARY_PREFIX);
 }
 
 /** Whether a reply failed only because the temporary destination that it was for has ended. */

@@ -1,6 +1,7 @@
 // The lasting connection under a client: opens one wire after another, and tells its links when to attach again.
 
 import { randomInt, randomUUID } from "node:crypto";
+import { REPLACE_RIVAL, SOLE_CONNECTION } from "../amqp/conventions.ts";
 import { Capability, NODE_TIMEOUT } from "../amqp/extensions.ts";
 import { FAILOVER_LIST, readFailoverList } from "../amqp/failover-list.ts";
 import { scalar } from "../amqp/values.ts";
@@ -31,7 +32,6 @@ const LONGEST_TICK_MS = 1000;
 const TICKS_PER_TIMEOUT = 8;
 /** A wire that ends sooner does not reset the back-off, or a broker that drops each client would be hammered. */
 const STEADY_MS = 1000;
-const REPLACE_RIVAL = new Map([["sole-connection-enforcement-policy", scalar("uint", 1)]]);
 
 export class Line implements WireOwner {
   readonly settings: Settings;
@@ -175,7 +175,7 @@ export class Line implements WireOwner {
     if (this.#nodeTimeoutMs > 0) properties.set(NODE_TIMEOUT, scalar("uint", Math.ceil(this.#nodeTimeoutMs / 2)));
     return {
       containerId: clientId ?? `waybill-client-${this.#id}`,
-      desiredCapabilities: isSole ? ["sole-connection-for-container"] : undefined,
+      desiredCapabilities: isSole ? [SOLE_CONNECTION] : undefined,
       properties,
     };
   }

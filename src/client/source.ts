@@ -1,5 +1,6 @@
 // What a consumer asks of the broker, in the forms that Qpid JMS uses, and whether the broker granted it.
 
+import { NO_LOCAL_FILTER, OUTCOMES, SELECTOR_FILTER } from "../amqp/conventions.ts";
 import { Capability, LinkProperty } from "../amqp/extensions.ts";
 import type { LinkOptions } from "../amqp/link.ts";
 import { SenderSettleMode, type Source } from "../amqp/performatives.ts";
@@ -15,9 +16,8 @@ import { abortSignal, duration, PREFETCH_RULES } from "./options.ts";
 
 export type SourceOptions = ConsumerOptions & { readonly browse?: boolean };
 
-const SELECTOR = scalar("ulong", 0x0000_468c_0000_0004n);
-const NO_LOCAL = scalar("ulong", 0x0000_468c_0000_0003n);
-const OUTCOMES = ["accepted", "rejected", "released", "modified"].map((name) => `amqp:${name}:list`);
+const SELECTOR = scalar("ulong", BigInt(SELECTOR_FILTER.code));
+const NO_LOCAL = scalar("ulong", BigInt(NO_LOCAL_FILTER.code));
 const DURABLE = { durable: 2, expiryPolicy: "never", distributionMode: "copy" };
 
 const subscriptionName = rule("a name without |", (value) => text.accepts(value) && !String(value).includes("|"));

@@ -1,6 +1,6 @@
 // A bridge's connection to the other broker at one of its ends: where that is, and on what terms it is used.
 
-import { scalar } from "../../amqp/values.ts";
+import { REPLACE_RIVAL, SOLE_CONNECTION } from "../../amqp/conventions.ts";
 import type { Task } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
 import type { Wire } from "../../client/wire.ts";
@@ -13,8 +13,8 @@ import { addressAt, type FarAddress, type Terms, termsWith } from "./peers.ts";
 
 /** A connection that the peer has not yet seen end would go on holding messages, and might still act. */
 const REPLACES_ITS_PREDECESSOR = {
-  desiredCapabilities: ["sole-connection-for-container"],
-  properties: new Map([["sole-connection-enforcement-policy", scalar("uint", 1)]]),
+  desiredCapabilities: [SOLE_CONNECTION],
+  properties: REPLACE_RIVAL,
 };
 
 export interface FarSideOptions {

@@ -1,5 +1,6 @@
 // A link on which a client receives: credit in, transfers out.
 
+import { OUTCOMES } from "../../amqp/conventions.ts";
 import { LinkProperty } from "../../amqp/extensions.ts";
 import type { Ending } from "../../amqp/link.ts";
 import { type DeliveryState, SenderSettleMode, type Source } from "../../amqp/performatives.ts";
@@ -9,7 +10,7 @@ import { WaybillError } from "../../base/errors.ts";
 import type { ConsumerSink, Piece, SessionConsumer, Temporary } from "../../session/session.ts";
 import { ACCEPT, RELEASE } from "../settlements.ts";
 import { awaiting, type LinkContext, withAddress } from "./link-context.ts";
-import { DEFAULT_OUTCOME, OUTCOMES, Outcomes } from "./outcomes.ts";
+import { DEFAULT_OUTCOME, Outcomes } from "./outcomes.ts";
 import { unsubscribeIfClosed } from "./subscription-lookup.ts";
 import { filtersOf, kindOf, subscriptionNameOf } from "./terminus.ts";
 

@@ -7,7 +7,6 @@ import type { SessionConsumer, Settlement } from "../../session/session.ts";
 import { ACCEPT, FAIL, RELEASE } from "../settlements.ts";
 import type { LinkContext } from "./link-context.ts";
 
-export const OUTCOMES = ["accepted", "rejected", "released", "modified"].map((name) => `amqp:${name}:list`);
 /** A message that is settled without a word is neither lost nor tried for ever. */
 export const DEFAULT_OUTCOME: Outcome = { kind: "modified", deliveryFailed: true };
 

@@ -2,6 +2,7 @@
 
 import { Condition } from "../../amqp/conditions.ts";
 import { Connection, type ConnectionHandler } from "../../amqp/connection.ts";
+import { CLOSE_EXISTING, SOLE_CONNECTION, SOLE_CONNECTION_POLICY } from "../../amqp/conventions.ts";
 import { ADMIN_PORTS, Capability, NODE_TIMEOUT, OBJECTS_PREFIX } from "../../amqp/extensions.ts";
 import { FAILOVER_LIST, writeFailoverList } from "../../amqp/failover-list.ts";
 import { ServerHandshake } from "../../amqp/handshake.ts";
@@ -31,7 +32,6 @@ import { lookUpSubscription } from "./subscription-lookup.ts";
 /** A JMS client holds back its `open` until the application first uses the connection. */
 const TIME_TO_OPEN_MS = 60 * 60 * 1000;
 const LOOPBACK_NAME = /^(localhost|127\.[\d.]+|\[::1\])$/;
-const SOLE_CONNECTION = "sole-connection-for-container";
 const STOPPING = { condition: Condition.connectionForced, description: brokerStopping().message };
 
 export interface AmqpServiceOptions extends ServiceContext {
@@ -121,7 +121,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
       connection.beatFor(Math.min(nodeTimeoutMs, remote.idleTimeoutMs || nodeTimeoutMs));
     }
     this.product = textOf(properties?.get("product"));
-    const replaces = numberOf(properties?.get("sole-connection-enforcement-policy")) === 1;
+    const replaces = numberOf(properties?.get(SOLE_CONNECTION_POLICY)) === CLOSE_EXISTING;
     const request: SessionRequest = {
       user: this.#login.identity!,
       host: hostname,

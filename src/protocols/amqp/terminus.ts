@@ -1,12 +1,11 @@
 // What a link's source or target asks for.
 
+import { NO_LOCAL_FILTER, SELECTOR_FILTER } from "../../amqp/conventions.ts";
 import type { Attach, Source, Target } from "../../amqp/performatives.ts";
 import { isTagged, numberOf, textOf, type Value } from "../../amqp/values.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { DestinationKind, Lifetime, SubscriptionName } from "../../session/session.ts";
 
-const SELECTOR = { name: "apache.org:selector-filter:string", code: 0x0000_468c_0000_0004 };
-const NO_LOCAL = { name: "apache.org:no-local-filter:list", code: 0x0000_468c_0000_0003 };
 const LIFETIMES: Readonly<Record<Lifetime, number>> = {
   close: 0x2b,
   "no-links": 0x2c,
@@ -41,8 +40,8 @@ export interface Filters {
 /** A filter is known by its descriptor, under whatever key. */
 export function filtersOf({ filter }: Source): Filters | WaybillError {
   const entries = [...(filter ?? [])];
-  const selectors = entries.filter(([, value]) => isDescribedAs(value, SELECTOR));
-  const noLocals = entries.filter(([, value]) => isDescribedAs(value, NO_LOCAL));
+  const selectors = entries.filter(([, value]) => isDescribedAs(value, SELECTOR_FILTER));
+  const noLocals = entries.filter(([, value]) => isDescribedAs(value, NO_LOCAL_FILTER));
   const texts = selectors.map(([, value]) =>
     isTagged(value) && value.type === "described" ? textOf(value.value ?? "") : undefined,
   );
