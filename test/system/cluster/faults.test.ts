@@ -1,5 +1,5 @@
 // Three real nodes under load, through one fault after another. None may lose a confirmed message, repeat one
-// unmarked or break a unit's order. The seeded simulation watches for two owners. `npm run bench -- failover` times them.
+// unmarked, break a unit's order or give a shard two owners. `npm run bench -- failover` times them.
 
 import pg from "pg";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
@@ -7,6 +7,7 @@ import { connect } from "../../../src/client/index.ts";
 import { AMQP_ONLY } from "../../support/broker-process.ts";
 import { type Cluster, type ClusterNode, startCluster } from "../../support/cluster.ts";
 import { LOAD_SETTINGS, Load } from "./load.ts";
+import { watchWrites, witnessOf, writesSeen } from "./owners.ts";
 
 let cluster: Cluster;
 let load: Load;
@@ -16,6 +17,7 @@ beforeAll(async () => {
     canBeCut: true,
     settings: { ...AMQP_ONLY, ...LOAD_SETTINGS, "cluster.failbackAfter": 0 },
   });
+  await watchWrites(cluster);
   load = await Load.start(cluster);
 });
 
@@ -30,6 +32,7 @@ afterEach(async () => {
   await cluster.settle("at home");
   await load.flows();
   await load.catchUp();
+  expect.soft(await writesSeen(cluster)).toEqual({ shards: ["a", "b", "c"], late: [] });
   expect([...load.errors.splice(0), ...load.audit.violations.splice(0)]).toEqual([]);
 }, 300_000);
 
@@ -41,6 +44,13 @@ function refusalOf({ url }: ClusterNode): Promise<string | undefined> {
   );
 }
 
+/** One that has been seen to be served by its node. */
+async function servedWitnessOf(node: ClusterNode) {
+  const witness = await witnessOf(node);
+  expect(await witness.ask()).toEqual(["confirmed", "delivered"]);
+  return witness;
+}
+
 test.each(["a", "b", "c"])("F22: SIGKILL of node %s", async (name) => {
   await cluster.node(name).kill();
   await cluster.settle();
@@ -50,23 +60,26 @@ test.each(["a", "b", "c"])("F22: SIGKILL of node %s", async (name) => {
 
 test("F17: SIGSTOP past the lease, then SIGCONT with sends waiting in its sockets", async () => {
   const a = cluster.node("a");
-  await using client = await connect(a.url, { reconnectAttempts: 0, onError() {} });
-  const producer = await client.producer("on-a");
+  await using witness = await servedWitnessOf(a);
+  const producer = await witness.client.producer("on-a");
   a.freeze();
   const late = producer.send({ text: "0", properties: { unit: "in doubt" } }).catch((error) => error);
   await cluster.settle();
   await load.flows();
+  const answers = witness.ask();
   a.thaw();
+  expect(await answers).toEqual([]);
   expect(await late).toMatchObject({ code: "CONNECTION_LOST" });
   await cluster.until("the old owner drops its shard", () => /no longer this node's.*shard=a/.test(a.process.output()));
 });
 
 test.each(["database", "database's answers"] as const)("F18: a node cut from the %s", async (cut) => {
   const b = cluster.node("b");
-  await using client = await connect(b.url, { reconnectAttempts: 0, onError() {} });
+  await using witness = await servedWitnessOf(b);
   b.cutFrom(cut);
   await cluster.settle();
-  expect(await client.closed).toMatchObject({ code: "CONNECTION_LOST" });
+  expect(await witness.ask()).toEqual([]);
+  expect(await witness.client.closed).toMatchObject({ code: "CONNECTION_LOST" });
   expect(await refusalOf(b)).toContain("cut off from the database");
   await load.flows();
   cluster.heal();
@@ -74,8 +87,10 @@ test.each(["database", "database's answers"] as const)("F18: a node cut from the
 
 test("a node cut from its peers", async () => {
   const c = cluster.node("c");
+  await using witness = await servedWitnessOf(c);
   c.cutFrom("peers");
   await cluster.settle();
+  expect(await witness.ask()).toEqual([]);
   expect(await refusalOf(c)).toContain("cut off from its peers");
   await load.flows();
   cluster.heal();

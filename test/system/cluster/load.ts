@@ -7,6 +7,8 @@ import { DeliveryAudit } from "../../support/delivery-audit.ts";
 
 const UNITS = 4;
 const WINDOW = 24;
+/** How far a sender may be ahead of the consumers, who on a busy machine would otherwise never catch up. */
+const AHEAD = 100;
 const BURST = 4;
 const PACE_MS = 40;
 
@@ -89,8 +91,10 @@ export class Load implements AsyncDisposable {
   async #send(connection: Connection, queue: string, name: string): Promise<void> {
     const flow = { name, sent: 0, confirmed: 0 };
     this.#flows.push(flow);
+    const hasRoom = () =>
+      flow.sent - flow.confirmed < WINDOW && (flow.sent < AHEAD || this.audit.seen.has(idOf(name, flow.sent - AHEAD)));
     for (; !this.#isOver; await sleep(PACE_MS)) {
-      for (let left = BURST; left > 0 && !this.#isPaused && flow.sent - flow.confirmed < WINDOW; left--) {
+      for (let left = BURST; left > 0 && !this.#isPaused && hasRoom(); left--) {
         const [unit, index] = idOf(name, flow.sent++).split("#");
         connection.send(queue, { text: index, unitOfOrder: unit, properties: { unit } }).then(
           () => {
