@@ -58,7 +58,8 @@ async function catchPlantedBugs(job: Job): Promise<boolean> {
   let missed = 0;
   for (const bug of PLANTED_BUGS[job.name]) {
     await bundle(WORKER, bug);
-    const { failure, inputs } = await supervise(WORKER, job);
+    const { failure, inputs, isSeeded } = await supervise(WORKER, job);
+    if (!isSeeded) throw new Error(`A valid input fails already, which proves nothing: ${failure}`);
     const verdict = failure === undefined ? "MISSED" : `caught (${failure.split("\n")[0].slice(0, 110)})`;
     console.log(`${job.name}, ${bug.what}: ${verdict} after ${inputs} inputs.`);
     if (failure === undefined) missed++;

@@ -2,11 +2,12 @@
 // The topic `t` has a witness on each protocol, and what is left in the queue `q` is given to one of them.
 
 import assert from "node:assert";
+import { Descriptor } from "../../src/amqp/descriptors.ts";
 import { BodyCheck } from "../../src/message/body-check.ts";
 import { Envelope } from "../../src/message/envelope.ts";
 import { AckMode } from "../../src/protocols/openmq/consumer.ts";
 import { int } from "../../src/protocols/openmq/wire/properties.ts";
-import { message } from "../simulation/messages.ts";
+import { message, section } from "../simulation/messages.ts";
 import { OpenMqPeer, queue, topic } from "../simulation/openmq-peer.ts";
 import { Random } from "../simulation/random.ts";
 import { encodeFrame, type ScriptedSession } from "../simulation/scripted-peer.ts";
@@ -14,10 +15,12 @@ import { simulatedPeer } from "../simulation/simulated-server.ts";
 import { StompPeer } from "../simulation/stomp-peer.ts";
 import { type Harness, hashOf, type Input, lend, piecesOf } from "./harness.ts";
 import { MemoryBroker, newLog } from "./memory-broker.ts";
+import { IN_PIECES } from "./samples.ts";
 
 /** No word of the fuzzer's is like it, so nothing has a right to touch it. */
 const PRIVATE_QUEUE = "x7Kq2mZ9";
 const [STORED, LATER] = ["stored", "later"].map((body) => message(body, { properties: { of: "bystander" } }));
+const LARGE_SECTION = section(Descriptor.data, Buffer.alloc(IN_PIECES));
 /** An empty part stands for a pause, up to a total at which no bystander times out. */
 const PAUSE_MS = 2500;
 const MOST_PAUSES = 8;
@@ -127,7 +130,7 @@ export class Stage {
     assert.ifError(broker.failure);
     assert.deepEqual(own.messages, [STORED, LATER], "A bystander's messages are not whole.");
     assert(![session.peer, this.#stomp, this.#openMq].some(({ ended }) => ended), "A bystander's connection ended.");
-    assert.equal(this.#stomp.unparsed.length, 0, "A STOMP bystander was given part of a frame.");
+    assert.equal(this.#stomp.parser.unparsed.length, 0, "A STOMP bystander was given part of a frame.");
     for (const packet of this.#openMq.messages) packet.properties();
     for (const link of links) {
       assert.equal(link.condition, undefined, "A bystander's link ended.");
@@ -192,7 +195,10 @@ export async function passThroughBroker(messages: Input, getOptions: readonly st
   const session = broker.session();
   const senders = [session.sender("/queue/q"), session.sender("/topic/t")];
   await broker.run(0);
-  const deliveries = messages.slice(0, 20).flatMap((bytes) => senders.map((sender) => sender.send(bytes)));
+  const sent = messages.slice(0, 20);
+  // Small inputs are quick to change, so it is here that some are made large.
+  if (hash % 23 === 0) sent.push(Buffer.concat([...sent.splice(-1), LARGE_SECTION]));
+  const deliveries = sent.flatMap((bytes) => senders.map((sender) => sender.send(bytes)));
   await broker.run(hash % 2 === 0 ? PAUSE_MS : 0);
   const wasTold = senders.some(({ condition }) => condition) || deliveries.every(({ answers }) => answers.length === 1);
   assert(wasTold, "A message was neither accepted nor refused.");

@@ -35,6 +35,7 @@ export async function supervise(file: string, job: Job) {
   });
   let watchdog;
   let growthMib = 0;
+  let isSeeded = false;
   const ending = await new Promise((resolve) => {
     const fail = (error: Error) => resolve({ failure: error.stack });
     let last = { count: 0, at: startedAt };
@@ -45,10 +46,20 @@ export async function supervise(file: string, job: Job) {
       if (cpuSeconds() - last.at > LONGEST_INPUT_SECONDS)
         fail(new Error(`An input took over ${LONGEST_INPUT_SECONDS} s.`));
     }, 100);
-    worker.on("message", resolve).on("error", fail);
+    worker.on("error", fail).on("message", (message) => {
+      if (message === "seeded") isSeeded = true;
+      else resolve(message);
+    });
     worker.on("exit", () => fail(new Error("An input waits for something that will never happen.")));
   });
   clearInterval(watchdog);
   await worker.terminate();
-  return { ...ending, growthMib, inputs: current.count, last: current.get(), seconds: cpuSeconds() - startedAt };
+  return {
+    ...ending,
+    isSeeded,
+    growthMib,
+    inputs: current.count,
+    last: current.get(),
+    seconds: cpuSeconds() - startedAt,
+  };
 }

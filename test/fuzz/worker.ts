@@ -61,7 +61,10 @@ const run: Runner = async (harness, input) => {
 const deadline = performance.now() + minutes * 60_000;
 let corpus = [];
 if (replay === undefined) {
-  const lanes = await campaign(target, seed, run, (done) => (inputs ? done < inputs : performance.now() < deadline));
+  const lanes = await campaign(target, seed, run, (done) => {
+    if (done === 0) parentPort!.postMessage("seeded");
+    return inputs ? done < inputs : performance.now() < deadline;
+  });
   corpus = lanes.flatMap((lane) => lane.corpus.map((input) => ({ harness: lane.name, input })));
 } else {
   for (const { harness, input } of casesFromText(replay)) await run(harness, input);

@@ -15,7 +15,7 @@ import { ACCEPTED, beginTransaction, FAILED, REJECTED, RELEASED } from "../../si
 import { lookUpSubscription, source } from "../../simulation/sources.ts";
 import { AMQP_WORDS, encodeValues, repairFrame, reshapeFrame, reshapeValues } from "../amqp-shapes.ts";
 import { attempt, type Target } from "../harness.ts";
-import { MESSAGES, MQ_SERIES } from "../samples.ts";
+import { IN_PIECES, MESSAGES, MQ_SERIES } from "../samples.ts";
 import { conversation, passThroughBroker } from "../stage.ts";
 import { GET_OPTIONS } from "../words.ts";
 import { clientEnd } from "./amqp-client.ts";
@@ -84,7 +84,7 @@ const SCENES = [
     },
     { open: { maxFrameSize: 512 } },
   ),
-  linked("/topic/t", ({ send }) => send(message(pattern(250_000)))),
+  linked("/topic/t", ({ send }) => send(message(pattern(IN_PIECES)))),
   async (broker) => {
     const peer = broker.dial();
     peer.sendBytes(SASL_HEADER);
@@ -125,6 +125,9 @@ function checkClientView(bytes: Buffer): void {
     attempt(() => look.call(view), "MESSAGE_INVALID", "BODY_TYPE_MISMATCH");
 }
 
+/** A wide descriptor, a boolean with a byte, a null for a map, and arrays of items that take no bytes. */
+const RARE_ENCODINGS = ["00800000000000000070c003015601" + "00537440", "f0000000050000ffff40", "e00802e002ff4102ff42"];
+
 const ofFrames = { reshape: reshapeFrame, repair: repairFrame, words: AMQP_WORDS };
 const ofMessages = { seeds: () => MESSAGES.map((bytes) => [bytes]), reshape: reshapeValues, words: AMQP_WORDS };
 
@@ -135,6 +138,7 @@ export const amqp: Target = {
     message: { ...ofMessages, run: (input) => passThroughBroker(input, GET_OPTIONS) },
     values: {
       ...ofMessages,
+      seeds: () => [...ofMessages.seeds(), RARE_ENCODINGS.map((hex) => Buffer.from(hex, "hex"))],
       run(input) {
         input.forEach(checkValues);
         input.forEach(checkClientView);

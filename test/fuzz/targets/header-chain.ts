@@ -7,6 +7,7 @@ import { WaybillError } from "../../../src/base/errors.ts";
 import { dataIn } from "../../../src/message/body-data.ts";
 import { Envelope } from "../../../src/message/envelope.ts";
 import { MqProperty } from "../../../src/message/mq/constants.ts";
+import { MOST_HEADERS } from "../../../src/message/mq/header-chain.ts";
 import { layoutOf } from "../../../src/message/mq/layout.ts";
 import { writeVersion1Head, writeVersion2Head } from "../../../src/message/mq/version-1.ts";
 import { COA, EXPIRATION, mqMessage, pattern, WITH_DATA } from "../../simulation/mq.ts";
@@ -50,7 +51,13 @@ function seeds(): Input[] {
     { feedback: 260, type: 4 },
     { properties },
   );
-  return [...MQ_SERIES, [report], ...chained.flatMap((bytes) => [[bytes], [toVersion1(bytes)!]])];
+  const tooMany = Array(MOST_HEADERS + 1).fill({ format: "MQHX", length: 28, ...codings[0] });
+  const endless = mqMessage(
+    chainOf(tooMany, codings[0], "").bytes,
+    {},
+    { properties: { [MqProperty.format]: "MQHX" } },
+  );
+  return [...MQ_SERIES, [report], [endless], ...chained.flatMap((bytes) => [[bytes], [toVersion1(bytes)!]])];
 }
 
 function check(bytes: Buffer): void {

@@ -19,7 +19,7 @@ import { SimulatedClock } from "../../simulation/simulated-clock.ts";
 import { source } from "../../simulation/sources.ts";
 import { asRefusal, attempt, hashOf, type Input, type Target } from "../harness.ts";
 import { MemoryBroker, newLog } from "../memory-broker.ts";
-import { MESSAGES, MQ_SERIES } from "../samples.ts";
+import { IN_PIECES, MESSAGES, MQ_SERIES } from "../samples.ts";
 
 const REFUSALS = ["STORE_CORRUPT", "STORE_TOO_NEW"] as const;
 const { alignment } = newLog();
@@ -34,9 +34,10 @@ async function filesOf(log: MemoryLog): Promise<Buffer[]> {
   return files;
 }
 
+/** An empty file stands for one that is missing. */
 async function logOf(files: Input): Promise<MemoryLog> {
   const log = newLog();
-  for (const [id, file] of files.entries()) await log.append(id, 0, [file]);
+  for (const [id, file] of files.entries()) if (file.length > 0) await log.append(id, 0, [file]);
   return log;
 }
 
@@ -82,7 +83,7 @@ const richFiles = once(async () => {
   const broker = await MemoryBroker.start(log);
   await consumer(broker, source("/topic/t", { durable: true, selector: "n = 'a'" }), 0);
   await broker.send("/topic/t", MESSAGES[1]);
-  for (const bytes of [...MESSAGES.slice(1, 4), ...MQ_SERIES.flat(), message(pattern(250_000))])
+  for (const bytes of [...MESSAGES.slice(1, 4), ...MQ_SERIES.flat(), message(pattern(IN_PIECES))])
     await broker.send("q", bytes);
   const [sender, receiver] = [await producer(broker, "q"), await consumer(broker, "q", 2)];
   receiver.settle(receiver.messages[0]);
@@ -95,7 +96,7 @@ const richFiles = once(async () => {
 
 async function refusedUntouched(error: unknown, log: MemoryLog, files: Input): Promise<undefined> {
   asRefusal(error, ...REFUSALS);
-  assert.deepEqual(await filesOf(log), files, "A store that was refused has changed.");
+  assert.deepEqual(await filesOf(log), await filesOf(await logOf(files)), "A store that was refused has changed.");
 }
 
 async function salvage(files: Input): Promise<void> {

@@ -25,6 +25,7 @@ import { Random } from "../../simulation/random.ts";
 import { anyScalar } from "../amqp-shapes.ts";
 import { attempt, hashOf, lend, piecesOf, type Target } from "../harness.ts";
 import { anyNumber, changedBytes, changedText } from "../mutate.ts";
+import { IN_PIECES } from "../samples.ts";
 import { checkMessage, conversation } from "../stage.ts";
 import { MESSAGE_WORDS } from "../words.ts";
 
@@ -90,10 +91,12 @@ function serialized(write: (writer: ObjectWriter) => void): Buffer {
 const typed = Object.fromEntries(NUMBER_TYPES.map((type, i) => [type, anyScalar(new Random(i), type)]));
 const values = { ...typed, n: "é\0😀", yes: true, none: null, bytes: Buffer.of(1), char: { type: "char", value: 65 } };
 const mapBody = serialized((writer) => writer.map(Object.entries(values)));
+const LONG_STRING = Buffer.from("7c0000000000000004f09f9880", "hex");
 const BACK_REFERENCE = Buffer.from("71007e0002", "hex");
 const streamBody = Buffer.concat([
   serialized((writer) => Object.values(values).map(writer.value, writer)),
   BACK_REFERENCE,
+  LONG_STRING,
 ]);
 const items = { correlationId: "ID:1", replyTo: "replies", replyToClass: "Queue", jmsType: "order", destination: "q" };
 const MESSAGES = [
@@ -156,7 +159,7 @@ const SCENES = [
     await peer.ask("deliver", { JMQConsumerID: browsed.get("JMQConsumerID") }, browsed.body);
     for (const type of ["destroyDestination", "generateUid", "getLicense", "ping"]) await peer.ask(type, temporary);
   }),
-  loggedIn(async (peer) => (await peer.producer(topic("t"))).send(pattern(270_000), { type: "bytesMessage" })),
+  loggedIn(async (peer) => (await peer.producer(topic("t"))).send(pattern(IN_PIECES), { type: "bytesMessage" })),
 ];
 
 /** Each packet as AMQP, or why it was refused. */

@@ -6,6 +6,7 @@ import type { Random } from "../../simulation/random.ts";
 import { StompPeer } from "../../simulation/stomp-peer.ts";
 import type { Target } from "../harness.ts";
 import { anyNumber, changedText } from "../mutate.ts";
+import { IN_PIECES } from "../samples.ts";
 import { conversation } from "../stage.ts";
 import { MESSAGE_WORDS } from "../words.ts";
 
@@ -89,8 +90,8 @@ const SCENES = [
     await peer.ask("SUBSCRIBE", { id: "b", destination: "/queue/q", browser: true });
     await peer.ask("SUBSCRIBE", { id: "s", destination: "/queue/q?get=complete" });
   }),
-  loggedIn("1.2", (peer) => peer.ask("SEND", { destination: "/topic/t" }, "é".repeat(130_000))),
-  loggedIn("1.2", (peer) => peer.ask("SEND", { destination: "/topic/t" }, pattern(250_000))),
+  loggedIn("1.2", (peer) => peer.ask("SEND", { destination: "/topic/t" }, "é".repeat(IN_PIECES / 2))),
+  loggedIn("1.2", (peer) => peer.ask("SEND", { destination: "/topic/t" }, pattern(IN_PIECES))),
 ];
 
 export const stomp: Target = {
