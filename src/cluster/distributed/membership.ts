@@ -50,13 +50,18 @@ export function weightIn(policy: Policy, shard: string): number | undefined {
   return policy.members.map(memberOf).find((member) => member?.shard === shard)?.weight;
 }
 
+/** With one member nobody looks routes up, so new units get none. */
+function usesRoutes(members: readonly unknown[]): boolean {
+  return members.length > 1;
+}
+
 export function placedOn(shards: readonly string[], policy?: Policy): Placement {
   const weightOf = (shard: string) => (policy && isDistributed(policy) && weightIn(policy, shard)) || 1;
   const routing = policy?.unitRouting ?? "stored";
   return {
     members: shards.map((shard) => ({ shard, weight: weightOf(shard), state: "active" })),
     routing,
-    isRecorded: routing === "stored" && shards.length > 1,
+    isRecorded: routing === "stored" && usesRoutes(shards),
   };
 }
 
@@ -125,7 +130,7 @@ export function answered(placement: Placement, done: readonly string[], nodes: r
       nextWeight: undefined,
     }),
   );
-  return { ...placement, members: switched, isRecorded: true, step: "switched", waitsFor: nodes };
+  return { ...placement, members: switched, isRecorded: usesRoutes(switched), step: "switched", waitsFor: nodes };
 }
 
 export function settled(placement: Placement): Placement {
@@ -141,8 +146,7 @@ export function retired(placement: Placement, shard: string): Placement {
 /** Nothing waits for the shard any longer. */
 export function without(placement: Placement, shard: string): Placement {
   const members = placement.members.filter((member) => member.shard !== shard);
-  // With one member, nobody looks up routes.
-  const isRecorded = placement.isRecorded && members.length > 1;
+  const isRecorded = placement.isRecorded && usesRoutes(members);
   return { ...withIdsForgotten(placement, shard), members, isRecorded, former: except(placement.former, shard) };
 }
 

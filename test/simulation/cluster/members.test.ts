@@ -65,6 +65,18 @@ test("D117: a member drains before it is removed, and stays away until it is add
   expect(await change(a, "add", "b", { weight: 2 })).toBe('The member "b" of "q" is active, with weight 2.');
 });
 
+test("units stay with a member that was given a weight while it was alone, when others join", async () => {
+  const cluster = await clusterWith([{ name: "q", members: ["a"] }], ["a", "b"]);
+  const [a, b] = cluster.nodes;
+  await change(a, "add", "a", { weight: 3 });
+  await untilMembers(a, 1);
+  await sendFrom(a, "q", [inUnit("u", "1")]);
+  await change(a, "add", "b");
+  await untilMembers(a, 2);
+  await sendFrom(b, "q", [inUnit("u", "2")]);
+  expect(depths(cluster)).toEqual([2, 0]);
+});
+
 test("a member waits for a transaction that has sent to it", async () => {
   const cluster = await clusterWith([{ name: "q", distributed: true }], ["a", "b"]);
   const [a, b] = cluster.nodes;
