@@ -1,6 +1,5 @@
 // Puts a node of a cluster together, without its sockets and files.
 
-import type { Transport } from "../base/transport.ts";
 import { SharedFacts } from "../cluster/database/shared-facts.ts";
 import { bridgeSiteOn } from "../cluster/front/bridge-site.ts";
 import { Front } from "../cluster/front/front.ts";
@@ -143,7 +142,7 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
     shard: door,
     doubt: () => relay.doubt(),
     visits: returns.gateway,
-    guard: (transport: Transport) => door.stallGuard.guard(transport),
+    guard: door.stallGuard.guard.bind(door.stallGuard),
     wire,
     otherUrls: (service: string) => (settings.cluster.advertiseNodes ? otherUrls(node, service) : []),
   };

@@ -1,7 +1,6 @@
 // The protocols that a broker speaks, each behind its gate, and the ways to send their clients away.
 
 import { StoppableClock } from "../base/stoppable-clock.ts";
-import type { Transport } from "../base/transport.ts";
 import type { Backstage } from "../config/protocol.ts";
 import { protocolOf, type ServiceSettings } from "../config/service-settings.ts";
 import type { Settings } from "../config/settings.ts";
@@ -12,12 +11,10 @@ import { GuessBrake } from "../security/guess-brake.ts";
 import { uniqueNames, type World } from "./world.ts";
 
 /** What the clients are served from. */
-export interface Provider extends Pick<ServiceContext, "shard" | "visits">, Pick<GateOptions, "doubt"> {
+export interface Provider extends Pick<ServiceContext, "shard" | "visits" | "guard">, Pick<GateOptions, "doubt"> {
   readonly wire: ServiceCounts;
   /** Where the other nodes of a cluster offer this service. */
   otherUrls?(service: string): readonly string[];
-  /** Stands between a protocol and each client's stream. */
-  guard?(transport: Transport): Transport;
 }
 
 export class Services {

@@ -55,7 +55,7 @@ export interface ServiceContext extends SessionOptions {
   /** Where the other nodes of a cluster offer this service. */
   otherUrls(): readonly string[];
   /** On a node of a cluster, whatever carries deliveries goes through this. */
-  readonly guard?: ((transport: Transport) => Transport) | undefined;
+  readonly guard?: ((transport: Transport, open: (guarded: Transport) => Endpoint) => Endpoint) | undefined;
   /** All the services of this broker that are open. */
   readonly listening: readonly ListeningService[];
   /** The listener ends a connection that has not passed the gate in this time. */

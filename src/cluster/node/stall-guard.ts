@@ -1,8 +1,9 @@
 // Keeps a process that was frozen from telling its clients what was true before. By then its peers may have given
 // its messages to other consumers, so a delivery that it had ready would arrive as an unmarked repeat (F17).
+// Nor does it act on what they sent meanwhile, which it would route by members that may have changed.
 
 import type { Clock, Task, Timer } from "../../base/clock.ts";
-import type { Transport } from "../../base/transport.ts";
+import type { Endpoint, Transport } from "../../base/transport.ts";
 
 const BEAT_MS = 250;
 /** Less than the silence after which a peer ends its link, counted from the last heartbeat. */
@@ -27,10 +28,10 @@ export class StallGuard {
     this.#beat();
   }
 
-  /** After a stall, the transport ends in place of writing. */
-  guard(transport: Transport): Transport {
+  /** After a stall, the transport ends in place of writing, and its input is dropped. */
+  guard(transport: Transport, open: (guarded: Transport) => Endpoint): Endpoint {
     const born = this.#count();
-    return {
+    const endpoint = open({
       write: (bytes) => {
         if (this.#count() === born) return transport.write(bytes);
         transport.end();
@@ -39,6 +40,13 @@ export class StallGuard {
       end: () => transport.end(),
       pause: () => transport.pause(),
       resume: () => transport.resume(),
+    });
+    return {
+      receive: (bytes, length) => {
+        if (this.#count() === born) endpoint.receive(bytes, length);
+      },
+      drained: () => endpoint.drained(),
+      inputEnded: () => endpoint.inputEnded(),
     };
   }
 

@@ -15,8 +15,8 @@ export class AmqpService extends ConnectionSet implements StreamService {
   }
 
   accept(transport: Transport, peer: Peer): Endpoint {
-    return this.admit(
-      (onEnded) => new ServerConnection(this.#options, this.#options.guard?.(transport) ?? transport, peer, onEnded),
-    ).endpoint;
+    const open = (stream: Transport): Endpoint =>
+      this.admit((onEnded) => new ServerConnection(this.#options, stream, peer, onEnded)).endpoint;
+    return this.#options.guard?.(transport, open) ?? open(transport);
   }
 }

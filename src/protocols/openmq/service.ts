@@ -20,8 +20,9 @@ export class OpenMqService extends ConnectionSet implements StreamService {
   }
 
   accept(transport: Transport, peer: Peer): Endpoint {
-    const guarded = this.#options.guard?.(transport) ?? transport;
-    return this.admit((onEnded) => new OpenMqConnection(this.#options, guarded, peer, this.#lingering, onEnded));
+    const open = (stream: Transport): Endpoint =>
+      this.admit((onEnded) => new OpenMqConnection(this.#options, stream, peer, this.#lingering, onEnded));
+    return this.#options.guard?.(transport, open) ?? open(transport);
   }
 
   override shutDown(done: Task): void {

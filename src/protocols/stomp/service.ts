@@ -15,8 +15,8 @@ export class StompService extends ConnectionSet implements StreamService {
   }
 
   accept(transport: Transport, peer: Peer): Endpoint {
-    return this.admit(
-      (onEnded) => new StompConnection(this.#options, this.#options.guard?.(transport) ?? transport, peer, onEnded),
-    );
+    const open = (stream: Transport): Endpoint =>
+      this.admit((onEnded) => new StompConnection(this.#options, stream, peer, onEnded));
+    return this.#options.guard?.(transport, open) ?? open(transport);
   }
 }

@@ -211,6 +211,18 @@ describe("when the owner fails", () => {
     expect(bodiesOf(await a.drain("qa"))).toEqual(["x"]);
   });
 
+  test("F17: a node that wakes acts on nothing that its clients sent while it stood still", async () => {
+    const { cluster, b, c } = await threeQueues();
+    const sender = await producer(b, "qa");
+    b.freeze();
+    sender.send(message("stale"));
+    await cluster.run(2300);
+    b.thaw();
+    await cluster.until(() => sender.session.peer.ended);
+    await cluster.run(500);
+    expect(await c.drain("qa")).toEqual([]);
+  });
+
   test("after 30 s without the shard a sender is dropped and a new link refused, each with the reason", async () => {
     const { cluster, b } = await threeQueues();
     const sender = await producer(b, "qa");
