@@ -13,7 +13,7 @@ import { KIB, sized } from "./support/sizes.ts";
 import { eventually, until } from "./support/until.ts";
 
 const scene = sharedScene({
-  settings: { extraServices: "[{ name: watchful, protocol: amqp, port: 0, idleTimeout: 1s }]" },
+  settings: { extraServices: "[{ name: watchful, protocol: amqp, port: 0, idleTimeout: 4s }]" },
   destinations: [
     { name: "f24", maxAttempts: 5 },
     { name: "f25", maxAttempts: 3 },
@@ -31,7 +31,9 @@ test("F23: a resend after a lost confirm and a kill is confirmed, and one copy i
   const producer = await scene.producer("f23", await scene.connect({ port: relay.port }));
   const lost = relay.lose("broker");
   const first = producer.offer({ application_properties });
-  await lost;
+  await Promise.all([lost, until(async () => (await scene.depthOf("f23")) === 1)]);
+  // Once this is confirmed, nothing earlier waits to be written.
+  await scene.send("f23.other");
   await scene.killAndStart();
   const { id, verdict } = await first;
   expect(verdict).toBe("unanswered");

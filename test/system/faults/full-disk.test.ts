@@ -1,5 +1,7 @@
 // A real file system that runs out of space: tmpfs, or at full size and as root, ext4.
 
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, afterEach, expect, test } from "vitest";
 import { httpCaller } from "../../security/callers.ts";
 import { queue } from "../../simulation/openmq-peer.ts";
@@ -83,9 +85,10 @@ test("F7: with the reserve taken too, a start says so, and loses nothing", async
   disk.fill();
   await pressureIs("red");
   await scene.broker.kill();
+  // Replacing these would give back a block each.
+  for (const name of ["connection.json", "broker.lock"]) rmSync(join(scene.dataDir, name));
   disk.fill();
-  // The old connection.json gives back a block, which may be enough.
-  expect(await scene.refusedStart()).toMatch(/It started|(no space left on device|the disk is full)\. Free some space/);
+  expect(await scene.refusedStart()).toContain("no space left on device. Free some space");
   disk.free();
   await scene.killAndStart();
 });
@@ -119,7 +122,8 @@ test.each(["space returns", "the broker is killed"])(
     await client.ask("BEGIN", { transaction: "t" });
     await client.ask("ACK", { id: taken.ack, transaction: "t" });
     const sends = [];
-    for (let i = 0; i < 3; i++) sends.push((await client.send("out", { transaction: "t" })).id);
+    // These pass the zeros that were written ahead, so the commit needs new blocks.
+    for (let i = 0; i < 4; i++) sends.push((await client.send("out", { transaction: "t" }, 200 * KIB)).id);
     let answer: Promise<string>;
     scene.audit.acknowledged(taken.id);
     await fillAt("write 0", () => (answer = client.ask("COMMIT", { transaction: "t" })));

@@ -1,11 +1,12 @@
 // Deep queues, long work and churn. Work is measured in time on a CPU, which a busy machine does not stretch.
 
-import { once } from "node:events";
 import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import type { Socket } from "node:net";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { memoryOf } from "../../../bench/machine.ts";
 import { connect } from "../../../src/client/index.ts";
+import { message } from "../../simulation/messages.ts";
 import { freePorts } from "../../support/peers/peer.ts";
 import { run } from "../../support/tools/child.ts";
 import { bodyOf } from "./support/audit.ts";
@@ -64,7 +65,8 @@ test("F8: disk use follows live data past three kinds of old message, and the op
     await scene.load({ address: "f8.busy", size, count: burstBytes / size, window: 20 });
     peak = Math.max(peak, sizeOfJournal());
   }
-  await until(() => sizeOfJournal() < 2 * MIB);
+  // The newest segment may be a reused file, which keeps its size.
+  await until(() => sizeOfJournal() < SEGMENT_BYTES + 2 * MIB);
   report("F8", { passedBytes: bursts * burstBytes, peak, atRest: sizeOfJournal() });
   expect(peak).toBeLessThan((bursts * burstBytes) / 2);
 
@@ -167,14 +169,24 @@ test("F42: rounds of connect, temporary queue, request and abrupt close leave he
   const replies = service.open_sender({ target: {} }).on("rejected", () => {});
   service
     .open_receiver("f42")
-    .on("message", ({ message }) => replies.send({ to: message.reply_to, durable: true, body: "reply" }));
+    .on("message", (got) => replies.send({ to: got.message.reply_to, durable: true, body: "reply" }));
+  // rhea would take four times as long as the broker.
   const round = async () => {
-    const connection = await scene.connect();
-    const receiver = connection.open_receiver({ source: { dynamic: true }, autoaccept: false });
-    await once(receiver, "receiver_open");
-    connection.open_sender("f42").send({ reply_to: receiver.source.address, durable: true, body: "request" });
-    await once(receiver, "message");
-    connection.socket.resetAndDestroy();
+    let socket: Socket;
+    const peer = scriptedAmqp(scene, {}, (its, bytes) => {
+      socket = its;
+      socket.cork();
+      socket.write(bytes);
+      process.nextTick(() => socket.uncork());
+    });
+    const when = (holds: () => unknown) =>
+      new Promise<void>((resolve) => (peer.afterFrame = () => holds() && resolve()));
+    const session = peer.begin();
+    const [answers, requests] = [session.receiver({ dynamic: true }, 1), session.sender("f42")];
+    await when(() => requests.credit > 0);
+    requests.send(message("request", { fields: { replyTo: answers.attached.source.address } }));
+    await when(() => answers.messages.length > 0);
+    socket!.resetAndDestroy();
   };
   const levelsAfter = async (count: number) => {
     for (let done = 0; done < count; done += 20) await Promise.all(Array.from({ length: 20 }, round));

@@ -1,7 +1,7 @@
 // Kills, damaged files and failing writes. What needs a power cut is in test/simulation/power-cut.test.ts.
 
 import { once } from "node:events";
-import { constants, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { constants, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { basename, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -36,8 +36,8 @@ test("F1: a confirm waits for a synced write, and a kill in the middle of the se
   const producer = await scene.producer("f1");
   await producer.send(count / 2);
   const { pid } = scene.broker;
-  const writers = readdirSync(`/proc/${pid}/fd`).flatMap((fd, i) => {
-    if (!/journal\/\d+\.log$/.test(scene.handles()[i] ?? "")) return [];
+  const writers = scene.handles().flatMap(({ fd, target }) => {
+    if (!/journal\/\d+\.log$/.test(target)) return [];
     const flags = Number.parseInt(/flags:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/fdinfo/${fd}`, "utf8"))![1], 8);
     return flags & constants.O_WRONLY ? [flags] : [];
   });

@@ -75,7 +75,7 @@ class LoneScene extends Scene {
       nodeFlags: [...PROBE_FLAGS, ...(extra.nodeFlags ?? [])],
       env: { ...this.saboteur.env, ...env, ...extra.env },
     });
-    this.#idleSockets = this.#socketCount(this.handles());
+    this.#idleSockets = this.#socketCount();
   }
 
   async killAndStart(extra?: BrokerProcessOptions): Promise<void> {
@@ -131,10 +131,10 @@ class LoneScene extends Scene {
 
   protected override async expectIdle(): Promise<void> {
     await super.expectIdle();
-    expect(this.#socketCount(this.handles())).toBeLessThanOrEqual(this.#idleSockets);
+    expect(this.#socketCount()).toBeLessThanOrEqual(this.#idleSockets);
   }
 
-  #socketCount(handles: string[]): number {
-    return handles.filter((handle) => handle.startsWith("socket:")).length;
+  #socketCount(): number {
+    return this.handles().filter(({ target }) => target.startsWith("socket:")).length;
   }
 }

@@ -58,8 +58,7 @@ export abstract class Scene {
 
   async connect({ via = this.broker, ...options }: Dialling = {}): Promise<Connection> {
     const connection = await connectRhea(via, { container_id: "scene", tcp_no_delay: true, ...options });
-    const { socket } = connection;
-    this.#sockets.add(socket.on("close", () => this.#sockets.delete(socket)));
+    this.#own(connection.socket);
     return connection;
   }
 
@@ -101,7 +100,7 @@ export abstract class Scene {
 
   stranger(): StompClient {
     const client = new StompClient(this.broker.ports.stomp, this.audit);
-    this.#sockets.add(client.socket);
+    this.#own(client.socket);
     return client;
   }
 
@@ -114,7 +113,7 @@ export abstract class Scene {
 
   socket(service: string): Socket {
     const socket = dial({ host: "127.0.0.1", port: this.broker.ports[service], noDelay: true });
-    this.#sockets.add(socket);
+    this.#own(socket);
     return socket.on("error", () => {});
   }
 
@@ -125,12 +124,12 @@ export abstract class Scene {
     return JSON.parse((await until(() => /probe (\{.*\})\n/.exec(broker.output().slice(known))))[1]);
   }
 
-  /** What each of the broker's descriptors stands for. */
-  handles(): string[] {
+  /** The broker's descriptors, and what each stands for. */
+  handles(): { fd: string; target: string }[] {
     const directory = `/proc/${this.broker.pid}/fd`;
     return readdirSync(directory).flatMap((fd) => {
       try {
-        return readlinkSync(join(directory, fd));
+        return { fd, target: readlinkSync(join(directory, fd)) };
       } catch {
         // It has just been closed.
         return [];
@@ -163,10 +162,14 @@ export abstract class Scene {
     const totals = await this.manage("broker.show");
     expect(totals).toMatchObject({ messages: 0, bytes: 0, connections: 0, transactions: 0, pressure: "green" });
     expect(totals.diskUsedBytes).toBeLessThan(IDLE_DISK_BYTES);
-    expect(this.handles().filter((handle) => handle.endsWith("(deleted)"))).toEqual([]);
+    expect(this.handles().filter(({ target }) => target.endsWith("(deleted)"))).toEqual([]);
     if (totals.memoryUsedBytes < IDLE_MEMORY_BYTES) return;
     const { heapUsed, external } = await this.probe();
     expect(heapUsed + external).toBeLessThan(IDLE_MEMORY_BYTES);
+  }
+
+  #own(socket: Socket): void {
+    this.#sockets.add(socket.on("close", () => this.#sockets.delete(socket)));
   }
 
   async #drainAll(): Promise<void> {
