@@ -36,8 +36,8 @@ export interface DestinationControl {
 /** Resolves to how many messages were removed. */
 export async function purge(clock: Clock, queues: readonly Queue[]): Promise<number> {
   let count = 0;
-  await inSlices(clock, queues, async ({ removals }) => {
-    count += await new Promise<number>((done) => removals.purge("purged", done));
+  await inSlices(clock, queues, async ({ removals, returns }) => {
+    count += await new Promise<number>((done) => returns.whenAllAreBack(() => removals.purge("purged", done)));
   });
   return count;
 }

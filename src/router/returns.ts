@@ -1,6 +1,7 @@
 // Takes back the messages that consumers do not accept, and decides whether each is tried again, parked or dead.
 
 import type { Value } from "../amqp/values.ts";
+import type { Task } from "../base/clock.ts";
 import { Slice } from "../base/slice.ts";
 import { END_OF_TIME, MAX_FAILURES, Row, RowFlag } from "../store/row.ts";
 import type { Backlog } from "./backlog.ts";
@@ -31,6 +32,8 @@ const row = new Row();
 export class Returns {
   readonly #context: RouterContext;
   readonly #parts: ReturnsParts;
+  /** How many calls of `all` have yet to finish. */
+  #underWay = 0;
 
   constructor(context: RouterContext, parts: ReturnsParts) {
     this.#context = context;
@@ -124,12 +127,20 @@ export class Returns {
     };
     if (run()) return;
     dispatcher.suspend();
+    this.#underWay++;
     this.#context.chores.add((resume) => {
       const finished = run();
+      if (finished) this.#underWay--;
       if (finished) dispatcher.onSynced();
       else this.#context.clock.nextTurn(resume);
       return finished;
     });
+  }
+
+  /** Calls back once the messages of the consumers that have gone are no longer held. */
+  whenAllAreBack(task: Task): void {
+    if (this.#underWay === 0) task();
+    else this.#context.chores.whenDone(task);
   }
 
   /** Gives the parked messages of one unit, or of all, a fresh start, or moves them on. Returns how many. */

@@ -150,6 +150,18 @@ test("F41: the return of all that a lost consumer held lets others in, and keeps
   expect(heir.messages.findIndex(({ deliveryCount }) => deliveryCount !== 1)).toBe(DEPTH);
 });
 
+test("F41: a purge does not overtake the return of what a lost consumer held", async () => {
+  const broker = await withDeepQueue();
+  const holder = await consumer(broker, "q", DEPTH);
+  await broker.until(() => holder.messages.length === DEPTH);
+  const queue = broker.control("q");
+  holder.session.peer.vanish();
+  let purged: number | undefined;
+  void queue.purge().then((count) => (purged = count));
+  await broker.until(() => purged !== undefined);
+  expect([purged, queue.counts().messages]).toEqual([DEPTH, 0]);
+});
+
 /** Its `left` is how many of the consumers the router still has. */
 async function crowdedConnection(count: number) {
   const broker = await withQueue({}, [message("held")]);
