@@ -71,7 +71,7 @@ test("F25: a message that crashes each consumer dies with a reason, and the 99 b
   expect(await scene.drain("f25")).toEqual(innocent);
 });
 
-test.each(sized([1, 2], [1, 2, 3]))(
+test.each(sized([1], [1, 2, 3]))(
   "F26: a kill at write %i of a dead-letter move leaves the message in one place",
   async (nth) => {
     const [id] = await scene.send("f26", 1, { size: 600 * KIB });

@@ -86,7 +86,7 @@ test("F37: one held delivery stalls none of the thousands after it on its sessio
 });
 
 test("F38: of ten subscribers one stops reading and one is away; the rest keep up, and memory is bounded", async () => {
-  const [count, size] = [sized(400, 10_000), 100 * KIB];
+  const [count, size] = [sized(300, 10_000), 100 * KIB];
   const names = Array.from({ length: 8 }, (_, i) => `quick-${i}`);
   await scene.subscribe("/topic/f38", "away");
   const deaf = await scene.consumer("/topic/f38", { subscription: "deaf" });

@@ -8,7 +8,7 @@ import { queue } from "../../simulation/openmq-peer.ts";
 import { DMQ } from "./support/amqp-clients.ts";
 import { sharedScene } from "./support/lone-scene.ts";
 import { scriptedOpenMq } from "./support/scripted-clients.ts";
-import { IS_FULL, KIB, MIB } from "./support/sizes.ts";
+import { IS_FULL, KIB, MIB, sized } from "./support/sizes.ts";
 import { SmallDisk } from "./support/small-disk.ts";
 import { until } from "./support/until.ts";
 
@@ -44,7 +44,7 @@ async function fillAt(text: string, cause: () => unknown): Promise<void> {
   scene.saboteur.disarm();
 }
 
-test.each([true, false])(
+test.each(sized([true], [true, false]))(
   "F7: filled by the broker (persistent: %s), it refuses clearly, restarts, is purged and resumes",
   async (durable) => {
     const kept = await scene.send("kept", 5);

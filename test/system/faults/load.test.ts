@@ -85,7 +85,7 @@ test("F8: disk use follows live data past three kinds of old message, and the op
 });
 
 test("F11: a start on more bytes than the heap is alive but not ready, reports progress, and stays within its limit", async () => {
-  const [count, size, heapMib] = [sized(60_000, 1_000_000), KIB, 48];
+  const [count, size, heapMib] = [sized(50_000, 1_000_000), KIB, 48];
   await backlog("f11", count, { size });
   await scene.broker.kill();
   const [admin] = await freePorts(1);
@@ -115,7 +115,7 @@ test("F11: a start on more bytes than the heap is alive but not ready, reports p
 });
 
 test("F40: a selector finds the only match behind a deep queue, others go on, and an arrival restarts nothing", async () => {
-  const count = sized(100_000, 500_000);
+  const count = sized(60_000, 500_000);
   await backlog("f40", count, { size: 200 });
   const wanted = { application_properties: { wanted: true } };
   await scene.send("f40", 1, wanted);
@@ -135,7 +135,7 @@ test("F40: a selector finds the only match behind a deep queue, others go on, an
 });
 
 test("F41: browsing, a LIKE with 30 wildcards, a mass return, a purge and expiry are all done in slices", async () => {
-  const [count, held] = [sized(100_000, 1_000_000), sized(10_000, 100_000)];
+  const [count, held] = [sized(40_000, 1_000_000), sized(10_000, 100_000)];
   await backlog("f41", count);
   await inSlices("F41 browse", async () => {
     const filter = { queue: "f41", selector: "absent = 1" };
@@ -157,7 +157,7 @@ test("F41: browsing, a LIKE with 30 wildcards, a mass return, a purge and expiry
   });
   await inSlices("F41 purge", async () => expect(await purge("f41")).toBe(count));
 
-  await scene.manage("queue.create", { name: "f41.brief", settings: { overrideTimeToLive: sized("1s", "20s") } });
+  await scene.manage("queue.create", { name: "f41.brief", settings: { overrideTimeToLive: sized("1s", "60s") } });
   await backlog("f41.brief", count);
   await inSlices("F41 expiry", () => until(async () => (await scene.depthOf("f41.brief")) === 0));
   expect((await scene.manage("broker.show")).discarded).toMatchObject({ expired: count });
@@ -211,7 +211,7 @@ test("F42: rounds of connect, temporary queue, request and abrupt close leave he
 test("F42: an embedded broker starts and stops again and again with a flat heap, and the process ends unaided", async () => {
   const script = join(import.meta.dirname, "support", "embedded-churn.js");
   const { warm, last } = JSON.parse(
-    await run(process.execPath, ["--expose-gc", script, String(sized(60, 500))], { timeoutMs: 300_000 }),
+    await run(process.execPath, ["--expose-gc", script, String(sized(30, 500))], { timeoutMs: 300_000 }),
   );
   report("F42 embedded", { warm, last });
   expect(last - warm).toBeLessThan(2 * MIB);

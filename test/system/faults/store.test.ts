@@ -61,7 +61,7 @@ test("F2: a new queue and a new subscription survive a kill, each with its three
 
 const TEARS = ["cut", "zero-padded"].flatMap((how) => [1, 31, 32, 40, 700, 5000, 9050].map((at) => [how, at] as const));
 
-test.each(sized([TEARS[4], TEARS[12]], TEARS))(
+test.each(sized([TEARS[4]], TEARS))(
   "F3: a last write that is %s after %i bytes costs only itself",
   async (how, kept) => {
     const queue = `f3.${how}.${kept}`;
@@ -128,7 +128,7 @@ test("F5: a damaged checkpoint, a missing one and a missing segment each stop th
   await scene.start();
 });
 
-test.each(["EIO", "EROFS"] as const)(
+test.each(sized<("EIO" | "EROFS")[]>(["EIO"], ["EIO", "EROFS"]))(
   "F6, F7: after one %s nothing is confirmed or written, and the broker stops and says why",
   async (code) => {
     const producer = await scene.producer(code);
@@ -150,7 +150,7 @@ const NAMED_STEPS = ["f9.kept#", "write checkpoint.new", "rename checkpoint.new"
 );
 const EVERY_STEP = Array.from({ length: 24 }, (_, i) => ["", i + 1] as const);
 
-test.each(sized(NAMED_STEPS, [...NAMED_STEPS, ...EVERY_STEP]))(
+test.each(sized([NAMED_STEPS[0], NAMED_STEPS[2], NAMED_STEPS[3]], [...NAMED_STEPS, ...EVERY_STEP]))(
   "F9: a kill during upkeep, at %j number %i, changes no message",
   async (text, nth) => {
     const producer = await scene.producer();
