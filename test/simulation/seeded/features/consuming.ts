@@ -34,7 +34,7 @@ export default (simulation: Simulation): Part => {
 
   function settleSome(consumer: Consumer): void {
     const { client, backlog } = consumer;
-    for (let left = random.between(1, 4); left > 0 && unsettled(consumer).length > 0; left--) {
+    for (let left = random.between(1, 4); left > 0 && client.isReady && unsettled(consumer).length > 0; left--) {
       const held = unsettled(consumer);
       const outcome = random.chance(acceptedShare) ? "accepted" : random.pick(OUTCOME_NAMES);
       // No other link would ever come for it.
