@@ -5,6 +5,8 @@ export interface Sighting {
   /** Its place in the unit. */
   readonly index: number;
   readonly isMarked: boolean;
+  /** It was held up on its way, so it may be the first delivery although its repeat has been seen. */
+  readonly wasHeldUp?: boolean;
 }
 
 export class DeliveryAudit {
@@ -12,6 +14,7 @@ export class DeliveryAudit {
   readonly violations: string[] = [];
   repeats = 0;
   readonly #seen = new Set<string>();
+  readonly #seenUnmarked = new Set<string>();
   readonly #newest = new Map<string, number>();
   readonly #owed = new Set<string>();
 
@@ -32,11 +35,13 @@ export class DeliveryAudit {
     if (!this.#seen.has(`${unit}#${index}`)) this.#owed.add(`${unit}#${index}`);
   }
 
-  see({ unit, index, isMarked }: Sighting): void {
+  see({ unit, index, isMarked, wasHeldUp }: Sighting): void {
     const id = `${unit}#${index}`;
+    const mayBeFirst = wasHeldUp && !this.#seenUnmarked.has(id);
+    if (!isMarked) this.#seenUnmarked.add(id);
     if (this.#seen.has(id)) {
       this.repeats++;
-      if (!isMarked) this.violations.push(`${this.name}: ${id} came again unmarked`);
+      if (!isMarked && !mayBeFirst) this.violations.push(`${this.name}: ${id} came again unmarked`);
       return;
     }
     const newest = this.#newest.get(unit) ?? -1;

@@ -7,6 +7,8 @@ export class ProcessClock implements Clock {
   /** How far its time of day is off. */
   skewMs = 0;
   isDead = false;
+  /** When it was last frozen, by the elapsed time. */
+  lastFreeze = { from: Number.NEGATIVE_INFINITY, until: Number.NEGATIVE_INFINITY };
   readonly #clock: SimulatedClock;
   /** What has fallen due while it is frozen. */
   #overdue: { input: Task[]; timers: Task[] } | undefined;
@@ -51,6 +53,7 @@ export class ProcessClock implements Clock {
   }
 
   freeze(): void {
+    if (!this.isFrozen) this.lastFreeze.from = this.elapsed();
     this.#overdue ??= { input: [], timers: [] };
   }
 
@@ -58,6 +61,7 @@ export class ProcessClock implements Clock {
   thaw(): void {
     const { input = [], timers = [] } = this.#overdue ?? {};
     this.#overdue = undefined;
+    this.lastFreeze.until = this.elapsed();
     for (const task of input) this.receive(task);
     for (const task of timers) this.after(0, task);
   }

@@ -3,6 +3,8 @@
 import type { ScriptedLink, ScriptedSession } from "../../scripted-peer.ts";
 import type { ClusterSimulation } from "./simulation.ts";
 
+const NOTICED_FREEZE_MS = 2000;
+
 export abstract class Application {
   readonly name: string;
   protected readonly simulation: ClusterSimulation;
@@ -46,6 +48,13 @@ export abstract class Application {
 
   protected isUp(link: ScriptedLink): boolean {
     return link.attached !== undefined && link.detached === undefined;
+  }
+
+  /** Whether its node is waking this instant from a freeze too short for it to drop its clients. */
+  protected get isNodeCatchingUp(): boolean {
+    const { processClock } = this.simulation.cluster.node(this.#nodeName);
+    const { from, until } = processClock.lastFreeze;
+    return until === processClock.elapsed() && until - from < NOTICED_FREEZE_MS;
   }
 
   #connect(): void {

@@ -40,7 +40,7 @@ export class Receiver extends Application {
       const { name, JMS_BEA_UnitOfOrder: unit = name, index } = received.properties;
       const sighting = { unit, index: numberOf(index)!, isMarked: received.deliveryCount > 0 };
       this.simulation.note(`${this.name} gets ${unit}#${sighting.index}, count ${received.deliveryCount}`);
-      this.#audit.see(sighting);
+      this.#audit.see({ ...sighting, wasHeldUp: this.isNodeCatchingUp });
       this.held.push({ ...received, ...sighting });
     }
   }
