@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { campaign } from "./campaign.ts";
 import { TARGETS } from "./targets/index.ts";
 
-const INPUTS = { amqp: 60, stomp: 15, openmq: 45, selector: 1000, journal: 60, "header-chain": 30 };
+const INPUTS = { amqp: 60, stomp: 24, openmq: 45, selector: 1000, journal: 60, "header-chain": 30 };
 
 test.each(Object.keys(TARGETS))("%s takes its valid inputs, and mutations of them, without a fault", async (name) => {
   const target = TARGETS[name];

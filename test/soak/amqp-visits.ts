@@ -86,9 +86,12 @@ export const AMQP_VISITS = {
 
   async "AMQP large message"(site: Site) {
     await using client = await site.client();
-    const [queue, bytes] = [`/queue/${site.newName()}`, pattern(site.random.between(MIB / 8, 2 * MIB))];
-    await client.send(queue, { bytes, persistent: site.random.chance(0.7) });
-    assert((await next(await client.consumer(queue))).bytes().equals(bytes), "A large message changed.");
+    const [queue, bytes] = [`/queue/${site.newName()}`, pattern(site.random.between(MIB / 4, MIB))];
+    const consumer = await client.consumer(queue);
+    for (const persistent of [true, false]) {
+      await client.send(queue, { bytes, persistent });
+      assert((await next(consumer)).bytes().equals(bytes), "A large message changed.");
+    }
   },
 
   async "AMQP cut with messages in hand"(site: Site) {

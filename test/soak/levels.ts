@@ -10,14 +10,14 @@ import { eventually } from "./site.ts";
 export const PROBE_FLAGS = ["--expose-gc", "--import", new URL("probe.js", import.meta.url).href];
 
 export const TOLERANCES = {
-  // Without code, which is compiled for as long as the load lasts. What V8 notes beside the code still grows a little.
-  "heap MiB": 2,
+  // Without compiled code. For `waybill trace` it keeps the names of the last 10,000 clients and queues, about 4 MiB.
+  "heap MiB": 5,
   // The cache of bodies and the pool of buffers, each of 8 MiB, need not have been full before.
   "buffers MiB": 16,
   // V8 and malloc keep some of what has been freed.
   "resident MiB": 64,
-  // A segment that is open for reading.
-  "file descriptors": 1,
+  // A segment of the journal, and one of the spill, may be open for reading.
+  "file descriptors": 2,
   sockets: 0,
   timers: 0,
   "metric series": 0,

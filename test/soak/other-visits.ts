@@ -87,23 +87,26 @@ async function expectSuccess(...asked: Parameters<typeof request>) {
   return response;
 }
 
+async function httpVisit(site: Site, web): Promise<void> {
+  await site.owe("prices", (body) => expectSuccess(site, web, `/send${PRICES}`, { body }));
+  await site.owe("orders", (body) => expectSuccess(site, web, `/send${ORDERS}?content-type=text/plain`, { body }));
+  const isAbandoned = site.random.chance(0.3);
+  const lease = isAbandoned ? "200ms" : "5min";
+  const { status, headers, text } = await expectSuccess(site, web, `/receive${ORDERS}?lease=${lease}`);
+  if (status === 204 || isAbandoned) return;
+  site.see("orders", text, String(JSON.parse(headers["waybill-headers"]).redelivered) === "true");
+  await expectSuccess(site, web, `/ack/${headers["waybill-lease"]}`);
+}
+
 export const OTHER_VISITS = {
   STOMP: (site: Site) => stompVisit(site, true),
   "STOMP cut in a transaction and a large frame": (site: Site) => stompVisit(site, false),
   "Open MQ": (site: Site) => openMqVisit(site, true),
   "Open MQ cut in a transaction": (site: Site) => openMqVisit(site, false),
 
-  async "HTTP send and receive"(site: Site) {
-    const web = site.route("web");
-    await site.owe("prices", (body) => expectSuccess(site, web, `/send${PRICES}`, { body }));
-    await site.owe("orders", (body) => expectSuccess(site, web, `/send${ORDERS}?content-type=text/plain`, { body }));
-    const isAbandoned = site.random.chance(0.3);
-    const lease = isAbandoned ? "200ms" : "5min";
-    const { status, headers, text } = await expectSuccess(site, web, `/receive${ORDERS}?lease=${lease}`);
-    if (status === 204 || isAbandoned) return;
-    site.see("orders", text, String(JSON.parse(headers["waybill-headers"]).redelivered) === "true");
-    await expectSuccess(site, web, `/ack/${headers["waybill-lease"]}`);
-  },
+  // Apart, since each service keeps a session and its timer for a while, which the idle level must include.
+  HTTP: (site: Site) => httpVisit(site, site.route("web", false)),
+  HTTPS: (site: Site) => httpVisit(site, site.route("web", true)),
 
   async "admin API"(site: Site) {
     const [web, admin] = [site.route("web"), site.route("admin")];

@@ -84,7 +84,12 @@ export class Site {
     const [scheme, service] = this.random.pick(
       Object.entries({ amqp: "amqp", amqps: "amqps", ws: "web", wss: "webs" }),
     );
-    const timeouts = { connectTimeoutMs: PATIENCE_MS, timeoutMs: PATIENCE_MS, closeTimeoutMs: PATIENCE_MS };
+    const timeouts = {
+      connectTimeoutMs: PATIENCE_MS,
+      timeoutMs: PATIENCE_MS,
+      sendTimeoutMs: PATIENCE_MS,
+      closeTimeoutMs: PATIENCE_MS,
+    };
     const all = {
       ...this.login(),
       ...timeouts,
@@ -94,8 +99,8 @@ export class Site {
   }
 
   /** To the service or its twin under TLS. */
-  route(service: string) {
-    const tls = this.random.chance(0.3) ? { ca: this.ca } : undefined;
+  route(service: string, isSecure = this.random.chance(0.3)) {
+    const tls = isSecure ? { ca: this.ca } : undefined;
     return { port: this.broker.ports[tls ? `${service}s` : service], tls };
   }
 

@@ -1,4 +1,4 @@
-// STOMP: all that a client can say.
+// STOMP: all that a client can say, and its frames by themselves.
 
 import { Header } from "../../../src/protocols/text/standard-headers.ts";
 import { pattern } from "../../simulation/mq.ts";
@@ -9,6 +9,7 @@ import { anyNumber, changedText } from "../mutate.ts";
 import { IN_PIECES } from "../samples.ts";
 import { conversation } from "../stage.ts";
 import { MESSAGE_WORDS } from "../words.ts";
+import { checkFrames } from "./stomp-frames.ts";
 
 const COMMANDS = "CONNECT STOMP SEND SUBSCRIBE UNSUBSCRIBE ACK NACK BEGIN COMMIT ABORT DISCONNECT".split(" ");
 const NAMES = [
@@ -94,7 +95,11 @@ const SCENES = [
   loggedIn("1.2", (peer) => peer.ask("SEND", { destination: "/topic/t" }, pattern(IN_PIECES))),
 ];
 
+const connection = { ...conversation("stomp", SCENES), reshape, words: [...NAMES, ...VALUES, "\n\n"] };
+const eachFrame = async () =>
+  (await connection.seeds()).slice(2, 5).flatMap((frames) => frames.map((frame) => [frame]));
+
 export const stomp: Target = {
   files: /^src\/protocols\/(stomp|text)\//,
-  harnesses: { connection: { ...conversation("stomp", SCENES), reshape, words: [...NAMES, ...VALUES, "\n\n"] } },
+  harnesses: { connection, frames: { ...connection, seeds: eachFrame, run: checkFrames } },
 };
