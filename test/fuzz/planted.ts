@@ -57,9 +57,9 @@ export const PLANTED_BUGS: Record<string, readonly PlantedBug[]> = {
   ],
   "header-chain": [
     {
-      what: "a header may be longer than the data",
+      what: "a header may be shorter than its fields",
       file: "src/message/mq/header-chain.ts",
-      sound: " || length > data.length - at",
+      sound: "length < (structure.shortest ?? SHORTEST_HEADER) || ",
       faulty: "",
     },
   ],

@@ -125,8 +125,14 @@ function checkClientView(bytes: Buffer): void {
     attempt(() => look.call(view), "MESSAGE_INVALID", "BODY_TYPE_MISMATCH");
 }
 
-/** A wide descriptor, a boolean with a byte, a null for a map, and arrays of items that take no bytes. */
-const RARE_ENCODINGS = ["00800000000000000070c003015601" + "00537440", "f0000000050000ffff40", "e00802e002ff4102ff42"];
+/** A wide descriptor, a boolean with a byte, a null for a map, a wide list and map, and arrays of items that take no bytes. */
+const RARE_ENCODINGS = [
+  "00800000000000000070c003015601" + "00537440",
+  "d0000000050000000140",
+  "d100000006000000024041",
+  "f0000000050000ffff40",
+  "e00802e002ff4102ff42",
+];
 
 const ofFrames = { reshape: reshapeFrame, repair: repairFrame, words: AMQP_WORDS };
 const ofMessages = { seeds: () => MESSAGES.map((bytes) => [bytes]), reshape: reshapeValues, words: AMQP_WORDS };
@@ -138,7 +144,7 @@ export const amqp: Target = {
     message: { ...ofMessages, run: (input) => passThroughBroker(input, GET_OPTIONS) },
     values: {
       ...ofMessages,
-      seeds: () => [...ofMessages.seeds(), RARE_ENCODINGS.map((hex) => Buffer.from(hex, "hex"))],
+      seeds: () => [...ofMessages.seeds(), ...RARE_ENCODINGS.map((hex) => [Buffer.from(hex, "hex")])],
       run(input) {
         input.forEach(checkValues);
         input.forEach(checkClientView);
