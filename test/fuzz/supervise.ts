@@ -37,7 +37,7 @@ export async function supervise(file: string, job: Job) {
   let growthMib = 0;
   let isSeeded = false;
   const ending = await new Promise((resolve) => {
-    const fail = (error: Error) => resolve({ failure: error.stack });
+    const fail = (error: Error) => resolve({ failure: String(error?.stack ?? error) });
     let last = { count: 0, at: startedAt };
     watchdog = setInterval(() => {
       if (current.count !== last.count || current.count === 0) last = { count: current.count, at: cpuSeconds() };

@@ -22,14 +22,18 @@ const hits: Uint32Array = globalThis.__hits;
 const seen = Object.fromEntries(Object.keys(target.harnesses).map((key) => [key, new Uint8Array(hits.length)]));
 const counts = Object.fromEntries(Object.keys(target.harnesses).map((key) => [key, 0]));
 let bufferBytesLeft = Number.POSITIVE_INFINITY;
+let overdraft: Error | undefined;
 
 // A buffer that is never touched does not show in the size of the process, so each is counted as it is asked for.
 for (const method of ["alloc", "allocUnsafe", "allocUnsafeSlow"]) {
   const allocate = Buffer[method];
   Buffer[method] = (size: number, ...rest) => {
     bufferBytesLeft -= size;
-    assert(bufferBytesLeft >= 0, `A buffer of ${size} bytes took the input past its share of memory.`);
-    return allocate(size, ...rest);
+    if (bufferBytesLeft >= 0) return allocate(size, ...rest);
+    // Reporting it takes buffers too, and the product may catch what is thrown.
+    bufferBytesLeft = Number.POSITIVE_INFINITY;
+    overdraft = new Error(`A buffer of ${size} bytes took the input past its share of memory.`);
+    throw overdraft;
   };
 }
 
@@ -40,7 +44,7 @@ const run: Runner = async (harness, input) => {
   hits.fill(0);
   bufferBytesLeft = MOST_BUFFER_BYTES.fixed + MOST_BUFFER_BYTES.perByte * size;
   await target.harnesses[harness].run(input);
-  assert(bufferBytesLeft >= 0, "The input went past its share of memory.");
+  assert.ifError(overdraft);
   bufferBytesLeft = Number.POSITIVE_INFINITY;
 
   const known = seen[harness];

@@ -103,6 +103,7 @@ const MESSAGES = [
   ["text", { items, properties: { ...typed, n: "a", JMSXGroupID: "g", JMSXGroupSeq: int(1), JMSXUserID: "guest" } }],
   [mapBody, { type: "mapMessage" }],
   [streamBody, { type: "streamMessage" }],
+  [Buffer.from(`aced000574000161${"71007e0000".repeat(8)}`, "hex"), { type: "streamMessage" }],
   [deflateSync(mapBody), { type: "mapMessage", flags: Flag.compressed }],
   [mapBody, { type: "objectMessage", properties: { long: "x".repeat(100) } }],
   [pattern(9), { type: "bytesMessage", items, properties: { JMS_IBM_MQMD_Report: int(256) } }],
