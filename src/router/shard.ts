@@ -266,6 +266,8 @@ export interface ClientDetails {
   /** Shares any subscription with like subscribers that have its client id. */
   readonly sharable: boolean;
   readonly balancing?: Balancing | undefined;
+  /** In a cluster, where its close waits behind its last sends. */
+  hasEnded?(): boolean;
   /** Ends the connection. That is also how a client is spared an answer that nobody knows. */
   onReplaced(error: WaybillError): void;
 }

@@ -65,6 +65,7 @@ export class FrontClient implements ShardClient, Connection {
   readonly #parts: ClientParts;
   readonly #clients = new Map<string, ShardClient>();
   readonly #temporaries = new Set<Named>();
+  #hasEnded = false;
 
   constructor(options: FrontOptions, parts: ClientParts, details: ClientDetails, id: number) {
     this.id = id;
@@ -83,11 +84,8 @@ export class FrontClient implements ShardClient, Connection {
     const known = this.#clients.get(shard);
     if (known !== undefined) return known;
     const { reach, view } = this.options;
-    reach
-      .shard(shard)
-      .connect({ ...this.details, node: view.self, connection: this.id }, (client) =>
-        this.#clients.set(shard, client as ShardClient),
-      );
+    const details = { ...this.details, node: view.self, connection: this.id, hasEnded: () => this.#hasEnded };
+    reach.shard(shard).connect(details, (client) => this.#clients.set(shard, client as ShardClient));
     const client = this.#clients.get(shard)!;
     if (this.isClosed) this.options.clock.defer(() => client.close());
     return client;
@@ -197,6 +195,7 @@ export class FrontClient implements ShardClient, Connection {
 
   close(): void {
     const { hold } = this;
+    this.#hasEnded = true;
     // Its last sends still go out. What they wait for may never answer a connection that has been dropped.
     const timer = hold.isEmpty ? undefined : this.options.clock.after(LAST_SENDS_MS, () => hold.abandon());
     hold.inTurn(() => {

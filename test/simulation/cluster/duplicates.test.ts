@@ -156,3 +156,22 @@ test("messages that share a duplicate id all survive an operator's move to anoth
   await cluster.run(2000);
   expect(depths(cluster, "far")).toEqual([0, 2, 0]);
 });
+
+test("an ended connection's unanswered send is not repeated at the next owner, though later ones still wait", async () => {
+  const cluster = await clusterWith([
+    { name: "q", members: ["a", "b"] },
+    { name: "plain", shard: "a" },
+  ]);
+  const [a, , c] = cluster.nodes;
+  const waiting = await sender(c, "q");
+  const plain = waiting.session.sender("plain");
+  await c.until(() => plain.credit > 0);
+  a.freeze();
+  plain.send(message("its client may be sending this elsewhere"));
+  for (const bytes of loose) waiting.send(bytes);
+  plain.send(message("and this must not overtake it"));
+  waiting.session.peer.vanish();
+  await cluster.until(() => cluster.ownerOf("a"));
+  await cluster.run(20_000);
+  expect(depths(cluster, "plain")).toEqual([0, 0, 0]);
+});

@@ -326,6 +326,7 @@ export class FollowingClient implements ShardClient, TransactionHost {
   }
 
   #goOn(): void {
+    if (this.#details.hasEnded?.()) this.#dropSends();
     this.#forEachUnanswered((producer, ticket) => producer.sendAgain(ticket));
     this.course.askAgain();
     this.#stage = "present";
@@ -391,12 +392,14 @@ export class FollowingClient implements ShardClient, TransactionHost {
     }
   }
 
-  /**
-   * Its client may be sending the same messages through another node by now, so these are not sent. It stays only
-   * for answers, and to give back what waits for it at the next owner, which is sooner than that would run out.
-   */
-  #letGoWhileAway(): void {
+  /** Its client may be sending the same messages through another node by now, so these are not sent. */
+  #dropSends(): void {
     if (this.#sends > 0) this.#drop(`The shard ${quote(this.shardName)} was away as the connection ended.`);
+  }
+
+  /** It stays only for answers, and to give back what waits for it at the next owner before that runs out. */
+  #letGoWhileAway(): void {
+    this.#dropSends();
     if (this.#stage !== "away") return;
     const isAwaited =
       this.transactions.size + this.#temporaries.size > 0 ||
