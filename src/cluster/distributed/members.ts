@@ -13,6 +13,7 @@ import { promised } from "../promised.ts";
 import {
   type Choice,
   isDistributed,
+  isInForce,
   isStaying,
   type Member,
   memberOn,
@@ -131,8 +132,8 @@ export class Members {
     const deadline = clock.elapsed() + PATIENCE_MS;
     for (;;) {
       const placement = this.#placements.find(located) ?? located.placement;
-      const isInForce = placement.step === undefined || placement.step === "settling";
-      const report = isInForce || clock.elapsed() >= deadline ? await this.list({ ...located, placement }) : undefined;
+      const report =
+        isInForce(placement) || clock.elapsed() >= deadline ? await this.list({ ...located, placement }) : undefined;
       const member = report?.find((one) => one.shard === shard);
       const isGoing = member?.state === "removing" && (member.messages === 0 || choice === "discard");
       if (report !== undefined && !(isGoing && clock.elapsed() < deadline)) return member;

@@ -25,7 +25,7 @@ import type {
 } from "../../router/shard.ts";
 import { DEFAULT_BALANCING } from "../distributed/balancer.ts";
 import type { Routes } from "../distributed/routes.ts";
-import { gather, orFail } from "./calls.ts";
+import { allOf, orFail } from "./calls.ts";
 import type { ClusterClientIds } from "./client-ids.ts";
 import { type Connection, connectionEnded, memberNamed } from "./connection.ts";
 import { FrontConsumer } from "./consumer.ts";
@@ -186,8 +186,7 @@ export class FrontClient implements ShardClient, Connection {
   }
 
   flush(done: Task): void {
-    const flush = (client: ShardClient, reply: (result: undefined) => void) => client.flush(() => reply(undefined));
-    const flushAll = (then: Task) => gather(this.#clients.values(), flush, () => then());
+    const flushAll = (then: Task) => allOf(this.#clients.values(), (client, flushed) => client.flush(flushed), then);
     // Settlements are not held, and a shard that fails meanwhile must know that their answer is awaited.
     if (!this.hold.isEmpty) flushAll(() => {});
     this.hold.inTurn(() => flushAll(done));

@@ -8,7 +8,7 @@ import { Members } from "../distributed/members.ts";
 import { Routes } from "../distributed/routes.ts";
 import { Steward } from "../distributed/steward.ts";
 import type { LocalShard } from "../node/view.ts";
-import { gather } from "./calls.ts";
+import { allOf } from "./calls.ts";
 import { type ClientParts, FrontClient } from "./client.ts";
 import { ClusterClientIds } from "./client-ids.ts";
 import { type FrontOptions, isAtHand } from "./context.ts";
@@ -116,11 +116,7 @@ export class Front implements WholeShard {
   flush(done: Task): void {
     const { view, reach } = this.#options;
     const shards = [...view.shards.keys()].filter((shard) => isAtHand(view, shard));
-    gather(
-      shards,
-      (shard, reply) => reach.shard(shard).flush(() => reply(undefined)),
-      () => done(),
-    );
+    allOf(shards, (shard, flushed) => reach.shard(shard).flush(flushed), done);
   }
 
   /** The one shard that has the destination, seen from `from`. Undefined if it has several, or is not known here. */

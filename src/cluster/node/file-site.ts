@@ -5,8 +5,8 @@ import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { messageOf, systemCode, WaybillError } from "../../base/errors.ts";
-import { writeFileAtomically } from "../../base/files.ts";
+import { messageOf, WaybillError } from "../../base/errors.ts";
+import { unlessMissing, writeFileAtomically } from "../../base/files.ts";
 import { printable, quote } from "../../base/text.ts";
 import { JOURNAL, openDataDirectory } from "../../store/data-directory.ts";
 import { systemDisk } from "../../store/disk.ts";
@@ -53,12 +53,7 @@ export async function openFileSite(shard: Shard, options: FileSiteOptions): Prom
 }
 
 async function epochIn(path: string): Promise<number> {
-  try {
-    return Number(await readFile(join(path, EPOCH_FILE), "utf8")) || 0;
-  } catch (error) {
-    if (systemCode(error) === "ENOENT") return 0;
-    throw error;
-  }
+  return Number(await unlessMissing(readFile(join(path, EPOCH_FILE), "utf8"))) || 0;
 }
 
 function stale({ name, placement }: Shard, path: string): WaybillError {
