@@ -6,8 +6,6 @@ import { type Connection, connect } from "../../../src/client/index.ts";
 import { drain, texts } from "../../client/scene.ts";
 import { ANA, CENTURY_MS, LARGE, NOWHERE, numberedLink, SETTINGS } from "./fixture.ts";
 
-const PATIENTLY = { timeout: 100_000, interval: 5 };
-
 async function started(options: BrokerOptions = {}): Promise<Broker> {
   const broker = await startBroker(options);
   onTestFinished(() => broker.stop());
@@ -37,7 +35,7 @@ export async function expectContents({ broker, far }: { broker: Broker; far: Bro
   await expectOperatorsView(broker);
   await using ana = await asAna(broker, { clientId: "shop" });
   await expectMessages(ana);
-  await expectGroupsAndReports(ana, broker);
+  await expectGroupsAndReports(ana);
   await expectPromisesKept(ana, broker, alsoPrepared);
   await broker.manage("bridge.resume", { name: "ferry" });
   expect(await next(ana, "island")).toEqual(["passenger"]);
@@ -118,7 +116,7 @@ async function expectMessages(ana: Connection): Promise<void> {
   await expect(ana.send("forbidden", "no")).rejects.toMatchObject({ code: "NOT_ALLOWED" });
 }
 
-async function expectGroupsAndReports(ana: Connection, { manage }: Broker): Promise<void> {
+async function expectGroupsAndReports(ana: Connection): Promise<void> {
   expect(await texts(drain(ana, "groups?get=all-messages,logical-order"))).toEqual(["2", "3"]);
   expect(await texts(drain(ana, "sequence?get=logical-order"))).toEqual(["2"]);
   expect(await drain(ana, "segments?get=complete")).toEqual([]);
@@ -129,12 +127,12 @@ async function expectGroupsAndReports(ana: Connection, { manage }: Broker): Prom
   ]);
 
   expect(await texts(drain(ana, "tracked"))).toEqual(["tracked"]);
-  await expect.poll(async () => (await manage("queue.show", { name: "receipts" })).messages, PATIENTLY).toBe(2);
-  const reports = (await drain(ana, "receipts")).map((report) => [
-    report.correlationId,
-    report.properties.JMS_IBM_Feedback,
-  ]);
-  expect(reports).toEqual([
+  const reports = [];
+  for await (const { correlationId, properties } of ana.messages("receipts", { limit: 2 })) {
+    reports.push([correlationId, properties.JMS_IBM_Feedback]);
+  }
+  expect(await drain(ana, "receipts")).toEqual([]);
+  expect(reports.sort()).toEqual([
     ["ID:expired", 258],
     ["ID:tracked", 260],
   ]);

@@ -199,11 +199,19 @@ async function makeDirectory(dataDir: string, saboteur: Saboteur): Promise<void>
     properties,
   });
   await second.kill();
-  saboteur.arm("kill", "JMS_IBM_Feedback");
   await until(() => Date.now() > expiresAt + 1000);
-  const third = startBrokerProcess({ dataDir, settings: { ...settings, remotes }, env: saboteur.env });
-  await third.then(({ exited }) => exited).catch(() => {});
-  if (!saboteur.hasStruck) throw new Error("The broker ended before it made the report.");
+  // A quick read puts both in the one write that is killed, which changes nothing and can be tried again.
+  for (let tries = 0; ![...readFiles(dataDir).values()].some((bytes) => bytes.includes("reports-due")); tries++) {
+    if (tries === 3) throw new Error("The report was never journaled as due.");
+    saboteur.arm("kill", "JMS_IBM_Feedback");
+    const third = startBrokerProcess({
+      dataDir,
+      settings: { ...settings, remotes },
+      env: { ...saboteur.env, SABOTEUR_SLOW_READS: "1" },
+    });
+    await third.then(({ exited }) => exited).catch(() => {});
+    if (!saboteur.hasStruck) throw new Error("The broker ended before it made the report.");
+  }
 }
 
 /** The lone broker's store becomes shard a's, and the rest is what only a cluster has. It ends with kills. */

@@ -70,6 +70,11 @@ ssize_t pwrite64(int fd, const void *bytes, size_t size, off64_t offset) {
   return pwritev64(fd, &(struct iovec){(void *)bytes, size}, 1, offset);
 }
 
+ssize_t pread64(int fd, void *bytes, size_t size, off64_t offset) {
+  if (getenv("SABOTEUR_SLOW_READS")) usleep(30000);
+  return syscall(SYS_pread64, fd, bytes, size, offset);
+}
+
 int rename(const char *from, const char *to) {
   before("rename", from, NULL, 0);
   return renameat(AT_FDCWD, from, AT_FDCWD, to);

@@ -65,7 +65,12 @@ export abstract class Scene {
   /** With no address, each message names its own. */
   async producer(address = "", connection?: Connection): Promise<Producer> {
     const producer = new Producer(connection ?? (await this.connect()), this.audit, address);
-    await once(producer.link, "sender_open");
+    await new Promise((resolve, reject) => {
+      const fail = () => reject(new Error("The connection ended before the producer was attached."));
+      producer.link.once("sender_open", resolve);
+      producer.connection.once("disconnected", fail).once("connection_close", fail);
+      if (!producer.connection.is_open()) fail();
+    });
     return producer;
   }
 
