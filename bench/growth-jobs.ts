@@ -83,6 +83,17 @@ export const JOBS: Record<string, Job> = {
         await client.close();
       },
   },
+  backups: {
+    title: "Client: open and close backups of an exclusive consumer",
+    usual: 1000,
+    async prepare(scene, size) {
+      await command(scene, "queue", "create", "q", "maxActiveConsumers=1");
+      return async () => {
+        await each(size, () => scene.client.consumer("q"));
+        await scene.client.close();
+      };
+    },
+  },
   selectors: {
     title: "Client: one message for each of many selectors",
     usual: 100,

@@ -28,6 +28,7 @@ export class Roster {
   readonly #watches = new Map<Consumer, Watch>();
   /** The client of each suspect that is out on its last attempt. Undefined rather than empty. */
   #suspects: Map<number, object> | undefined;
+  #anyOverdue = false;
   #timer: Timer | undefined;
 
   constructor(host: RosterHost, lines: Lines, policy: Policy, onOverdue: (sequences: number[]) => void) {
@@ -39,14 +40,17 @@ export class Roster {
 
   add(consumer: Consumer): void {
     this.consumers.add(consumer);
-    this.#review();
+    if (this.#onlyRankCounts)
+      consumer.restrain(Restraint.backup, this.consumers.size > this.#policy.maxActiveConsumers);
+    else this.#review();
     if (this.#policy.ackDeadline > 0 && this.#timer === undefined) this.#checkLater();
   }
 
   remove(consumer: Consumer): void {
     this.consumers.delete(consumer);
     this.#watches.delete(consumer);
-    this.#review();
+    if (this.#onlyRankCounts) this.#promote();
+    else this.#review();
   }
 
   /** A crash takes a whole process, so all of the client's consumers wait until this message is settled. */
@@ -59,7 +63,7 @@ export class Roster {
   onResolved(sequence: number): void {
     if (!this.#suspects?.delete(sequence)) return;
     if (this.#suspects.size === 0) this.#suspects = undefined;
-    this.#review(true);
+    this.#review();
   }
 
   onRecovered(consumer: Consumer): void {
@@ -78,14 +82,29 @@ export class Roster {
       consumer.maxUnsettled = consumerFlowLimit;
       consumer.resume();
     }
-    this.#review(true);
+    this.#review();
   }
 
-  #review(always = false): void {
-    const { maxActiveConsumers, ackDeadline, localDeliveryPreferred } = this.#policy;
-    const ranks = maxActiveConsumers !== Number.POSITIVE_INFINITY || localDeliveryPreferred;
-    if (!always && !this.#suspects && ackDeadline === 0 && !ranks) return;
+  /** Then one who comes or goes changes nothing for most, and thousands can without each visiting all the rest. */
+  get #onlyRankCounts(): boolean {
+    return this.#suspects === undefined && !this.#anyOverdue && !this.#policy.localDeliveryPreferred;
+  }
+
+  /** Makes active the one that may have just moved up to the last active place. */
+  #promote(): void {
+    let place = this.#policy.maxActiveConsumers;
+    if (place > this.consumers.size) return;
+    for (const consumer of this.consumers) {
+      if (--place > 0) continue;
+      consumer.restrain(Restraint.backup, false);
+      return;
+    }
+  }
+
+  #review(): void {
+    const { maxActiveConsumers, localDeliveryPreferred } = this.#policy;
     const consumers = [...this.consumers];
+    this.#anyOverdue = consumers.some(({ overdue }) => overdue);
     const isolated = new Set(this.#suspects?.values());
     const displaced = localDeliveryPreferred ? this.#displaced(consumers.slice(0, maxActiveConsumers)) : undefined;
     const anyHealthy = consumers.some((consumer, place) => place < maxActiveConsumers && !consumer.overdue);
