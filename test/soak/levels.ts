@@ -21,8 +21,8 @@ export const TOLERANCES = {
   sockets: 0,
   timers: 0,
   "metric series": 0,
-  // A quiet store does not tidy up for less than 1 MiB, in its journal or its spill.
-  "disk MiB": 3,
+  // The segment being written may be a reused file of full size, and a quiet store does not tidy up for under 1 MiB.
+  "disk MiB": 7,
 };
 
 export type Levels = Record<keyof typeof TOLERANCES | "CPU seconds", number>;

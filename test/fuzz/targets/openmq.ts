@@ -174,6 +174,7 @@ function convert(pieces: Iterable<Buffer>): unknown[] {
     const bytes = out.take();
     results.push(result instanceof WaybillError ? result.message : bytes);
     if (result instanceof WaybillError) return;
+    assert.equal(bytes.length > 0, isMessage(packet.type), "A message was accepted, and became nothing.");
     checkMessage(bytes);
     readSections(bytes, new Envelope().read(bytes, 0, bytes.length).bodyStart);
   };
