@@ -186,6 +186,23 @@ describe("XA", () => {
     expect([await contents(a), bodiesOf(await a.drain("qd"))]).toEqual(["yx", ["x"]]);
   });
 
+  test("an xid that is taken is refused, whenever the shard that has it dies", async () => {
+    for (let afterMs = 0, isOver = false; !isOver; afterMs += 2) {
+      const { cluster, a, c } = await threeQueues();
+      const sender = await producer(c, "qa");
+      const [first, second] = [await beginTransaction(c, sender.session), await beginTransaction(c, sender.session)];
+      first.send(sender, message("first"));
+      second.send(sender, message("second"));
+      await first.prepare("xid");
+      const { answers } = second.coordinator.ask("prepare", second.id, "xid");
+      await cluster.run(afterMs);
+      isOver = answers.length > 0;
+      a.kill();
+      await cluster.until(() => answers.length > 0);
+      expect(verdict(answers[0]), `after ${afterMs} ms`).not.toBe("accepted");
+    }
+  });
+
   test("an xid that is taken, or is of the broker's own kind, is refused", async () => {
     const { c, transaction } = await working();
     await transaction.prepare("xid");

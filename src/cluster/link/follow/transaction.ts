@@ -61,7 +61,8 @@ export class FollowingTransaction implements ShardTransaction {
       askAgain: (answer) =>
         host.tenure!.recover(host.user, (xids) => {
           if (xids instanceof WaybillError) answer(xids);
-          else answer(xids.includes(xid) ? undefined : host.rolledBack());
+          // If it had failed, what is prepared under the xid is another transaction.
+          else answer(this.#failure ?? (xids.includes(xid) ? undefined : host.rolledBack()));
         }),
     });
   }
