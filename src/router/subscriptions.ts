@@ -192,8 +192,11 @@ export class Subscriptions {
   /** For one that a planned move has brought. Those who share one come back in any order, and may leave at once. */
   #awaitSubscribers(subscription: Subscription): void {
     const { queue } = subscription;
-    queue.onConsumerLeft = undefined;
+    const stay = (): void => {};
+    queue.onConsumerLeft = stay;
     this.#context.clock.after(UNCLAIMED_MS, () => {
+      // Otherwise it has been claimed, or its consumers have left only for the next move.
+      if (queue.onConsumerLeft !== stay) return;
       this.#endWithConsumers(subscription);
       queue.onConsumerLeft!();
     });

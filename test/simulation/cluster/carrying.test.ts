@@ -130,6 +130,19 @@ describe("what ends with its connection", () => {
     expect(passingOn(cluster)).toBe(0);
   });
 
+  test("keeps them through a move that is under way as the wait for its client after the last one ends", async () => {
+    const { cluster, c, receivers } = await behind();
+    await migrate(c, "a", "b");
+    const router = routerOf(cluster, "a");
+    const flush = router.flush.bind(router);
+    await cluster.run(29_300);
+    router.flush = (done) => void cluster.clock.after(700, () => flush(done));
+    await migrate(c, "a", "c");
+    for (const receiver of receivers) receiver.grant(10);
+    await cluster.run();
+    expect(receivers.map(({ messages }) => messages.length)).toEqual([4, 4, 4]);
+  });
+
   test("takes what a transaction had sent to it", async () => {
     const { cluster, b, c, receivers } = await behind();
     const sender = await producer(c, receivers[0].attached.source.address);
