@@ -56,6 +56,10 @@ export class IdChecks {
     this.#askSoon = coalesce(connection.options.clock, () => this.#ask());
   }
 
+  get isEmpty(): boolean {
+    return this.#byId.size === 0;
+  }
+
   /** Begins the check if need be. Undefined for a message that has no id. */
   of(message: Envelope): IdCheck | undefined {
     const place = this.#place;

@@ -90,8 +90,9 @@ export class Outlet implements PlaceLink {
     return this.#sole;
   }
 
+  /** A message is passing through it, or waits for the answer about its id. */
   get isCarrying(): boolean {
-    return this.#largeMessage?.isOpen === true;
+    return this.#largeMessage?.isOpen === true || this.#ids?.isEmpty === false;
   }
 
   /** Answers once the members that are at hand have. */

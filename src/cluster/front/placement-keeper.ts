@@ -1,11 +1,14 @@
 // Keeps the catalogue true to this node's shards: forgets destinations that have long ceased to exist, and enters
 // any that holds something where the catalogue does not expect it, so that consumers find that.
 
+import type { Task } from "../../base/clock.ts";
 import type { Destination } from "../../router/destination.ts";
+import type { Reply } from "../../router/shard.ts";
 import type { Fact } from "../database/registry.ts";
 import { Forgetting } from "../distributed/id-keepers.ts";
-import { announced, memberOn, type Placement, placedOn, withMember } from "../distributed/membership.ts";
+import { announced, type Member, memberOn, type Placement, placedOn, withMember } from "../distributed/membership.ts";
 import type { LocalShard } from "../node/view.ts";
+import { gather } from "./calls.ts";
 import { type FrontOptions, runningNodes } from "./context.ts";
 import { isAbsent, namedBy, type Placements } from "./placements.ts";
 import type { SubscriptionKeeper } from "./subscription-keeper.ts";
@@ -17,13 +20,26 @@ const UNMARKED_MS = 1000;
 const LOOKS_PER_TICK = 250;
 const SHORTEST_ROUND_MS = 1000;
 
+/** Of a destination from this node's shards, at one version of its fact. */
+interface Absence {
+  readonly version: number;
+  readonly since: number;
+  /** The shards that no longer remember any of its duplicate ids. */
+  readonly forgetful: Set<string>;
+}
+
+interface Question {
+  readonly key: string;
+  readonly version: number;
+  readonly shard: string;
+}
+
 export class PlacementKeeper {
   readonly #options: FrontOptions;
   readonly #placements: Placements;
   readonly #subscriptions: SubscriptionKeeper;
   readonly #onLook: (address: string) => void;
-  /** When each fact was first seen to be absent here, at its present version. */
-  readonly #absent = new Map<string, { readonly version: number; readonly since: number }>();
+  readonly #absent = new Map<string, Absence>();
   readonly #forgetting = new Forgetting();
   #round: Iterator<void> | undefined;
   #nextRoundAt = 0;
@@ -38,6 +54,10 @@ export class PlacementKeeper {
     this.#placements = placements;
     this.#subscriptions = subscriptions;
     this.#onLook = onLook;
+    options.peers.answer<Question>("ids-forgotten", ({ key, version, shard }, reply) => {
+      const absence = this.#absent.get(key);
+      reply(absence?.version === version && absence.forgetful.has(shard));
+    });
   }
 
   onShardOpened({ name, router }: LocalShard): void {
@@ -70,7 +90,8 @@ export class PlacementKeeper {
     }
   }
 
-  #review({ key, version, value }: Fact<Placement>): void {
+  #review(fact: Fact<Placement>): void {
+    const { key, version, value } = fact;
     const { view, clock } = this.#options;
     const named = namedBy(key);
     const here = value.members.flatMap(({ shard }) => view.local.get(shard) ?? []);
@@ -81,7 +102,8 @@ export class PlacementKeeper {
     const seen = this.#absent.get(key);
     const absentMs = seen?.version === version ? clock.elapsed() - seen.since : 0;
     if (absent.length === 0) this.#absent.delete(key);
-    else if (seen?.version !== version) this.#absent.set(key, { version, since: clock.elapsed() });
+    else if (seen?.version !== version)
+      this.#absent.set(key, { version, since: clock.elapsed(), forgetful: new Set() });
 
     if (here.some(({ name }) => marked.includes(name) && !absent.includes(name))) {
       write({ ...value, absentFrom: undefined });
@@ -90,8 +112,21 @@ export class PlacementKeeper {
         write({ ...value, absentFrom: [...new Set([...marked, ...absent])] });
     } else if (absentMs >= GRACE_MS && isAbsent(value) && value.remembering === undefined) {
       // Placed anew, it might land on a shard that does not know its duplicate ids.
-      if (here.every(({ router }) => this.#forgetting.isOver(router, key, version))) write(undefined);
+      const { forgetful } = seen!;
+      for (const { name, router } of here)
+        if (!forgetful.has(name) && this.#forgetting.isOver(router, key, version)) forgetful.add(name);
+      if (forgetful.has(value.members[0]!.shard)) this.#ifAllForgot(fact, () => write(undefined));
     }
+  }
+
+  #ifAllForgot({ key, version, value }: Fact<Placement>, then: Task): void {
+    const { view, peers } = this.#options;
+    const ask = ({ shard }: Member, reply: Reply<boolean>): void => {
+      const owner = view.shards.get(shard)?.owner;
+      if (owner === undefined) reply(false);
+      else peers.ask(owner, "ids-forgotten", { key, version, shard } satisfies Question, reply);
+    };
+    gather(value.members, ask, (answers) => answers.every((answer) => answer === true) && then());
   }
 
   #adopt(destination: Destination, shard: string): void {

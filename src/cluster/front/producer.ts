@@ -68,7 +68,8 @@ export class FrontProducer implements ShardProducer {
   addFirstPiece(message: Envelope, routing: Routing | undefined): void {
     this.#hasPieces = true;
     if (this.#connection.hold.isEmpty && this.#begin(message, routing)) return;
-    this.#holdCopy(message, routing, (copy) => this.#begin(copy, routing));
+    this.#prepareFor(message, routing);
+    this.#holdCopy(message, (copy) => this.#begin(copy, routing));
   }
 
   addPiece(bytes: Buffer, start: number, end: number): void {
@@ -96,8 +97,11 @@ export class FrontProducer implements ShardProducer {
     routing: Routing | undefined,
     transaction: FrontTransaction | undefined,
   ): void {
+    const isLarge = this.#hasPieces;
     this.#hasPieces = false;
     if (this.#connection.hold.isEmpty && this.#pass(message, token, routing, transaction)) return;
+    // A large one's way is found at its first piece, so nothing would ever end a second look-up.
+    if (!isLarge) this.#prepareFor(message, routing);
     this.#holdSend(message, token, routing, transaction);
   }
 
@@ -136,13 +140,16 @@ export class FrontProducer implements ShardProducer {
     routing: Routing | undefined,
     transaction: FrontTransaction | undefined,
   ): void {
-    this.#holdCopy(message, routing, (copy) => this.#pass(copy, token, routing, transaction));
+    this.#holdCopy(message, (copy) => this.#pass(copy, token, routing, transaction));
   }
 
-  #holdCopy(message: Envelope, routing: Routing | undefined, attempt: (copy: Envelope) => boolean): void {
-    const bytes = Buffer.from(message.bytes.subarray(message.start, message.end));
+  #prepareFor(message: Envelope, routing: Routing | undefined): void {
     const outlet = this.#outlets.for(routing);
     if (outlet !== undefined && !(outlet instanceof WaybillError)) outlet.prepareFor(message);
+  }
+
+  #holdCopy(message: Envelope, attempt: (copy: Envelope) => boolean): void {
+    const bytes = Buffer.from(message.bytes.subarray(message.start, message.end));
     this.#connection.hold.add(() => attempt(envelope.read(bytes, 0, bytes.length)), bytes.length);
   }
 

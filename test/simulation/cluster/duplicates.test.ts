@@ -112,18 +112,60 @@ test("a former member is asked until it has forgotten its ids", async () => {
   expect(placementIn(cluster).remembering).toBeUndefined();
 });
 
-test("while a member cannot be asked, messages without ids go on, and one with an id is neither stored nor refused", async () => {
-  const cluster = await clusterWith([{ name: "q", distributed: true }]);
-  const [a, b] = cluster.nodes;
-  const link = await sender(a, "q?member=a");
-  b.core.cluster.peers.answer("known-ids", () => {});
-  const { answers } = link.send(withId("x"));
-  expect(await sendFrom(a, "q", [message("plain")])).toEqual(["accepted"]);
-  await cluster.run(32_000);
-  expect([answers, sum(depths(cluster))]).toEqual([[], 1]);
-  expect(link.session.peer.error.description).toMatch(
-    /the shard "b" could not say whether a message to "q" is a duplicate/,
-  );
+test.each([
+  ["a producer", "q?member=a"],
+  ["an anonymous producer", {}],
+])(
+  "while a member cannot be asked, messages without ids go on, and one of %s with an id is neither stored nor refused",
+  async (_, target) => {
+    const cluster = await clusterWith([{ name: "q", distributed: true }]);
+    const [a, b] = cluster.nodes;
+    const link = await sender(a, target);
+    b.core.cluster.peers.answer("known-ids", () => {});
+    const { answers } = link.send(message("x", { properties: { _AMQ_DUPL_ID: "x" }, fields: { to: "q?member=a" } }));
+    expect(await sendFrom(a, "q", [message("plain")])).toEqual(["accepted"]);
+    await cluster.run(32_000);
+    expect([answers, sum(depths(cluster))]).toEqual([[], 1]);
+    expect(link.session.peer.error?.description).toMatch(
+      /the shard "b" could not say whether a message to "q" is a duplicate/,
+    );
+  },
+);
+
+test("a large message whose end waits behind another link's message holds up no change of members", async () => {
+  const cluster = await clusterWith([{ name: "q", members: ["a", "b"] }]);
+  const [a] = cluster.nodes;
+  const link = await sender(a, "q");
+  const other = link.session.sender("q");
+  const large = message(Buffer.alloc(600_000), { properties: { _AMQ_DUPL_ID: "large" } });
+  const { id, answers } = link.beginSending();
+  const piece = (i: number) => large.subarray(i * 1e5, (i + 1) * 1e5);
+  for (let i = 0; i < 6; i++) link.transfer({ deliveryId: id, tag: Buffer.of(1), format: 0, more: true }, piece(i));
+  await cluster.run();
+  other.send(withId("small"));
+  link.transfer({ more: false }, piece(6));
+  await cluster.until(() => answers.length > 0);
+  await change(cluster, "add", "c");
+  await untilMembers(cluster, "abc");
+  expect(sum(depths(cluster))).toBe(2);
+});
+
+test.each([
+  ["on one shard", []],
+  ["with a member that an operator added", ["b"]],
+])("an idle queue %s keeps its place until its ids have expired", async (_, added) => {
+  const settings = { autoCreate: { reapAfter: "1s" }, duplicates: { window: "80s" } };
+  const cluster = await clusterWith([], ["a", "b"], settings);
+  const [a] = cluster.nodes;
+  const link = await sender(a, "q");
+  for (const shard of added) await change(cluster, "add", shard);
+  await untilMembers(cluster, ["a", ...added].join(""));
+  await sendFrom(a, `q?member=${added[0] ?? "a"}`, [withId("x")]);
+  await a.leave(link.session.peer);
+  expect(await a.drain("q")).toHaveLength(1);
+  await cluster.run(72_000);
+  expect(placementIn(cluster)?.absentFrom?.toSorted()).toEqual(["a", ...added]);
+  await cluster.until(() => placementIn(cluster) === undefined, 15_000);
 });
 
 test("a numbered link hears what a member took that the settings have since removed, though its node has died", async () => {

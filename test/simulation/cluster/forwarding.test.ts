@@ -5,12 +5,12 @@ import { message } from "../messages.ts";
 import { COA, COD, fieldsOf, mqMessage, pattern } from "../mq.ts";
 import { manage } from "../operator.ts";
 import { Random } from "../random.ts";
-import { bodiesOf, consumer, DMQ, lettered, numbered } from "../scenes.ts";
+import { bodiesOf, consumer, DMQ, lettered, numbered, producer } from "../scenes.ts";
 import { remote, Sites } from "../sites.ts";
 import { migrate, routerOf, threeQueues } from "./scenes.ts";
 
 /** The cluster's `out` leads to `q` at the lone broker, whose `in` leads to `qb` through whichever node is `hq`. */
-async function clusterAndSite() {
+async function clusterAndSite(inward = {}) {
   let sites: Sites;
   const { cluster, a, b, c } = await threeQueues({
     settings: { remotes: [remote("out", "lone/q")] },
@@ -21,7 +21,7 @@ async function clusterAndSite() {
   });
   const enterBy = (node) => sites.adopt("hq", node, { isOver: false });
   enterBy(a);
-  const lone = await sites!.start("lone", { remotes: [remote("in", "hq/qb")] });
+  const lone = await sites!.start("lone", { remotes: [remote("in", "hq/qb", inward)] });
   await cluster.run(6000);
   return { cluster, sites: sites!, lone, enterBy, a, b, c };
 }
@@ -83,6 +83,19 @@ test("what goes into a cluster arrives once, although the node that it entered b
   await cluster.settle();
   await cluster.run(6000);
   expect([bodiesOf(await c.drain("qb")).join(""), lone.control("in").counts().messages]).toEqual(["abcd", 0]);
+});
+
+test.each([
+  ["at-least-once", "ab"],
+  ["exactly-once", "aab"],
+])("what is forwarded %s into a cluster has its ids judged as on a lone broker", async (quality, expected) => {
+  const { cluster, lone, c } = await clusterAndSite({ quality });
+  const withId = (id: string) => message(id, { properties: { _AMQ_DUPL_ID: id } });
+  await lone.send("in", withId("a"));
+  const other = await producer(lone, "in", { user: "other" });
+  for (const id of "ab") other.send(withId(id));
+  await cluster.run(1000);
+  expect(bodiesOf(await c.drain("qb")).join("")).toBe(expected);
 });
 
 /** The lone broker has asked through the node `a`. */
