@@ -40,6 +40,8 @@ export function* piecesOf(bytes: Buffer, random: Random): Generator<Buffer> {
 
 /** Lends the bytes as a socket does: with leftovers after them, and overwritten afterwards. */
 export function lend(bytes: Buffer, receive: (bytes: Buffer, length: number) => void): void {
+  // A socket never reads nothing, which would pass for a sign of life.
+  if (bytes.length === 0) return;
   const borrowed = Buffer.concat([bytes, Buffer.from("\n\n\0\0")]);
   receive(borrowed, bytes.length);
   borrowed.fill(0xee);

@@ -32,4 +32,5 @@ const { problems, visits, messages, repeats } = await soak({
 });
 print("tolerance", TOLERANCES);
 console.log(`${visits} visits, ${messages} audited messages, ${repeats} repeats, ${problems.length} problems.`);
-process.exitCode = problems.length > 0 ? 1 : 0;
+// Clients that were cut off may still have timers.
+process.exit(problems.length > 0 ? 1 : 0);
