@@ -265,9 +265,11 @@ test("pipelined requests have the same effect however their bytes are split (F44
       sends,
       framing,
       fc.array(fc.integer({ min: 1, max: 90 }), { minLength: 1 }),
-      async (bodies, how, sizes) => {
+      async (all, how, sizes) => {
+        // A client that offers another protocol must await the answer before it sends more.
+        const bodies = how === "offer of HTTP/2" ? all.slice(0, 1) : all;
         const requests = bodies.map((body, i) => {
-          const offer = how === "offer of HTTP/2" && i === 0 ? "Connection: Upgrade\r\nUpgrade: h2c\r\n" : "";
+          const offer = how === "offer of HTTP/2" ? "Connection: Upgrade\r\nUpgrade: h2c\r\n" : "";
           const head = `POST /send/q HTTP/1.1\r\nHost: x\r\nAuthorization: ${authorization}\r\n${offer}${i === bodies.length - 1 ? "Connection: close\r\n" : ""}`;
           if (how !== "chunks") return `${head}Content-Length: ${body.length}\r\n\r\n${body}`;
           return `${head}Transfer-Encoding: chunked\r\n\r\n${[...body].map((c) => `1\r\n${c}\r\n`).join("")}0\r\n\r\n`;

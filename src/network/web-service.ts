@@ -66,7 +66,12 @@ export class WebService implements SocketService {
     });
     this.#upgrades = new WebSocketUpgrades(context, idleTimeout, openMq);
     this.#tunnels = new Tunnels(context, openMq, settings);
-    this.#server = createServer({ maxHeaderSize: MAX_HEADER_BYTES, keepAliveTimeout: idleTimeout }, this.#onRequest)
+    const options = {
+      maxHeaderSize: MAX_HEADER_BYTES,
+      keepAliveTimeout: idleTimeout,
+      shouldUpgradeCallback: asksForWebSocket,
+    };
+    this.#server = createServer(options, this.#onRequest)
       .on("checkContinue", this.#onRequest)
       .on("upgrade", this.#onUpgrade)
       .on("clientError", this.#onClientError)
@@ -147,7 +152,7 @@ export class WebService implements SocketService {
     const visitor = this.#visitors.get(socket);
     if (visitor === undefined || visitor.exchanges.size > 0 || this.#isStopping) {
       socket.destroy();
-    } else if (request.headers.upgrade?.toLowerCase() !== "websocket") {
+    } else if (!asksForWebSocket(request)) {
       this.#ignoreUpgrade(request, socket, head);
     } else {
       const { peer } = visitor.connection;
@@ -157,7 +162,7 @@ export class WebService implements SocketService {
     }
   };
 
-  /** Java's client and `curl --http2` offer HTTP/2 on an ordinary request, at which Node stops parsing. */
+  /** Java's client and `curl --http2` offer HTTP/2 on any request. Node 20, lacking the callback, stops parsing there. */
   #ignoreUpgrade({ method, url, httpVersion, rawHeaders }: IncomingMessage, socket: Duplex, head: Buffer): void {
     let text = `${method} ${url} HTTP/${httpVersion}\r\n`;
     for (let i = 0; i < rawHeaders.length; i += 2) {
@@ -189,6 +194,10 @@ export class WebService implements SocketService {
       this.#context.logger.warn({ peer: peer.address, reason: refusal.message }, "A page was turned away.");
     return refusal;
   }
+}
+
+function asksForWebSocket({ headers }: IncomingMessage): boolean {
+  return headers.upgrade?.toLowerCase() === "websocket";
 }
 
 /** For a socket that the HTTP server has given up. */
