@@ -157,9 +157,10 @@ export async function launch(options: LaunchOptions): Promise<Run> {
 
     await core.begin?.(Object.fromEntries(services.map(({ name, url }) => [name, url])));
     const ports = currentPorts();
+    // First, since whoever finds the connection file may ask at once whether the broker is ready.
+    hasStarted = true;
     await publish();
     if (directory !== undefined) stopSteps.push(() => removeConnectionFile(directory.path));
-    hasStarted = true;
     const crash = (): Promise<void> => {
       core.crash();
       for (const listener of listeners) listener.dropAll();
