@@ -7,10 +7,11 @@ import { pipeline } from "node:stream/promises";
 import { expect, test } from "vitest";
 import { memoryOf } from "../../bench/machine.ts";
 import { startBrokerProcess, waybillCommand } from "../support/broker-process.ts";
+import { MIB, sized } from "../support/sizes.ts";
 import { Child, run } from "../support/tools/child.ts";
 import { scratchDirectory } from "../support/tools/paths.ts";
 
-const MIB = 2 ** 20;
+const MEBIBYTES = sized(512, 2048);
 const LIMIT_BYTES = 300e6;
 const TELL_PEAK = "data:text/javascript,process.on('exit',()=>console.log(process.resourceUsage().maxRSS*1024))";
 
@@ -36,16 +37,16 @@ async function measured(args: string[], options) {
   return { peakBytes: Number(lines.pop()), answer: lines.join("\n"), seconds: (performance.now() - started) / 1000 };
 }
 
-test("a 2 GiB file goes through unchanged while broker and commands each stay under 300 MB", async () => {
+test(`a file of ${MEBIBYTES} MiB goes through unchanged while broker and commands each stay under 300 MB`, async () => {
   using directory = scratchDirectory("large-file");
   await using broker = await startBrokerProcess();
   const here = { cwd: directory.path, env: { WAYBILL_DATA: broker.dataDir } };
-  await writeNoise(join(directory.path, "in"), 2048);
+  await writeNoise(join(directory.path, "in"), MEBIBYTES);
   const sent = await measured(["send", "q", "--file", "in"], here);
   const received = await measured(["receive", "q", "--output", "out"], here);
   console.log({ sent, received, brokerPeakBytes: memoryOf(broker.pid).peakBytes });
 
-  expect(sent.answer).toBe('Sent 2147483648 bytes in 2048 segments to "q".');
+  expect(sent.answer).toBe(`Sent ${MEBIBYTES * MIB} bytes in ${MEBIBYTES} segments to "q".`);
   const [before, after] = await Promise.all(["in", "out"].map((name) => checksum(join(directory.path, name))));
   expect(after).toBe(before);
   expect(Math.max(sent.peakBytes, received.peakBytes, memoryOf(broker.pid).peakBytes)).toBeLessThan(LIMIT_BYTES);

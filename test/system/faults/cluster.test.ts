@@ -5,10 +5,10 @@ import pg from "pg";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import type { BrokerProcess } from "../../support/broker-process.ts";
 import { type Cluster, type ClusterNode, startCluster } from "../../support/cluster.ts";
+import { sized } from "../../support/sizes.ts";
 import { SERVICES } from "./support/lone-scene.ts";
 import { Saboteur } from "./support/saboteur.ts";
 import { PROBE_FLAGS, Scene } from "./support/scene.ts";
-import { sized } from "./support/sizes.ts";
 import { eventually, until } from "./support/until.ts";
 
 const HOUR_MS = 3_600_000;

@@ -5,11 +5,11 @@ import rhea from "rhea";
 import { expect, test } from "vitest";
 import { connect } from "../../../src/client/index.ts";
 import { Relay } from "../../support/relay.ts";
+import { KIB, sized } from "../../support/sizes.ts";
 import { type Consumer, DMQ, type Received } from "./support/amqp-clients.ts";
 import { bodyOf } from "./support/audit.ts";
 import { sharedScene } from "./support/lone-scene.ts";
 import { scriptedAmqp, scriptedSends } from "./support/scripted-clients.ts";
-import { KIB, sized } from "./support/sizes.ts";
 import { eventually, until } from "./support/until.ts";
 
 const scene = sharedScene({

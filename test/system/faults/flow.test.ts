@@ -10,11 +10,11 @@ import { memoryOf } from "../../../bench/machine.ts";
 import { Flag } from "../../../src/protocols/openmq/wire/constants.ts";
 import { queue } from "../../simulation/openmq-peer.ts";
 import type { ScriptedSession } from "../../simulation/scripted-peer.ts";
+import { KIB, MIB, report, sized } from "../../support/sizes.ts";
 import { frame } from "../../support/stomp-frames.ts";
 import { bodyOf } from "./support/audit.ts";
 import { sharedScene } from "./support/lone-scene.ts";
 import { scriptedAmqp, scriptedOpenMq, scriptedSends } from "./support/scripted-clients.ts";
-import { KIB, MIB, report, sized } from "./support/sizes.ts";
 import { until } from "./support/until.ts";
 
 const scene = sharedScene({

@@ -8,11 +8,12 @@ import { memoryOf } from "../../../bench/machine.ts";
 import { connect } from "../../../src/client/index.ts";
 import { message } from "../../simulation/messages.ts";
 import { freePorts } from "../../support/peers/peer.ts";
+import { KIB, MIB, report, sized } from "../../support/sizes.ts";
 import { run } from "../../support/tools/child.ts";
 import { bodyOf } from "./support/audit.ts";
 import { sharedScene } from "./support/lone-scene.ts";
+import { GC_FLAGS } from "./support/scene.ts";
 import { scriptedAmqp } from "./support/scripted-clients.ts";
-import { KIB, MIB, report, sized } from "./support/sizes.ts";
 import { eventually, until } from "./support/until.ts";
 
 /** A quarter of the shortest pause between a lease's renewals. */
@@ -211,7 +212,7 @@ test("F42: rounds of connect, temporary queue, request and abrupt close leave he
 test("F42: an embedded broker starts and stops again and again with a flat heap, and the process ends unaided", async () => {
   const script = join(import.meta.dirname, "support", "embedded-churn.js");
   const { warm, last } = JSON.parse(
-    await run(process.execPath, ["--expose-gc", script, String(sized(30, 500))], { timeoutMs: 300_000 }),
+    await run(process.execPath, [...GC_FLAGS, script, String(sized(30, 500))], { timeoutMs: 300_000 }),
   );
   report("F42 embedded", { warm, last });
   expect(last - warm).toBeLessThan(2 * MIB);

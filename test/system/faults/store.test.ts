@@ -6,8 +6,8 @@ import { createServer } from "node:net";
 import { basename, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { outputOf } from "../../cli/waybill-command.ts";
+import { KIB, sized } from "../../support/sizes.ts";
 import { sharedScene } from "./support/lone-scene.ts";
-import { KIB, sized } from "./support/sizes.ts";
 import { until } from "./support/until.ts";
 
 const BLOCK = 4 * KIB;

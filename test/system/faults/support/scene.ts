@@ -13,15 +13,17 @@ import type { Connection, ConnectionOptions } from "rhea";
 import { expect } from "vitest";
 import type { BrokerProcess } from "../../../support/broker-process.ts";
 import { connectRhea } from "../../../support/rhea-connection.ts";
+import { MIB } from "../../../support/sizes.ts";
 import type { Headers } from "../../../support/stomp-frames.ts";
 import { Consumer, type ConsumerOptions, Producer, type SendOptions } from "./amqp-clients.ts";
 import { Audit } from "./audit.ts";
-import { MIB } from "./sizes.ts";
 import { StompClient } from "./stomp-client.ts";
 import { eventually, until } from "./until.ts";
 
 /** The broker must be started with these. */
-export const PROBE_FLAGS = ["--expose-gc", "--import", join(import.meta.dirname, "probe.js")];
+/** Without the second, buffers that a collection has found dead are still counted for a while. */
+export const GC_FLAGS = ["--expose-gc", "--no-concurrent-array-buffer-sweeping"];
+export const PROBE_FLAGS = [...GC_FLAGS, "--import", join(import.meta.dirname, "probe.js")];
 /** A broker that has loaded all its features holds about 30 MiB. */
 const IDLE_MEMORY_BYTES = 56 * MIB;
 /** A quiet store does not tidy up for less than 1 MiB. */

@@ -1,6 +1,6 @@
-// The scenarios are small by default. FULL_FAULTS=1 gives them their full sizes, and prints what they measure.
+// System tests are small by default. FULL_SIZE=1 gives them their full sizes, and prints what they measure.
 
-export const IS_FULL = process.env.FULL_FAULTS === "1";
+export const IS_FULL = process.env.FULL_SIZE === "1";
 export const KIB = 1024;
 export const MIB = 1024 * KIB;
 
