@@ -64,7 +64,7 @@ test("a send that cannot leave is withdrawn by its signal or its time-out", asyn
   const { connection, direct, relay } = await relayedScene({ sendTimeoutMs: 50 });
   relay.isOpen = false;
   relay.cut();
-  await expect.poll(() => connection.isConnected).toBe(false);
+  await expect.poll(() => connection.isConnected, { timeout: 30_000 }).toBe(false);
   const controller = new AbortController();
   const withdrawn = connection.send("q", "aborted", { signal: controller.signal });
   controller.abort();

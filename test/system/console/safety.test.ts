@@ -104,19 +104,20 @@ test("F49: a page of another origin can link to the console, but can neither pur
   onTestFinished(() => void site.close().closeAllConnections());
   await once(site.listen(0, "127.0.0.1"), "listening");
   const other = `http://127.0.0.1:${site.address().port}/`;
-  const frame = async () => {
+  const expectFramingToFail = async () => {
     await page.evaluate(
       (src) =>
         new Promise((onload) => document.body.append(Object.assign(document.createElement("iframe"), { src, onload }))),
       `${origin}/console/`,
     );
-    return page.frames().at(-1)!.url();
+    // The frame's address is told apart from its load, and may come later.
+    await expect.poll(() => page.frames().at(-1)!.url(), { timeout: 60_000 }).toMatch(/^chrome-error:/);
   };
 
   // Its own origin passes the broker's check of who asks, so here it is the browser that refuses.
-  expect(await frame()).toMatch(/^chrome-error:/);
+  await expectFramingToFail();
   await page.goto(other);
-  expect(await frame()).toMatch(/^chrome-error:/);
+  await expectFramingToFail();
 
   // Even with a token or a password that has leaked to it.
   for (const authorization of [`Bearer ${token}`, `Basic ${btoa(`${broker.user}:${broker.password}`)}`]) {

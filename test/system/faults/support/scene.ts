@@ -20,9 +20,9 @@ import { Audit } from "./audit.ts";
 import { StompClient } from "./stomp-client.ts";
 import { eventually, until } from "./until.ts";
 
-/** The broker must be started with these. */
 /** Without the second, buffers that a collection has found dead are still counted for a while. */
 export const GC_FLAGS = ["--expose-gc", "--no-concurrent-array-buffer-sweeping"];
+/** The broker must be started with these. */
 export const PROBE_FLAGS = [...GC_FLAGS, "--import", join(import.meta.dirname, "probe.js")];
 /** A broker that has loaded all its features holds about 30 MiB. */
 const IDLE_MEMORY_BYTES = 56 * MIB;
