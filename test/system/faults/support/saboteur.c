@@ -70,6 +70,10 @@ ssize_t pwrite64(int fd, const void *bytes, size_t size, off64_t offset) {
   return pwritev64(fd, &(struct iovec){(void *)bytes, size}, 1, offset);
 }
 
+ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset) {
+  return pwrite64(fd, bytes, size, offset);
+}
+
 ssize_t pread64(int fd, void *bytes, size_t size, off64_t offset) {
   if (getenv("SABOTEUR_SLOW_READS")) usleep(30000);
   return syscall(SYS_pread64, fd, bytes, size, offset);
