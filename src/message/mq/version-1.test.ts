@@ -3,25 +3,12 @@ import { expect, test } from "vitest";
 import { message, parseMessage } from "../../../test/simulation/messages.ts";
 import { deadLetterData, fieldsOf, mqMessage, pattern, segment } from "../../../test/simulation/mq.ts";
 import { encodeName } from "../../../test/support/mq-headers.ts";
+import { toVersion1, toVersion2 } from "../../../test/support/mq-versions.ts";
 import { scalar } from "../../amqp/values.ts";
-import { Writer } from "../../amqp/writer.ts";
-import { dataIn } from "../body-data.ts";
 import { Envelope } from "../envelope.ts";
 import { descriptorOf, groupIdBytes, isInGroup } from "./descriptor.ts";
-import { writeVersion1Head, writeVersion2Head } from "./version-1.ts";
 
 const read = (bytes: Buffer) => new Envelope().read(bytes, 0, bytes.length);
-
-function toVersion1(bytes: Buffer): Buffer | undefined {
-  const [out, data] = [new Writer(), dataIn(read(bytes))];
-  return writeVersion1Head(out, read(bytes), data.length) ? Buffer.concat([out.take(), data]) : undefined;
-}
-
-function toVersion2(bytes: Buffer): Buffer | undefined {
-  const [out, data] = [new Writer(), dataIn(read(bytes))];
-  const skipped = writeVersion2Head(out, read(bytes), data.length);
-  return skipped === undefined ? undefined : Buffer.concat([out.take(), data.subarray(skipped)]);
-}
 
 /** As a peer that knows no segments makes one. */
 function reportFromPeer(original: Buffer, dataBytes: number): Buffer {

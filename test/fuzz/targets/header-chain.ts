@@ -2,16 +2,15 @@
 
 import assert from "node:assert";
 import { ProtocolError } from "../../../src/amqp/conditions.ts";
-import { Writer } from "../../../src/amqp/writer.ts";
 import { WaybillError } from "../../../src/base/errors.ts";
 import { dataIn } from "../../../src/message/body-data.ts";
 import { Envelope } from "../../../src/message/envelope.ts";
 import { MqProperty } from "../../../src/message/mq/constants.ts";
 import { MOST_HEADERS } from "../../../src/message/mq/header-chain.ts";
 import { layoutOf } from "../../../src/message/mq/layout.ts";
-import { writeVersion1Head, writeVersion2Head } from "../../../src/message/mq/version-1.ts";
 import { COA, EXPIRATION, mqMessage, pattern, WITH_DATA } from "../../simulation/mq.ts";
 import { headerChain as chainOf } from "../../support/mq-headers.ts";
+import { toVersion1, toVersion2 } from "../../support/mq-versions.ts";
 import { reshapeValues } from "../amqp-shapes.ts";
 import { attempt, type Input, type Target } from "../harness.ts";
 import { MQ_SERIES } from "../samples.ts";
@@ -19,17 +18,6 @@ import { checkMessage, passThroughBroker } from "../stage.ts";
 import { FORMATS, GET_OPTIONS } from "../words.ts";
 
 const read = (bytes: Buffer) => new Envelope().read(bytes, 0, bytes.length);
-
-function toVersion1(bytes: Buffer): Buffer | undefined {
-  const [out, data] = [new Writer(), dataIn(read(bytes))];
-  return writeVersion1Head(out, read(bytes), data.length) ? Buffer.concat([out.take(), data]) : undefined;
-}
-
-function toVersion2(bytes: Buffer): Buffer | undefined {
-  const [out, data] = [new Writer(), dataIn(read(bytes))];
-  const skipped = writeVersion2Head(out, read(bytes), data.length);
-  return skipped === undefined ? undefined : Buffer.concat([out.take(), data.subarray(skipped)]);
-}
 
 function seeds(): Input[] {
   const codings = [273, 546, 785].map((encoding, i) => ({ encoding, characterSet: [1208, 819, 500][i] }));
