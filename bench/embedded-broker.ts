@@ -2,6 +2,7 @@
 
 import { fileURLToPath } from "node:url";
 import { loadSettings } from "../src/config/load-settings.ts";
+import { AS_NPM_START } from "../test/support/broker-process.ts";
 import { Child } from "../test/support/tools/child.ts";
 import type { WaybillOptions } from "./brokers.ts";
 import type { Login } from "./move-messages.ts";
@@ -26,7 +27,8 @@ export async function startEmbeddedBroker(options: EmbeddedBrokerOptions): Promi
   const { dataDir, cpu, destinations, nodeFlags = [], settings = {} } = options;
   const set = Object.entries(settings).map(([key, value]) => `${key}=${value}`);
   const loaded = { ...(await loadSettings({ directory: dataDir, set })), destinations, services: undefined };
-  const child = new Child(process.execPath, [...nodeFlags, MAIN, dataDir, JSON.stringify(loaded)], { cpu, ipc: true });
+  const words = [...AS_NPM_START, ...nodeFlags, MAIN, dataDir, JSON.stringify(loaded)];
+  const child = new Child(process.execPath, words, { cpu, ipc: true });
 
   const answer = async <T>(goal: string): Promise<T> => {
     const { result, error } = await child.nextMessage<{ result: T; error?: string }>(goal, LONGEST_COMMAND_MS);

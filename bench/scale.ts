@@ -54,11 +54,11 @@ export function formatScale(results: readonly [SizeResult, SizeResult], size: nu
   };
   const growth = formatNumber(results[1].count / results[0].count);
   const header = ["Work", ...counts, `Ratio (work: ${growth})`, "Transient round trip", "Durable round trip"];
-  const longestWaitMs = Math.max(...timings.map((timing) => timing.transientWaitMs));
+  const longestWaitMs = Math.max(...timings.flatMap((timing) => [timing.transientWaitMs, timing.durableWaitMs]));
   return [
     `Durable messages of ${size} bytes. Delivery is timed from when they fall due, and expiry from when the first goes.\n` +
       "Round trips are the longest, at each size, of two clients that meanwhile send and receive on other queues.",
     formatTable(header, [...new Set(timings.map(({ step }) => step))].map(row)),
-    faults.join("\n") || formatVerdict("Longest transient round trip", longestWaitMs, TARGET_WAIT_MS, "ms"),
+    faults.join("\n") || formatVerdict("Longest round trip", longestWaitMs, TARGET_WAIT_MS, "ms"),
   ].join("\n\n");
 }

@@ -42,7 +42,7 @@ export const AMQP_ONLY = Object.fromEntries(
   ["admin", "imqcmd", "stomp", "jms", "portmapper", "web"].map((name) => [`services.${name}.enabled`, false]),
 );
 
-const AS_NPM_START = ["--v8-pool-size=0"];
+export const AS_NPM_START = ["--v8-pool-size=0"];
 
 export const waybillCommand = join(projectRoot, "bin", "waybill.js");
 
