@@ -2,27 +2,23 @@
 
 import { Worker } from "node:worker_threads";
 import { MIB } from "../../src/base/bytes.ts";
+import { cpuSeconds } from "./cpu-seconds.ts";
 import { CurrentInput } from "./current-input.ts";
 
 const HEAP_MIB = 256;
 /** Buffers are outside the heap. */
 const MOST_GROWTH_MIB = 768;
-/** Time on a processor, so that a busy machine raises no alarm. */
 const LONGEST_INPUT_SECONDS = 5;
 
 export interface Job {
   readonly name: string;
   readonly seed: number;
+  /** Of time on a processor. */
   readonly minutes: number;
   /** In place of the minutes. */
   readonly inputs?: number;
   /** Cases to run in place of a search. */
   readonly replay?: string;
-}
-
-function cpuSeconds(): number {
-  const { user, system } = process.cpuUsage();
-  return (user + system) / 1e6;
 }
 
 export async function supervise(file: string, job: Job) {

@@ -4,6 +4,7 @@ import assert from "node:assert";
 import { parentPort, workerData } from "node:worker_threads";
 import { MIB } from "../../src/base/bytes.ts";
 import { campaign, type Runner } from "./campaign.ts";
+import { cpuSeconds } from "./cpu-seconds.ts";
 import { CurrentInput, casesFromText, casesToText } from "./current-input.ts";
 import { sizeOf } from "./mutate.ts";
 import { TARGETS } from "./targets/index.ts";
@@ -62,12 +63,12 @@ const run: Runner = async (harness, input) => {
   return { isNovel, cost: OVERHEAD + branches + size };
 };
 
-const deadline = performance.now() + minutes * 60_000;
+const deadline = cpuSeconds() + minutes * 60;
 let corpus = [];
 if (replay === undefined) {
   const lanes = await campaign(target, seed, run, (done) => {
     if (done === 0) parentPort!.postMessage("seeded");
-    return inputs ? done < inputs : performance.now() < deadline;
+    return inputs ? done < inputs : cpuSeconds() < deadline;
   });
   corpus = lanes.flatMap((lane) => lane.corpus.map((input) => ({ harness: lane.name, input })));
 } else {
