@@ -4,6 +4,10 @@
 import type { Clock } from "../base/clock.ts";
 import { Slice } from "../base/slice.ts";
 
+/** A crowd is spread over turns. Those stay short, and a busy queue has more to deliver for the same misses. */
+const FEWEST_PER_TURN = 128;
+const SHARE_PER_TURN = 1 / 4;
+
 interface Participant {
   takeTurn(): void;
 }
@@ -20,12 +24,15 @@ export class DispatchRound {
   }
 
   add(participant: Participant): void {
-    if (this.#due.push(participant) === 1) this.#clock.defer(this.#run);
+    if (this.#due.push(participant) === 1) this.#runSoon();
   }
+
+  readonly #runSoon = (): void => this.#clock.defer(this.#run);
 
   readonly #run = (): void => {
     const due = this.#due;
-    this.#due = [];
+    this.#due = due.splice(Math.max(FEWEST_PER_TURN, due.length * SHARE_PER_TURN));
+    if (this.#due.length > 0) this.#clock.nextTurn(this.#runSoon);
     for (let i = 0; i < due.length; i++) due[i]!.takeTurn();
   };
 }

@@ -271,3 +271,15 @@ test("F41: a burst of dispositions with wide ranges lets others in", async () =>
   const start = () => session.peer.sendBytes(Buffer.concat(new Array(20).fill(pair)));
   expect(longestStride(await progressSeenByABystander(broker, start, answered, 20), 0)).toBeLessThanOrEqual(10);
 });
+
+test("a crowd of queues that have work at once is served over several turns, and none is left out", async () => {
+  const broker = await withQueue({});
+  const session = broker.session();
+  const subscribers = Array.from({ length: 600 }, () => session.receiver("/topic/t", 1));
+  await broker.run();
+  const served = () => subscribers.filter(({ messages }) => messages.length > 0).length;
+  (await producer(broker, "/topic/t")).send(message("news", { durable: false }), { settled: true });
+  await broker.until(() => served() > 0);
+  expect(served()).toBeLessThan(200);
+  await broker.until(() => served() === 600);
+});
