@@ -161,7 +161,7 @@ export class Producer implements ShardProducer, SyncWaiter {
     }
     if (transaction === undefined) this.#series?.record(result);
     if (token === UNCONFIRMED) return;
-    if (result && transaction === undefined) store.whenSynced(this, token);
+    if (result && transaction === undefined) store.answerWhenSynced(this, token);
     else this.#listener.onOutcome(token, undefined);
   }
 

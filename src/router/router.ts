@@ -167,7 +167,7 @@ export class Router implements WholeShard, ClientHost {
   }
 
   flush(done: Task): void {
-    this.chores.whenDone(() => this.store.whenSynced({ onSynced: () => done() }, 0));
+    this.chores.whenDone(() => this.store.answerWhenSynced({ onSynced: () => done() }, 0));
   }
 
   recover(user: User, reply: (xids: string[]) => void): void {

@@ -6,6 +6,7 @@ import { type Clock, coalesce, type Task, type Timer } from "../base/clock.ts";
 import { Area, type Segment, type Write } from "./area.ts";
 import { alignUp, BATCH_HEADER_BYTES, type BatchFormat, type Position } from "./batch-format.ts";
 import type { Log } from "./log.ts";
+import { Muster } from "./muster.ts";
 import { type Extent, type PageCache, SLAB_BYTES } from "./page-cache.ts";
 import { RecordWriter } from "./records.ts";
 import type { Row } from "./row.ts";
@@ -37,6 +38,8 @@ class Batch {
   readonly waiters: SyncWaiter[] = [];
   readonly tokens: number[] = [];
   lastWords: Task[] | undefined;
+  /** How many of the waiters answer a client. */
+  answers = 0;
   end = 0;
 
   constructor(segment: Segment, number: number) {
@@ -52,6 +55,7 @@ export class Journal extends Area {
   readonly #options: JournalOptions;
   readonly #records = new RecordWriter();
   readonly #flushSoon: Task;
+  readonly #muster = new Muster();
   /** Sealed and not yet durable, oldest first. */
   readonly #sealed: Batch[] = [];
   #sealedBytes = 0;
@@ -104,6 +108,11 @@ export class Journal extends Area {
     batch.waiters.push(waiter);
     batch.tokens.push(token);
     if (batch === this.#open) this.#hurry();
+  }
+
+  answerWhenSynced(waiter: SyncWaiter, token: number): void {
+    if (this.#open !== undefined) this.#open.answers++;
+    this.whenSynced(waiter, token);
   }
 
   /** The task may add records, which are then atomic with all that has been recorded so far. */
@@ -200,9 +209,17 @@ export class Journal extends Area {
     return this.tail.size - position.offset >= MIB * Math.max(1, this.#quickestWriteMs / 2);
   }
 
+  #sealIfDue(open: Batch): void {
+    const { clock } = this.#options;
+    if (this.#isFull(open)) this.#seal(open);
+    else if (this.#sealed.length > 0) return;
+    else if (this.#muster.shouldWait(open.answers, clock.elapsed())) clock.nextTurn(this.#flushSoon);
+    else this.#seal(open);
+  }
+
   #flush(): void {
     const open = this.#open;
-    if (open !== undefined && this.#urgent && (this.#sealed.length === 0 || this.#isFull(open))) this.#seal(open);
+    if (open !== undefined && this.#urgent) this.#sealIfDue(open);
     const batch = this.#sealed[0];
     if (batch === undefined || this.#writing) return;
     this.#writing = true;
@@ -216,7 +233,9 @@ export class Journal extends Area {
   }
 
   #onWritten(batch: Batch): void {
-    this.#quickestWriteMs = Math.min(this.#quickestWriteMs + 0.1, this.#options.clock.elapsed() - this.#writeStartedAt);
+    const now = this.#options.clock.elapsed();
+    this.#quickestWriteMs = Math.min(this.#quickestWriteMs + 0.1, now - this.#writeStartedAt);
+    this.#muster.onWritten(batch.answers + (this.#open?.answers ?? 0), this.#writeStartedAt, now);
     batch.segment.writtenBytes = batch.end;
     batch.segment.holds--;
     for (const { slab } of batch.extents) this.cache.unpin(slab);

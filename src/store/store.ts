@@ -119,6 +119,11 @@ export class Store {
     this.#journal.whenSynced(waiter, token);
   }
 
+  /** As `whenSynced`, for a confirm that a client awaits, and that it may follow at once with more work. */
+  answerWhenSynced(waiter: SyncWaiter, token: number): void {
+    this.#journal.answerWhenSynced(waiter, token);
+  }
+
   /** Runs the task as the last part of the present atomic change. It may change tables, but store no bodies. */
   beforeSealing(task: Task): void {
     this.#journal.beforeSealing(task);
