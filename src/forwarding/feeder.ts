@@ -77,7 +77,7 @@ export class Feeder implements ConsumerSink {
     if (this.#leavesBy !== undefined) return this.#leavesBy !== this.outlet || this.#leavesBy.canTake(false);
     const { store } = this.#context;
     if (!store.congested) return true;
-    store.whenSynced({ onSynced: () => this.#context.clock.nextTurn(() => this.consumer.resume()) }, 0);
+    store.whenLessCongested(() => this.consumer.resume());
     return false;
   }
 

@@ -54,12 +54,11 @@ export class Chores {
 
   readonly #run = (): void => {
     const waiting = this.#waiting;
-    const later = (): void => this.#clock.nextTurn(this.#run);
     const slice = new Slice(this.#clock);
     for (let i = 0; waiting.size > 0; i++) {
       if (!slice.step() || (i > 0 && this.#store.congested)) {
-        if (this.#store.congested) this.#store.whenSynced({ onSynced: later }, 0);
-        else later();
+        if (this.#store.congested) this.#store.whenLessCongested(this.#run);
+        else this.#clock.nextTurn(this.#run);
         return;
       }
       if (!waiting.first!(this.#run)) return;

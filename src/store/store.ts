@@ -18,6 +18,7 @@ import { Upkeep } from "./upkeep.ts";
 import { type Usage, usageOf } from "./usage.ts";
 
 const TICK_MS = 1000;
+const SPILL_POLL_MS = 1;
 const RETRY_WHEN_FULL_MS = 250;
 /** How long a close waits for a log that is away. */
 const CLOSE_PATIENCE_MS = 5000;
@@ -112,6 +113,14 @@ export class Store {
   /** The logs are behind, and whoever brings more should wait for `onRelief`. */
   get congested(): boolean {
     return this.#journal.backlogBytes + this.#spill.backlogBytes > this.#congestionBytes;
+  }
+
+  /** For the broker's own work that found it `congested`: calls back in a later turn, when that may have ended. */
+  whenLessCongested(task: Task): void {
+    const { clock } = this.#options;
+    // A sync says nothing of the spill, and comes at once if the journal is idle.
+    const onSynced = () => (this.#spill.backlogBytes > 0 ? clock.after(SPILL_POLL_MS, task) : clock.nextTurn(task));
+    this.#journal.whenSynced({ onSynced }, 0);
   }
 
   /** Calls back once every change made so far is durable: at once if it is, and always in order. */

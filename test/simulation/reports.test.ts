@@ -309,6 +309,14 @@ test("R20, R70: being dead-lettered is no arrival, and a header that a report ca
   expect(await feedback(broker)).toEqual([]);
 });
 
+test("reports wait for a spill that is behind without keeping the event loop busy", async () => {
+  const broker = await withQueue({}, [], { store: { cacheSize: "8MiB", segmentSize: "64KiB" } });
+  const large = mqMessage(pattern(300_000), { report: COA * WITH_FULL_DATA }, { durable: false });
+  await broker.send("q", ...new Array(20).fill(large));
+  await broker.run(1000);
+  expect(depth(broker, "replies")).toBe(20);
+});
+
 test("a duplicate that is dropped has not arrived again", async () => {
   const sent = mqMessage("a", { report: COA }, { properties: { _AMQ_DUPL_ID: "1" } });
   expect(await feedback(await withQueue({}, [sent, sent, message("b")]))).toEqual([259]);

@@ -3,6 +3,9 @@
 import { setImmediate as promisesSettled } from "node:timers/promises";
 import type { Clock, Task, Timer } from "../../src/base/clock.ts";
 
+/** Far more than the longest work in slices takes. */
+const MOST_TURNS_AT_ONE_MOMENT = 100_000;
+
 export class SimulatedClock implements Clock {
   #elapsed = 0;
   readonly #epoch: number;
@@ -49,14 +52,17 @@ export class SimulatedClock implements Clock {
   /** Runs all that falls due in the next `ms`, or until `isDone`. */
   async run(ms: number, isDone = () => false): Promise<void> {
     const end = this.#elapsed + ms;
-    for (;;) {
+    for (let turns = 0; ; ) {
       await promisesSettled();
       if (isDone()) return;
       if (this.#deferred.length + this.#nextTurn.length > 0) {
+        if (++turns > MOST_TURNS_AT_ONE_MOMENT)
+          throw new Error(`The loop never rests. It keeps running ${[...this.#nextTurn, ...this.#deferred]}`);
         this.#runTurn();
       } else if ((this.#timers.at(-1)?.at ?? Number.POSITIVE_INFINITY) <= end) {
         const { at, task } = this.#timers.pop()!;
         this.#elapsed = at;
+        turns = 0;
         task();
       } else {
         this.#elapsed = end;

@@ -155,12 +155,11 @@ export class Transfer implements ProducerListener {
 
   /** Lets other clients have their turn, and the disk catch up. */
   async #pace(bytes: number): Promise<void> {
-    const router = this.#router;
+    const { store, clock } = this.#router;
     this.#sinceTurn.bytes += bytes;
     if (++this.#sinceTurn.steps < STEPS_BETWEEN_TURNS && this.#sinceTurn.bytes < MIB) return;
     this.#sinceTurn = { steps: 0, bytes: 0 };
-    if (router.store.congested) await new Promise<void>((resume) => router.flush(resume));
-    await new Promise<void>((resume) => router.clock.nextTurn(resume));
+    await new Promise<void>((resume) => (store.congested ? store.whenLessCongested(resume) : clock.nextTurn(resume)));
   }
 
   #producerFor(destination: Destination): Producer {

@@ -114,7 +114,7 @@ export class Reports implements ReportDesk {
       this.#raised = 0;
       while (left > 0 && (owed-- > 0 || slice.step())) {
         if (store.congested) {
-          store.whenSynced({ onSynced: () => clock.nextTurn(resume) }, 0);
+          store.whenLessCongested(resume);
           return false;
         }
         const made = this.#makeFirst(resume);
