@@ -23,6 +23,7 @@ export interface DestinationControl {
   counts(): DestinationCounts;
   /** The incomplete messages and groups, longest waiting first. */
   orphans(limit?: number): Orphan[];
+  /** Lasts until the next restart. */
   pause(what: Pause): void;
   resume(what: Pause): void;
   /** Removes every message that no consumer or transaction holds. Resolves to how many, once that is durable. */

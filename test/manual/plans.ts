@@ -110,6 +110,7 @@ export const plans: Record<string, Plan> = {
     prepare(desk) {
       for (const name of ["invoice.pdf", "a.json", "b.json"]) desk.write(name, "{}");
       desk.write("orders.txt", "an order\n".repeat(10));
+      desk.write("backup.tar", randomBytes(1_500_000));
     },
     before: {
       "--count 10": (desk) => desk.type("waybill send orders --lines -p region=EU < orders.txt"),
@@ -154,7 +155,6 @@ export const plans: Record<string, Plan> = {
     },
     afterwards: (desk) => expectToReceive(desk, "eu.orders", '{"id":7}'),
   },
-  "docs/embedding.md": { broker: false },
   "docs/forwarding.md": {
     prepare: (desk) => farSide(desk, "hq.example.com:5672", "hq-password"),
     afterwards: (desk) => expectToReceive(desk, "orders --data far", "one kettle"),
@@ -175,6 +175,7 @@ export const plans: Record<string, Plan> = {
       },
     },
   },
+  "docs/messaging.md": { exitCodes: { "==": 2 } },
   "docs/migration.md": {
     broker: false,
     async prepare(desk) {
@@ -236,17 +237,11 @@ export const plans: Record<string, Plan> = {
     saved: { JMQFileAccessControlModel: "data/accesscontrol.properties" },
     exitCodes: { "access check": 1 },
   },
-  "docs/selectors.md": { exitCodes: { "==": 2 } },
   "docs/settings.md": { broker: false, exitCodes: { "amqp.prot": 2 } },
-  "docs/stomp.md": {
-    tools: [tools.STOMP_PYTHON],
-    notRun: { "SEND\n": "Frames in outline. test/simulation/stomp-subscriptions.test.ts sends such frames." },
-  },
-  "docs/storage.md": { prepare: (desk) => desk.standIn("/var/lib/waybill", "restored") },
-  "docs/streams.md": { prepare: (desk) => desk.write("backup.tar", randomBytes(1_500_000)) },
-  "docs/web.md": {
-    tools: [tools.CURL],
+  "docs/stomp-and-http.md": {
+    tools: [tools.STOMP_PYTHON, tools.CURL],
     notRun: { "@stomp/stompjs": "It is for a browser. test/interop/browser.test.ts runs stompjs in one." },
     afterwards: (desk) => expect(readFileSync(desk.path("order.json"), "utf8")).toBe('{"item":"tea"}'),
   },
+  "docs/storage.md": { prepare: (desk) => desk.standIn("/var/lib/waybill", "restored") },
 };

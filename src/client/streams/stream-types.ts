@@ -7,9 +7,12 @@ import type { SendOptions } from "../producer.ts";
 /** A Node or web stream, a generator, or bytes. Text goes as UTF-8. Each chunk's memory may be reused. */
 export type StreamSource = AsyncIterable<Uint8Array | string> | Iterable<Uint8Array | string> | Uint8Array | string;
 
-/** Every segment has these fields, but only the first has the `messageId`. */
+/**
+ * Every segment has these fields, but only the first has the `messageId`. Never use a `groupId` twice.
+ * `allowSplit` is true by default, so that the broker can cut segments again for a queue with a smaller limit.
+ */
 export interface StreamOptions extends Omit<MessageFields, "groupSequence">, SendOptions {
-  /** Default: 1 MiB. */
+  /** From 16 bytes to the broker's `limits.maxMessageSize`. Default: 1 MiB. */
   readonly segmentBytes?: number | undefined;
 }
 
