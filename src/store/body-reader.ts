@@ -88,7 +88,7 @@ export class BodyReader {
   }
 
   #pin(slab: Slab): void {
-    slab.pins++;
+    this.#options.cache.pinForReading(slab);
     if (this.#located !== undefined) this.#options.cache.unpin(this.#located);
     this.#located = slab;
     this.bytes = slab.bytes;
@@ -140,7 +140,7 @@ export class BodyReader {
     const waiters: Task[] = [];
     extent.grow(size);
     extent.waiters = waiters;
-    extent.slab.pins++;
+    cache.pinForReading(extent.slab);
     segment.holds++;
     this.#readingBytes += size;
     const target = extent.view(start, end);

@@ -6,6 +6,8 @@ import type { Task } from "../base/clock.ts";
 import { lastAtOrBefore } from "../base/search.ts";
 
 export const SLAB_BYTES = MIB;
+/** While nobody reads, a larger cache would only hold more of a backlog's tail, which is wanted last. */
+const SHARE_WHILE_UNREAD = 1 / 4;
 
 export class Slab {
   readonly bytes: Buffer;
@@ -92,6 +94,7 @@ export class PageCache {
   readonly #slabs = new Set<Slab>();
   readonly #empty: Slab[] = [];
   #bytes = 0;
+  #takenSinceRead = 0;
 
   constructor(capacityBytes: number) {
     this.capacityBytes = capacityBytes;
@@ -100,8 +103,11 @@ export class PageCache {
   /** Returns an empty slab, pinned once. The cache outgrows its capacity only while all others are pinned. */
   take(atLeast: number): Slab {
     const size = Math.max(atLeast, SLAB_BYTES);
+    const unreadLimit = this.capacityBytes * SHARE_WHILE_UNREAD;
+    this.#takenSinceRead += size;
+    const limit = this.#takenSinceRead > unreadLimit ? unreadLimit : this.capacityBytes;
     for (const slab of this.#slabs) {
-      if (this.#bytes + size <= this.capacityBytes) break;
+      if (this.#bytes + size <= limit) break;
       if (slab.pins === 0) this.#evict(slab);
     }
     const slab = (size === SLAB_BYTES ? this.#empty.pop() : undefined) ?? new Slab(size);
@@ -109,6 +115,11 @@ export class PageCache {
     this.#slabs.add(slab);
     this.#bytes += size;
     return slab;
+  }
+
+  pinForReading(slab: Slab): void {
+    slab.pins++;
+    this.#takenSinceRead = 0;
   }
 
   unpin(slab: Slab): void {
