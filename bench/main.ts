@@ -191,7 +191,7 @@ withWaybillFlags(program.command("protocols"))
   .action(protocols);
 withWaybillFlags(program.command("openmq"))
   .description("time Open MQ's Java client on Waybill and on the Open MQ broker")
-  .addOption(listOf("loads", Object.keys(OPEN_MQ_LOADS)))
+  .addOption(listOf("loads", Object.keys(OPEN_MQ_LOADS), ["L1", "L3", "L4"]))
   .addOption(seconds(3))
   .addOption(repeats(3))
   .option("--warmup <seconds>", "unmeasured time of each load", wholeNumberFrom(1), 8)

@@ -16,17 +16,28 @@ const JVM_FLAGS = ["-XX:+UseSerialGC", "-Xms1g", "-Xmx1g", "-Xmn512m"];
 const BUSY_SHARE_OF_CORE = 0.9;
 const CPU_TIMES = 2;
 
-/** `shape` is producers, consumers, bytes and whether they are persistent. A persistent send waits for its answer. */
-export const OPEN_MQ_LOADS = {
+interface OpenMqLoad {
+  readonly title: string;
+  /** Producers, consumers, bytes and whether they are persistent. A persistent send waits for its answer. */
+  readonly shape: string;
+  /** The target, as a multiple of Open MQ's rate. */
+  readonly times: number;
+}
+
+const atSizes = (id: string, title: string, sizes: number[], shapeOf: (size: number) => string) =>
+  Object.fromEntries(sizes.map((size) => [`${id}-${size}`, { title, shape: shapeOf(size), times: 1 }]));
+
+export const OPEN_MQ_LOADS: Record<string, OpenMqLoad> = {
   L1: { title: "transient, 100 B", shape: "1,1,100,false", times: 2 },
   L3: { title: "durable, 1 KiB, one at a time", shape: "1,1,1024,true", times: 1.3 },
   L4: { title: "as L3, 50 producers and 5 consumers", shape: "50,5,1024,true", times: 10 },
+  ...atSizes("senders", "senders that each wait", [3, 30, 300], (count) => `${count},1,1024,true`),
+  ...atSizes("consumers", "consumers, transient", [2, 20, 200], (count) => `1,${count},1024,false`),
+  ...atSizes("large", "KiB in each body", [10, 256, 2560], (size) => `1,1,${1024 * size},true`),
 };
 
-type LoadId = keyof typeof OPEN_MQ_LOADS;
-
 export interface OpenMqPlan extends Pinning, WaybillOptions {
-  readonly loads: readonly LoadId[];
+  readonly loads: readonly string[];
   readonly seconds: number;
   readonly repeats: number;
   /** Unmeasured seconds of each load. */
@@ -52,7 +63,7 @@ export async function measureOpenMq(plan: OpenMqPlan): Promise<string> {
   const columns = ["CPU, µs/msg", "Busy: broker, client"];
   const rivalColumns = theirs === undefined ? [] : [`Open MQ ${version}, msg/s`, ...columns, "Times (target)"];
   const rows = plan.loads.map((id, i) => [
-    `${id} ${OPEN_MQ_LOADS[id].title}`,
+    `${id} ${OPEN_MQ_LOADS[id]!.title}`,
     ...cellsOf(ours[i]!),
     ...(theirs === undefined ? [] : [...cellsOf(theirs[i]!), verdictOf(id, ours[i]!, theirs[i]!)]),
   ]);
@@ -76,7 +87,7 @@ async function onOpenMq(plan: OpenMqPlan, classPath: string): Promise<Figures[]>
 async function runLoads(plan: OpenMqPlan, classPath: string, target: (string | number)[]): Promise<Figures[]> {
   const { loads } = plan;
   const rounds = [plan.warmup, ...Array.from({ length: plan.repeats }, () => plan.seconds)];
-  const runs = rounds.flatMap((seconds) => loads.map((id) => `${OPEN_MQ_LOADS[id].shape},${seconds}`));
+  const runs = rounds.flatMap((seconds) => loads.map((id) => `${OPEN_MQ_LOADS[id]!.shape},${seconds}`));
   const command = [...JVM_FLAGS, "-cp", classPath, "OpenMqLoad", ...target.map(String), ...runs];
   const lines = (await run("java", command, { cpu: plan.clientCpu })).trim().split("\n");
   const measured = lines.slice(loads.length).map(figuresOf);
@@ -101,10 +112,10 @@ function cellsOf({ rate, cpuMicroseconds, brokerBusy, clientBusy }: Figures): st
   return [formatNumber(rate), formatNumber(cpuMicroseconds), busy];
 }
 
-function verdictOf(id: LoadId, ours: Figures, theirs: Figures): string {
+function verdictOf(id: string, ours: Figures, theirs: Figures): string {
   const judged = (ratio: number, target: number) =>
     `${formatNumber(ratio)} (${target}) ${ratio >= target ? "met" : "MISSED"}`;
-  const { times } = OPEN_MQ_LOADS[id];
+  const { times } = OPEN_MQ_LOADS[id]!;
   const ratio = ours.rate / theirs.rate;
   if (id !== "L1" || ratio >= times || ours.clientBusy < BUSY_SHARE_OF_CORE) return judged(ratio, times);
   return `${formatNumber(ratio)}, held by the client; less CPU: ${judged(theirs.cpuMicroseconds / ours.cpuMicroseconds, CPU_TIMES)}`;
