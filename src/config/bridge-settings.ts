@@ -101,5 +101,5 @@ export function requireShards(entries: readonly Entry[]): void {
 export const bridges = entryList(
   keys,
   z.array(bridgeEntry).superRefine(distinct(({ name }) => name, "name")),
-  "Each takes messages from one destination to another, on any AMQP 1.0 brokers. See [bridges](bridges.md).",
+  "Each takes messages from one destination to another, on any AMQP 1.0 brokers. See [bridges](forwarding.md#bridges).",
 );

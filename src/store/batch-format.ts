@@ -2,6 +2,8 @@
 //
 //   header | body, body, ... | records | zeros up to the log's alignment
 //
+// The header has a magic number, the segment, the batch number, the sizes of the next two parts, the records' checksum
+// and its own. Numbers are big-endian and checksums CRC-32. The zeros keep a write off the blocks of an earlier one.
 // Every checksum starts from the store's random salt and the place where the bytes belong. So neither what an
 // earlier segment left in a reused file, nor a message that imitates a batch, can pass for the real thing.
 

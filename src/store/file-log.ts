@@ -2,6 +2,9 @@
 //
 // A sync is about twice as fast when it changes no file size, so small appends land on zeros that were written
 // ahead of them, and a dropped file is reused for the next segment.
+//
+// Beside the `.log` segments and the checkpoint are `.spare` files that await reuse, `newest`, which holds the newest
+// segment's number so that its loss is noticed, and `reserve`, which is given up if something else fills the disk.
 
 import { join } from "node:path";
 import { KIB, MIB } from "../base/bytes.ts";

@@ -1,5 +1,14 @@
 // The records that batches and checkpoints are made of: how each is written, and what replaying it does.
 // Replay is idempotent, because a checkpoint may already show the effect of the records that follow it.
+//
+// A record is its type, its table's id, and:
+//   1 create a table   its definition, as JSON
+//   2 drop it          nothing
+//   3 put a row        sequence, the body's segment, offset and size, state, expiry
+//   6 put a long row   as 3, then its due time and its key, such as a unit of order
+//   7 put a noted row  as 6, then JSON for what would otherwise be read from the body, or for a row that has none
+//   4 remove a row     its sequence
+//   5 move the "possibly delivered" mark to a sequence
 
 import { ByteBuffer } from "../base/byte-buffer.ts";
 import { readU32, readU48, writeU32, writeU48 } from "../base/bytes.ts";

@@ -32,7 +32,7 @@ function unpacked(): string {
   return directory;
 }
 
-/** By the layout in docs/storage.md, with none of the broker's code. */
+/** By the layout that src/store/records.ts describes, with none of the broker's code. */
 function* recordTypesIn(segment: Buffer): Generator<number> {
   const FIXED_BYTES = { 1: 0, 2: 0, 3: 28, 4: 6, 5: 6, 6: 34, 7: 34 };
   const TEXTS = { 1: 1, 6: 1, 7: 2 };

@@ -2,7 +2,7 @@
 // broker and a user NAME. Steps are named by any part of their text.
 
 import { randomBytes } from "node:crypto";
-import { copyFileSync, readFileSync } from "node:fs";
+import { copyFileSync, readFileSync, rmSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
 import { addUser } from "../../src/security/user-edits.ts";
@@ -54,11 +54,6 @@ async function newSchema(desk: Desk): Promise<void> {
   desk.standIn(/'?postgres:\/\/[^\s']*'?/g, `'${(await sharedDatabase()).freshUrl()}'`);
 }
 
-async function clusterOfThree(desk: Desk): Promise<void> {
-  await newSchema(desk);
-  for (const node of ["a", "b", "c"]) await desk.type(`waybill start --cluster postgres://db --node ${node}`);
-}
-
 const withUser = (name: string, groups: string[] = []): Action => {
   return (desk) => addUser(desk.path("data"), name, { password: PASSWORD, groups });
 };
@@ -72,12 +67,14 @@ async function connectAs(desk: Desk, user: string) {
   return connection;
 }
 
-/** Another broker, in `far`, with a user `shop` whose password is in a file. */
-async function farSide(desk: Desk, host: string, passwordFile: string): Promise<void> {
+/** Another broker, in `far`, that stands for these hosts. Each has a file with the password of the user `shop`. */
+async function farSide(desk: Desk, passwordFiles: Record<string, string>): Promise<void> {
   await addUser(desk.path("far"), "shop", { password: PASSWORD });
   await desk.type("waybill start --data far");
-  desk.standIn(`@${host}`, `@127.0.0.1:${desk.broker("far").ports.amqp}`);
-  desk.write(passwordFile, `${PASSWORD}\n`);
+  for (const [host, file] of Object.entries(passwordFiles)) {
+    desk.standIn(`@${host}`, `@127.0.0.1:${desk.broker("far").ports.amqp}`);
+    desk.write(file, `${PASSWORD}\n`);
+  }
 }
 
 async function withQpidJms(desk: Desk, ...more: string[]): Promise<void> {
@@ -99,13 +96,6 @@ export const plans: Record<string, Plan> = {
     },
   },
   "docs/architecture.md": { notRun: { "protocols → session": DIAGRAM } },
-  "docs/bridges.md": {
-    async prepare(desk) {
-      await farSide(desk, "rabbit", "rabbit-password");
-      await desk.type("waybill send orders pulled --data far");
-    },
-    afterwards: (desk) => expectToReceive(desk, "orders", "pulled"),
-  },
   "docs/cli.md": {
     prepare(desk) {
       for (const name of ["invoice.pdf", "a.json", "b.json"]) desk.write(name, "{}");
@@ -128,22 +118,18 @@ export const plans: Record<string, Plan> = {
     async prepare(desk) {
       await newSchema(desk);
       desk.standIn(/10\.0\.0\.\d/g, "127.0.0.1");
-    },
-  },
-  "docs/cluster-management.md": {
-    broker: false,
-    async prepare(desk) {
-      await clusterOfThree(desk);
-      await desk.stop("data-c");
-      await desk.type("until waybill cluster status | grep '^2 of 3 nodes live, and 3 of 3'; do sleep 0.2; done");
       desk.standIn("/var/lib/waybill", "restored");
     },
-    before: { "waybill restore": newSchema },
+    before: {
+      async "cluster status"(desk) {
+        await desk.type("waybill start --cluster postgres://db --node c");
+        await desk.stop("data-c");
+        await desk.type("until waybill cluster status | grep '^2 of 3 nodes live, and 3 of 3'; do sleep 0.2; done");
+      },
+      "waybill restore": newSchema,
+    },
     // The traffic, and which node took over.
     varying: [/(?<= )\d+(?= {2}|$)/g, /(?<=live +)[a-c,]+/g, /(?<=^c +serving +)[ab]/g],
-  },
-  "docs/deployment.md": {
-    notRun: { "npm ci": INSTALLS, "sudo ": NEEDS_ROOT, "docker ": NEEDS_DOCKER, "@mq.example.org": NEEDS_DOCKER },
   },
   "docs/directory.md": {
     async prepare(desk) {
@@ -156,8 +142,14 @@ export const plans: Record<string, Plan> = {
     afterwards: (desk) => expectToReceive(desk, "eu.orders", '{"id":7}'),
   },
   "docs/forwarding.md": {
-    prepare: (desk) => farSide(desk, "hq.example.com:5672", "hq-password"),
-    afterwards: (desk) => expectToReceive(desk, "orders --data far", "one kettle"),
+    async prepare(desk) {
+      await farSide(desk, { "hq.example.com:5672": "hq-password", rabbit: "rabbit-password" });
+      await desk.type("waybill send jobs pulled --data far");
+    },
+    async afterwards(desk) {
+      await expectToReceive(desk, "orders --data far", "one kettle");
+      await expectToReceive(desk, "jobs", "pulled");
+    },
   },
   "docs/getting-started.md": {
     broker: false,
@@ -216,18 +208,7 @@ export const plans: Record<string, Plan> = {
       const isHeldTooLong = async () => (await (await why()).text()).includes("2 things");
       await vi.waitUntil(isHeldTooLong, { timeout: 60_000, interval: 250 });
     },
-  },
-  "docs/postgresql.md": {
-    broker: false,
-    prepare: newSchema,
-    before: {
-      async "--data old"(desk) {
-        await desk.type("waybill start --data old");
-        await newSchema(desk);
-      },
-      "--cluster": newSchema,
-    },
-    notRun: { "sudo -u postgres": NEEDS_OWN_SERVER, pg_basebackup: NEEDS_OWN_SERVER, "ALTER SYSTEM": NEEDS_OWN_SERVER },
+    notRun: { "npm ci": INSTALLS, "sudo ": NEEDS_ROOT, "docker ": NEEDS_DOCKER, "@mq.example.org": NEEDS_DOCKER },
   },
   "docs/security.md": {
     broker: false,
@@ -243,5 +224,20 @@ export const plans: Record<string, Plan> = {
     notRun: { "@stomp/stompjs": "It is for a browser. test/interop/browser.test.ts runs stompjs in one." },
     afterwards: (desk) => expect(readFileSync(desk.path("order.json"), "utf8")).toBe('{"item":"tea"}'),
   },
-  "docs/storage.md": { prepare: (desk) => desk.standIn("/var/lib/waybill", "restored") },
+  "docs/storage.md": {
+    prepare: (desk) => desk.standIn("/var/lib/waybill", "restored"),
+    before: {
+      async "start --store"(desk) {
+        await desk.stop();
+        rmSync(desk.path("data"), { recursive: true });
+        await newSchema(desk);
+      },
+      async "--data old"(desk) {
+        await desk.type("waybill start --data old");
+        await newSchema(desk);
+      },
+      "--cluster": newSchema,
+    },
+    notRun: { "sudo -u postgres": NEEDS_OWN_SERVER, pg_basebackup: NEEDS_OWN_SERVER, "ALTER SYSTEM": NEEDS_OWN_SERVER },
+  },
 };
