@@ -72,10 +72,10 @@ describe.each(pages.map((page) => [page.path, page] as const))("%s", (path, { st
   );
 });
 
-test("the index leads to every page of the manual, and every plan has its page", () => {
-  const { links } = pages.find(({ path }) => path === "docs/README.md")!;
-  const manual = pages.flatMap(({ path }) => (path.startsWith("docs/") ? posix.basename(path) : []));
-  expect(manual.filter((name) => !links.includes(name))).toEqual(["README.md"]);
+test("the README leads to every page of the manual, and every plan has its page", () => {
+  const { links } = pages.find(({ path }) => path === "README.md")!;
+  const manual = pages.flatMap(({ path }) => (path.startsWith("docs/") ? path : []));
+  expect(manual.filter((path) => !links.includes(path))).toEqual([]);
   expect(pages.map(({ path }) => path)).toEqual(expect.arrayContaining(Object.keys(plans)));
 });
 

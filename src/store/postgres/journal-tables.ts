@@ -2,6 +2,7 @@
 //
 // No row of theirs is ever updated or deleted. A table is dropped whole, which frees its space at once, needs no
 // vacuum, and is not held up by anybody's old transaction. Names hold only numbers, so they are safe in a statement.
+// Larger rows and TOAST were measured, and made no difference: most of the cost is the kernel's.
 
 import type { Connection } from "./connection.ts";
 
