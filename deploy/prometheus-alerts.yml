@@ -51,6 +51,12 @@ groups:
         annotations:
           summary: "A message has waited over 15 minutes in the {{ $labels.kind }} {{ $labels.name }}. Ask `waybill why`."
 
+      - alert: WaybillOverThreshold
+        expr: waybill_over_threshold > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "The {{ $labels.kind }} {{ $labels.name }} has reached its threshold. Ask `waybill why`."
+
       - alert: WaybillMessagesParked
         expr: waybill_destination_parked_messages > 0
         for: 1m

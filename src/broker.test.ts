@@ -1,10 +1,10 @@
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync, statSync } from "node:fs";
-import { connect as connectSocket } from "node:net";
+import { connect as connectSocket, Server } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { connectRhea } from "../test/support/rhea-connection.ts";
 import { testDirectory } from "../test/support/test-directory.ts";
 import { type Broker, startBroker } from "./broker.ts";
@@ -62,6 +62,13 @@ test("F44: sockets that never speak do not keep a real client out, and the conne
   const oneTooMany = dial();
   await once(oneTooMany, "close");
   expect(oneTooMany.bytesRead).toBe(0);
+});
+
+test("B13: a service listens with its backlog", async () => {
+  const listen = vi.spyOn(Server.prototype, "listen");
+  onTestFinished(() => listen.mockRestore());
+  await using _ = await startBroker({ settings: { services: { amqp: { backlog: 50 } } } });
+  expect(listen.mock.calls).toMatchObject([[{ backlog: 50 }]]);
 });
 
 test("F42: a program that stops or crashes 500 brokers keeps a flat heap, and exits by itself", async () => {

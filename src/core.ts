@@ -10,7 +10,7 @@ import type { ServiceSettings } from "./config/service-settings.ts";
 import type { Settings } from "./config/settings.ts";
 import { Forwarding } from "./forwarding/forwarding.ts";
 import type { Returns } from "./forwarding/returns/returns.ts";
-import { ServiceCounts } from "./protocols/counts.ts";
+import type { CountsByService } from "./protocols/counts.ts";
 import type { ListeningService, ProtocolService } from "./protocols/service.ts";
 import type { Router } from "./router/router.ts";
 import type { ServiceSecurity } from "./security/gate.ts";
@@ -34,6 +34,7 @@ export interface BrokerCore {
   readonly adminPorts: Map<"http" | "https", number>;
   /** Likewise, for all services. */
   readonly listening: ListeningService[];
+  readonly counts: CountsByService;
   /** Makes what a listener hands the clients of this service to. */
   serve(service: ServiceSettings, security: ServiceSecurity, backstage: Backstage): Promise<ProtocolService>;
   /** Every service is open, at these URLs by its name. Resolves once it takes clients. */
@@ -49,7 +50,6 @@ export interface BrokerCore {
 export async function assemble(settings: Settings, world: World & Logs): Promise<BrokerCore> {
   const { clock, routerClock = clock, log, spillLog } = world;
   const services = new Services(settings, world);
-  const wire = new ServiceCounts();
   let stopWaiting!: () => void;
   const answered = new Promise<void>((resolve) => {
     stopWaiting = resolve;
@@ -62,7 +62,7 @@ export async function assemble(settings: Settings, world: World & Logs): Promise
   const shard = await openShard(
     settings,
     world,
-    { wire, listening: services.listening },
+    services,
     { name: world.hostName, log, spillLog, routerClock, onFailure },
     {},
   );
@@ -84,13 +84,14 @@ export async function assemble(settings: Settings, world: World & Logs): Promise
     shard.stop();
     stopWaiting();
   }
-  const provider = { shard: router, wire, visits: Forwarding.of(router)!.returns as Returns };
+  const provider = { shard: router, visits: Forwarding.of(router)!.returns as Returns };
   const serve: BrokerCore["serve"] = (...request) => services.serve(provider, ...request);
   return {
     store,
     router,
     adminPorts: services.adminPorts,
     listening: services.listening,
+    counts: services.counts,
     serve,
     reviewRights: services.reviewRights,
     stop,

@@ -119,6 +119,7 @@ function announce(wanted: ServiceSettings, listener: Listener, { core, managed, 
     ...describe(wanted, listener),
     isAdmin: isAdmin || leadsToAdmin,
     listener,
+    counts: core.counts.get(wanted.name)!,
     async moveTo(port) {
       await listener.moveTo(port);
       Object.assign(service, describe(wanted, listener));

@@ -31,6 +31,8 @@ const COLUMNS: Column<Row>[] = [
     kind: "number",
     cell: (row) => `${countText(row.connections)} of ${countText(row.maxConnections)}`,
   },
+  { title: "Messages in", kind: "number", cell: (row) => countText(row.messagesIn) },
+  { title: "Messages out", kind: "number", cell: (row) => countText(row.messagesOut) },
   { title: "Actions", kind: "actions", cell: (row) => <ServiceActions of={row} /> },
 ];
 

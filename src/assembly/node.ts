@@ -17,7 +17,6 @@ import { requireShards } from "../config/bridge-settings.ts";
 import type { Settings } from "../config/settings.ts";
 import { type BrokerCore, STOP_PATIENCE_MS } from "../core.ts";
 import { ClusterReturns } from "../forwarding/returns/cluster/cluster-returns.ts";
-import { ServiceCounts } from "../protocols/counts.ts";
 import { MemoryLog } from "../store/memory-log.ts";
 import type { ClusterParts } from "./cluster-parts.ts";
 import { NodeLife } from "./node-life.ts";
@@ -55,8 +54,6 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
   const network = life.add(world.network);
   requireShards(settings.bridges);
   const services = new Services(settings, world);
-  const wire = new ServiceCounts();
-  const outside = { wire, listening: services.listening };
   const run = uniqueNames(world)();
   let urls: Readonly<Record<string, string>> = {};
   const onFailure = (error: Error): void => {
@@ -67,7 +64,7 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
 
   const budget = { usedBytes: 0, capacityBytes: OWN_STORE_BYTES };
   const inMemory = { name, log: new MemoryLog(budget), spillLog: new MemoryLog(budget), routerClock: clock, onFailure };
-  const own = await openShard({ ...settings, destinations: [], remotes: [] }, world, outside, inMemory);
+  const own = await openShard({ ...settings, destinations: [], remotes: [] }, world, services, inMemory);
   life.add({ stop: () => own.router.store.close() });
   life.add(own);
 
@@ -83,7 +80,7 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
       doubtsRights: () => relay.doubt() !== undefined,
       async openShard(opening) {
         const site = bridgeSiteOn(opening.name, front.placements, registry);
-        const shard = await openShard(settings, world, outside, opening, { site }, (router) =>
+        const shard = await openShard(settings, world, services, opening, { site }, (router) =>
           returns.add(opening.name, router),
         );
         transits.add(opening.name, shard.router);
@@ -143,7 +140,6 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
     doubt: () => relay.doubt(),
     visits: returns.gateway,
     guard: door.stallGuard.guard.bind(door.stallGuard),
-    wire,
     otherUrls: (service: string) => (settings.cluster.advertiseNodes ? otherUrls(node, service) : []),
   };
   return {
@@ -162,6 +158,7 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
     },
     adminPorts: services.adminPorts,
     listening: services.listening,
+    counts: services.counts,
     serve: (...request) => services.serve(provider, ...request),
     reviewRights: services.reviewRights,
     begin,

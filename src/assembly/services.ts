@@ -4,7 +4,7 @@ import { StoppableClock } from "../base/stoppable-clock.ts";
 import type { Backstage } from "../config/protocol.ts";
 import { protocolOf, type ServiceSettings } from "../config/service-settings.ts";
 import type { Settings } from "../config/settings.ts";
-import type { ServiceCounts } from "../protocols/counts.ts";
+import { ServiceCounts } from "../protocols/counts.ts";
 import type { ListeningService, ProtocolService, ServiceContext } from "../protocols/service.ts";
 import { Gate, type GateOptions, type ServiceSecurity } from "../security/gate.ts";
 import { GuessBrake } from "../security/guess-brake.ts";
@@ -12,7 +12,6 @@ import { uniqueNames, type World } from "./world.ts";
 
 /** What the clients are served from. */
 export interface Provider extends Pick<ServiceContext, "shard" | "visits" | "guard">, Pick<GateOptions, "doubt"> {
-  readonly wire: ServiceCounts;
   /** Where the other nodes of a cluster offer this service. */
   otherUrls?(service: string): readonly string[];
 }
@@ -21,6 +20,7 @@ export class Services {
   /** For whoever opens the admin services to fill in. */
   readonly adminPorts = new Map<"http" | "https", number>();
   readonly listening: ListeningService[] = [];
+  readonly counts = new Map<string, ServiceCounts>();
   readonly #settings: Settings;
   readonly #world: World;
   readonly #containerId: string;
@@ -46,10 +46,12 @@ export class Services {
     const { limits, profiles } = this.#settings;
     const protocol = protocolOf(wanted);
     const gate = new Gate({ ...wanted, ...security, brake: this.#brake, doubt: provider.doubt });
+    const wire = this.counts.get(wanted.name) ?? new ServiceCounts();
+    this.counts.set(wanted.name, wire);
     const context: ServiceContext = {
       shard: provider.shard,
       visits: provider.visits,
-      wire: provider.wire,
+      wire,
       adminPorts: this.adminPorts,
       listening: this.listening,
       clock,

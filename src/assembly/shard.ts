@@ -11,7 +11,7 @@ import type { WaysBack } from "../forwarding/returns/lane.ts";
 import { Returns } from "../forwarding/returns/returns.ts";
 import { logMetrics } from "../monitoring/log/periodic-metrics.ts";
 import { MetricsTopics } from "../monitoring/topics/metrics-topics.ts";
-import type { ServiceCounts } from "../protocols/counts.ts";
+import type { CountsByService } from "../protocols/counts.ts";
 import type { ListeningService } from "../protocols/service.ts";
 import { Router } from "../router/router.ts";
 import { Store } from "../store/store.ts";
@@ -20,7 +20,7 @@ import { uniqueNames, type World } from "./world.ts";
 export async function openShard(
   settings: Settings,
   world: World,
-  { wire, listening }: { readonly wire: ServiceCounts; readonly listening: readonly ListeningService[] },
+  { counts, listening }: { readonly counts: CountsByService; readonly listening: readonly ListeningService[] },
   opening: ShardOpening,
   /** Without it, the shard runs no bridges. */
   forBridges?: Pick<BridgeWorld, "site">,
@@ -48,8 +48,8 @@ export async function openShard(
     const found = listening.find(({ protocol }) => protocol === "portmapper");
     return found && { host: found.advertisedHost ?? world.hostName, port: found.port };
   };
-  router.ownTopics = new MetricsTopics({ router, wire }, { ...settings.metrics.topics, portMapper });
-  logMetrics({ router, wire }, () => settings.log.metricsEvery);
+  router.ownTopics = new MetricsTopics({ router, counts }, { ...settings.metrics.topics, portMapper });
+  logMetrics({ router, counts }, () => settings.log.metricsEvery);
   const { clock, directory } = world;
   const surroundings = { clock, directory, dial: world.dial ?? dial };
   const forwarding = new Forwarding(router, waysBackOf(router), settings.remotes, surroundings);

@@ -5,7 +5,15 @@ export type { BrowseOptions } from "./browser.ts";
 export { type Connection, connect } from "./connection.ts";
 export type { Consumer, ConsumerOptions, Listener, ReceiveOptions } from "./consumer-types.ts";
 export type { Destination, NamedDestination, TemporaryDestination } from "./destination.ts";
-export type { Body, BodyType, Message, MessageContent, MessageFields, OutgoingMessage } from "./message-types.ts";
+export type {
+  Body,
+  BodyType,
+  Message,
+  MessageContent,
+  MessageFields,
+  OutgoingMessage,
+  PartStatus,
+} from "./message-types.ts";
 export type { Messenger } from "./messenger.ts";
 export { type ConnectOptions, type ConnectSettings, checkConnectOptions, type DeliveryOptions } from "./options.ts";
 export type { Producer, SendOptions } from "./producer.ts";

@@ -41,6 +41,9 @@ export type OutgoingMessage = string | Uint8Array | (Body & MessageFields);
 /** `value` is any other AMQP value, and `none` a message without a body. */
 export type BodyType = "text" | "bytes" | "json" | "map" | "stream" | "value" | "none";
 
+/** Whether a message is part of a group, or a segment of a message, and whether it is the last. */
+export type PartStatus = "none" | "part" | "last";
+
 /** What a message holds. Each part is decoded when it is read, and throws MESSAGE_INVALID if it is malformed. */
 export interface MessageContent {
   readonly bodyType: BodyType;
@@ -68,6 +71,11 @@ export interface MessageContent {
   readonly contentType: string | undefined;
   readonly groupId: string | undefined;
   readonly groupSequence: number | undefined;
+  readonly groupStatus: PartStatus;
+  /** One that was joined from its segments is `last`. */
+  readonly segmentStatus: PartStatus;
+  /** Whether its sender lets a broker cut it into segments. */
+  readonly allowSplit: boolean;
   readonly unitOfOrder: string | undefined;
   readonly userId: string | undefined;
   readonly persistent: boolean;

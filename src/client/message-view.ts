@@ -11,11 +11,14 @@ import { numberOf, textOf, typeOf, type Value } from "../amqp/values.ts";
 import { EMPTY } from "../base/bytes.ts";
 import { messageOf, WaybillError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
+import { dataIn } from "../message/body-data.ts";
 import { Envelope, Property } from "../message/envelope.ts";
 import { JmsKey, JmsType } from "../message/jms-annotations.ts";
 import { namedUnitOf } from "../message/jms-fields.ts";
+import { MessageFlag } from "../message/mq/constants.ts";
+import { layoutOf } from "../message/mq/layout.ts";
 import { type Destination, destinationOf } from "./destination.ts";
-import type { BodyType, MessageContent } from "./message-types.ts";
+import type { BodyType, MessageContent, PartStatus } from "./message-types.ts";
 import { type Primitive, plain, recordOf, typed } from "./typed-values.ts";
 
 const IS_JSON = /^application\/([^;]+\+)?json\s*(;|$)/i;
@@ -142,6 +145,18 @@ export class MessageView implements MessageContent {
     return this.#number(Property.groupSequence);
   }
 
+  get groupStatus(): PartStatus {
+    return statusIn(this.#flags(), MessageFlag.inGroup, MessageFlag.lastInGroup);
+  }
+
+  get segmentStatus(): PartStatus {
+    return statusIn(this.#flags(), MessageFlag.segment, MessageFlag.lastSegment);
+  }
+
+  get allowSplit(): boolean {
+    return (this.#flags() & MessageFlag.maySplit) !== 0;
+  }
+
   get unitOfOrder(): string | undefined {
     return namedUnitOf(this.#head());
   }
@@ -188,6 +203,12 @@ export class MessageView implements MessageContent {
       envelope.bytes = EMPTY;
       throw unreadable(error);
     }
+  }
+
+  /** IBM MQ's, whether its properties give them, its group-id or an MQMDE. */
+  #flags(): number {
+    const head = this.#head();
+    return layoutOf(head, head.hasMqProperties ? dataIn(head) : EMPTY).fields?.flags ?? 0;
   }
 
   #applicationProperties(): Value {
@@ -239,6 +260,10 @@ export class MessageView implements MessageContent {
       return "stream";
     return typeOf(value) === "map" ? "map" : "value";
   }
+}
+
+function statusIn(flags: number, part: number, last: number): PartStatus {
+  return flags & last ? "last" : flags & part ? "part" : "none";
 }
 
 /** Joins the sections of a body. A lone data section is not copied. */

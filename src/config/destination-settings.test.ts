@@ -15,6 +15,8 @@ test.each([
   [{ distributed: true, shard: "a" }, /shard contradicts distributed/],
   [{ localOnly: true, members: ["a"] }, /localOnly contradicts members/],
   [{ localOnly: true, localDeliveryPreferred: true }, /localOnly contradicts localDeliveryPreferred/],
+  [{ quota: "all", whenFull: "remove-oldest" }, /quota would have a queue give up/],
+  [{ warnAtSize: "1MiB", clearAtSize: "1MiB" }, /clearAtSize is not below warnAtSize/],
   [{ topicPolicy: "partitioned" }, /is for topics, but this is a queue/],
   [{ kind: "topic", localDeliveryPreferred: true }, /is for queues, but this is a topic/],
 ])("%j is refused with its cause", (entry, cause) => {

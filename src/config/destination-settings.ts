@@ -25,7 +25,7 @@ import {
 
 const KIND_PREFIX = /^\/(queue|topic)\//;
 const KEYS_OF_ONE_KIND = {
-  queue: ["maxActiveConsumers", "maxBackupConsumers", "localDeliveryPreferred"],
+  queue: ["maxActiveConsumers", "maxBackupConsumers", "localDeliveryPreferred", "quota"],
   topic: ["topicPolicy"],
 } as const;
 const AS_SENT = { whenUnset: "as sent" };
@@ -49,6 +49,11 @@ const keys = z.strictObject({
     { default: "reject-newest" },
     "What happens at `maxMessages` or `maxSize`.",
   ),
+  quota: optional(name, NONE, "Queues with the same quota count each other's messages against their limits."),
+  warnAtMessages: optional(integer(1), NONE, "The log and the metrics warn once it holds this many messages."),
+  warnAtSize: optional(size(1), NONE, "They warn once it holds this many bytes."),
+  clearAtMessages: optional(integer(0), { whenUnset: "half of `warnAtMessages`" }, "The warning ends at this many."),
+  clearAtSize: optional(size(0), { whenUnset: "half of `warnAtSize`" }, "The warning ends at this many bytes."),
   maxMessageSize: optional(size(1), NO_LIMIT, "A larger message is refused. `limits.maxMessageSize` holds too."),
   maxProducers: optional(integer(1), NO_LIMIT, "The most producers at once."),
 
@@ -141,7 +146,17 @@ function findProblem(entry: Entry): [key: keyof Entry, problem: string] | undefi
   if ((entry.redeliveryDelay ?? 0) > (entry.maxRedeliveryDelay ?? Infinity)) {
     return ["maxRedeliveryDelay", "is shorter than redeliveryDelay. Raise it, or lower the other"];
   }
-  return findPlacementProblem(entry);
+  return findLimitProblem(entry) ?? findPlacementProblem(entry);
+}
+
+function findLimitProblem(entry: Entry): [key: keyof Entry, problem: string] | undefined {
+  if (entry.quota !== undefined && entry.whenFull?.startsWith("remove-")) {
+    return ["quota", "would have a queue give up its messages for another's. Choose another whenFull"];
+  }
+  const measure = (["Messages", "Size"] as const).find(
+    (one) => (entry[`clearAt${one}`] ?? -1) >= (entry[`warnAt${one}`] ?? Infinity),
+  );
+  return measure && [`clearAt${measure}`, `is not below warnAt${measure}. Lower it, or raise the other`];
 }
 
 function findPlacementProblem(entry: Entry): [key: keyof Entry, problem: string] | undefined {

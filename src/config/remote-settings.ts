@@ -62,6 +62,7 @@ const keys = z.strictObject({
     "exactly-once",
     "What holds for a message whose link is lost before the answer.",
   ),
+  nonPersistentQuality: optional(oneOf(...QUALITIES), { whenUnset: "`quality`" }, "The same, for non-persistent ones."),
   ...retryKeys,
   whenFarFull: setting(
     oneOf("wait", "give-up"),

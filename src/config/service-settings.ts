@@ -25,6 +25,8 @@ type Protocols = typeof protocols;
 type ProtocolName = keyof Protocols;
 
 export const AUTO = "auto";
+export const DEFAULT_BACKLOG = 4096;
+export const LARGEST_BACKLOG = 65_535;
 
 const switchOrAuto: ValueType<boolean | typeof AUTO> = {
   form: "true, false or auto",
@@ -49,6 +51,11 @@ const common = {
   advertisedHost: optional(host, AS_BOUND, "The host that clients are told to use, as behind a proxy."),
   advertisedPort: optional(integer(1, 65535), AS_BOUND, "The port that clients are told to use."),
   maxConnections: setting(integer(1), 20_000, "The most connections open at once. Further ones are refused."),
+  backlog: setting(
+    integer(1, LARGEST_BACKLOG),
+    DEFAULT_BACKLOG,
+    "The most connections that the system queues for the broker to accept. Linux caps it at `net.core.somaxconn`.",
+  ),
   maxAwaitingLogin: setting(
     integer(1),
     4000,

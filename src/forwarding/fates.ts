@@ -14,7 +14,7 @@ import type { Handover } from "../router/handover.ts";
 import { Step } from "../router/trace/history.ts";
 import { Row, RowFlag } from "../store/row.ts";
 import type { Backoff } from "./backoff.ts";
-import type { Quality } from "./quality.ts";
+import { type Qualities, qualityOfLink } from "./quality.ts";
 
 type Fate = "arrived" | "again" | "lost" | WaybillError;
 
@@ -63,25 +63,29 @@ export class Fates {
   }
 
   /** The latest `unsent` messages never reached the link. */
-  onLinkEnded(quality: Quality, unsent: number): void {
+  onLinkEnded(qualities: Qualities, unsent: number): void {
     const { next } = this.#handover;
     for (let number = next - unsent; number < next; number++) this.settle(number, "again");
-    if (quality !== "exactly-once") this.resolve(quality, undefined);
+    if (qualityOfLink(qualities) !== "exactly-once") this.resolve(qualities, undefined);
   }
 
   /** Settles all that earlier links have left in doubt. */
-  resolve(quality: Quality, answer: Attach | undefined): void {
+  resolve(qualities: Qualities, answer: Attach | undefined): void {
     const told = answer && fatesIn(answer);
     const { size, queue } = this.#handover;
     if (told !== undefined) {
       this.settleAll((number) => (told(number) === "took-effect" ? "arrived" : "again"));
       return;
     }
-    if (quality === "exactly-once" && size > 0) {
+    if (qualityOfLink(qualities) === "exactly-once" && size > 0) {
       const text = "The far side has no record of this broker, so messages in doubt go again, and may be repeats.";
       this.#context.logger.warn({ destination: queue.address, count: size }, text);
     }
-    this.settleAll(() => (quality === "at-most-once" ? "lost" : "again"));
+    const { quality, nonPersistentQuality = quality } = qualities;
+    this.settleAll((number) => {
+      const own = this.#find(number) && !row.has(RowFlag.persistent) ? nonPersistentQuality : quality;
+      return own === "at-most-once" ? "lost" : "again";
+    });
   }
 
   /** The far side has had numbers under this name that are still to come here, as after a restore from a backup. */
@@ -93,9 +97,7 @@ export class Fates {
 
   /** Whether its sender has said what is to happen if it cannot be put. */
   asksNotToWait(number: number): boolean {
-    const sequence = this.#handover.sequenceOf(number);
-    if (sequence === undefined || !this.#handover.queue.table.find(sequence, row)) return false;
-    return wants(row, "exception") || row.has(RowFlag.dropIfDead);
+    return this.#find(number) && (wants(row, "exception") || row.has(RowFlag.dropIfDead));
   }
 
   /** For a message that is held. */
@@ -110,6 +112,12 @@ export class Fates {
     this.#backoff.note(`A message was undeliverable. ${error.message}`);
     const feedback = error.reason ?? FEEDBACK[error.code];
     queue.removals.die(row, undeliverable("It could not be forwarded.", error.message, feedback));
+  }
+
+  /** Reads the message into `row`. */
+  #find(number: number): boolean {
+    const sequence = this.#handover.sequenceOf(number);
+    return sequence !== undefined && this.#handover.queue.table.find(sequence, row);
   }
 
   #discard(sequence: number, reason: DiscardReason, remark: string): void {

@@ -24,7 +24,7 @@ import { Fates } from "./fates.ts";
 import { Feeder, type Outlet } from "./feeder.ts";
 import { waitBriefly } from "./finishing.ts";
 import type { Adapter } from "./outfitter.ts";
-import type { Quality } from "./quality.ts";
+import { type Qualities, type Quality, qualityOfLink } from "./quality.ts";
 import { type ForwardingLink, Stage } from "./stage.ts";
 
 export interface ForwarderOptions {
@@ -44,7 +44,7 @@ export interface ForwarderOptions {
 }
 
 /** An open connection, and what to do on it. */
-export interface FarEnd {
+export interface FarEnd extends Qualities {
   /** It throws a ProtocolError if the far side allows no more. */
   readonly session: { newSender(name: string): ForwardingLink };
   /** What the far side said of itself. */
@@ -52,7 +52,6 @@ export interface FarEnd {
   /** Without one, `adapt` gives each message its "to". */
   readonly address: string | undefined;
   readonly kind?: DestinationKind | undefined;
-  readonly quality: Quality;
   /** If not, they go with an MQMDE. Default: true. It is read once the link is attached. */
   readonly knowsSegments?: boolean | undefined;
   readonly adapt?: Adapter | undefined;
@@ -192,13 +191,16 @@ export class Forwarder {
   }
 
   #attach(): void {
-    const { session, remote, address, kind, quality } = this.#far!;
+    const far = this.#far!;
+    const { session, remote, address, kind } = far;
+    const quality = qualityOfLink(far);
     const handover = this.#handover;
-    const properties = new Map(this.#far!.properties);
+    const properties = new Map(far.properties);
     if (offersExactlyOnce(remote)) {
       properties.set(LinkProperty.forwarding, symbol(this.#options.whenFarFull ?? "wait"));
     } else if (quality === "exactly-once") {
-      this.#retryLater("The far side is no Waybill, and cannot tell duplicates. Set quality to at-least-once.");
+      const key = far.quality === quality ? "quality" : "nonPersistentQuality";
+      this.#retryLater(`The far side is no Waybill, and cannot tell duplicates. Set ${key} to at-least-once.`);
       return;
     }
     if (quality === "exactly-once") {
@@ -214,7 +216,7 @@ export class Forwarder {
       return;
     }
     const stage = new Stage(this.#router, link, quality !== "at-least-once", () => this.#feeder.consumer.resume());
-    const run: Run = { link, stage, quality, halt: undefined };
+    const run: Run = { link, stage, quality, promised: far, halt: undefined };
     this.#run = run;
     const target = { kind: "target" as const, address, capabilities: kind && [kind] };
     link.attach({ source: { kind: "source" }, target, properties }, this.#handlerOf(run));
@@ -241,7 +243,7 @@ export class Forwarder {
     const { properties, maxMessageSize } = link.remote!;
     const saves = quality !== "at-least-once";
     this.#far!.onAttached?.(link.remote!);
-    this.fates.resolve(quality, link.remote);
+    this.fates.resolve(run.promised, link.remote);
     if (quality === "exactly-once" && handover.isInherited) {
       this.#changeName(run);
       return;
@@ -342,7 +344,7 @@ export class Forwarder {
     // Closing it would tell the far side to forget its numbers.
     if (run.quality === "exactly-once") run.link.suspend();
     else run.link.close();
-    this.fates.onLinkEnded(run.quality, run.stage.unsent);
+    this.fates.onLinkEnded(run.promised, run.stage.unsent);
     this.#feeder.consumer.resume();
   }
 }
@@ -352,6 +354,7 @@ interface Run {
   readonly link: ForwardingLink;
   readonly stage: Stage;
   readonly quality: Quality;
+  readonly promised: Qualities;
   /** The refusal after which it sends no more. `isOver` says that there is no need to wait before the next link. */
   halt: { readonly error: WaybillError; readonly isOver: boolean } | undefined;
 }

@@ -12,7 +12,7 @@ import { readCertificates, readNamedText, readSecret } from "../security/named-f
 import type { RetryOptions } from "./backoff.ts";
 import { type Dial, Dialler, type Whereabouts } from "./dialler.ts";
 import { Forwarder } from "./forwarder.ts";
-import type { Quality } from "./quality.ts";
+import type { Qualities } from "./quality.ts";
 import { parseRemoteUrl, type RemoteUrl } from "./remote-url.ts";
 import type { Lane, WaysBack } from "./returns/lane.ts";
 import { type Status, statusOf } from "./status.ts";
@@ -27,10 +27,9 @@ export interface Login {
   readonly keyFile?: string | undefined;
 }
 
-export interface RemoteSettings extends RetryOptions, Login, Omit<Outbound, "kind"> {
+export interface RemoteSettings extends RetryOptions, Login, Qualities, Omit<Outbound, "kind"> {
   readonly name: string;
   readonly url: string;
-  readonly quality: Quality;
   readonly whenFarFull: WhenFarFull;
   readonly knowsSegments: boolean;
   readonly maxMessageSize?: number | undefined;
@@ -52,7 +51,7 @@ export class Remote {
   #lane: Lane | undefined;
 
   constructor(router: Router, returns: WaysBack, queue: Queue, settings: RemoteSettings, world: Surroundings) {
-    const { name, quality, knowsSegments } = settings;
+    const { name, quality, nonPersistentQuality, knowsSegments } = settings;
     const url = parseRemoteUrl(settings.url);
     const returnId = returns.idOf(["remote", name]);
     this.settings = settings;
@@ -67,6 +66,7 @@ export class Remote {
         address: url.address,
         kind: url.kind,
         quality,
+        nonPersistentQuality,
         knowsSegments,
         onAttached: ({ properties }) => lane.edits.learnFarId(properties),
         adapt: lane.edits.forForwarding,

@@ -10,6 +10,7 @@ import type { SharedAmendments } from "../cluster/shared/amendments.ts";
 import type { SharedFiles } from "../cluster/shared/files.ts";
 import type { BridgeDefinition } from "../forwarding/bridges/definition.ts";
 import type { RemoteSettings } from "../forwarding/remote.ts";
+import type { ServiceCounts } from "../protocols/counts.ts";
 import type { Policies, Policy, PolicyChanges } from "../router/policy.ts";
 import type { Router } from "../router/router.ts";
 import type { DestinationKind } from "../router/shard.ts";
@@ -76,6 +77,7 @@ export interface ManagedService {
   /** It is never paused, or nobody could resume it. */
   readonly isAdmin: boolean;
   readonly listener: { readonly connections: number; maxConnections: number; isAccepting: boolean };
+  readonly counts: ServiceCounts;
   readonly port: number;
   moveTo(port: number): Promise<void>;
 }

@@ -12,7 +12,6 @@ import type { Peer } from "../security/authenticator.ts";
 import type { TlsAcceptor } from "./tls-acceptor.ts";
 import { type Visitor, WaitingRoom, type WaitingRoomOptions } from "./waiting-room.ts";
 
-const BACKLOG = 4096;
 /** Finds a peer that vanished before it agreed on heartbeats. */
 const KEEP_ALIVE_MS = 60_000;
 const MOST_WARNINGS_PER_SECOND = 10;
@@ -22,6 +21,7 @@ export interface ListenerOptions extends WaitingRoomOptions {
   readonly host: string;
   readonly port: number;
   readonly maxConnections: number;
+  readonly backlog: number;
   readonly logger: Logger;
   readonly service: ProtocolService;
   readonly acceptor: TlsAcceptor | undefined;
@@ -115,11 +115,11 @@ export class Listener {
   }
 
   async #listen(port: number): Promise<Server> {
-    const { name: service, host, key, logger } = this.#options;
+    const { name: service, host, backlog, key, logger } = this.#options;
     const socketOptions = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
     const server = createServer({ ...socketOptions, pauseOnConnect: true }, (socket) => this.#onConnection(socket));
     try {
-      await once(server.listen({ host, port, backlog: BACKLOG }), "listening");
+      await once(server.listen({ host, port, backlog }), "listening");
     } catch (cause) {
       const message = `Cannot listen on ${printable(hostAndPort(host, port))}: ${explain(cause, key)}`;
       throw new WaybillError("LISTEN_FAILED", message, { cause });

@@ -10,6 +10,7 @@ import type { Table } from "../store/table.ts";
 import type { Chores } from "./chores.ts";
 import type { DispatchRound } from "./dispatch-round.ts";
 import type { Ledger } from "./ledger.ts";
+import type { Quotas } from "./quotas.ts";
 import type { History } from "./trace/history.ts";
 import type { Traffic } from "./traffic.ts";
 
@@ -31,6 +32,8 @@ export type DiscardReason = (typeof DISCARD_REASONS)[number];
 export interface ReportDesk {
   /** Does nothing unless the message asks for this kind of report. It must still be in its table. */
   raise(message: Row, kind: ReportKind, feedback: number, comment?: string): void;
+  /** Tells the log, once, of each report option that has no effect. */
+  checkOptions(options: number): void;
   /** Raises one report of delivery for all the segments of a message, if that is all that each of them asks for. */
   raiseForWhole(table: Table, sequences: readonly number[]): boolean;
 }
@@ -58,6 +61,7 @@ export interface RouterContext {
     readonly maxMessages?: number | undefined;
     readonly maxSize?: number | undefined;
   };
+  readonly quotas: Quotas;
   /** Every message in every queue, with those that are not committed yet. */
   readonly totals: { messages: number; bytes: number };
   /** The queues that hold messages which can expire or be orphaned. Each is swept about once a second, until it leaves. */

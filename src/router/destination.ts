@@ -44,6 +44,7 @@ export class Destination {
   /** Set by each use, and cleared by the reaper. */
   used = true;
   idleSince = 0;
+  isOverThreshold = false;
   /** Its own, and those of the patterns that match it. */
   readonly feeds = new Set<Feed>();
   /** How many of the feeds are a pattern's. */

@@ -13,6 +13,11 @@ const NONE = Number.POSITIVE_INFINITY;
 const DEFAULTS = {
   maxMessages: NONE,
   maxSize: NONE,
+  quota: undefined as string | undefined,
+  warnAtMessages: NONE,
+  warnAtSize: NONE,
+  clearAtMessages: undefined as number | undefined,
+  clearAtSize: undefined as number | undefined,
   maxMessageSize: NONE,
   maxProducers: NONE,
   whenFull: "reject-newest" as "reject-newest" | "flow-control" | "remove-oldest" | "remove-low-priority",

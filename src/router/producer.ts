@@ -242,6 +242,7 @@ export class Producer implements ShardProducer, SyncWaiter {
     if (this.#forwarded !== undefined && !policy.acceptForwarded) return refusalOfForwarded(address);
     const journey = policy.outbound && this.#journeyOf(sent, destination, routing);
     const descriptor = readDescriptor(sent);
+    if (descriptor !== undefined) this.#host.reports.checkOptions(descriptor.report);
     const message = withOverrides(
       sent,
       destination,

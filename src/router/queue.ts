@@ -16,6 +16,7 @@ import { wants } from "./facts.ts";
 import { modeOf, speaksOfGroups, type Taking } from "./groups/get-mode.ts";
 import { Orphans } from "./groups/orphans.ts";
 import { addressOf, type Pause, type Policy } from "./policy.ts";
+import type { Load, Quota, QuotaMember } from "./quotas.ts";
 import { Removals } from "./removals.ts";
 import { Returns } from "./returns.ts";
 import { Roster } from "./roster.ts";
@@ -34,7 +35,7 @@ const FULL_WARNING_GAP_MS = 60_000;
 
 const row = new Row();
 
-export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEvents {
+export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEvents, QuotaMember {
   readonly table: Table;
   /** The address that its consumers use. */
   readonly address: string;
@@ -54,6 +55,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   readonly #countsArrivals: boolean;
   /** Sent in transactions that have not committed. */
   readonly #reserved = { messages: 0, bytes: 0 };
+  #quota: Quota | undefined;
   #isLimited = false;
   #evicts = false;
   #consumerCount = 0;
@@ -92,7 +94,12 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     if (table.mayExpire) context.expiring.add(removals);
   }
 
-  /** What counts against its limits. */
+  /** What counts against its limits: its own, or all of its quota's. */
+  get load(): Load {
+    return this.#quota?.load() ?? this;
+  }
+
+  /** With those that are not committed yet. */
   get messages(): number {
     return this.table.count + this.#reserved.messages - this.removals.leaving.messages;
   }
@@ -139,11 +146,13 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   #refusalAtLimit(count: number, size: number): WaybillError | undefined {
     const { maxMessages, maxSize, whenFull } = this.policy;
     const rejects = whenFull === "reject-newest";
-    const tooMany = (rejects ? this.messages : 0) + count > maxMessages;
-    if (!tooMany && (rejects ? this.bytes : 0) + size <= maxSize) return undefined;
+    const { load } = this;
+    const tooMany = (rejects ? load.messages : 0) + count > maxMessages;
+    if (!tooMany && (rejects ? load.bytes : 0) + size <= maxSize) return undefined;
     if (rejects) this.#warnOfFullness("refuses sends");
     const limit = tooMany ? `maxMessages of ${maxMessages}` : `maxSize of ${maxSize} bytes`;
-    const message = `${quote(this.address)} has no room for the message within its ${limit}. Consume from it, or raise that.`;
+    const whence = this.#quota === undefined ? "it" : `the queues of its quota ${quote(this.#quota.name)}`;
+    const message = `${quote(this.address)} has no room for the message within its ${limit}. Consume from ${whence}, or raise that.`;
     return new WaybillError("LIMIT_EXCEEDED", message, { reason: Reason.queueFull });
   }
 
@@ -151,13 +160,18 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   roomFor(size: number): number {
     const { maxMessages, maxSize, whenFull } = this.policy;
     if (whenFull !== "flow-control") return Number.POSITIVE_INFINITY;
+    const { load } = this;
     const bySize =
-      maxSize === Number.POSITIVE_INFINITY ? maxSize : Math.ceil((maxSize - this.bytes) / Math.min(size, maxSize));
-    const room = Math.max(0, Math.min(maxMessages - this.messages, bySize));
+      maxSize === Number.POSITIVE_INFINITY ? maxSize : Math.ceil((maxSize - load.bytes) / Math.min(size, maxSize));
+    const room = Math.max(0, Math.min(maxMessages - load.messages, bySize));
     if (room > 0) return room;
-    this.#roomIsAwaited = true;
+    for (const member of this.#quota?.members ?? [this]) member.awaitRoom();
     this.#warnOfFullness("holds senders back");
     return 0;
+  }
+
+  awaitRoom(): void {
+    this.#roomIsAwaited = true;
   }
 
   #warnOfFullness(effect: string): void {
@@ -165,7 +179,8 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     const now = clock.elapsed();
     if (this.#warnedAt !== undefined && now - this.#warnedAt < FULL_WARNING_GAP_MS) return;
     this.#warnedAt = now;
-    const fields = { destination: this.address, messages: this.messages, bytes: this.bytes };
+    const { messages, bytes } = this.load;
+    const fields = { destination: this.address, quota: this.#quota?.name, messages, bytes };
     logger.warn(fields, `A destination is full, and ${effect}. Consume from it, or raise its limit.`);
   }
 
@@ -236,6 +251,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
       this.#context.ages.forget(this.table);
       this.#context.handovers.erase(this.table);
       store.tables.drop(this.table);
+      this.#shareQuota(undefined);
       this.onRoom();
     };
     // Its dead messages are moved out first. A durable one cannot wait for that, as its successor may be stored now.
@@ -362,9 +378,20 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
       this.backlog.indexGroups().coversPlainGroups = asksForGroups;
     this.#isLimited = Number.isFinite(Math.min(maxMessages, maxSize));
     this.#evicts = whenFull === "remove-oldest" || whenFull === "remove-low-priority";
+    // A subscription has its topic's settings, and a pattern may give those a quota.
+    this.#shareQuota(this.#countsArrivals && !this.#evicts ? this.policy.quota : undefined);
     // The rest of what is in an outbox may have gone ahead.
     if (orphanTimeout > 0 && this.policy.outbound === undefined) this.#context.expiring.add(this.orphans);
     else this.#context.expiring.delete(this.orphans);
+  }
+
+  #shareQuota(name: string | undefined): void {
+    const { quotas, relieve } = this.#context;
+    if (name === this.#quota?.name) return;
+    if (this.#quota !== undefined) quotas.leave(this.#quota, this);
+    this.#quota = name === undefined ? undefined : quotas.join(name, this);
+    // Producers that wait for the other members must wait for this one too, or no longer need to.
+    relieve();
   }
 
   #accept(client: number): void {

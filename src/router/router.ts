@@ -23,6 +23,7 @@ import { Handovers } from "./handover.ts";
 import { Ledger } from "./ledger.ts";
 import { type DestinationEntry, Policies } from "./policy.ts";
 import type { Queue } from "./queue.ts";
+import { Quotas } from "./quotas.ts";
 import type { ReportsHost } from "./reports/report-post.ts";
 import { Reports } from "./reports/reports.ts";
 import type {
@@ -37,6 +38,7 @@ import type {
 } from "./shard.ts";
 import { Subscriptions } from "./subscriptions.ts";
 import { surveyOf } from "./survey.ts";
+import { checkThresholds } from "./thresholds.ts";
 import { History, MOST_CLIENTS, Step } from "./trace/history.ts";
 import { Traffic } from "./traffic.ts";
 import { Transactions, type TransactionsOptions } from "./transactions.ts";
@@ -76,6 +78,7 @@ export class Router implements WholeShard, ClientHost {
   readonly ages: Ages;
   readonly limits: RouterContext["limits"];
   readonly deadMessages: RouterContext["deadMessages"];
+  readonly quotas = new Quotas();
   readonly totals = { messages: 0, bytes: 0 };
   readonly expiring: RouterContext["expiring"] = new Set();
   readonly discards = new Map<DiscardReason, number>();
@@ -249,7 +252,10 @@ export class Router implements WholeShard, ClientHost {
     const seconds = Math.max(TICK_MS, this.clock.elapsed() - this.#tickedAt) / 1000;
     this.#tickedAt = this.clock.elapsed();
     this.traffic.sample(seconds);
-    for (const { traffic } of this.catalogue.destinations()) traffic.sample(seconds);
+    for (const destination of this.catalogue.destinations()) {
+      destination.traffic.sample(seconds);
+      checkThresholds(destination, this.logger);
+    }
   };
 
   #tellProducers(): void {

@@ -8,7 +8,7 @@ class Level {
 
   /** Undefined before the first rise. */
   get average(): number | undefined {
-    return this.#count === 0 ? undefined : this.#sum / this.#count;
+    return this.#count === 0 ? undefined : Math.round(this.#sum / this.#count);
   }
 
   note(level: number): void {

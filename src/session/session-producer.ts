@@ -17,11 +17,13 @@ import type {
   User,
 } from "../router/shard.ts";
 import { parseAddress } from "./address.ts";
+import type { MessageCounts } from "./message-counts.ts";
 
 const JMS_KINDS: readonly DestinationKind[] = ["queue", "topic", "queue", "topic"];
 
 export interface SenderContext extends AssemblyLimits {
   readonly user: User;
+  readonly counts: MessageCounts;
   /** Reads an address that a message names, if the user may send there. */
   admitTarget(text: string, kind: DestinationKind | undefined, message: Envelope): Address | WaybillError;
   /** Reads a reply-to, if the user may have reports sent there. */
@@ -33,6 +35,7 @@ export class SessionProducer implements PieceSink {
   readonly refusesLate: boolean;
   readonly #shardProducer: ShardProducer;
   readonly #context: SenderContext;
+  readonly #counts: MessageCounts;
   readonly #onClose: Task | undefined;
   readonly #isAnonymous: boolean;
   readonly #listener: ProducerListener;
@@ -52,6 +55,7 @@ export class SessionProducer implements PieceSink {
     this.#shardProducer = shardProducer;
     this.refusesLate = shardProducer.mayYetRefuse !== undefined;
     this.#context = context;
+    this.#counts = context.counts;
     this.#onClose = onClose;
     this.#isAnonymous = isAnonymous;
     this.#listener = listener;
@@ -65,6 +69,7 @@ export class SessionProducer implements PieceSink {
   write(bytes: Buffer, start: number, end: number, more: boolean, token: number, transaction?: ShardTransaction): void {
     this.#token = token;
     this.#transaction = transaction;
+    this.#counts.countIn(end - start, !more);
     try {
       if (this.#refusal === undefined) this.#assembler.write(bytes, start, end, more);
     } catch (error) {

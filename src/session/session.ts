@@ -28,6 +28,7 @@ import type { Gate } from "../security/gate.ts";
 import type { Rights } from "../security/rights.ts";
 import { parseAddress } from "./address.ts";
 import { LinkEndings } from "./link-endings.ts";
+import type { MessageCounts } from "./message-counts.ts";
 import { type OpenLink, Permissions } from "./permissions.ts";
 import { chooseProfile, type Profile, UNIT_PER_SESSION } from "./profiles.ts";
 import { SessionConsumer } from "./session-consumer.ts";
@@ -58,6 +59,7 @@ export interface SessionOptions {
   readonly logger: Logger;
   /** The name of the service. */
   readonly service: string;
+  readonly wire: { readonly messages: MessageCounts };
   /** Read as each session opens. */
   readonly limits: { readonly maxMessageSize: number };
   readonly profiles: readonly Profile[];
@@ -85,6 +87,8 @@ export class Session implements SenderContext {
   readonly maxBodyBytes: number;
   /** A protocol ends many links together through this. `flush` and `close` wait for them. */
   readonly endings: LinkEndings;
+  /** Its service's. A consumer's sink counts what it takes, since a sink around that would slow every delivery. */
+  readonly counts: MessageCounts;
   arrivingBytes = 0;
   readonly #options: SessionOptions;
   readonly #client: ShardClient;
@@ -127,6 +131,7 @@ export class Session implements SenderContext {
     this.maxBodyBytes = options.limits.maxMessageSize;
     this.user = rights.user;
     this.endings = endings;
+    this.counts = options.wire.messages;
     this.#client = client;
     this.#permissions = new Permissions(rights, client, options.logger, onReplaced);
     options.gate.guests.add(this.#permissions);

@@ -295,3 +295,32 @@ test("a tracker outlasts a reconnection, and a signal ends its wait", async () =
   await tracker.close();
   expect(depth("r")).toBe(0);
 });
+
+test("R21: a consumer's report has its original's identity context", async () => {
+  const { connection } = await scene();
+  const properties = { JMS_IBM_MQMD_AccountingToken: pattern(32), JMS_IBM_MQMD_ApplIdentityData: "till 4" };
+  const original = await delivered(connection, { text: "a", properties, reports: { positive: true } });
+  await connection.report(original, { kind: "positive" });
+  expect((await drain(connection, "r"))[0].properties).toMatchObject(properties);
+});
+
+test("R49: a message tells whether it is in a group, is a segment, and may be split", async () => {
+  const { connection } = await scene();
+  await connection.send("q", "plain");
+  await connection.send("q", { text: "a", groupId: "unit" });
+  const group = connection.group("q");
+  await group.send({ text: "b", allowSplit: true });
+  await group.sendStream(pattern(32), { segmentBytes: 16, allowSplit: false, last: true });
+  const statuses = async (address) => {
+    const seen = [];
+    for await (const m of connection.browse(address)) seen.push([m.groupStatus, m.segmentStatus, m.allowSplit]);
+    return seen;
+  };
+  const unsplit = [
+    ["none", "none", false],
+    ["part", "none", false],
+    ["part", "none", true],
+  ];
+  expect(await statuses("q")).toEqual([...unsplit, ["last", "part", false], ["last", "last", false]]);
+  expect(await statuses("q?get=complete")).toEqual([...unsplit, ["last", "last", false]]);
+});

@@ -35,7 +35,7 @@ Queue.*.produce.allow.user=*
 /** Every property that Open MQ's manual documents, each with a value that is not its default. */
 const EVERY_PROPERTY =
   `service.activelist=jms,ssljms,httpjms,httpsjms,admin ping.interval=9 hostname=127.0.0.2 portmapper.port=7000
-  portmapper.hostname=127.0.0.3 portmapper.backlog=9 jms.tcp.port=7001 jms.tcp.hostname=127.0.0.4 ssljms.tls.port=7002
+  portmapper.hostname=127.0.0.3 portmapper.backlog=9000 jms.tcp.backlog=9 jms.tcp.port=7001 jms.tcp.hostname=127.0.0.4 ssljms.tls.port=7002
   admin.tcp.port=7003 jms.min_threads=1 jms.max_threads=9 jms.threadpool_model=shared shared.connectionMonitor_limit=9
   httpjms.http.servletHost=h httpjms.http.servletPort=9 httpjms.http.pullPeriod=9 httpsjms.https.connectionTimeout=9
   message.expiration.interval=9 system.max_count=500 system.max_size=64m message.max_size=512k red.threshold=99 green.count=9
@@ -91,8 +91,8 @@ test("B9 to B165: every property is mapped, or left with a reason, and no passwo
   expect(report).not.toContain("hush");
   expect(settings).toMatchObject({
     services: {
-      portmapper: { port: 7000, host: "127.0.0.3" },
-      jms: { port: 7001, host: "127.0.0.4", users: "ldap", handshakeTimeout: 5000 },
+      portmapper: { port: 7000, host: "127.0.0.3", backlog: 9000 },
+      jms: { port: 7001, host: "127.0.0.4", users: "ldap", handshakeTimeout: 5000, backlog: 4096 },
       jmss: { port: 7002, host: "127.0.0.2", enabled: true, accessFile: "accesscontrol-ssljms.properties" },
       imqcmd: { port: 7003 },
       web: { users: "file", accessFile: "accesscontrol-httpjms.properties" },

@@ -25,6 +25,7 @@ test("D102 to D112: destinations keep their limits, their templates' settings an
   const of = (name: string) => settings.destinations.find((one) => one.name === name);
   expect(of("orders")).toEqual({
     ...{ name: "orders", kind: "queue", distributed: true, maxMessages: 5000, keepExpired: true },
+    ...{ quota: "shop!small", warnAtMessages: 4000, clearAtMessages: 1000, warnAtSize: 2 ** 20 },
     ...{ maxAttempts: 3, redeliveryDelay: 600_000, maxRedeliveryDelay: 600_000 },
   });
   expect(of("prices")).toMatchObject({
@@ -127,7 +128,7 @@ test("D106 to D109, D114: a factory's, a destination's and an imported topic's o
       },
       {},
     ],
-    remotes: [{ url: "amqps://far/topic/r", quality: "at-most-once" }],
+    remotes: [{ url: "amqps://far/topic/r", quality: "at-most-once", nonPersistentQuality: "exactly-once" }],
   });
   expect((await openDirectory(join(directory, "objects.yaml")).describe("f")).attributes).toMatchObject({
     clientId: "app",
@@ -136,7 +137,7 @@ test("D106 to D109, D114: a factory's, a destination's and an imported topic's o
     "defaults.priority": 6,
     "defaults.delayMs": 7,
   });
-  expect(said("left")).toContain("non-persistent-qos");
+  expect(said("left")).not.toContain("qos");
 });
 
 test("a login in a URL is neither imported, shown nor taken for a host", () => {

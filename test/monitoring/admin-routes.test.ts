@@ -22,7 +22,7 @@ const scraped = async (broker) => (await askAdmin(broker, "/metrics")).text();
 const namesIn = (text: string) => new Set(text.match(/\b(waybill|process)_[a-z_]+/g));
 
 test("the metrics follow the traffic, and a name stays inside its label", async () => {
-  await using broker = await start();
+  await using broker = await start({ destinations: [{ name: "/queue/>", warnAtMessages: 2 }] });
   await using connection = await connect(broker.url);
   const name = 'a"b\\c} 1';
   for (const text of ["one", "two", "three"]) await connection.send(name, text);
@@ -37,6 +37,9 @@ test("the metrics follow the traffic, and a name stays inside its label", async 
       "waybill_messages 2",
       "waybill_clients 1",
       'waybill_service_connections{service="amqp"} 1',
+      'waybill_service_received_messages_total{service="amqp"} 4',
+      'waybill_service_received_messages_total{service="admin"} 0',
+      `waybill_over_threshold${labels} 1`,
       'waybill_discarded_messages_total{reason="no-subscriber"} 1',
       'waybill_discarded_messages_total{reason="expired"} 0',
       `waybill_destination_messages${labels} 2`,

@@ -76,6 +76,21 @@ test.each([
   expect([await textOf(b, "q"), a.core.router.discards.get("lost-in-transit")]).toEqual([expected, lost]);
 });
 
+test.each([
+  ["at-least-once", "at-most-once", "aba"],
+  ["at-most-once", "at-least-once", "abb"],
+  ["at-least-once", "exactly-once", "ab"],
+  ["exactly-once", "at-most-once", "ab"],
+])("D62: with %s, and %s for the non-persistent, lost answers give %s", async (quality, other, expected) => {
+  const { sites, a, b } = await twoSites({ quality, nonPersistentQuality: other });
+  sites.mute("b");
+  await a.send("out", message("a"), message("b", { durable: false }));
+  await sites.run();
+  sites.cut("a");
+  await sites.run(1000);
+  expect([await textOf(b, "q"), depth(a, "out")]).toEqual([expected, 0]);
+});
+
 test("a message in doubt neither expires nor is purged, and is known for what it is after a week's silence", async () => {
   const { sites, a, b } = await inDoubt({ whenExpired: "redirect", timeToLive: "1s" });
   sites.unreachable.add("b");

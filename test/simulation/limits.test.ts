@@ -2,6 +2,7 @@
 
 import { expect, test } from "vitest";
 import { message } from "./messages.ts";
+import { manage } from "./operator.ts";
 import {
   beginTransaction,
   bodiesOf,
@@ -166,5 +167,51 @@ test.each(["reject-newest", "flow-control"])(
       counts.push(warnings());
     }
     expect(counts).toEqual([0, 1, 1, 2]);
+  },
+);
+
+const sharing = (entry) =>
+  SimulatedBroker.start({ settings: { destinations: [{ name: "shop.*", quota: "shop", maxMessages: 3, ...entry }] } });
+
+test("D112: the queues of a quota fill it together, until one is consumed from, leaves it or is deleted", async () => {
+  const broker = await sharing({});
+  await broker.send("shop.a", ...lettered("ab"));
+  const again = await broker.restart("power cut");
+  expect(await verdicts(again, "shop.b", ...lettered("cd"))).toEqual(["accepted", LIMIT_EXCEEDED]);
+  expect(JSON.stringify(await manage(again, "why", { queue: "shop.b" }))).toContain("other queues of the quota");
+  await consumer(again, "/topic/shop.t", 0);
+  expect(await verdicts(again, "/topic/shop.t", ...lettered("tuv"))).toEqual(Array(3).fill("accepted"));
+  await manage(again, "queue.update", { name: "shop.a", settings: { quota: "other" } });
+  expect(await verdicts(again, "shop.c", ...lettered("efg"))).toEqual(["accepted", "accepted", LIMIT_EXCEEDED]);
+  await manage(again, "queue.delete", { name: "shop.b", confirm: true });
+  expect(await verdicts(again, "shop.c", ...lettered("hi"))).toEqual(["accepted", LIMIT_EXCEEDED]);
+});
+
+test("D112: a sender that a quota holds back goes on when another of its queues has room", async () => {
+  const broker = await sharing({ whenFull: "flow-control" });
+  await broker.send("shop.a", ...lettered("abc"));
+  const sender = await producer(broker, "shop.b");
+  expect(sender.credit).toBe(0);
+  await broker.drain("shop.a");
+  expect(sender.credit).toBeGreaterThan(0);
+});
+
+test.each([{ warnAtMessages: 4 }, { warnAtSize: 4000, clearAtSize: 2500 }])(
+  "D108: %j warns once at its threshold, and says when the queue has drained",
+  async (entry) => {
+    const broker = await withQueue(entry, [..."abc"].map(kilobyte));
+    const levelsAfter = async (change) => {
+      await change;
+      await broker.run(2500);
+      return broker.logs.filter(({ text }) => text.includes("threshold")).map(({ level }) => level);
+    };
+    const takeOne = async () => {
+      const receiver = await consumer(broker, "q", 1);
+      await settle(broker, receiver, receiver.bodies[0]);
+    };
+    expect(await levelsAfter(undefined)).toEqual([]);
+    expect(await levelsAfter(broker.send("q", kilobyte("d")))).toEqual(["warn"]);
+    expect(await levelsAfter(takeOne())).toEqual(["warn"]);
+    expect(await levelsAfter(takeOne())).toEqual(["warn", "info"]);
   },
 );

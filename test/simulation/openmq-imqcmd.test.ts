@@ -13,6 +13,7 @@ import { manage, operatorOf } from "./operator.ts";
 import { consumer } from "./scenes.ts";
 import { SimulatedBroker } from "./simulated-broker.ts";
 import { source } from "./sources.ts";
+import { StompPeer } from "./stomp-peer.ts";
 
 function requestOf(type: keyof typeof AdminType, properties = {}) {
   const all = { JMQMessageType: int(AdminType[type]), ...properties };
@@ -87,6 +88,27 @@ test("B193, B195: quiesce bkr and pause svc each have their undoing", async () =
     states.push((await manage(broker, "service.show", { name: "amqp" })).state);
   }
   expect(states).toEqual(["quiesced", "running", "paused", "running"]);
+});
+
+test("B198: metrics dst has a queue's peaks, in the types that imqcmd casts to", async () => {
+  const { ask } = await scene(false);
+  const { properties, body } = await ask("getMetrics", { JMQDestination: "q", JMQDestType: int(1) });
+  expect(properties.JMQBodyType).toBe("DESTINATION");
+  expect(Object.fromEntries(readGraph(body))).toMatchObject({ peakNumMsgs: 1, numActiveConsumers: 1, numMsgsOut: 0n });
+  expect((await ask("getMetrics", { JMQServiceName: "none" })).properties.JMQStatus).toEqual(int(404));
+});
+
+test("B195: each service counts the messages of its own clients, whatever their protocol", async () => {
+  const { broker, ask } = await scene(false);
+  const stomp = await StompPeer.connect(broker);
+  await stomp.put("/queue/s", "x".repeat(600_000));
+  await stomp.ask("SUBSCRIBE", { id: 0, destination: "/queue/s" });
+  await broker.send("other", message("a"));
+  await broker.drain("other");
+  const [amqp, jms, ofStomp] = ["amqp", "jms", "stomp"].map((name) => broker.core.counts.get(name).messages);
+  expect([amqp, jms, ofStomp]).toMatchObject([2, 1, 1].map((messagesIn) => ({ messagesIn, messagesOut: 1 })));
+  for (const bytes of [ofStomp.bytesIn, ofStomp.bytesOut]) expect(Math.round(bytes / 1000)).toBe(600);
+  expect(readGraph((await ask("getMetrics")).body)).toMatchObject({ messagesIn: 2n, messagesOut: 1n });
 });
 
 test("restart bkr and shutdown bkr differ by one property", async () => {

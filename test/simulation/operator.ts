@@ -19,11 +19,12 @@ function makeOperator(broker: SimulatedBroker): Manage {
   if (!operators.has(broker)) {
     const { cluster } = broker.core;
     const listener = { connections: 0, maxConnections: 10, isAccepting: true };
+    const counts = broker.core.counts.get("amqp");
     const management = createManagement({
       router: broker.core.router,
       cluster,
       settings: broker.settings,
-      services: [{ name: "amqp", title: "AMQP", url: "amqp://simulated", isAdmin: false, listener }],
+      services: [{ name: "amqp", title: "AMQP", url: "amqp://simulated", isAdmin: false, listener, counts }],
       directory: undefined,
       supervisor: undefined,
       version: "test",

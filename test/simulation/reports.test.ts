@@ -118,6 +118,20 @@ test("R21, R22: a report keeps some of the original, sets the rest afresh, and c
   expect(depth(broker, "replies")).toBe(0);
 });
 
+test("R21: each report has the identity context of its own original, which must be short", async () => {
+  const identities = [
+    { JMS_IBM_MQMD_AccountingToken: Buffer.alloc(32, 7), JMS_IBM_MQMD_ApplIdentityData: "till 4" },
+    {},
+    { JMS_IBM_MQMD_UserIdentifier: "ana" },
+  ];
+  const asking = (properties) => mqMessage("a", { report: 256 }, { properties });
+  const broker = await withQueue({}, identities.map(asking));
+  const identityOf = ({ properties }) => Object.entries(properties).filter(([name]) => /Token|Ident/.test(name));
+  expect((await broker.drain("replies")).map(identityOf)).toEqual(identities.map(Object.entries));
+  const [{ error }] = await broker.send("q", asking({ JMS_IBM_MQMD_ApplIdentityData: "x".repeat(65) }));
+  expect(error.description).toContain("ApplIdentityData is not valid");
+});
+
 test("R85 to R88: the properties of IBM's JMS client add up, as numbers or as text", async () => {
   const properties = {
     JMS_IBM_Report_COA: "768",
@@ -184,7 +198,7 @@ test.each([
   expect([depth(broker, "q"), await broker.drain("replies")]).toEqual([0, []]);
 });
 
-test("R11, R12: options that IBM MQ only warns of are accepted, and so is the highest feedback code", async () => {
+test("R11, R12: options that IBM MQ only warns of are accepted and logged once, and so is the highest feedback code", async () => {
   const broker = await withQueue();
   const fields = [{ report: COA | 4 | 8 }, { type: 4, feedback: 999_999_999 }, { type: 4, feedback: 1_000_000_000 }];
   const outcomes = await broker.send("q", ...fields.map((mq) => mqMessage("a", mq)));
@@ -192,6 +206,8 @@ test("R11, R12: options that IBM MQ only warns of are accepted, and so is the hi
     ["accepted", "accepted", "amqp:decode-error"],
     [259],
   ]);
+  await broker.send("q", mqMessage("a", { report: COA | 4 }));
+  expect(broker.logs.filter(({ text }) => text.includes("report options"))).toMatchObject([{ level: "warn" }]);
 });
 
 test.each([

@@ -77,6 +77,15 @@ test("A25: a filter is known by its descriptor, and the answer names only those 
   expect([receiver.attached.source.filter, receiver.bodies]).toEqual([new Map([inForce]), ["b"]]);
 });
 
+test.each([symbol("amqp:sql-filter"), scalar("ulong", 0x173n), symbol("amqp:application-properties-filter")])(
+  "A25: an OASIS filter refuses its link, which would otherwise take what the filter leaves out (%#)",
+  async (descriptor) => {
+    const broker = await withQueue({}, coloured({ a: "blue" }));
+    const receiver = await consumer(broker, { address: "q", filter: new Map([["f", described(descriptor, "x")]]) });
+    expect([receiver.condition, receiver.bodies]).toEqual(["amqp:invalid-field", []]);
+  },
+);
+
 test("F28: messages with damaged or strange properties hold up no selector", async () => {
   const properties = (value) => section(Descriptor["application-properties"], map([["colour", value]]));
   const body = section(Descriptor["amqp-value"], "strange");

@@ -50,6 +50,7 @@ const CASES: Record<string, [series: string, well: string, ill?: string][]> = {
     ['waybill_destination_oldest_message_age_seconds{name="mq.sys.dmq"}', "0+60x120"],
     ['waybill_destination_paused{name="mq.sys.dmq"}', "0x120"],
   ],
+  WaybillOverThreshold: [["waybill_over_threshold", "_x120", "1x120"]],
   WaybillMessagesParked: [["waybill_destination_parked_messages", "0x120", "1x120"]],
   WaybillNewDeadMessages: [['waybill_destination_received_messages_total{name="mq.sys.dmq"}', "5x120", "5x115 6x5"]],
   WaybillTransactionsInDoubt: [["waybill_oldest_prepared_transaction_age_seconds", "1x120", "0+60x120"]],

@@ -109,6 +109,7 @@ export function buildReport(original: MessageContent | StreamContent, report: Ap
       [MqProperty.feedback]: kind === "exception" ? (report.feedback ?? Reason.backedOut) : Feedback[kind],
       [MqProperty.report]: optionsOfReport(options),
       [MqProperty.comment]: report.description,
+      ...descriptor.identity,
       ...(descriptorVersion === 2 && fieldProperties(fields)),
       ...codingProperties(needsExtension ? { ...coding, format: EXTENSION_FORMAT } : coding),
     },

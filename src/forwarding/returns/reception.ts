@@ -16,6 +16,7 @@ import { ProducerLink } from "../../protocols/amqp/producer-link.ts";
 import type { Router } from "../../router/router.ts";
 import type { Address, DestinationKind, ShardClient } from "../../router/shard.ts";
 import { parseAddress } from "../../session/address.ts";
+import { MessageCounts } from "../../session/message-counts.ts";
 import { type SenderContext, SessionProducer } from "../../session/session-producer.ts";
 import { parseReturnAddress, remembering, type Signer } from "./addresses.ts";
 import { TakingExtensions } from "./version-2.ts";
@@ -37,6 +38,8 @@ export class Reception implements SendingContext, SenderContext {
   readonly returnId: string;
   readonly user: SenderContext["user"];
   readonly maxBodyBytes: number;
+  /** Nobody reads them: the connection is this broker's own, and no service's. */
+  readonly counts = new MessageCounts();
   arrivingBytes = 0;
   readonly #host: ReceptionHost;
   readonly #connection: Connection;

@@ -13,12 +13,14 @@ import type { Call, Checked, HandlersOf } from "../host.ts";
 import { addressFrom } from "../places.ts";
 import { named as withNoun } from "../table/form.ts";
 import { type Dispatch, found, gather, outOfReach } from "./dispatch.ts";
-import { ACROSS_MEMBERS, addUp, addUpAlike, mergedPage, oneMore, planOnShards } from "./merging.ts";
+import { ACROSS_MEMBERS, addUp, addUpAlike, mergedPage, most, oneMore, planOnShards } from "./merging.ts";
 import { type AmendingVerb, shardsOf } from "./parts.ts";
 import { locateDestination, locateSubscription, sameOn, shardsHolding } from "./whereabouts.ts";
 
 /** How many destinations `--all` changes side by side. */
 const AT_ONCE = 200;
+/** The metrics of which the highest member's stands for all. */
+const NOT_ADDED = /^peak|Consumers$|Ratio$/;
 
 export function destinationsAcross(dispatch: Dispatch): HandlersOf<"queue" | "topic" | "subscription"> {
   return {
@@ -132,9 +134,18 @@ function verbsOn(dispatch: Dispatch, kind: DestinationKind): Verbs {
     return { ...addUp(found(members), ACROSS_MEMBERS), shards, missing: members.missing };
   }
 
+  async function metrics(input: Checked<"queue.metrics">, call: Call) {
+    const { queue: name, shards } = await locateDestination(dispatch, input.name, kind);
+    const members = await dispatch.onShards(shards, call, `${kind}.metrics`, { name });
+    const all = found(members).map(({ figures }) => figures);
+    const highest = Object.keys(all[0] ?? {}).filter((key) => NOT_ADDED.test(key));
+    return { figures: addUp(all, Object.fromEntries(highest.map((key) => [key, most]))), missing: members.missing };
+  }
+
   return {
     list,
     show,
+    metrics,
     settings: (input, call) => dispatch.onShard(dispatch.home, call, `${kind}.settings`, input),
 
     create(input, call) {

@@ -177,9 +177,11 @@ function stateOf(router: Router, { name, listener }: ManagedService): State {
 }
 
 function describe(router: Router, service: ManagedService) {
-  const { name, title, url, isAdmin, listener } = service;
+  const { name, title, url, isAdmin, listener, counts } = service;
   const { connections, maxConnections } = listener;
-  return { name, title, url, isAdmin, state: stateOf(router, service), connections, maxConnections };
+  const { messages, framesIn, framesOut, bytesIn: networkBytesIn, bytesOut: networkBytesOut } = counts;
+  const traffic = { ...messages, framesIn, framesOut, networkBytesIn, networkBytesOut };
+  return { name, title, url, isAdmin, state: stateOf(router, service), connections, maxConnections, ...traffic };
 }
 
 function findService({ services }: Call, name: string): ManagedService {

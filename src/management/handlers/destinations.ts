@@ -4,6 +4,7 @@ import { WaybillError } from "../../base/errors.ts";
 import { isPattern, RESERVED_PREFIX, TEMPORARY_PREFIX } from "../../base/name-pattern.ts";
 import { inSlices } from "../../base/slice.ts";
 import { counted, quote } from "../../base/text.ts";
+import { destinationFigures } from "../../monitoring/topics/samples.ts";
 import type { Amendment } from "../../router/amendments.ts";
 import { deleteWithReports, purge } from "../../router/control.ts";
 import type { Destination } from "../../router/destination.ts";
@@ -68,6 +69,8 @@ const verbsOn = (kind: DestinationKind): Verbs => ({
       })),
     };
   },
+
+  metrics: ({ name }, { router }) => ({ figures: destinationFigures(findDestination(router, name, kind), router) }),
 
   // No entry of the settings matches a reserved name.
   settings: (_, { router, settings }) => ({

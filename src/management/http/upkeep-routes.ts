@@ -25,7 +25,7 @@ export function mountUpkeep(app: AdminApp, service: ServiceContext, management: 
     });
   }
   app.get("/metrics", mayScrape(host, login), (context) => {
-    const chunks = scrape({ ...host, wire: service.wire }, nextTurn);
+    const chunks = scrape(host, nextTurn);
     return streamed(context, service, chunks, { "Content-Type": CONTENT_TYPE });
   });
   app.post("/api/backup", (context) =>

@@ -2,7 +2,7 @@
 
 import { EMPTY } from "../../base/bytes.ts";
 import { WaybillError } from "../../base/errors.ts";
-import { writeGraph } from "../../protocols/openmq/admin/graph-writer.ts";
+import { Table, writeGraph } from "../../protocols/openmq/admin/graph-writer.ts";
 import { type AdminReply, type AdminRequest, AdminType } from "../../protocols/openmq/admin/messages.ts";
 import { Status } from "../../protocols/openmq/wire/constants.ts";
 import { int } from "../../protocols/openmq/wire/properties.ts";
@@ -10,17 +10,23 @@ import type { Manage } from "../table/index.ts";
 import { brokerVerbs } from "./broker.ts";
 import { clientVerbs } from "./clients.ts";
 import { destinationVerbs } from "./destinations.ts";
+import { metricsVerbs } from "./metrics.ts";
 import { transactionVerbs } from "./transactions.ts";
 import type { Verb } from "./verb.ts";
 
 const VERBS = new Map<number, Verb>(
-  Object.entries({ ...brokerVerbs, ...destinationVerbs, ...clientVerbs, ...transactionVerbs }).map(([name, verb]) => [
-    AdminType[name as keyof typeof AdminType],
-    verb,
-  ]),
+  Object.entries({ ...brokerVerbs, ...destinationVerbs, ...clientVerbs, ...transactionVerbs, ...metricsVerbs }).map(
+    ([name, verb]) => [AdminType[name as keyof typeof AdminType], verb],
+  ),
 );
 
-const UNSUPPORTED = "Waybill does not take this command from imqcmd. See `waybill help` for its own.";
+/** For verbs that mean something else here. An update, for one, would last only until the broker stops. */
+const INSTEAD = new Map<number, string>([
+  [AdminType.updateService, "waybill service update"],
+  [AdminType.updateBrokerProperties, "waybill setting set"],
+  [AdminType.reloadCluster, "waybill broker reload"],
+  [AdminType.getCluster, "waybill cluster status"],
+]);
 
 export async function answerImqcmd(request: AdminRequest, manage: Manage): Promise<AdminReply> {
   const type = request.properties.number("JMQMessageType") ?? 0;
@@ -30,11 +36,20 @@ export async function answerImqcmd(request: AdminRequest, manage: Manage): Promi
   });
   if (type === AdminType.hello) return reply(Status.ok, { JMQInstanceName: (await manage("broker.show", {})).name });
   const verb = VERBS.get(type);
-  if (verb === undefined) return reply(Status.notImplemented, { JMQErrorString: UNSUPPORTED });
+  if (verb === undefined) {
+    const refusal = `Waybill does not take this command from imqcmd. See \`${INSTEAD.get(type) ?? "waybill help"}\`.`;
+    return reply(Status.notImplemented, { JMQErrorString: refusal });
+  }
   try {
     const graph = await verb(request, manage);
     const quantity = Array.isArray(graph) ? int(graph.length) : undefined;
-    return reply(Status.ok, { JMQQuantity: quantity }, graph === undefined ? EMPTY : writeGraph(graph));
+    // Only `metrics dst` reads it.
+    const bodyType = type === AdminType.getMetrics && graph instanceof Table ? "DESTINATION" : undefined;
+    return reply(
+      Status.ok,
+      { JMQQuantity: quantity, JMQBodyType: bodyType },
+      graph === undefined ? EMPTY : writeGraph(graph),
+    );
   } catch (error) {
     if (!(error instanceof WaybillError)) throw error;
     return reply(error.code === "NOT_FOUND" ? Status.notFound : Status.error, { JMQErrorString: error.message });

@@ -2,7 +2,7 @@
 
 import { WaybillError } from "../../base/errors.ts";
 import { parseSize } from "../../base/units.ts";
-import { Instance, Table } from "../../protocols/openmq/admin/graph-writer.ts";
+import { Instance, PROPERTIES, Table } from "../../protocols/openmq/admin/graph-writer.ts";
 import { type AdminRequest, Paused, SERVICE_INFO } from "../../protocols/openmq/admin/messages.ts";
 import { fromOpenMqServiceName, toOpenMqServiceName } from "../../protocols/openmq/service-names.ts";
 import { DEAD_MESSAGE_QUEUE } from "../../router/death.ts";
@@ -47,14 +47,10 @@ export const brokerVerbs: Verbs = {
       ".level": LOG_LEVELS[values.get("log.level")!],
     };
     const texts = Object.entries(properties).map(([key, value]) => [key, value?.toString()]);
-    return new Table(Object.fromEntries(texts), true);
+    return new Table(Object.fromEntries(texts), PROPERTIES);
   },
 
-  async getServices(request, manage) {
-    const name = serviceIn(request);
-    const listed = name === undefined ? allItems((page) => manage("service.list", page)) : undefined;
-    return (await (listed ?? Promise.all([manage("service.show", { name: name! })]))).map(serviceInfoOf);
-  },
+  getServices: async (request, manage) => (await servicesIn(request, manage)).map(serviceInfoOf),
 
   pause: acting((request, manage) => {
     const state = request.properties.number("JMQDestState") ?? Paused.production | Paused.consumption;
@@ -77,6 +73,13 @@ export const brokerVerbs: Verbs = {
 export function serviceIn({ properties }: AdminRequest): string | undefined {
   const name = properties.text("JMQServiceName");
   return name && fromOpenMqServiceName(name);
+}
+
+/** The one that the request names, or else all. */
+export async function servicesIn(request: AdminRequest, manage: Manage): Promise<OutputOf<"service.show">[]> {
+  const name = serviceIn(request);
+  if (name === undefined) return allItems((page) => manage("service.list", page));
+  return [await manage("service.show", { name })];
 }
 
 function isForDestinations({ properties }: AdminRequest): boolean {

@@ -91,7 +91,7 @@ async function lift(manage: Manage, { kind, name }: Named, unlimited: Values): P
   if (Object.keys(settings).length > 0) await manage(`${kind}.update`, { name, settings });
 }
 
-function namedIn({ properties }: AdminRequest): Named {
+export function namedIn({ properties }: AdminRequest): Named {
   return named(properties.text("JMQDestination"), properties.number("JMQDestType") ?? 0);
 }
 

@@ -35,6 +35,14 @@ const service = {
   isAdmin: flag("Whether it serves management, and so cannot be paused."),
   connections: count("Open sockets."),
   maxConnections: count("The most that may be open."),
+  messagesIn: count("Sent by its clients since the broker started, refused ones too."),
+  messagesOut: count("Sent to its consumers and browsers, each time."),
+  bytesIn: bytes("Of the messages in."),
+  bytesOut: bytes("Of the messages out."),
+  framesIn: count("AMQP and STOMP frames, and Open MQ packets."),
+  framesOut: count("AMQP and STOMP frames, and Open MQ packets."),
+  networkBytesIn: bytes("Of the frames in."),
+  networkBytesOut: bytes("Of the frames out."),
 };
 const whichService = { name: name("the service, such as amqp") };
 
@@ -105,7 +113,14 @@ export const brokerOperations = {
   "broker.restart": destroy("stop the broker cleanly, and start it with its settings read again", {}, [], {}),
   "broker.stop": destroy("stop the broker cleanly", {}, [], {}),
 
-  "service.list": list("list the services", {}, [], service, ["name", "state", "connections", "url"]),
+  "service.list": list("list the services", {}, [], service, [
+    "name",
+    "state",
+    "connections",
+    "messagesIn",
+    "messagesOut",
+    "url",
+  ]),
   "service.show": read("show a service", whichService, ["name"], service),
   "service.pause": change("stop its clients' traffic and refuse new connections", whichService, ["name"], {}),
   "service.quiesce": change("refuse new connections", whichService, ["name"], {}),

@@ -77,6 +77,10 @@ function operationsOn(kind: "queue" | "topic") {
         z.object({ ...setting, source: z.enum(["default", "settings", "operator"]).describe("Who gave the value.") }),
       ),
     }),
+    metrics: read(`show a ${kind}'s totals, peaks and averages, as its metrics topic has them`, which, ["name"], {
+      figures: z.record(z.string(), z.number()).describe("Since the broker started, under Open MQ's names."),
+      missing,
+    }),
     settings: read(`show the settings that a ${kind} can have, with their defaults`, {}, [], {
       items: z.array(z.object(setting)),
     }),

@@ -1,7 +1,7 @@
 // What holds a queue up from outside: pauses, limits, and a broker that is short of room.
 
 import { MIB } from "../../base/bytes.ts";
-import { counted } from "../../base/text.ts";
+import { counted, quote } from "../../base/text.ts";
 import { approximateSize } from "../../base/units.ts";
 import type { Destination } from "../../router/destination.ts";
 import type { Queue } from "../../router/queue.ts";
@@ -52,16 +52,18 @@ export function queueLimits({ queue, destination }: Patient): Finding[] {
     return { cause: "limit", blocking, text, mends };
   };
   const holdsSenders = whenFull === "reject-newest" || whenFull === "flow-control";
-  const effect = WHEN_FULL[whenFull];
+  const { load } = queue;
+  const others = load === queue ? "" : ` with the other queues of the quota ${quote(queue.policy.quota!)}`;
+  const effect = `${others}, so ${WHEN_FULL[whenFull]}`;
   const findings: Finding[] = [];
-  if (queue.messages >= maxMessages) {
+  if (load.messages >= maxMessages) {
     findings.push(
-      finding("maxMessages", maxMessages, holdsSenders, `It is at its maxMessages of ${maxMessages}, so ${effect}.`),
+      finding("maxMessages", maxMessages, holdsSenders, `It is at its maxMessages of ${maxMessages}${effect}.`),
     );
   }
-  if (isFull(queue.bytes, queue.messages, maxSize)) {
+  if (isFull(load.bytes, load.messages, maxSize)) {
     findings.push(
-      finding("maxSize", maxSize, holdsSenders, `It is at its maxSize of ${approximateSize(maxSize)}, so ${effect}.`),
+      finding("maxSize", maxSize, holdsSenders, `It is at its maxSize of ${approximateSize(maxSize)}${effect}.`),
     );
   }
   if (destination.producers.size >= maxProducers) {

@@ -23,6 +23,10 @@ export const ANY_REPORT = Object.values(ReportLevels).reduce(
   (any: number, [none]) => any | none,
   ReportOption.positive | ReportOption.negative,
 );
+export const KNOWN_OPTIONS = [...Object.values(ReportLevels).flat(), ...Object.values(ReportOption)].reduce(
+  (known: number, option) => known | option,
+  0,
+);
 export const EXCERPT_BYTES = 100;
 export const REPORT_MESSAGE_TYPE = 4;
 
@@ -47,6 +51,7 @@ export const Reason = {
   truncatedAndTaken: 2079,
   truncatedAndLeft: 2080,
   unknownQueue: 2085,
+  unknownReportOption: 2104,
   header: 2142,
   mixedPersistence: 2185,
   incompleteGroup: 2241,
@@ -82,6 +87,13 @@ export const MqProperty = {
   dataLength: "JMS_WAYBILL_DATA_LENGTH",
   comment: "JMS_WAYBILL_REPORT_COMMENT",
 } as const;
+
+/** Who a message is from, as its sender says. Only its `user-id` is checked. */
+export const IDENTITY_PROPERTIES = [
+  "JMS_IBM_MQMD_UserIdentifier",
+  "JMS_IBM_MQMD_AccountingToken",
+  "JMS_IBM_MQMD_ApplIdentityData",
+] as const;
 
 /** How many bytes of data the options ask for in this kind of report; undefined if they ask for no such report. */
 export function dataWanted(options: number, kind: ReportKind): number | undefined {

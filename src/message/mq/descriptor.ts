@@ -7,6 +7,7 @@ import { WaybillError } from "../../base/errors.ts";
 import { type Envelope, enterMap, Property } from "../envelope.ts";
 import { booleanOf, groupOf } from "../jms-fields.ts";
 import {
+  IDENTITY_PROPERTIES,
   impliedFlags,
   MessageFlag,
   MqProperty,
@@ -23,6 +24,8 @@ export const LARGEST_INT = 2 ** 31 - 1;
 const LARGEST_LENGTH = 2 ** 52 - 1;
 const ENDS_GROUP = MessageFlag.lastInGroup | MessageFlag.inGroup;
 const UNSUPPORTED_OPTIONS = 0x101f_8000;
+/** IBM MQ's longest has 32 bytes, which a client that has only text gives in hexadecimal. */
+const LONGEST_IDENTITY = 64;
 
 export const REPORT_PROPERTIES: ReadonlyMap<string, readonly number[]> = new Map<string, readonly number[]>([
   ["JMS_IBM_Report_COA", ReportLevels.arrival],
@@ -53,10 +56,12 @@ export class MqDescriptor {
   format: string | undefined = undefined;
   encoding: number | undefined = undefined;
   characterSet: string | undefined = undefined;
+  /** Those of IDENTITY_PROPERTIES that it has. */
+  identity: Record<string, string | Buffer> | undefined = undefined;
 
   /** Whether a report would copy nothing of it. */
   get hasOnlyOptions(): boolean {
-    const named = this.groupId ?? this.format ?? this.encoding ?? this.characterSet;
+    const named = this.groupId ?? this.format ?? this.encoding ?? this.characterSet ?? this.identity;
     return named === undefined && this.flags + this.sequenceNumber + this.offset === 0;
   }
 
@@ -98,6 +103,7 @@ const FIELD_READERS: readonly (readonly [string, FieldReader])[] = [
   [MqProperty.format, (into, value) => (into.format = textOf(value)?.trimEnd())],
   [MqProperty.encoding, (into, value) => (into.encoding = intOf(value))],
   [MqProperty.characterSet, (into, value) => (into.characterSet = textOf(value) ?? integerOf(value)?.toString())],
+  ...IDENTITY_PROPERTIES.map((name) => [name, readIdentity] as const),
 ];
 
 /** By the length of the name, so that a key is matched without becoming a string. */
@@ -230,6 +236,14 @@ function readGroupId(value: Value): Buffer | undefined {
   }
   const id = typeof value === "string" ? groupIdBytes(value) : Buffer.concat([value], GROUP_ID_BYTES);
   return id.some((byte) => byte !== 0) ? id : undefined;
+}
+
+function readIdentity(into: MqDescriptor, value: Value, name: string): void {
+  const given = value instanceof Uint8Array ? Buffer.from(value) : textOf(value);
+  if (given === undefined || given.length > LONGEST_IDENTITY) {
+    throw invalidMessage(`The property ${name} is not valid. Give it up to ${LONGEST_IDENTITY} characters or bytes.`);
+  }
+  into.identity = { ...into.identity, [name]: given };
 }
 
 const LEVELS: readonly (readonly number[])[] = Object.values(ReportLevels);

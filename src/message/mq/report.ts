@@ -133,7 +133,7 @@ export class ReportWriter {
   }
 
   #writeProperties(out: Writer, original: Envelope, descriptor: MqDescriptor, report: Report): void {
-    const { format, encoding, characterSet } = descriptor;
+    const { format, encoding, characterSet, identity } = descriptor;
     const place = groupFieldsOf(original, descriptor, report.originalLength);
     const values = [report.feedback, optionsOfReport(descriptor.report), place.flags, place.sequenceNumber];
     for (let i = 0; i < values.length; i++) writeU32(this.#template, this.#slots[i]!, values[i]!);
@@ -146,6 +146,7 @@ export class ReportWriter {
       writeIfAny(out, MqProperty.format, format) +
       writeIfAny(out, MqProperty.encoding, encoding === undefined ? undefined : integerValue(encoding)) +
       writeIfAny(out, MqProperty.characterSet, characterSet) +
+      (identity === undefined ? 0 : writeAll(out, identity)) +
       writeIfAny(out, MqProperty.comment, report.comment) +
       // Last, where `rewriteHead` finds it.
       writeInteger(out, ORIGINAL_LENGTH, place.originalLength);
@@ -186,6 +187,10 @@ function writeInteger(out: Writer, key: Buffer, value: number): number {
     out.u32(value);
   }
   return 2;
+}
+
+function writeAll(out: Writer, properties: Record<string, Value>): number {
+  return Object.entries(properties).reduce((count, [name, value]) => count + writeIfAny(out, name, value), 0);
 }
 
 function writeIfAny(out: Writer, name: string, value: Value | undefined): number {

@@ -5,17 +5,19 @@ import type { ClusterView } from "../../cluster/node/view.ts";
 import { Bridges } from "../../forwarding/bridges/bridges.ts";
 import { Forwarding } from "../../forwarding/forwarding.ts";
 import type { Status } from "../../forwarding/status.ts";
+import { type ServiceCounts, totalOf } from "../../protocols/counts.ts";
 import { DISCARD_REASONS } from "../../router/context.ts";
 import type { Destination } from "../../router/destination.ts";
 import type { figuresOf } from "../../router/operator/figures.ts";
 import { memoryLimitBytes, memoryShare } from "../memory.ts";
 import type { Sources } from "../topics/samples.ts";
 
-export interface ScrapeSources extends Sources {
+export interface ScrapeSources extends Pick<Sources, "router"> {
   readonly version: string;
   readonly cluster?: { readonly view: ClusterView; readonly front: Front } | undefined;
   readonly services: readonly {
     readonly name: string;
+    readonly counts: ServiceCounts;
     readonly listener: { readonly connections: number; readonly maxConnections: number };
   }[];
 }
@@ -29,6 +31,10 @@ const STATES = ["green", "yellow", "orange", "red"];
 
 type Read = (sources: ScrapeSources) => number | (readonly [Labels, number])[];
 
+function byService(read: (service: ScrapeSources["services"][number]) => number): Read {
+  return ({ services }) => services.map((service) => [{ service: service.name }, read(service)]);
+}
+
 export const processFamilies: readonly Family<Read>[] = [
   [
     "waybill_info",
@@ -40,22 +46,42 @@ export const processFamilies: readonly Family<Read>[] = [
     "Connections that have logged in.",
     ({ router, cluster }) => (cluster?.front.connections ?? router.clients).size,
   ],
-  [
-    "waybill_service_connections",
-    "Open sockets of a service.",
-    ({ services }) => services.map(({ name, listener }) => [{ service: name }, listener.connections]),
-  ],
+  ["waybill_service_connections", "Open sockets of a service.", byService(({ listener }) => listener.connections)],
   [
     "waybill_service_max_connections",
     "The most sockets that a service allows.",
-    ({ services }) => services.map(({ name, listener }) => [{ service: name }, listener.maxConnections]),
+    byService(({ listener }) => listener.maxConnections),
   ],
-  ["waybill_network_received_bytes_total", "Of AMQP, STOMP and Open MQ.", ({ wire }) => wire.bytesIn],
-  ["waybill_network_sent_bytes_total", "Of AMQP, STOMP and Open MQ.", ({ wire }) => wire.bytesOut],
+  [
+    "waybill_service_received_messages_total",
+    "Sent by a service's clients, refused ones too.",
+    byService(({ counts }) => counts.messages.messagesIn),
+  ],
+  [
+    "waybill_service_received_bytes_total",
+    "The size of those messages.",
+    byService(({ counts }) => counts.messages.bytesIn),
+  ],
+  [
+    "waybill_service_delivered_messages_total",
+    "Sent to a service's consumers and browsers, each time.",
+    byService(({ counts }) => counts.messages.messagesOut),
+  ],
+  [
+    "waybill_service_delivered_bytes_total",
+    "The size of those messages.",
+    byService(({ counts }) => counts.messages.bytesOut),
+  ],
+  ["waybill_network_received_bytes_total", "Of AMQP, STOMP and Open MQ.", byService(({ counts }) => counts.bytesIn)],
+  ["waybill_network_sent_bytes_total", "Of AMQP, STOMP and Open MQ.", byService(({ counts }) => counts.bytesOut)],
   [
     "waybill_unanswered_refusals_total",
     "Refused sends of Open MQ clients that asked for no answer.",
-    ({ wire }) => wire.unansweredRefusals,
+    ({ services }) =>
+      totalOf(
+        services.map(({ counts }) => counts),
+        "unansweredRefusals",
+      ),
   ],
   ["waybill_memory_used_ratio", "How much of its memory the broker uses. Senders are slowed from 0.8.", memoryShare],
   ["waybill_memory_limit_bytes", "The memory of the machine, or of the container.", memoryLimitBytes],
@@ -120,6 +146,14 @@ export const shardFamilies: readonly Family<(shard: Pick<Sources, "router">) => 
   ],
   ["waybill_dead_messages", "Messages in mq.sys.dmq.", ({ router }) => router.catalogue.deadMessages.messages],
   ["waybill_destinations", "Queues and topics.", ({ router }) => router.catalogue.size],
+  [
+    "waybill_over_threshold",
+    "1 for a destination that is over its threshold. The others are left out.",
+    ({ router }) =>
+      [...router.catalogue.destinations()]
+        .filter(({ isOverThreshold, tenancy }) => isOverThreshold && tenancy === undefined)
+        .map(({ kind, name }) => [{ kind, name }, 1]),
+  ],
   [
     "waybill_open_transactions",
     "Transactions that have done work and are undecided.",

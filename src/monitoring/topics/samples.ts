@@ -3,7 +3,7 @@
 import { getHeapStatistics } from "node:v8";
 import { map, scalar, type Value } from "../../amqp/values.ts";
 import { METRICS_PREFIX, RESERVED_PREFIX, subjectOfMetrics } from "../../base/name-pattern.ts";
-import type { ServiceCounts } from "../../protocols/counts.ts";
+import { type CountsByService, totalOf } from "../../protocols/counts.ts";
 import type { Destination } from "../../router/destination.ts";
 import { figuresOf } from "../../router/operator/figures.ts";
 import type { Router } from "../../router/router.ts";
@@ -11,7 +11,7 @@ import type { Traffic } from "../../router/traffic.ts";
 
 export interface Sources {
   readonly router: Router;
-  readonly wire: ServiceCounts;
+  readonly counts: CountsByService;
 }
 
 type Entry = readonly [string, Value];
@@ -36,17 +36,17 @@ export function samplerOf(topic: string): Sampler | undefined {
   };
 }
 
-export function brokerFigures({ router, wire }: Sources): Record<string, number> {
+export function brokerFigures({ router, counts }: Sources): Record<string, number> {
   return {
     numConnections: router.clients.size,
     numDestinations: router.catalogue.size,
     numMsgs: router.totals.messages,
     totalMsgBytes: router.totals.bytes,
     ...flowOf(router.traffic),
-    numPktsIn: wire.framesIn,
-    numPktsOut: wire.framesOut,
-    pktBytesIn: wire.bytesIn,
-    pktBytesOut: wire.bytesOut,
+    numPktsIn: totalOf(counts.values(), "framesIn"),
+    numPktsOut: totalOf(counts.values(), "framesOut"),
+    pktBytesIn: totalOf(counts.values(), "bytesIn"),
+    pktBytesOut: totalOf(counts.values(), "bytesOut"),
   };
 }
 
@@ -64,7 +64,12 @@ function* destinationList({ router }: Sources): Generator<Entry> {
   }
 }
 
-function destinationSample(destination: Destination, { store }: Router): Entry[] {
+function destinationSample(destination: Destination, router: Router): Entry[] {
+  const { diskUtilizationRatio, ...figures } = destinationFigures(destination, router);
+  return [...longs(figures), ["diskUtilizationRatio", scalar("int", diskUtilizationRatio)]];
+}
+
+export function destinationFigures(destination: Destination, { store }: Router) {
   const { traffic, queues } = destination;
   const { activeConsumers, backupConsumers } = figuresOf(destination);
   // A message that a topic holds for several subscriptions is one message.
@@ -73,12 +78,12 @@ function destinationSample(destination: Destination, { store }: Router): Entry[]
   // All destinations share one journal, and so its free space.
   const { usedBytes, liveBytes } = store.usage();
   const utilisation = liveBytes === 0 ? 1 : Math.min(1, liveBytes / usedBytes);
-  const figures = {
+  return {
     numActiveConsumers: activeConsumers,
-    avgNumActiveConsumers: traffic.activeConsumers.average,
+    avgNumActiveConsumers: traffic.activeConsumers.average ?? 0,
     peakNumActiveConsumers: Math.max(activeConsumers, traffic.activeConsumers.peak),
     numBackupConsumers: backupConsumers,
-    avgNumBackupConsumers: traffic.backupConsumers.average,
+    avgNumBackupConsumers: traffic.backupConsumers.average ?? 0,
     peakNumBackupConsumers: Math.max(backupConsumers, traffic.backupConsumers.peak),
     ...flowOf(traffic),
     numMsgs,
@@ -88,13 +93,13 @@ function destinationSample(destination: Destination, { store }: Router): Entry[]
     avgTotalMsgBytes: traffic.heldBytes.average ?? totalMsgBytes,
     peakTotalMsgBytes: Math.max(totalMsgBytes, traffic.heldBytes.peak),
     peakMsgBytes: traffic.largestMessageBytes,
-    diskReserved: totalMsgBytes / utilisation,
+    diskReserved: Math.round(totalMsgBytes / utilisation),
     diskUsed: totalMsgBytes,
+    diskUtilizationRatio: Math.round(100 * utilisation),
   };
-  return [...longs(figures), ["diskUtilizationRatio", scalar("int", Math.round(100 * utilisation))]];
 }
 
-function flowOf({ messagesIn, messagesOut, bytesIn, bytesOut }: Traffic): Record<string, number> {
+function flowOf({ messagesIn, messagesOut, bytesIn, bytesOut }: Traffic) {
   return { numMsgsIn: messagesIn, numMsgsOut: messagesOut, msgBytesIn: bytesIn, msgBytesOut: bytesOut };
 }
 
@@ -102,6 +107,6 @@ export function long(value: number): Value {
   return scalar("long", BigInt(Math.round(value)));
 }
 
-function longs(figures: Record<string, number | undefined>): Entry[] {
-  return Object.entries(figures).map(([name, value = 0]) => [name, long(value)]);
+function longs(figures: Record<string, number>): Entry[] {
+  return Object.entries(figures).map(([name, value]) => [name, long(value)]);
 }

@@ -7,6 +7,7 @@ import { type DeliveryState, SenderSettleMode, type Source } from "../../amqp/pe
 import { PRESETTLED, type Sender, type SenderHandler } from "../../amqp/sender.ts";
 import { numberOf } from "../../amqp/values.ts";
 import { WaybillError } from "../../base/errors.ts";
+import type { MessageCounts } from "../../session/message-counts.ts";
 import type { ConsumerSink, Piece, SessionConsumer, Temporary } from "../../session/session.ts";
 import { ACCEPT, RELEASE } from "../settlements.ts";
 import { awaiting, type LinkContext, withAddress } from "./link-context.ts";
@@ -17,6 +18,7 @@ import { filtersOf, kindOf, subscriptionNameOf } from "./terminus.ts";
 export class ConsumerLink implements SenderHandler, ConsumerSink {
   readonly #context: LinkContext;
   readonly #link: Sender;
+  readonly #counts: MessageCounts;
   readonly #presettles: boolean;
   readonly #maxMessageBytes: number;
   #consumer!: SessionConsumer;
@@ -29,6 +31,7 @@ export class ConsumerLink implements SenderHandler, ConsumerSink {
     const { senderSettleMode, maxMessageSize } = link.remote!;
     this.#context = context;
     this.#link = link;
+    this.#counts = context.session.counts;
     this.#presettles = senderSettleMode === SenderSettleMode.settled;
     this.#maxMessageBytes = maxMessageSize || Number.POSITIVE_INFINITY;
   }
@@ -77,7 +80,8 @@ export class ConsumerLink implements SenderHandler, ConsumerSink {
     return this.#link.credit;
   }
 
-  take({ tag, bytes, start, end, isLast, messageBytes }: Piece): void {
+  take(piece: Piece): void {
+    const { tag, bytes, start, end, isLast, messageBytes } = piece;
     const link = this.#link;
     if (messageBytes > this.#maxMessageBytes) {
       this.#consumer.settle(tag, RELEASE);
@@ -85,6 +89,7 @@ export class ConsumerLink implements SenderHandler, ConsumerSink {
       this.onClosed(new WaybillError("MESSAGE_TOO_LARGE", message));
       return;
     }
+    this.#counts.countOut(piece);
     link.send(bytes, start, end, this.#presettles ? PRESETTLED : tag, !isLast);
     this.#midMessage = !isLast;
     if (!isLast) return;

@@ -13,6 +13,13 @@ const LIFETIMES: Readonly<Record<Lifetime, number>> = {
   "no-links-or-messages": 0x2e,
 };
 
+/** Whoever gives one of these relies on it, and would consume what it leaves out. */
+const OASIS_FILTERS = [
+  { name: "amqp:sql-filter", code: 0x120 },
+  { name: "amqp:properties-filter", code: 0x173 },
+  { name: "amqp:application-properties-filter", code: 0x174 },
+];
+
 export function kindOf({ capabilities = [] }: Source | Target): DestinationKind | undefined {
   if (capabilities.includes("queue") || capabilities.includes("temporary-queue")) return "queue";
   return capabilities.includes("topic") || capabilities.includes("temporary-topic") ? "topic" : undefined;
@@ -40,6 +47,11 @@ export interface Filters {
 /** A filter is known by its descriptor, under whatever key. */
 export function filtersOf({ filter }: Source): Filters | WaybillError {
   const entries = [...(filter ?? [])];
+  const foreign = OASIS_FILTERS.find((kind) => entries.some(([, value]) => isDescribedAs(value, kind)));
+  if (foreign !== undefined) {
+    const message = `The filter ${foreign.name} is not supported. Give a JMS selector, as ${SELECTOR_FILTER.name}.`;
+    return new WaybillError("SELECTOR_INVALID", message);
+  }
   const selectors = entries.filter(([, value]) => isDescribedAs(value, SELECTOR_FILTER));
   const noLocals = entries.filter(([, value]) => isDescribedAs(value, NO_LOCAL_FILTER));
   const texts = selectors.map(([, value]) =>

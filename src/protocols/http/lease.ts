@@ -95,6 +95,7 @@ export class Lease implements ConsumerSink, TextSink, Work {
     if (this.#phase === "waiting") this.#consumer!.setDraining(false);
     this.#phase = piece.isLast ? "held" : "writing";
     this.renew(this.leaseMs);
+    this.#host.caller.session.counts.countOut(piece);
     this.#receiver.take(piece);
   }
 

@@ -99,12 +99,14 @@ export class Browser implements ConsumerSink {
     return this.#isCounting || (this.#batchLeft > 0 && this.#flow.isWritable(this, false));
   }
 
-  take({ bytes, start, end, isLast }: Piece): void {
+  take(piece: Piece): void {
+    const { bytes, start, end, isLast } = piece;
     if (this.#isCounting) {
       this.#left += Number(isLast);
       return;
     }
     const gathered = this.#gathered;
+    this.#context.counts.messages.countOut(piece);
     gathered.append(bytes, start, end);
     if (!isLast) return;
     this.#request?.answer();

@@ -98,7 +98,9 @@ export class Consumer implements ConsumerSink {
     return this.#gathered !== undefined || (this.#credit > 0 && this.#isRunning() && flow.admits(this));
   }
 
-  take({ tag, bytes, start, end, isLast, messageBytes }: Piece): void {
+  take(piece: Piece): void {
+    const { tag, bytes, start, end, isLast, messageBytes } = piece;
+    this.options.context.counts.messages.countOut(piece);
     const gathered = this.#gathered;
     if (this.#isStreaming) {
       this.#continue(tag, bytes, start, end, isLast);

@@ -99,6 +99,7 @@ export class Subscription implements ConsumerSink, TextSink {
 
   take(piece: Piece): void {
     const wasStreaming = this.#receiver.isStreaming;
+    this.#host.context.session.counts.countOut(piece);
     this.#receiver.take(piece);
     if (!piece.isLast) return;
     if (wasStreaming) this.#host.context.onWritable();

@@ -3,7 +3,14 @@
 
 import type { Task } from "../../base/clock.ts";
 import { Slice } from "../../base/slice.ts";
-import { dataWanted, Feedback, type ReportKind, ReportLevels } from "../../message/mq/constants.ts";
+import {
+  dataWanted,
+  Feedback,
+  KNOWN_OPTIONS,
+  Reason,
+  type ReportKind,
+  ReportLevels,
+} from "../../message/mq/constants.ts";
 import { Row, RowFlag } from "../../store/row.ts";
 import type { Table } from "../../store/table.ts";
 import type { ReportDesk } from "../context.ts";
@@ -28,6 +35,8 @@ export class Reports implements ReportDesk {
   readonly #latest = new Map<ReportKind, JsonNote<Due>>();
   /** How many have been raised since the last round of work. */
   #raised = 0;
+  /** The options that have an effect, or of which the log has been told that they have none. */
+  #knownOptions = KNOWN_OPTIONS;
   #hasChore = false;
   #willBeStored = false;
 
@@ -38,6 +47,14 @@ export class Reports implements ReportDesk {
     this.#stored = found.sole("reports-due", tables);
     this.#fresh = tables.createPieces();
     if (this.#stored.count > 0) this.#addChore();
+  }
+
+  checkOptions(options: number): void {
+    const ignored = options & ~this.#knownOptions;
+    if (ignored === 0) return;
+    this.#knownOptions |= ignored;
+    const text = "A message has report options that mean nothing here, and they are ignored. Leave them out.";
+    this.#host.logger.warn({ options: ignored, reason: Reason.unknownReportOption }, text);
   }
 
   raise(message: Row, kind: ReportKind, feedback: number, comment?: string): void {

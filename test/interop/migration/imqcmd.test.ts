@@ -16,6 +16,7 @@ const SCRIPT = [
   "pause dst -t q -n orders -pst CONSUMERS",
   "query dst -t q -n orders",
   "list dst",
+  "metrics dst -t q -n orders -m con -msp 1",
   "destroy dst -t t -n orders",
 ];
 
@@ -51,7 +52,12 @@ test("a script gets the same output and exit codes as from Open MQ, and sees and
     for (const { code, output } of outcomes) expect(code, output).toBe(0);
     return outcomes.map(({ output }) => output.replace(/ +/g, " "));
   };
-  const [dst, dur, cxn, txn, bkr] = await succeeding("list dst", "list dur", "list cxn", "list txn", "query bkr");
+  const [dst, dur, cxn, txn, bkr, ofService, ofQueue] = await succeeding(
+    ...["list dst", "list dur", "list cxn", "list txn", "query bkr"],
+    ...["metrics svc -n amqp -msp 1", "metrics dst -t q -n orders -msp 1"],
+  );
+  expect(ofService).toMatch(/^ ?4 0 [1-9]\d+ 0( [1-9]\d+){4} ?$/m);
+  expect(ofQueue).toMatch(/^ ?\d 0 [1-9]\d+ 0 2 2 \d /m);
   expect(dst).toMatch(/^orders Queue CONSUMERS_PAUSED \d+ - 0 - 2 0 0 1 /m);
   expect(dur).toMatch(/^all billing prices true 1 INACTIVE/m);
   expect(cxn).toMatch(/^\d+ mq.local amqp +0 127.0.0.1/m);
@@ -77,5 +83,5 @@ test("a script gets the same output and exit codes as from Open MQ, and sees and
   ]);
   expect([asGuest.code, unknown.code]).toEqual([1, 1]);
   expect(asGuest.output).not.toContain("orders");
-  expect(unknown.output).toContain("does not take this command");
+  expect(unknown.output).toContain("does not take this command from imqcmd. See `waybill broker reload`");
 });

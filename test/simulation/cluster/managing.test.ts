@@ -65,6 +65,8 @@ test("lists and totals count each destination once, add up its members, and page
   }
   expect((await manage(c, "queue.list", { limit: 1 })).total).toBe(5);
   expect(await manage(b, "queue.show", { name: "spread" })).toMatchObject({ messages: 5, consumers: 1, messagesIn: 5 });
+  const { figures } = await manage(b, "queue.metrics", { name: "spread" });
+  expect(figures).toMatchObject({ numMsgs: 5, numMsgsIn: 5, numActiveConsumers: 1 });
   expect(await manage(b, "broker.show")).toMatchObject({ node: "b", queues: 5, topics: 1, messages: 10 });
   expect(await refusalOf(b, "queue.show", { name: "nowhere" })).toMatch(/^NOT_FOUND/);
 });

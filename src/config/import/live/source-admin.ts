@@ -6,7 +6,7 @@ import { WaybillError } from "../../../base/errors.ts";
 import { printable } from "../../../base/text.ts";
 import { unlessGone } from "../../../management/imqcmd/verb.ts";
 import { type Fields, type Plain, readGraph } from "../../../protocols/openmq/admin/graph-reader.ts";
-import { Table, writeGraph } from "../../../protocols/openmq/admin/graph-writer.ts";
+import { PROPERTIES, Table, writeGraph } from "../../../protocols/openmq/admin/graph-writer.ts";
 import { ADMIN_QUEUE, AdminType } from "../../../protocols/openmq/admin/messages.ts";
 import { classOf, type Named } from "../../../protocols/openmq/conversion/names.ts";
 import {
@@ -85,7 +85,7 @@ export class SourceAdmin {
   /** Only a debugging command tells. Undefined if it does not. */
   async isNoLocal({ uidString }: Fields): Promise<boolean | undefined> {
     const query = { JMQCommand: "query", JMQCommandArg: "con", JMQTarget: String(uidString) };
-    const answer = await this.#ask(AdminType.debug, query, writeGraph(new Table({}, true))).catch((error) => {
+    const answer = await this.#ask(AdminType.debug, query, writeGraph(new Table({}, PROPERTIES))).catch((error) => {
       if (error.code !== "REFUSED") throw error;
       return null;
     });

@@ -94,7 +94,7 @@ const AUTO_CREATED: Readonly<Record<string, [pattern: string, key: string, readi
 const REASONS: readonly [keys: RegExp, reason: string][] = [
   [/^imq\.(instanceconfig|config)\.version$|^imq\.jmsra\./, "It is Open MQ's own bookkeeping."],
   [/threads$|threadpool_model$|connectionMonitor_limit$/, "There are no thread pools. A service has maxConnections."],
-  [/\.backlog$|^imq\.protocol\.|^imq\.portmapper\.(sotimeout|bind)$/, "The broker tunes its sockets itself."],
+  [/^imq\.protocol\.|^imq\.portmapper\.(sotimeout|bind)$/, "The broker tunes its sockets itself."],
   [/^imq\.ping\./, "A silent client is ended after its service's idleTimeout."],
   [/\.(servletHost|servletPort|pullPeriod|connectionTimeout)$/, "The web service is the tunnel, with no servlet."],
   [/^imq\.message\.expiration\.interval$/, "Messages expire when they are due, with no sweep."],

@@ -2,6 +2,7 @@
 
 import { isLoopback, withoutBrackets } from "../../../base/host-and-port.ts";
 import { formatDuration } from "../../../base/units.ts";
+import { DEFAULT_BACKLOG, LARGEST_BACKLOG } from "../../service-settings.ts";
 import type { Plan } from "../plan.ts";
 import type { Instance } from "./instance.ts";
 
@@ -60,6 +61,7 @@ export function importServices(
   const mapperPort = instance.number("imq.portmapper.port");
   if (mapperPort !== undefined) plan.set("imq.portmapper.port", { "services.portmapper.port": mapperPort });
   importHost(plan, instance, "services.portmapper", "imq.portmapper.hostname", options);
+  importBacklog(plan, instance, "services.portmapper", "imq.portmapper.backlog");
   for (const [name, [service]] of KNOWN) {
     const isOff = !services.some((one) => one.name === name) && !service.startsWith("web");
     if (isOff && instance.has(ACTIVE)) plan.set(ACTIVE, { [`services.${service}.enabled`]: false });
@@ -71,6 +73,7 @@ export function importServices(
     const remark = isReady ? "" : "It runs once there is a certificate.";
     plan.set(`${ACTIVE} (${name})`, { [`${key}.enabled`]: isReady || "auto" }, "carried", remark);
     importPort(plan, instance, service);
+    importBacklog(plan, instance, key, `imq.${name}.${transport}.backlog`);
     const isExposed = importHost(plan, instance, key, `imq.${name}.${transport}.hostname`, options);
     importLogin(plan, service, isExposed, options);
   }
@@ -95,6 +98,13 @@ function importPort(plan: Plan, instance: Instance, { name, key, transport }: Se
   const port = instance.number(property) ?? WEBSOCKET_PORTS.get(name);
   if (port) plan.set(property, { [`${key}.port`]: port });
   else if (port === 0) plan.add("carried", property, "Clients ask the port mapper, as before.");
+}
+
+function importBacklog(plan: Plan, instance: Instance, key: string, property: string): void {
+  const backlog = instance.number(property);
+  if (backlog === undefined) return;
+  if (backlog > DEFAULT_BACKLOG) plan.set(property, { [`${key}.backlog`]: Math.min(backlog, LARGEST_BACKLOG) });
+  else plan.add("changed", property, `The backlog is now ${DEFAULT_BACKLOG}. To lower it, set ${key}.backlog.`);
 }
 
 /** Returns whether other hosts could reach it. */

@@ -80,14 +80,25 @@ export function duration(ms: number | undefined): string | undefined {
 }
 
 function limitsOf(plan: Plan, declared: Declared): Values {
+  const { module, kind, subject } = declared;
   const setting = settingOf(declared);
   const size = (bytes: number | undefined) => (bytes === undefined ? undefined : formatSize(bytes));
-  const quota = setting((from) => declared.module.referred(from, "quota", "quota"));
+  const quota = setting((from) => module.referred(from, "quota", "quota"));
   const limits = { maxMessages: quota?.number("messages-maximum"), maxSize: size(quota?.number("bytes-maximum")) };
-  if (quota && quota.flag("shared") !== false && (limits.maxMessages ?? limits.maxSize) !== undefined) {
-    plan.add("warnings", `${declared.module.name}: ${quota.label}`, "Each destination now has all of it to itself.");
+  const isShared = quota && quota.flag("shared") !== false && (limits.maxMessages ?? limits.maxSize) !== undefined;
+  if (isShared && kind === "topic") {
+    plan.add("warnings", subject, `Only queues share a quota, so each subscription has all of ${quota.label}.`);
   }
-  return { ...limits, maxMessageSize: size(setting((from) => from.number("maximum-message-size"))) };
+  const threshold = (name: string) => setting((from) => from.number(`thresholds/${name}`));
+  return {
+    ...limits,
+    quota: isShared && kind === "queue" ? `${module.name}!${quota.name}` : undefined,
+    warnAtMessages: threshold("messages-high") || undefined,
+    clearAtMessages: threshold("messages-low"),
+    warnAtSize: size(threshold("bytes-high") || undefined),
+    clearAtSize: size(threshold("bytes-low")),
+    maxMessageSize: size(setting((from) => from.number("maximum-message-size"))),
+  };
 }
 
 function deliveryOf(plan: Plan, declared: Declared): Values {

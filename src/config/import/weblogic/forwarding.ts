@@ -41,10 +41,14 @@ export function importRemotes(plan: Plan, domain: Domain, module: Module, group:
     const whenExpired = handling?.choice("policy", FATES);
     const errorQueue = handling?.get("saf-error-destination");
     const timeToLive = setting((from) => from.number("time-to-live-default")) ?? SAF_TIME_TO_LIVE_MS;
+    const quality = element.choice("persistent-qos", QUALITIES);
     const isAdded = plan.setEntry(subject, "remotes", {
       name,
       url: `${far}/${element.tag === "saf-topic" ? "topic" : "queue"}/${encodeURIComponent(remoteName)}`,
-      quality: element.choice("persistent-qos", QUALITIES),
+      quality,
+      // WebLogic's default is at least once, which either of the other qualities gives too.
+      nonPersistentQuality:
+        element.choice("non-persistent-qos", QUALITIES) ?? (quality === "at-most-once" ? "at-least-once" : undefined),
       whenExpired,
       errorQueue: whenExpired === "redirect" && errorQueue ? `${group.name}!${errorQueue}` : undefined,
       timeToLive: setting((from) => from.flag("use-saf-time-to-live-default"))

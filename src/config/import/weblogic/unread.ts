@@ -12,7 +12,7 @@ const REASONS: [tags: RegExp, reason: string][] = [
   [/^(default-targeting-enabled|sub-deployment(-name)?|target)$/, "Every node serves it, so it needs no target."],
   [/^(forward-delay|reset-delivery-count-on-forward)$/, "A consumer reaches every member, so nothing is forwarded."],
   [/^destination-key$/, "Messages go by priority, then in order of arrival."],
-  [/^(thresholds|flow-control-params|send-timeout|policy)$/, "A full destination acts by its whenFull setting."],
+  [/^(flow-control-params|send-timeout|policy)$/, "A full destination acts by its whenFull setting."],
   [/^(bytes|messages)-(maximum|threshold-.*)$/, "Limits are for a destination or the broker. See limits.maxSize."],
   [/^transaction-params$/, "Every connection can use XA, and transactions.timeout holds for all."],
   [/logging|^log-format$|-log-file$/, "`waybill trace` follows every message."],

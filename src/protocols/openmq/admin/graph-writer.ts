@@ -24,14 +24,14 @@ export class Instance {
   }
 }
 
-/** Goes as a Hashtable, or as Properties. What is undefined is left out. */
+/** Goes as a Hashtable, or as a direct subclass of that or of HashMap. What is undefined is left out. */
 export class Table {
   readonly entries: [string, Graph][];
-  readonly isProperties: boolean;
+  readonly subclass: Instance | undefined;
 
-  constructor(entries: Readonly<Record<string, Graph | undefined>>, isProperties = false) {
+  constructor(entries: Readonly<Record<string, Graph | undefined>>, subclass?: Instance) {
     this.entries = Object.entries(entries).filter((entry): entry is [string, Graph] => entry[1] !== undefined);
-    this.isProperties = isProperties;
+    this.subclass = subclass;
   }
 }
 
@@ -51,7 +51,11 @@ const HASHTABLE: JavaType = {
   fields: { loadFactor: "F", threshold: "I" },
   writesItself: true,
 };
-const PROPERTIES: JavaType = { name: "java.util.Properties", uid: 0x3912d07a70363e98n, fields: {}, parent: HASHTABLE };
+export const HASH_MAP: JavaType = { ...HASHTABLE, name: "java.util.HashMap", uid: 0x0507dac1c31660d1n };
+export const PROPERTIES = new Instance(
+  { name: "java.util.Properties", uid: 0x3912d07a70363e98n, fields: {}, parent: HASHTABLE },
+  {},
+);
 const LOAD_FACTOR = 0.75;
 const [SERIALIZABLE, WRITES_ITSELF] = [2, 1];
 
@@ -91,7 +95,7 @@ class GraphWriter extends JavaOutput {
     this.#fields(type, values);
   }
 
-  #fields({ parent, fields }: JavaType, values: Instance["values"]): void {
+  #fields({ parent, fields }: Pick<JavaType, "parent" | "fields">, values: Instance["values"]): void {
     if (parent) this.#fields(parent, values);
     for (const [name, code] of Object.entries(fields)) {
       const value = values[name];
@@ -102,9 +106,9 @@ class GraphWriter extends JavaOutput {
     }
   }
 
-  #table({ entries, isProperties }: Table): void {
+  #table({ entries, subclass }: Table): void {
     const buckets = 2 * entries.length + 1;
-    this.#begin(Tag.object, isProperties ? PROPERTIES : HASHTABLE);
+    this.#begin(Tag.object, subclass?.type ?? HASHTABLE);
     this.primitive({ type: "float", value: LOAD_FACTOR });
     this.u32(Math.floor(buckets * LOAD_FACTOR));
     this.u8(Tag.block);
@@ -116,6 +120,7 @@ class GraphWriter extends JavaOutput {
       this.value(value);
     }
     this.u8(Tag.endOfBlock);
+    if (subclass) this.#fields({ fields: subclass.type.fields }, subclass.values);
   }
 
   #vector(items: readonly Graph[]): void {

@@ -1,7 +1,7 @@
 // The messages that `imqcmd` exchanges with a broker: their types, and the classes in their bodies.
 
 import type { Properties, PropertyValues } from "../wire/properties.ts";
-import type { JavaType } from "./graph-writer.ts";
+import { HASH_MAP, type JavaType } from "./graph-writer.ts";
 
 export const ADMIN_QUEUE = "__JMQAdmin";
 
@@ -30,7 +30,11 @@ export const AdminType = {
   resume: 36,
   shutdown: 38,
   updateDestination: 40,
+  updateService: 46,
+  getMetrics: 52,
   getBrokerProperties: 54,
+  updateBrokerProperties: 56,
+  reloadCluster: 58,
   getTransactions: 60,
   commitTransaction: 62,
   rollbackTransaction: 64,
@@ -39,6 +43,7 @@ export const AdminType = {
   destroyConnection: 70,
   debug: 72,
   quiesce: 74,
+  getCluster: 78,
   unquiesce: 82,
   getMessages: 86,
   deleteMessage: 88,
@@ -88,3 +93,20 @@ export const SERVICE_INFO = adminClass("ServiceInfo", -8845478839645199012n, {
   ...all("I", "type state port nConnections"),
   ...all(STRING, "name protocol"),
 });
+
+export const METRIC_COUNTERS: JavaType = {
+  name: "com.sun.messaging.jmq.util.MetricCounters",
+  uid: -6326807264269230289n,
+  fields: {
+    ...all("J", "messagesIn messagesOut messageBytesIn messageBytesOut packetsIn packetsOut"),
+    ...all("J", "packetBytesIn packetBytesOut totalMemory freeMemory timeStamp"),
+    nConnections: "I",
+  },
+};
+
+export const DESTINATION_METRICS: JavaType = {
+  name: "com.sun.messaging.jmq.util.DestMetricsCounters",
+  uid: 8342915311065017568n,
+  fields: { timeStamp: "J" },
+  parent: HASH_MAP,
+};

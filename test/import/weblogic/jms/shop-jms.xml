@@ -12,6 +12,7 @@
       <expiration-policy>Redirect</expiration-policy>
     </delivery-failure-params>
     <quota>small</quota>
+    <thresholds><bytes-high>1048576</bytes-high><bytes-low>-1</bytes-low><messages-high>4000</messages-high><messages-low>1000</messages-low></thresholds>
   </template>
   <destination-key name="newest"><sort-order>Descending</sort-order></destination-key>
   <connection-factory name="Shop">
