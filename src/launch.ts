@@ -80,7 +80,10 @@ export async function launch(options: LaunchOptions): Promise<Run> {
     if (directory !== undefined) await removeConnectionFile(directory.path);
 
     for (const file of exposedSecretFiles(settings, directory?.path)) {
-      logger.warn({ file }, "Any user of this machine can read a file that holds a secret. Close it with `chmod o-r`.");
+      logger.warn(
+        { event: "security.secret-exposed", file },
+        "Any user of this machine can read a file that holds a secret. Close it with `chmod o-r`.",
+      );
     }
 
     const watcher = new FileWatcher();

@@ -100,7 +100,7 @@ export async function openServices(options: ServicesOptions): Promise<RunningSer
       announce(wanted, listener, options);
     } catch (error) {
       if (wanted.enabled !== AUTO || !(error instanceof WaybillError)) throw error;
-      logger.warn({}, `The ${wanted.name} service is off. ${error.message}`);
+      logger.warn({ event: "service.off" }, `The ${wanted.name} service is off. ${error.message}`);
     }
   }
   if (running.length > 0) return running;

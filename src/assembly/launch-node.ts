@@ -41,7 +41,10 @@ export async function launchNode(settings: Settings, world: World, directory: st
 
   const { host } = cluster;
   if (host === "127.0.0.1" && !isLoopback(towardsDatabase)) {
-    world.logger.warn({}, `Nodes on other machines cannot reach this one. Add --set cluster.host=${towardsDatabase}.`);
+    world.logger.warn(
+      { event: "node.unreachable" },
+      `Nodes on other machines cannot reach this one. Add --set cluster.host=${towardsDatabase}.`,
+    );
   }
   // "Every address" is none that a peer could dial.
   const advertised = cluster.advertisedHost ?? (host === "0.0.0.0" || host === "::" ? towardsDatabase : host);

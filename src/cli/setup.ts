@@ -27,7 +27,7 @@ export async function setUp(
     const password = passwordOf(variables);
     if (password !== undefined) {
       await addUser(directory, name, { password, join: [ADMIN_GROUP] });
-      logger.info({ user: name }, "The first administrator was added.");
+      logger.info({ event: "security.administrator-added", user: name }, "The first administrator was added.");
     } else if (settings.ldap.urls.length === 0) {
       const remedy = `Put a password in a file and name it in ${PASSWORD_FILE}, or set ldap.urls.`;
       throw new WaybillError("SETTING_INVALID", `There are no users, so nobody could log in. ${remedy}`);
@@ -35,7 +35,10 @@ export async function setUp(
   }
   if (locateTls(settings.tls, directory) !== undefined) return;
   const { certificate } = await makeOwnCertificate(directory, { host: hosts });
-  logger.info({ certificate, hosts }, "A self-signed certificate was made. Clients need a copy of it.");
+  logger.info(
+    { event: "certificate.made", certificate, hosts },
+    "A self-signed certificate was made. Clients need a copy of it.",
+  );
 }
 
 function passwordOf(variables: NodeJS.ProcessEnv): string | undefined {

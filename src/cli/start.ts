@@ -63,7 +63,7 @@ async function run(options: StartOptions, stopRequested: Promise<void>): Promise
       next = "restart";
     },
   };
-  const onCrash = (error: Error) => logger.offConsole.error({ error }, "Waybill has crashed.");
+  const onCrash = (error: Error) => logger.offConsole.error({ event: "broker.crashed", error }, "Waybill has crashed.");
   process.on("uncaughtExceptionMonitor", onCrash);
   try {
     // A file in the data directory is left alone until this broker is known to own that.
@@ -73,7 +73,10 @@ async function run(options: StartOptions, stopRequested: Promise<void>): Promise
 
     const { host } = settings.services.amqp;
     const facts = { pid: process.pid, host, ports: broker.ports, services: broker.services, data: resolve(directory) };
-    logger.offConsole.info({ version: about.version, pid: process.pid, ports: broker.ports }, "Waybill is ready.");
+    logger.offConsole.info(
+      { event: "broker.ready", version: about.version, pid: process.pid, ports: broker.ports },
+      "Waybill is ready.",
+    );
     if (process.env.NOTIFY_SOCKET) await tellSystemd(logger);
     // A broker serves on even when nobody reads its banner.
     answer(options, facts, banner(broker, host, directory)).catch(() => {});
@@ -81,10 +84,11 @@ async function run(options: StartOptions, stopRequested: Promise<void>): Promise
     await Promise.race([stopRequested.then(() => broker.stop()), broker.stopped]);
     const failure = await broker.stopped;
     if (failure) throw failure;
-    logger.offConsole.info({}, "Waybill has stopped.");
+    logger.offConsole.info({ event: "broker.stopped" }, "Waybill has stopped.");
     return next;
   } catch (error) {
-    if (!systemCode(error)?.startsWith("DATA_DIRECTORY_")) logger.offConsole.error({}, messageOf(error));
+    if (!systemCode(error)?.startsWith("DATA_DIRECTORY_"))
+      logger.offConsole.error({ event: "broker.failed" }, messageOf(error));
     throw error;
   } finally {
     process.off("uncaughtExceptionMonitor", onCrash);
@@ -96,7 +100,11 @@ async function run(options: StartOptions, stopRequested: Promise<void>): Promise
 async function tellSystemd(logger: Logger): Promise<void> {
   const { execFile } = await import("node:child_process");
   execFile("systemd-notify", ["--ready"], (error) => {
-    if (error) logger.warn({ reason: error.message }, "systemd could not be told that the broker is ready.");
+    if (error)
+      logger.warn(
+        { event: "broker.notify-failed", reason: error.message },
+        "systemd could not be told that the broker is ready.",
+      );
   });
 }
 

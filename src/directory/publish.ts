@@ -29,7 +29,10 @@ export async function publishedObject(directory: string | undefined, logger: Log
     // The reason tells of the broker's files and of the logins of its foreign servers.
     if (user.admin) throw new WaybillError(code, messageOf(error));
     if (code === "NOT_FOUND") throw new WaybillError(code, `The broker has no object ${quote(name)}. Check the name.`);
-    logger.warn({ object: name, user: user.name, reason: messageOf(error) }, "An object could not be looked up.");
+    logger.warn(
+      { event: "client.lookup-failed", object: name, user: user.name, reason: messageOf(error) },
+      "An object could not be looked up.",
+    );
     throw new WaybillError("DIRECTORY_UNAVAILABLE", `The broker cannot look up ${quote(name)}. Its log says why.`);
   }
 }

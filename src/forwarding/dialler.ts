@@ -70,7 +70,11 @@ export class Dialler {
     else if (clock.elapsed() - attempt.openedAt >= STEADY_MS) this.backoff.failures = 0;
     const isNews = this.backoff.fail(reason, () => this.#connect());
     this.#hangUp(reason);
-    if (isNews) logger.warn({ ...about, reason }, "Another broker cannot be reached. It will be tried again.");
+    if (isNews)
+      logger.warn(
+        { event: "forwarding.unreachable", ...about, reason },
+        "Another broker cannot be reached. It will be tried again.",
+      );
   }
 
   stop(): void {
@@ -102,7 +106,7 @@ export class Dialler {
         if (this.#attempt !== attempt) return wire.abort(silence);
         attempt.deadline.cancel();
         attempt.openedAt = clock.elapsed();
-        logger.info({ ...about, url: wire.url.href }, "Connected to another broker.");
+        logger.info({ event: "forwarding.connected", ...about, url: wire.url.href }, "Connected to another broker.");
         options.onConnected(wire);
       },
       onLink: (link) => options.onLink?.(link) ?? false,

@@ -79,7 +79,7 @@ export class Fates {
     }
     if (qualityOfLink(qualities) === "exactly-once" && size > 0) {
       const text = "The far side has no record of this broker, so messages in doubt go again, and may be repeats.";
-      this.#context.logger.warn({ destination: queue.address, count: size }, text);
+      this.#context.logger.warn({ event: "forwarding.may-repeat", destination: queue.address, count: size }, text);
     }
     const { quality, nonPersistentQuality = quality } = qualities;
     this.settleAll((number) => {
@@ -91,7 +91,7 @@ export class Fates {
   /** The far side has had numbers under this name that are still to come here, as after a restore from a backup. */
   startAfresh(): void {
     const text = "The far side has had later messages than this broker knows of. Some may be repeated.";
-    this.#context.logger.warn({ destination: this.#handover.queue.address }, text);
+    this.#context.logger.warn({ event: "forwarding.may-repeat", destination: this.#handover.queue.address }, text);
     this.#handover.rename(this.#context.uniqueName());
   }
 

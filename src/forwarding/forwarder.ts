@@ -332,7 +332,10 @@ export class Forwarder {
       this.#attach();
     } else if (this.backoff.fail(reason, () => this.#attach())) {
       const fields = { destination: this.queue.address, url: this.#options.peer, reason };
-      this.#router.logger.warn(fields, "The far side takes no messages. It will be tried again.");
+      this.#router.logger.warn(
+        { event: "forwarding.refused", ...fields },
+        "The far side takes no messages. It will be tried again.",
+      );
     }
   }
 

@@ -112,9 +112,12 @@ export class Management {
   async record(entry: Omit<Parameters<AuditLog["append"]>[0], "time">): Promise<void> {
     const { clock, logger } = this.host.router;
     const { result, outcome, ...fields } = entry;
-    if (outcome === "done") logger.info(fields, result);
+    if (outcome === "done") logger.info({ event: "operator.change", ...fields }, result);
     await this.#audit.append({ time: clock.now(), ...entry }).catch((error) => {
-      logger.error({ ...entry, reason: messageOf(error) }, "The audit log could not be written.");
+      logger.error(
+        { event: "operator.audit-failed", ...entry, reason: messageOf(error) },
+        "The audit log could not be written.",
+      );
     });
   }
 }

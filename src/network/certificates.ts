@@ -46,8 +46,13 @@ export class Certificates {
   #warnOfExpiry(logger: Logger): void {
     const expiry = this.#expiry;
     const daysLeft = (expiry.getTime() - Date.now()) / DAY_MS;
-    if (daysLeft < 0) logger.error({ expiry }, "The certificate has expired, and clients will refuse it. Replace it.");
-    else if (daysLeft < WARNING_DAYS) logger.warn({ expiry }, "The certificate expires soon. Replace it.");
+    if (daysLeft < 0)
+      logger.error(
+        { event: "certificate.expired", expiry },
+        "The certificate has expired, and clients will refuse it. Replace it.",
+      );
+    else if (daysLeft < WARNING_DAYS)
+      logger.warn({ event: "certificate.expiring", expiry }, "The certificate expires soon. Replace it.");
   }
 
   #reload(files: TlsFiles, logger: Logger): void {
@@ -57,9 +62,9 @@ export class Certificates {
       this.current = options;
       this.#expiry = expiry;
       for (const renew of this.onRenewed) renew();
-      logger.info({ expiry }, "The new certificate is in use.");
+      logger.info({ event: "certificate.reloaded", expiry }, "The new certificate is in use.");
     } catch (error) {
-      logger.error({}, `The old certificate stays in use. ${messageOf(error)}`);
+      logger.error({ event: "certificate.invalid" }, `The old certificate stays in use. ${messageOf(error)}`);
     }
   }
 }

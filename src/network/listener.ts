@@ -125,7 +125,10 @@ export class Listener {
       throw new WaybillError("LISTEN_FAILED", message, { cause });
     }
     return server.on("error", (error) =>
-      logger.error({ service, reason: error.message }, "A connection could not be accepted."),
+      logger.error(
+        { event: "service.accept-failed", service, reason: error.message },
+        "A connection could not be accepted.",
+      ),
     );
   }
 
@@ -133,13 +136,17 @@ export class Listener {
     const { acceptor, key } = this.#options;
     const { maxConnections } = this;
     if (!this.isAccepting) {
-      this.#warn({}, "A client was turned away, since an operator has paused or quiesced the service.");
+      this.#warn(
+        { event: "client.turned-away" },
+        "A client was turned away, since an operator has paused or quiesced the service.",
+      );
       socket.destroy();
       return;
     }
     if (socket.remoteAddress === undefined || (this.#visits.size >= maxConnections && !this.#waiting.dropLoiterer())) {
       const advice = `Raise ${key}.maxConnections.`;
-      if (socket.remoteAddress !== undefined) this.#warn({ maxConnections }, `A client was turned away. ${advice}`);
+      if (socket.remoteAddress !== undefined)
+        this.#warn({ event: "client.turned-away", maxConnections }, `A client was turned away. ${advice}`);
       socket.destroy();
       return;
     }
@@ -158,7 +165,8 @@ export class Listener {
         visit.certificateName = certificateName;
         this.#handOver(visit);
       },
-      onFailure: (reason) => this.#warn({ peer: visit.address, reason }, "A client was turned away."),
+      onFailure: (reason) =>
+        this.#warn({ event: "client.turned-away", peer: visit.address, reason }, "A client was turned away."),
     });
   }
 

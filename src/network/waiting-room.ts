@@ -73,6 +73,6 @@ export class WaitingRoom {
   #turnAway(visitor: Visitor, reason: string): void {
     this.leave(visitor);
     visitor.turnAway();
-    this.#warn({ peer: visitor.address, reason }, "A client was turned away.");
+    this.#warn({ event: "client.turned-away", peer: visitor.address, reason }, "A client was turned away.");
   }
 }

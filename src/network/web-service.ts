@@ -191,7 +191,10 @@ export class WebService implements SocketService {
   #refusalOf({ headers }: IncomingMessage, peer: Peer): WaybillError | undefined {
     const refusal = refusalOfOrigin(this.#settings, headers.origin, headers.host);
     if (refusal !== undefined)
-      this.#context.logger.warn({ peer: peer.address, reason: refusal.message }, "A page was turned away.");
+      this.#context.logger.warn(
+        { event: "client.origin-refused", peer: peer.address, reason: refusal.message },
+        "A page was turned away.",
+      );
     return refusal;
   }
 }

@@ -68,7 +68,10 @@ export function controlOf(
     destination.queues.reduce((total, queue) => total + measure(queue), 0);
   const setPaused = (what: Pause, paused: boolean): void => {
     destination.setPaused(what, paused);
-    logger.info({ destination: destination.address, what }, `A destination was ${paused ? "paused" : "resumed"}.`);
+    logger.info(
+      { event: paused ? "destination.paused" : "destination.resumed", destination: destination.address, what },
+      `A destination was ${paused ? "paused" : "resumed"}.`,
+    );
   };
   return {
     counts: () => ({
@@ -90,7 +93,10 @@ export function controlOf(
     async purge() {
       const count = await purge(clock, destination.queues);
       await new Promise<void>(flush);
-      logger.info({ destination: destination.address, count }, "A destination was purged.");
+      logger.info(
+        { event: "destination.purged", destination: destination.address, count },
+        "A destination was purged.",
+      );
       return count;
     },
     retryParked: (unit) => sum(({ returns }) => returns.unpark(unit, "retry")),

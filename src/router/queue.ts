@@ -181,7 +181,10 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
     this.#warnedAt = now;
     const { messages, bytes } = this.load;
     const fields = { destination: this.address, quota: this.#quota?.name, messages, bytes };
-    logger.warn(fields, `A destination is full, and ${effect}. Consume from it, or raise its limit.`);
+    logger.warn(
+      { event: "destination.full", ...fields },
+      `A destination is full, and ${effect}. Consume from it, or raise its limit.`,
+    );
   }
 
   add(message: Row, withStoredWork = false): void {

@@ -71,7 +71,7 @@ export class Removals {
     context.history.remark(kept ? Step.died : Step.discarded, this.#backlog.table, dying.sequence, death.comment);
     if (isLogged(dying, context)) {
       context.logger.info(
-        { destination: this.#address, reason: death.reason, kept },
+        { event: "message.died", destination: this.#address, reason: death.reason, kept },
         `A message died. ${death.comment}`,
       );
     }
@@ -174,7 +174,10 @@ export class Removals {
       const id = envelope.read(bodies.bytes, bodies.start, bodies.end).property(Property.messageId);
       const bytes = isTagged(id) && id.type === "uuid" ? id.value : id;
       const shown = bytes instanceof Uint8Array ? Buffer.from(bytes).toString("hex") : (textOf(id) ?? numberOf(id));
-      logger.info({ destination: this.#address, id: shown }, "A message expired before it could be forwarded.");
+      logger.info(
+        { event: "message.expired", destination: this.#address, id: shown },
+        "A message expired before it could be forwarded.",
+      );
       this.die(original, BY_EXPIRY);
       return true;
     });

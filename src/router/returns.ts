@@ -84,7 +84,10 @@ export class Returns {
       this.#note(Step.parked);
       row.flags |= RowFlag.parked;
       const fields = { destination: this.#parts.address, unit: row.key!.name, failures: row.failures };
-      this.#context.logger.warn(fields, "A message is parked, and holds up its unit until it is retried or skipped.");
+      this.#context.logger.warn(
+        { event: "message.parked", ...fields },
+        "A message is parked, and holds up its unit until it is retried or skipped.",
+      );
     } else if (counts && row.failures >= policy.maxAttempts) {
       removals.die(row, undeliverable(`Its delivery failed ${row.failures} times.`));
       return;

@@ -17,6 +17,10 @@ export function checkThresholds(destination: Destination, logger: Logger): void 
   if (isOverThreshold ? isHigh || !isLow : !isHigh) return;
   destination.isOverThreshold = isHigh;
   const fields = { destination: destination.address, messages, bytes };
-  if (isHigh) logger.warn(fields, "A destination has reached its threshold. Check its consumers.");
-  else logger.info(fields, "A destination is under its threshold again.");
+  if (isHigh)
+    logger.warn(
+      { event: "destination.over-threshold", ...fields },
+      "A destination has reached its threshold. Check its consumers.",
+    );
+  else logger.info({ event: "destination.under-threshold", ...fields }, "A destination is under its threshold again.");
 }

@@ -80,7 +80,7 @@ export class Transactions {
     if (count === 0) return;
     const rollsBack = this.options.rollBackPreparedAtStart;
     this.context.logger.warn(
-      { count },
+      { event: "store.prepared-transactions", count },
       `Prepared transactions ${rollsBack ? "were rolled back" : "are waiting for a decision"}.`,
     );
     if (rollsBack) for (const xid of xids) this.#finish(xid, false);

@@ -44,10 +44,12 @@ export class FileUsers {
       if (text !== this.#text) this.#adopt(parseUsers(text, this.#path));
       this.#text = text;
       this.#trustedStamp = isSettled ? stamp : undefined;
-      if (this.#problem) this.#logger.info({}, "The users file is mended, and users can log in again");
+      if (this.#problem)
+        this.#logger.info({ event: "security.users-mended" }, "The users file is mended, and users can log in again");
       this.#problem = undefined;
     } catch (cause) {
-      if (messageOf(cause) !== this.#problem) this.#logger.error({}, `No user can log in. ${messageOf(cause)}`);
+      if (messageOf(cause) !== this.#problem)
+        this.#logger.error({ event: "security.users-invalid" }, `No user can log in. ${messageOf(cause)}`);
       this.#problem = messageOf(cause);
     }
   }

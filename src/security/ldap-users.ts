@@ -98,10 +98,12 @@ export class LdapUsers {
         try {
           const identity = await this.#converse(url, (client) => lookUpUser(client, this.#options, login, password));
           this.#urls = [url, ...this.#options.urls.filter((other) => other !== url)];
-          if (this.#problems.delete(url)) this.#logger.info({ url }, "The LDAP server answers again.");
+          if (this.#problems.delete(url))
+            this.#logger.info({ event: "security.ldap-up", url }, "The LDAP server answers again.");
           return identity;
         } catch (error) {
-          if (this.#problems.get(url) !== messageOf(error)) this.#logger.error({}, messageOf(error));
+          if (this.#problems.get(url) !== messageOf(error))
+            this.#logger.error({ event: "security.ldap-down" }, messageOf(error));
           this.#problems.set(url, messageOf(error));
         }
       }

@@ -21,9 +21,12 @@ export class LiveAccess {
   reload(): void {
     try {
       this.#read();
-      this.#logger.info({ file: this.#path }, "The new access rules are in force.");
+      this.#logger.info({ event: "security.rules-reloaded", file: this.#path }, "The new access rules are in force.");
     } catch (error) {
-      this.#logger.error({}, `The access rules stay as they were. ${messageOf(error)}`);
+      this.#logger.error(
+        { event: "security.rules-invalid" },
+        `The access rules stay as they were. ${messageOf(error)}`,
+      );
     }
   }
 
@@ -32,6 +35,6 @@ export class LiveAccess {
     const lines = this.rules.replacedLines;
     if (lines.length === 0) return;
     const message = "Some access rules do not count, as later lines have the same keys. Merge their lists.";
-    this.#logger.warn({ file: this.#path, lines }, message);
+    this.#logger.warn({ event: "security.rules-overridden", file: this.#path, lines }, message);
   }
 }

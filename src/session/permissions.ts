@@ -61,7 +61,10 @@ export class Permissions implements Guest {
     if (!target.isLogged) {
       target.isLogged = true;
       this.#ifRefused(target.answer, ({ message }) =>
-        this.#logger.warn({ user: this.rights.user.name, reason: message }, "A message was refused."),
+        this.#logger.warn(
+          { event: "client.refused", user: this.rights.user.name, reason: message },
+          "A message was refused.",
+        ),
       );
     }
     return target.answer;

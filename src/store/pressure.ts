@@ -101,8 +101,10 @@ export class Pressure {
       ? new WaybillError("STORE_FULL", `The broker takes no messages for now. ${cause}`)
       : undefined;
 
-    if (state !== before && state.name === "green") logger.info({ state: state.name }, "The broker has room again.");
-    else if (state !== before) logger.warn({ state: state.name }, `Senders are held back. ${cause}`);
+    if (state !== before && state.name === "green")
+      logger.info({ event: "broker.relieved", state: state.name }, "The broker has room again.");
+    else if (state !== before)
+      logger.warn({ event: "broker.pressure", state: state.name }, `Senders are held back. ${cause}`);
     if (state !== before || refusing !== wasRefusing) onChange();
   }
 }

@@ -45,7 +45,10 @@ export class RecoveryProgress implements ReadableLog {
 
   end(): void {
     if (this.#spokeAt === undefined) return;
-    this.#logger.info({ tookMs: Math.round(this.#clock.elapsed() - this.#beganAt) }, "The store is recovered.");
+    this.#logger.info(
+      { event: "store.recovered", tookMs: Math.round(this.#clock.elapsed() - this.#beganAt) },
+      "The store is recovered.",
+    );
   }
 
   #speak(segment: number, offset: number): void {
@@ -53,7 +56,10 @@ export class RecoveryProgress implements ReadableLog {
     const isOfStep = (id: number) => (first === undefined ? id === CHECKPOINT : id >= first);
     const doneBytes = offset + this.#bytesOf((id) => isOfStep(id) && id < segment);
     const percent = Math.floor((100 * doneBytes) / Math.max(1, this.#bytesOf(isOfStep)));
-    this.#logger.info({ reading: first === undefined ? "checkpoint" : "segments", percent }, "Recovering the store.");
+    this.#logger.info(
+      { event: "store.recovering", reading: first === undefined ? "checkpoint" : "segments", percent },
+      "Recovering the store.",
+    );
     this.#spokeAt = this.#clock.elapsed();
   }
 

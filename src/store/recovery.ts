@@ -48,7 +48,7 @@ export async function recover(log: Log, newSalt: () => number, clock: Clock, log
   if (torn !== undefined) {
     const keptIn = await log.setAside(torn.segment, torn.offset, torn.bytes).catch(() => "nowhere, for lack of space");
     logger.warn(
-      { file: log.describe(torn.segment), offset: torn.offset, keptIn },
+      { event: "store.torn-write", file: log.describe(torn.segment), offset: torn.offset, keptIn },
       "The journal's last write is incomplete or damaged, and was set aside. After a crash this is expected, and nothing in it had been confirmed.",
     );
   }

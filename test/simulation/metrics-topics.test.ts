@@ -140,7 +140,9 @@ test("B110: the figures go to the log at their interval, and by default never", 
   };
   expect(await logged({})).toEqual([]);
   expect(await logged({ metricsEvery: "5s" })).toEqual([
-    expect.stringMatching(/^Metrics\. \{"msgsInPerSecond":2,.*"numConnections":0,.*"numMsgs":10,.*"totalMemory":\d+/),
+    expect.stringMatching(
+      /^Metrics\. \{"event":"broker.metrics","msgsInPerSecond":2,.*"numConnections":0,.*"numMsgs":10,.*"totalMemory":\d+/,
+    ),
     expect.stringContaining('"msgsInPerSecond":0'),
   ]);
 });

@@ -197,7 +197,7 @@ export class FactExchange {
     const changes = await this.#session.call((database) => database.changesSince(mirror.revision));
     if (changes.revision < (mirror.revision ?? 0)) {
       this.#options.logger.error(
-        { revision: changes.revision, seen: mirror.revision },
+        { event: "database.rewound", revision: changes.revision, seen: mirror.revision },
         "The database has gone back in time, as after a failover to a standby that lagged. What it lost is lost.",
       );
     }

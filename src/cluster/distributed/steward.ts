@@ -232,7 +232,10 @@ export class Steward {
     router.flush(() =>
       this.#change(named, (now) => {
         if (stepOf(now) !== progress.step || memberOn(now, shard) === undefined || !isEmpty()) return now;
-        this.#options.logger.info({ destination: named.name, shard }, "A member has drained, and is being removed.");
+        this.#options.logger.info(
+          { event: "destination.member-drained", destination: named.name, shard },
+          "A member has drained, and is being removed.",
+        );
         return retired(now, shard);
       }),
     );

@@ -146,7 +146,7 @@ export class PlacementKeeper {
       if (placement === undefined) return placedOn([shard], destination.policy);
       if (memberOn(placement, shard) !== undefined) return placement;
       logger.warn(
-        { destination: destination.address, shard },
+        { event: "destination.stray-member", destination: destination.address, shard },
         "Messages were found on a shard that is no member. It will drain.",
       );
       const joined = withMember(placement, { shard, weight: 1, state: "draining" });

@@ -167,7 +167,7 @@ export class Mesh implements Peers {
   #onUp(node: string, link: Dialled): void {
     const { view, logger, onChange } = this.#options;
     link.isUp = true;
-    if (this.#complaints.delete(node)) logger.info({ node }, "The link to a node is up.");
+    if (this.#complaints.delete(node)) logger.info({ event: "node.link-up", node }, "The link to a node is up.");
     for (const send of link.requests.values()) send(link.exchange!);
     view.reportLink(node, true);
     onChange();
@@ -187,7 +187,7 @@ export class Mesh implements Peers {
       else this.#dial(info, link.requests);
     });
     if (!isExpected && this.#complaints.get(node) !== reason) {
-      logger.warn({ node, reason }, "The link to a node is down.");
+      logger.warn({ event: "node.link-down", node, reason }, "The link to a node is down.");
       this.#complaints.set(node, reason);
     }
     if (!isExpected) view.reportLink(node, false);

@@ -67,7 +67,7 @@ export class Door implements WholeShard {
   #onStall(ms: number): void {
     const { clients, logger } = this.#options;
     const message = "This node stood still, so it drops its clients. Check its machine for swapping or overload.";
-    logger.warn({ seconds: Math.round(ms / 100) / 10 }, message);
+    logger.warn({ event: "node.stalled", seconds: Math.round(ms / 100) / 10 }, message);
     clients.cutOff("clients");
     if (this.#isOpen) clients.reopen();
   }

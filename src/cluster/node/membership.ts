@@ -165,7 +165,10 @@ export class Membership {
       return;
     }
     if (this.#isRetired) return;
-    this.#options.logger.warn({}, "The other nodes took this one for failed. It drops their shards and joins again.");
+    this.#options.logger.warn(
+      { event: "node.rejoining" },
+      "The other nodes took this one for failed. It drops their shards and joins again.",
+    );
     this.incarnation = undefined;
     this.#isBound = false;
     this.#options.onChange();
@@ -191,7 +194,7 @@ export class Membership {
   }
 
   #onRenewed(sentAt: number): void {
-    if (this.#hasWarned) this.#options.logger.info({}, "The cluster's database answers again.");
+    if (this.#hasWarned) this.#options.logger.info({ event: "database.up" }, "The cluster's database answers again.");
     if (!this.isValid) this.validSince = sentAt;
     this.#hasWarned = false;
     this.#renewedAt = sentAt;
@@ -204,7 +207,7 @@ export class Membership {
     this.#nameTakenSince = undefined;
     if (!this.#hasWarned) {
       const message = "The cluster's database is out of reach. Shards that can fail over deliver nothing meanwhile.";
-      logger.warn({ reason: messageOf(cause) }, message);
+      logger.warn({ event: "database.down", reason: messageOf(cause) }, message);
     }
     this.#hasWarned = true;
     onChange();

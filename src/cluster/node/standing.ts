@@ -52,7 +52,7 @@ export class Standing {
     if (isCutOff) {
       const remedy = "Check the network between the nodes, and each one's cluster.host and cluster.advertisedHost.";
       const message = `This node is cut off from its peers, so it gives up its shards and clients. ${remedy}`;
-      logger.error({ unreachable: this.unreachable }, message);
-    } else logger.info({}, "This node is no longer cut off from its peers.");
+      logger.error({ event: "node.cut-off", unreachable: this.unreachable }, message);
+    } else logger.info({ event: "node.reconnected" }, "This node is no longer cut off from its peers.");
   }
 }

@@ -121,20 +121,26 @@ export class Tenure {
       const ending = await this.#serving;
       this.#opening = undefined;
       if (ending.kind === "handed-over") {
-        logger.info({ shard }, "A shard has been handed over.");
+        logger.info({ event: "shard.handed-over", shard }, "A shard has been handed over.");
         return this.#release({ wasHandedOver: true });
       }
       if (ending.kind === "lost")
-        logger.warn({ shard }, "A shard is no longer this node's, and has been dropped here.");
+        logger.warn({ event: "shard.lost", shard }, "A shard is no longer this node's, and has been dropped here.");
       if (!("error" in ending)) return;
 
       const problem = `On node ${this.#options.self}: ${messageOf(ending.error)}`;
       if (clock.elapsed() - (opening.servingSince ?? clock.elapsed()) >= HEALTHY_AFTER_MS) restarts = 0;
       if (ending.kind !== "failed" || restarts >= settings.restartAttempts || this.#isLeaving) {
-        logger.error({ shard, reason: messageOf(ending.error) }, "A shard has failed, and this node gives it up.");
+        logger.error(
+          { event: "shard.given-up", shard, reason: messageOf(ending.error) },
+          "A shard has failed, and this node gives it up.",
+        );
         return this.#release({ problem, isStuck: ending.kind === "stuck" || undefined }, true);
       }
-      logger.warn({ shard, reason: messageOf(ending.error) }, "A shard has failed, and is started again here.");
+      logger.warn(
+        { event: "shard.restarted", shard, reason: messageOf(ending.error) },
+        "A shard has failed, and is started again here.",
+      );
       await this.#edit((placement) => ({ ...placement, isOpen: false, problem }));
       await new Promise<void>((resolve) => clock.after(settings.restartDelay, resolve));
     }
@@ -235,7 +241,7 @@ export class Tenure {
       wasHandedOver: undefined,
     }));
     if (noted === undefined) throw new Broken({ kind: "lost" });
-    logger.info({ shard: this.name, epoch }, "A shard is served here.");
+    logger.info({ event: "shard.served", shard: this.name, epoch }, "A shard is served here.");
   }
 
   async #release(changes: Partial<Placement>, hasFailed = false): Promise<void> {

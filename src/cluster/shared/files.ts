@@ -191,7 +191,7 @@ export class SharedFiles {
       if (setsAside) {
         await this.#write(`${name}.set-aside`, seen!);
         const message = `This node's ${name} clashes with the cluster's, which takes its place. Make the change again.`;
-        logger.warn({ keptIn: this.#pathOf(`${name}.set-aside`) }, message);
+        logger.warn({ event: "node.file-set-aside", keptIn: this.#pathOf(`${name}.set-aside`) }, message);
       }
       await this.#write(name, text);
       return true;
@@ -215,7 +215,8 @@ export class SharedFiles {
   }
 
   #complain(problem: string): void {
-    if (problem !== this.#lastProblem && !this.#isStopped) this.#options.logger.error({}, problem);
+    if (problem !== this.#lastProblem && !this.#isStopped)
+      this.#options.logger.error({ event: "node.files-failed" }, problem);
     this.#lastProblem = problem;
   }
 

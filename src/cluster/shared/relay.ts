@@ -144,10 +144,13 @@ export class FileRelay {
     if ((doubt !== undefined) === this.#wasInDoubt) return;
     this.#wasInDoubt = doubt !== undefined;
     if (doubt === undefined) {
-      logger.info({}, "This node's users and access rules are up to date again.");
+      logger.info({ event: "node.security-current" }, "This node's users and access rules are up to date again.");
       return;
     }
-    logger.error({ reason: doubt.message }, "This node admits only the login in its connection.json.");
+    logger.error(
+      { event: "node.security-stale", reason: doubt.message },
+      "This node admits only the login in its connection.json.",
+    );
     onDoubt();
   }
 

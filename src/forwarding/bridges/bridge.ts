@@ -220,7 +220,7 @@ export class Bridge {
     const reason = messageOf(error);
     if (this.#backoff.fail(reason, () => this.#start())) {
       this.#router.logger.warn(
-        { bridge: this.definition.name, reason },
+        { event: "bridge.failed", bridge: this.definition.name, reason },
         "A bridge cannot start. It will be tried again.",
       );
     }

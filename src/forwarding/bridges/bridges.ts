@@ -140,6 +140,6 @@ export class Bridges implements Outboxes {
     if (subscriptionOf(this.#router, name) === undefined) return;
     const text =
       "A bridge is no longer in the settings, but its subscription still collects. Declare it, or delete that.";
-    this.#router.logger.warn({ bridge: name }, text);
+    this.#router.logger.warn({ event: "bridge.stranded", bridge: name }, text);
   }
 }

@@ -57,7 +57,10 @@ export class FarSide {
         const [address, terms] = agree(wire) ?? [];
         if (address === undefined || terms === undefined) return;
         if (terms.quality !== (this.terms ?? definition).quality && terms.quality !== definition.quality) {
-          router.logger.warn({ ...about, quality: terms.quality }, "A bridge gives less than its quality.");
+          router.logger.warn(
+            { event: "bridge.degraded", ...about, quality: terms.quality },
+            "A bridge gives less than its quality.",
+          );
         }
         this.terms = terms;
         this.isRefused = false;

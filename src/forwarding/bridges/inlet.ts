@@ -34,7 +34,8 @@ export class Inlet {
         },
         onLeftBehind: (reason) => {
           const { backoff } = this.far.dialler;
-          if (reason !== backoff.lastError?.message) router.logger.warn({ bridge: definition.name }, reason);
+          if (reason !== backoff.lastError?.message)
+            router.logger.warn({ event: "bridge.failed", bridge: definition.name }, reason);
           backoff.note(reason);
         },
         onUnfit: (reason) => this.far.refuse(reason),

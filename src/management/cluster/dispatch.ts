@@ -120,7 +120,10 @@ export class Dispatch {
       return { answer: await Promise.race([this.#carryOut(request, router), stopped]) };
     } catch (error) {
       if (error instanceof WaybillError) throw error;
-      router.logger.error({ error, operation: name }, "An operator's request failed.");
+      router.logger.error(
+        { event: "operator.request-failed", error, operation: name },
+        "An operator's request failed.",
+      );
       throw new WaybillError("REFUSED", `The request failed on node ${this.cluster.view.self}: ${messageOf(error)}`);
     } finally {
       this.#running.delete(end);

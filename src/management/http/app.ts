@@ -54,7 +54,10 @@ function guard(app: AdminApp, { logger, containerId }: ServiceContext, origins: 
   app.use(async (context, next) => {
     const refusal = refusalOfPage(context, origins);
     if (refusal !== undefined) {
-      logger.warn({ peer: context.env.peer.address, reason: refusal.message }, "A page was turned away.");
+      logger.warn(
+        { event: "client.origin-refused", peer: context.env.peer.address, reason: refusal.message },
+        "A page was turned away.",
+      );
       throw refusal;
     }
     if ((context.req.header(BROKER_HEADER) ?? containerId) !== containerId) {
@@ -77,7 +80,10 @@ function guard(app: AdminApp, { logger, containerId }: ServiceContext, origins: 
   app.onError((error, context) => {
     if (error instanceof WaybillError) return answerError(context, error);
     if (!context.req.raw.signal.aborted)
-      logger.error({ error, path: context.req.path }, "A request to the admin service failed.");
+      logger.error(
+        { event: "operator.request-failed", error, path: context.req.path },
+        "A request to the admin service failed.",
+      );
     return context.json({ error: { code: "REFUSED", message: "The request failed. See the broker's log." } }, 500);
   });
 }

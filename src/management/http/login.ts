@@ -94,7 +94,7 @@ export class Login {
     // Many clients ask once with no login, to learn that one is needed.
     if (context.req.method === "POST" || auth(context.req.raw)) {
       this.#service.logger.warn(
-        { peer: context.env.peer.address, reason: admission.message },
+        { event: "operator.login-refused", peer: context.env.peer.address, reason: admission.message },
         "An operator was turned away.",
       );
     }

@@ -75,7 +75,7 @@ async function* auditedBackup(context: AdminContext, management: Management): As
     failure = undefined;
   } catch (error) {
     failure = messageOf(error);
-    router.logger.error({ ...caller, reason: failure }, "A backup failed.");
+    router.logger.error({ event: "operator.backup-failed", ...caller, reason: failure }, "A backup failed.");
     throw error instanceof WaybillError ? error : new WaybillError("REFUSED", `The backup failed: ${failure}`);
   } finally {
     beingBackedUp.delete(management);

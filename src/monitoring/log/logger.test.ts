@@ -158,3 +158,17 @@ test.each([
 ])("the setting %j is refused with its remedy", (log, message) => {
   expect(() => resolveSettings({ log })).toThrow(message);
 });
+
+test("B102: the manual lists exactly the events that the broker logs", () => {
+  const read = (...path: string[]) => readFileSync(join(import.meta.dirname, "../../..", ...path), "utf8");
+  const logged = readdirSync(join(import.meta.dirname, "../.."), { recursive: true, encoding: "utf8" })
+    .filter((path) => /(?<!\.test)\.ts$/.test(path))
+    .flatMap((path) => read("src", path).match(/\bevent: [^,}]+/g) ?? [])
+    .flatMap((field) => field.match(/(?<=")[a-z]+\.[a-z-]+(?=")/g) ?? []);
+  const listed = read("docs", "monitoring.md")
+    .split("### Events")[1]
+    .match(/^\| `.*/gm)
+    .map((row) => row.match(/[a-z-]+/g))
+    .flatMap(([subject, ...names]) => names.map((name) => `${subject}.${name}`));
+  expect(new Set(listed)).toEqual(new Set(logged));
+});

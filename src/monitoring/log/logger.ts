@@ -142,7 +142,7 @@ class Channels {
     const now = performance.now();
     if (now - (this.#complainedAt.get(channel) ?? Number.NEGATIVE_INFINITY) < COMPLAIN_EVERY_MS) return;
     this.#complainedAt.set(channel, now);
-    this.#show({ level: "error", time: this.timeOf(new Date()), msg });
+    this.#show({ level: "error", time: this.timeOf(new Date()), msg, event: "broker.log-failed" });
   }
 }
 

@@ -17,7 +17,7 @@ export function logMetrics(sources: Sources, intervalMs: () => number): void {
     const perSecond = (flow: "in" | "out") => Math.round((1000 * (now[flow] - before[flow])) / (now.at - before.at));
     if (isDue) {
       const rates = { msgsInPerSecond: perSecond("in"), msgsOutPerSecond: perSecond("out") };
-      logger.info({ ...rates, ...brokerFigures(sources), ...heapFigures() }, "Metrics.");
+      logger.info({ event: "broker.metrics", ...rates, ...brokerFigures(sources), ...heapFigures() }, "Metrics.");
     }
     if (isDue || interval === 0) before = now;
     clock.after(Math.min(LONGEST_WAIT_MS, Math.ceil(before.at + (interval || LONGEST_WAIT_MS) - now.at)), look);

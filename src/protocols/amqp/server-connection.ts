@@ -17,6 +17,7 @@ import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Peer } from "../../security/authenticator.ts";
 import type { LinkEndings } from "../../session/link-endings.ts";
 import { Session, type SessionRequest } from "../../session/session.ts";
+import { failureEntry } from "../failure-entry.ts";
 import { brokerStopping } from "../refusals.ts";
 import type { ObjectRequest, ServiceContext, Visit } from "../service.ts";
 import { ConsumerLink } from "./consumer-link.ts";
@@ -183,7 +184,7 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
     if (this.#hasSession) this.session.close();
     const { logger } = this.#options;
     if (error === undefined || this.stopping) logger.debug(this.#who, "A client disconnected.");
-    else logger.warn({ ...this.#who, reason: error.description ?? error.condition }, this.#farewell);
+    else logger.warn(failureEntry(this.#who, error.description ?? error.condition), this.#farewell);
     this.#onEnded();
   }
 
@@ -194,7 +195,10 @@ export class ServerConnection implements ConnectionHandler, LinkContext {
   refuse(link: Link, error: WaybillError): void {
     // Links to a temporary destination end with it all the time.
     const level = error.code === "DELETED" ? "debug" : "warn";
-    this.#options.logger[level]({ ...this.#who, reason: error.message }, "A link was refused or closed.");
+    this.#options.logger[level](
+      { event: "client.refused", ...this.#who, reason: error.message },
+      "A link was refused or closed.",
+    );
     link.close(toAmqpError(error));
   }
 

@@ -41,7 +41,10 @@ export class Caller {
   /** A missing right is for the operator to mend, so it is logged too. */
   refuse(exchange: Exchange, error: WaybillError): void {
     if (error.code === "NOT_ALLOWED") {
-      this.#logger.warn({ user: this.session.user.name, reason: error.message }, "A request was refused.");
+      this.#logger.warn(
+        { event: "client.refused", user: this.session.user.name, reason: error.message },
+        "A request was refused.",
+      );
     }
     answerError(exchange, error);
   }

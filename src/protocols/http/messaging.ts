@@ -99,7 +99,10 @@ export class HttpMessaging {
     if (leases instanceof WaybillError) {
       const fields = { peer: connection.peer.address, reason: leases.message };
       // Many clients send their password only once they have been asked for it.
-      this.#context.logger[authorization === undefined ? "debug" : "warn"](fields, "A request was turned away.");
+      this.#context.logger[authorization === undefined ? "debug" : "warn"](
+        { event: "client.turned-away", ...fields },
+        "A request was turned away.",
+      );
       answerError(exchange, leases, isWorthRetrying(leases) ? 503 : undefined);
     } else if (leases.caller.isClosed) {
       await this.#logInAndAct(connection, exchange, authorization);

@@ -7,6 +7,7 @@ import { Liveness } from "../../base/liveness.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Identity, Peer } from "../../security/authenticator.ts";
 import type { ServiceCounts } from "../counts.ts";
+import { failureEntry } from "../failure-entry.ts";
 import { brokerStopping } from "../refusals.ts";
 import { claimOf, isSameClaim } from "./client-id.ts";
 import { awaiting, type OpenMqContext } from "./context.ts";
@@ -144,7 +145,10 @@ export class OpenMqConnection implements Endpoint, PacketHandler, OpenMqContext,
   }
 
   warn(error: WaybillError): void {
-    this.#options.logger.warn({ ...this.#who(), reason: error.message }, "An Open MQ client was refused.");
+    this.#options.logger.warn(
+      { event: "client.refused", ...this.#who(), reason: error.message },
+      "An Open MQ client was refused.",
+    );
   }
 
   takesInPieces(head: Packet): boolean {
@@ -270,7 +274,7 @@ export class OpenMqConnection implements Endpoint, PacketHandler, OpenMqContext,
     const { logger } = this.#options;
     const problem = error ?? (this.#hasTriedLogin ? undefined : this.#handshake?.flaw);
     if (problem === undefined || problem.code === "CLOSED") logger.debug(this.#who(), "A client disconnected.");
-    else logger.warn({ ...this.#who(), reason: problem.message }, "An Open MQ connection ended with an error.");
+    else logger.warn(failureEntry(this.#who(), problem.message), "An Open MQ connection ended with an error.");
     const finish = (): void => {
       goodbye?.answer();
       this.#hangUp(error);

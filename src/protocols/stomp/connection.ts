@@ -6,6 +6,7 @@ import { Liveness } from "../../base/liveness.ts";
 import type { Endpoint, Transport } from "../../base/transport.ts";
 import type { Identity, Peer } from "../../security/authenticator.ts";
 import { InDoubt, Session, type SessionRequest } from "../../session/session.ts";
+import { failureEntry } from "../failure-entry.ts";
 import { brokerStopping } from "../refusals.ts";
 import type { ServiceContext } from "../service.ts";
 import type { HeaderList } from "../text/header-list.ts";
@@ -238,7 +239,7 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
     this.#liveness.stop();
     const { logger } = this.#options;
     if (error === undefined || error.code === "CLOSED") logger.debug(this.#who, "A client disconnected.");
-    else logger.warn({ ...this.#who, reason: error.message }, "A STOMP connection ended with an error.");
+    else logger.warn(failureEntry(this.#who, error.message), "A STOMP connection ended with an error.");
     const parts = this.#parts;
     if (parts === undefined) {
       this.#hangUp(error);

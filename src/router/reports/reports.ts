@@ -54,7 +54,10 @@ export class Reports implements ReportDesk {
     if (ignored === 0) return;
     this.#knownOptions |= ignored;
     const text = "A message has report options that mean nothing here, and they are ignored. Leave them out.";
-    this.#host.logger.warn({ options: ignored, reason: Reason.unknownReportOption }, text);
+    this.#host.logger.warn(
+      { event: "message.options-ignored", options: ignored, reason: Reason.unknownReportOption },
+      text,
+    );
   }
 
   raise(message: Row, kind: ReportKind, feedback: number, comment?: string): void {

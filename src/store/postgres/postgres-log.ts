@@ -320,8 +320,12 @@ export class PostgresLog implements Log {
     if (this.#isAway === (outage !== undefined)) return;
     this.#isAway = outage !== undefined;
     const fields = { database: database.place, shard };
-    if (outage === undefined) logger.info(fields, "The database answers again.");
-    else logger.warn(fields, `Nothing is confirmed until the database is back. ${outage.message}`);
+    if (outage === undefined) logger.info({ event: "database.up", ...fields }, "The database answers again.");
+    else
+      logger.warn(
+        { event: "database.down", ...fields },
+        `Nothing is confirmed until the database is back. ${outage.message}`,
+      );
   }
 }
 

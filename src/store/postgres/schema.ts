@@ -60,7 +60,7 @@ export async function prepareSchema(connection: Connection, use: SchemaUse, logg
   await inTurn(connection, async (survey) => {
     if (survey.hasTables) await checkSchema(connection, use);
     else await createSchema(connection, use, survey, false);
-    for (const risk of risksOf(survey)) logger.warn({ database: connection.place }, risk);
+    for (const risk of risksOf(survey)) logger.warn({ event: "database.unsafe", database: connection.place }, risk);
   });
 }
 

@@ -62,7 +62,7 @@ export class Warnings {
     if (identity === undefined) this.#conditions.delete(kind);
     else if (condition?.identity !== identity) this.#conditions.set(kind, { identity, since: now, warning: undefined });
     else if (now - condition.since >= PATIENCE_MS) {
-      if (condition.warning === undefined) this.#logger.warn({}, warning);
+      if (condition.warning === undefined) this.#logger.warn({ event: "database.space" }, warning);
       condition.warning = warning;
     }
   }

@@ -8,6 +8,7 @@ import { Liveness } from "../../../base/liveness.ts";
 import type { Endpoint, Transport } from "../../../base/transport.ts";
 import type { Identity, Peer } from "../../../security/authenticator.ts";
 import { ConnectionSet } from "../../connection-set.ts";
+import { failureEntry } from "../../failure-entry.ts";
 import type { StreamService } from "../../service.ts";
 import { isTemporary } from "../conversion/names.ts";
 import { Handshake, type OpenMqOptions } from "../handshake.ts";
@@ -173,7 +174,7 @@ class ImqcmdConnection implements Endpoint {
     this.#reader.isHeld = true;
     this.#liveness.stop();
     if (error !== undefined) {
-      const facts = { peer: this.#peer.address, user: this.#user?.name, reason: messageOf(error) };
+      const facts = failureEntry({ peer: this.#peer.address, user: this.#user?.name }, messageOf(error));
       this.#options.logger.warn(facts, "A connection of imqcmd ended with an error.");
     }
     this.#output.end();
