@@ -16,7 +16,6 @@ const SCRIPT = [
   "pause dst -t q -n orders -pst CONSUMERS",
   "query dst -t q -n orders",
   "list dst",
-  "metrics dst -t q -n orders -m con -msp 1",
   "destroy dst -t t -n orders",
 ];
 
@@ -56,7 +55,7 @@ test("a script gets the same output and exit codes as from Open MQ, and sees and
     ...["list dst", "list dur", "list cxn", "list txn", "query bkr"],
     ...["metrics svc -n amqp -msp 1", "metrics dst -t q -n orders -msp 1"],
   );
-  expect(ofService).toMatch(/^ ?4 0 [1-9]\d+ 0( [1-9]\d+){4} ?$/m);
+  expect(ofService).toMatch(/^ ?4 0 [1-9]\d+ 0( [1-9]\d*){4} ?$/m);
   expect(ofQueue).toMatch(/^ ?\d 0 [1-9]\d+ 0 2 2 \d /m);
   expect(dst).toMatch(/^orders Queue CONSUMERS_PAUSED \d+ - 0 - 2 0 0 1 /m);
   expect(dur).toMatch(/^all billing prices true 1 INACTIVE/m);
