@@ -18,6 +18,8 @@ export interface LinkHandler {
   onDetached(ending: Ending): void;
   /** The peer has answered this end's detach. */
   onDetachAnswered?(error: AmqpError | undefined): void;
+  /** After `onDetached`: the peer has detached too, which is orderly, or the session has ended first. */
+  onPeerGone?(orderly: boolean): void;
 }
 
 export type LinkOptions = Omit<Attach, "name" | "handle" | "isReceiver" | "initialDeliveryCount">;
@@ -114,6 +116,7 @@ export abstract class Link<Handler extends LinkHandler = LinkHandler> {
       this.#onHandleFree();
       this.handler?.onDetachAnswered?.(error);
     }
+    this.handler?.onPeerGone?.(true);
   }
 
   /** The session is ending, which needs no detach frame. */

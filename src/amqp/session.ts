@@ -107,7 +107,8 @@ export class Session {
   stopLinks(ending: Ending): void {
     for (const link of this.#links) {
       link.active = false;
-      if (!link.isEnding) this.#owner.endLink(() => link.onSessionEnding(ending));
+      if (link.isEnding) link.handler?.onPeerGone?.(ending.orderly);
+      else this.#owner.endLink(() => link.onSessionEnding(ending));
     }
   }
 

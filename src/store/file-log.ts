@@ -129,6 +129,10 @@ export class FileLog implements Log {
     for (const { path } of this.#spares.splice(0)) await this.#disk.remove(path);
   }
 
+  slackBytes(segment: number, appendedBytes: number): number {
+    return Math.max(0, (this.#sizes.get(segment) ?? 0) - appendedBytes - ZEROS_AHEAD);
+  }
+
   describe(segment: number): string {
     return this.#path(segment === CHECKPOINT ? "checkpoint" : `${digits(segment)}.log`);
   }

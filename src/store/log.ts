@@ -43,6 +43,8 @@ export interface Log {
   measure(): Promise<Space>;
   /** Gives back the space that is kept only for speed. */
   trim(): Promise<void>;
+  /** The space past a segment's appends that only dropping it gives back, such as the rest of a reused file. */
+  slackBytes?(segment: number, appendedBytes: number): number;
   /** What to call a segment in a message. */
   describe(segment: number): string;
   /** For a log on another machine, whose calls wait while that is away. */

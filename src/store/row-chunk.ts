@@ -125,6 +125,9 @@ export class Chunk {
   remove(slot: number): void {
     this.words[slot * WORDS + STATE] = 0;
     this.live--;
+    // The chunk may outlast the row by long.
+    if (this.#keys !== undefined) this.#keys[slot] = undefined;
+    if (this.#notes !== undefined) this.#notes[slot] = undefined;
   }
 
   /** Appends the live rows of `source`. Given itself, it closes its own gaps. */
@@ -136,6 +139,8 @@ export class Chunk {
       source.read(slot, moving);
       this.append(moving);
     }
+    this.#keys?.fill(undefined, this.used);
+    this.#notes?.fill(undefined, this.used);
   }
 
   clear(): void {

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Row, RowFlag } from "./row.ts";
+import { Chunk } from "./row-chunk.ts";
 import { RowIndex } from "./row-index.ts";
 
 const step = fc.oneof(
@@ -39,4 +40,18 @@ test("F30: rows keep their order and fields through any removals, with sequences
       expect(model.filter((sequence) => !index.find(sequence, row))).toEqual([]);
     }),
   );
+});
+
+test("a chunk lets go of the key and note of a removed row, also of one that it has moved", () => {
+  const [chunk, row] = [new Chunk(4), new Row()];
+  for (const name of "abc") chunk.append(Object.assign(row, { key: { name }, note: { text: name } }));
+  const held = () =>
+    [0, 1, 2].map((slot) => {
+      chunk.read(slot, row);
+      return `${row.key?.name ?? ""}${row.note?.text ?? ""}`;
+    });
+  chunk.remove(0);
+  expect(held()).toEqual(["", "bb", "cc"]);
+  chunk.absorb(chunk);
+  expect(held()).toEqual(["bb", "cc", ""]);
 });

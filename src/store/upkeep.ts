@@ -45,16 +45,20 @@ export class Upkeep {
     const walkCost = tables.rowCount * PUT_ROW_BYTES;
     const worthwhile = Math.max(walkCost, thorough ? Math.min(segmentBytes, QUIET_WASTE_BYTES) : 2 * segmentBytes);
 
+    // Under load the rest of a reused file is about to be written.
+    const spaceOf = ({ log }: Area, { id, size }: Segment): number =>
+      size + (thorough ? (log.slackBytes?.(id, size) ?? 0) : 0);
+
     await this.#dropUnused();
     for (const area of [journal, spill]) {
       const { size, liveBytes } = area.tail;
-      if (thorough && size >= worthwhile / 2 && liveBytes * 2 < size) area.roll();
+      if (thorough && spaceOf(area, area.tail) >= worthwhile / 2 && liveBytes * 2 < size) area.roll();
     }
     if (thorough) await this.#synced();
     for (const area of [journal, spill]) await this.#compact(area, worthwhile);
 
-    const freed = sum(sealed(journal), ({ id, liveRows, size }) =>
-      id >= this.#replayFrom && liveRows === 0 ? size : 0,
+    const freed = sum(sealed(journal), (segment) =>
+      segment.id >= this.#replayFrom && segment.liveRows === 0 ? spaceOf(journal, segment) : 0,
     );
     const replayCost = journal.replayCost - this.#replayCostAtCheckpoint;
     if (freed >= worthwhile || replayCost >= Math.max(walkCost, segmentBytes)) await this.#checkpoint();

@@ -3,6 +3,7 @@
 import { expect, test } from "vitest";
 import { numberOf, scalar } from "../../src/amqp/values.ts";
 import { message } from "./messages.ts";
+import { manage } from "./operator.ts";
 import { afterEachCut, beginTransaction, bodiesOf, lettered, verdict, withQueue } from "./scenes.ts";
 import type { SimulatedBroker } from "./simulated-broker.ts";
 
@@ -93,6 +94,21 @@ test("a name is forgotten when its client leaves, or a day after it was lost, bu
   sender.session.peer.vanish();
   await broker.run(24 * 3600_000 + 2000);
   expect(historyOf(await attach(broker, 1))).toBeUndefined();
+});
+
+test.each([
+  ["answers", (sender) => sender.detach(), undefined],
+  ["leaves", (sender, broker) => broker.leave(sender.session.peer), undefined],
+  ["is cut off", (sender) => sender.session.peer.vanish(), [0]],
+])("a deleted destination's sender that %s is remembered only if it may not know", async (_, act, history) => {
+  const broker = await withQueue();
+  const sender = await attach(broker, 1);
+  await manage(broker, "queue.delete", { name: "q" });
+  await broker.run();
+  expect(sender.condition).toBe("amqp:resource-deleted");
+  await act(sender, broker);
+  await broker.run();
+  expect(historyOf(await attach(broker, 1))).toEqual(history);
 });
 
 test("wherever the power is cut, a commit's number took effect exactly if its work did", async () => {

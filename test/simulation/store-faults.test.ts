@@ -228,6 +228,24 @@ test.each([true, false])("F8: old messages do not pin the files around them (dur
   }
 });
 
+test("a quiet store gives back a reused file of which it has written little", async () => {
+  const broker = await SimulatedBroker.start({ settings: { store: { segmentSize: "4MiB", cacheSize: "8MiB" } } });
+  const isReusing = () => broker.disk.paths.some((path) => path.endsWith(".spare"));
+  const pass = async () => {
+    await broker.send("q", ...many(1, 200_000));
+    await broker.drain("q");
+  };
+  const passUntil = async (isDone: () => boolean) => {
+    for (let left = 100; left > 0 && !isDone(); left--) await pass();
+    expect(isDone()).toBe(true);
+  };
+  await passUntil(isReusing);
+  const newest = segmentsOf(broker).at(-1);
+  await passUntil(() => segmentsOf(broker).at(-1) !== newest);
+  await broker.run(5000);
+  expect(broker.disk.usedBytes(/log$|spare$/)).toBeLessThan(MIB);
+});
+
 test("F11: a slow recovery says how far it has got", async () => {
   const broker = await withBatches(...Array(6).fill("x".repeat(70_000)));
   const slowDisk = (clock, random) => {

@@ -5,7 +5,8 @@ import { once } from "node:events";
 import { MIB } from "../../src/base/bytes.ts";
 import { COA, COD, pattern } from "../simulation/mq.ts";
 import { connectRhea } from "../support/rhea-connection.ts";
-import { PATIENCE_MS, type Site } from "./site.ts";
+import { PATIENCE_MS } from "../support/until.ts";
+import type { Site } from "./site.ts";
 
 export const ORDERS = "/queue/orders";
 export const PRICES = "/topic/prices";

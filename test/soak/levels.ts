@@ -2,41 +2,46 @@
 
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { MIB } from "../../src/base/bytes.ts";
+import { KIB, MIB } from "../../src/base/bytes.ts";
 import type { BrokerProcess } from "../support/broker-process.ts";
 import { askAdmin } from "../support/metrics.ts";
-import { eventually } from "./site.ts";
+import { probe } from "../support/probe.ts";
 
-export const PROBE_FLAGS = ["--expose-gc", "--import", new URL("probe.js", import.meta.url).href];
+/** What the compilers make and discard is most of a heap's noise, and would hide a leak of 1 MiB. */
+export const STEADY_HEAP_FLAGS = ["opt", "maglev", "sparkplug", "flush-bytecode", "lazy-feedback-allocation"].map(
+  (flag) => `--no-${flag}`,
+);
 
 export const TOLERANCES = {
-  // Without compiled code. For `waybill trace` it keeps the names of the last 10,000 clients and queues, about 4 MiB.
-  "heap MiB": 5,
-  // The cache of bodies and the pool of buffers, each of 8 MiB, need not have been full before.
-  "buffers MiB": 16,
+  // Without code. That is 90 bytes for each visit of a run of 20 minutes.
+  "heap MiB": 0.5,
+  // Pools of buffers need not have been full before.
+  "buffers MiB": 2,
   // V8 and malloc keep some of what has been freed.
-  "resident MiB": 64,
+  "resident MiB": 48,
   // A segment of the journal, and one of the spill, may be open for reading.
   "file descriptors": 2,
   sockets: 0,
   timers: 0,
   "metric series": 0,
-  // The segment being written may be a reused file of full size, and a quiet store does not tidy up for under 1 MiB.
-  "disk MiB": 7,
+  // A quiet store does not tidy up for under 1 MiB, and each of two files may end in half a MiB of zeros.
+  "disk MiB": 3,
+  // Holds every stored row, and so shows a leak of them long before the disk does.
+  "checkpoint KiB": 32,
 };
 
 export type Levels = Record<keyof typeof TOLERANCES | "CPU seconds", number>;
 
+const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+
 /** The broker's own log and audit trail grow by design, up to the sizes at which they are rotated. */
 function diskBytes(directory: string): number {
   const paths = readdirSync(directory, { recursive: true }).filter((path) => !/^logs?\b|^audit/.test(path));
-  return paths.reduce((sum, path) => sum + (statSync(join(directory, path), { throwIfNoEntry: false })?.size ?? 0), 0);
+  return paths.reduce((sum, path) => sum + sizeOf(join(directory, path)), 0);
 }
 
 export async function measure(broker: BrokerProcess): Promise<Levels> {
-  const from = broker.output().length;
-  process.kill(broker.pid, "SIGUSR2");
-  const probed = JSON.parse(await eventually(() => /^probe (.*)\n/m.exec(broker.output().slice(from))?.[1]));
+  const probed = await probe(broker);
   const descriptors = readdirSync(`/proc/${broker.pid}/fd`).length;
   const headers = { authorization: `Basic ${btoa(`${broker.user}:${broker.password}`)}`, connection: "close" };
   const metrics = await (await askAdmin(broker, "/metrics", { headers })).text();
@@ -49,6 +54,7 @@ export async function measure(broker: BrokerProcess): Promise<Levels> {
     timers: probed.timers,
     "metric series": metrics.match(/^waybill_/gm)!.length,
     "disk MiB": diskBytes(broker.dataDir) / MIB,
+    "checkpoint KiB": sizeOf(join(broker.dataDir, "journal", "checkpoint")) / KIB,
     "CPU seconds": probed.cpuSeconds,
   };
 }

@@ -13,8 +13,9 @@ import { OpenMqPeer, queue, topic } from "../simulation/openmq-peer.ts";
 import { StompPeer } from "../simulation/stomp-peer.ts";
 import { openStream } from "../support/byte-stream.ts";
 import { frame } from "../support/stomp-frames.ts";
+import { PATIENCE_MS } from "../support/until.ts";
 import { ORDERS, PRICES } from "./amqp-visits.ts";
-import { PATIENCE_MS, type Site } from "./site.ts";
+import type { Site } from "./site.ts";
 
 const stompLine = (site: Site) =>
   site.line(site.random.chance(0.4) ? { ...site.route("web"), webSocket: "v12.stomp" } : site.route("stomp"));

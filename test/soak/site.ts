@@ -2,7 +2,6 @@
 
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../src/client/index.ts";
 import { ownCertificateFiles } from "../../src/config/security-settings.ts";
 import { createCertificate } from "../../src/security/self-signed.ts";
@@ -11,15 +10,15 @@ import { Random } from "../simulation/random.ts";
 import { type BrokerProcess, startBrokerProcess } from "../support/broker-process.ts";
 import { openStream } from "../support/byte-stream.ts";
 import { DeliveryAudit } from "../support/delivery-audit.ts";
+import { PATIENCE_MS, until } from "../support/until.ts";
 
-export const PATIENCE_MS = 120_000;
 const APPLICATION = { user: "application", password: "correct horse" };
 
 /** Small enough for the bounded stores to fill, and short enough for what is kept a while to go, within a soak. */
 const SETTINGS = {
   "store.cacheSize": "8MiB",
   "store.segmentSize": "4MiB",
-  "trace.size": "1MiB",
+  "trace.size": "64KiB",
   "autoCreate.reapAfter": "500ms",
   "delivery.maxAttempts": 1000,
   ...Object.fromEntries(
@@ -30,14 +29,6 @@ const SETTINGS = {
     ]),
   ),
 };
-
-export async function eventually<T>(find: () => T | Promise<T>, everyMs = 20): Promise<NonNullable<T>> {
-  for (const deadline = performance.now() + PATIENCE_MS; performance.now() < deadline; await sleep(everyMs)) {
-    const found = await find();
-    if (found) return found;
-  }
-  throw new Error(`Waited in vain for ${find}`);
-}
 
 export class Site {
   readonly random = new Random(1);
@@ -107,21 +98,14 @@ export class Site {
   /** Stands in for a simulated broker, so that a scripted peer speaks through a real socket. */
   async line(route) {
     let peer;
-    let wake = () => {};
-    const onData = (bytes) => {
-      peer.write(bytes);
-      wake();
-    };
-    const stream = await openStream(route, onData, () => peer?.end());
+    const stream = await openStream(
+      route,
+      (bytes) => peer.write(bytes),
+      () => peer?.end(),
+    );
     const accept = (transport) => {
       peer = transport;
       return { receive: (bytes) => stream.write(Buffer.from(bytes)) };
-    };
-    const until = async (isDone: () => boolean) => {
-      for (const deadline = performance.now() + PATIENCE_MS; !isDone(); ) {
-        if (performance.now() > deadline) throw new Error(`Waited in vain for ${isDone}`);
-        await Promise.race([sleep(100), new Promise((resolve) => (wake = resolve))]);
-      }
     };
     return { serve: () => ({ accept }), until, run() {}, clock: Date, [Symbol.dispose]: stream.destroy };
   }

@@ -2,11 +2,13 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { askAdmin } from "../support/metrics.ts";
+import { PROBE_FLAGS } from "../support/probe.ts";
 import { scratchDirectory } from "../support/tools/paths.ts";
+import { until } from "../support/until.ts";
 import { AMQP_VISITS, ORDERS, PRICES } from "./amqp-visits.ts";
-import { excesses, type Levels, measure, PROBE_FLAGS } from "./levels.ts";
+import { excesses, type Levels, measure, STEADY_HEAP_FLAGS } from "./levels.ts";
 import { OTHER_VISITS } from "./other-visits.ts";
-import { eventually, Site } from "./site.ts";
+import { Site } from "./site.ts";
 
 const VISITS = Object.entries({ ...AMQP_VISITS, ...OTHER_VISITS });
 const MOST_AT_ONCE = 8;
@@ -26,7 +28,7 @@ export interface SoakOptions {
 
 export async function soak({ seconds, warmUpSeconds, visitsPerSecond, onLevels, onProblem }: SoakOptions) {
   using directory = scratchDirectory("soak");
-  const site = await Site.open(directory.path, PROBE_FLAGS);
+  const site = await Site.open(directory.path, [...PROBE_FLAGS, ...STEADY_HEAP_FLAGS]);
   await using broker = site.broker;
   const { user, password } = broker;
   const problems: string[] = [];
@@ -67,18 +69,18 @@ export async function soak({ seconds, warmUpSeconds, visitsPerSecond, onLevels, 
     const headers = { authorization: `Basic ${btoa(`${user}:${password}`)}`, connection: "close" };
     const list = async (noun) => (await (await askAdmin(broker, `/api/${noun}/list`, { headers })).json()).items;
     let left = [];
-    await eventually(async () => {
+    await until(async () => {
       const destinations = [...(await list("queue")), ...(await list("topic"))];
       left = destinations.filter(({ name, messages }) => messages > 0 || !/^(orders|prices|mq\..*)$/.test(name));
       return left.length === 0;
-    }, 250).catch(() => note(`These destinations did not empty and go: ${JSON.stringify(left)}`));
+    }).catch(() => note(`These destinations did not empty and go: ${JSON.stringify(left)}`));
   }
 
   /** Measures until the levels are good, or for as long as is reasonable. */
   async function settle(isGood: (levels: Levels, before: Levels) => boolean): Promise<Levels> {
     await drain();
     let levels = await measure(broker);
-    await eventually(async () => {
+    await until(async () => {
       const before = levels;
       await sleep(QUIET_MS);
       levels = await measure(broker);

@@ -79,7 +79,7 @@ export class CoordinatorLink implements ReceiverHandler {
   }
 
   onDetached(ending: Ending): void {
-    endSeries(this.#context, this.#series, ending);
+    endSeries(this.#context, this.#series, ending.orderly);
     this.#command.release();
     this.#context.transactions.rollBackAllOf(this, this.#context.stopping);
   }

@@ -1,7 +1,7 @@
 // The start and end of a link whose sender numbers its messages or commits.
 
 import { LinkProperty } from "../../amqp/extensions.ts";
-import type { Ending, Link } from "../../amqp/link.ts";
+import type { Link } from "../../amqp/link.ts";
 import { numberOf, scalar, textOf, type Value } from "../../amqp/values.ts";
 import { WaybillError } from "../../base/errors.ts";
 import type { Series, WhenFarFull } from "../../session/session.ts";
@@ -51,6 +51,6 @@ export function historyProperties(series: Series | undefined): Map<string, Value
 }
 
 /** A client that leaves of its own accord will not come back to ask. */
-export function endSeries(context: SendingContext, series: Series | undefined, { orderly }: Ending): void {
+export function endSeries(context: SendingContext, series: Series | undefined, orderly: boolean): void {
   series?.close(orderly && !context.stopping);
 }

@@ -30,6 +30,8 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
   #producer!: SessionProducer;
   #temporary: Temporary | undefined;
   #series: Series | undefined;
+  /** Its destination has been deleted. Once the peer has heard so, it has every outcome and will not ask again. */
+  #endingSeries: Series | undefined;
   #lastGrant = 0;
   #resumeReading: Task | undefined;
 
@@ -98,10 +100,15 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
   onDetached(ending: Ending): void {
     // A forwarder is done with its name only if it closes the link itself.
     const isFinal = ending.closed || forwardingOf(this.#link) === undefined;
-    endSeries(this.#context, this.#series, { ...ending, orderly: ending.orderly && isFinal });
+    endSeries(this.#context, this.#series, ending.orderly && isFinal);
     this.#producer.close();
     this.#temporary?.letGo();
     this.#readOn();
+  }
+
+  onPeerGone(orderly: boolean): void {
+    endSeries(this.#context, this.#endingSeries, orderly);
+    this.#endingSeries = undefined;
   }
 
   onOutcome(token: number, error: WaybillError | undefined): void {
@@ -118,6 +125,10 @@ export class ProducerLink implements ReceiverHandler, ProducerListener {
   }
 
   onClosed(error: WaybillError): void {
+    if (error.code === "DELETED" && this.#link.active && forwardingOf(this.#link) === undefined) {
+      this.#endingSeries = this.#series;
+      this.#series = undefined;
+    }
     this.#context.refuse(this.#link, error);
   }
 

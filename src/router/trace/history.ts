@@ -4,6 +4,7 @@
 import type { TurnClock } from "../../base/turn-clock.ts";
 import { type Envelope, Property } from "../../message/envelope.ts";
 import type { Table } from "../../store/table.ts";
+import { FormerNames } from "./former-names.ts";
 import { IdHash } from "./id-hash.ts";
 
 export const Step = {
@@ -38,7 +39,6 @@ const EVENT_BYTES = 32;
 const STEP_BITS = 5;
 const LARGEST_COUNT = 2 ** 31 - 1;
 const KEPT_REMARKS = 4096;
-const KEPT_NAMES = 10_000;
 
 /** A reusable copy of one event. */
 export class HistoryEvent {
@@ -58,8 +58,8 @@ export class History {
   end = 0;
   readonly capacity: number;
   /** What those that have gone were called, by table id and by client number. */
-  readonly formerTables = new Map<number, string>();
-  readonly formerClients = new Map<number, string>();
+  readonly formerTables = new FormerNames(this);
+  readonly formerClients = new FormerNames(this);
   readonly #clock: TurnClock;
   readonly #id = new IdHash();
   #hasId = false;
@@ -122,11 +122,11 @@ export class History {
   onTableGone(table: Table, name: string): void {
     if (!this.#isActive || table.nextSequence === 0) return;
     if (table.count > 0) this.note(Step.destroyed, table, table.nextSequence, NO_CLIENT, 0);
-    remember(this.formerTables, table.id, name);
+    this.formerTables.add(table.id, name);
   }
 
   onClientGone(client: number, name: string): void {
-    if (this.#isActive) remember(this.formerClients, client, name);
+    if (this.#isActive) this.formerClients.add(client, name);
   }
 
   /** `number` is from `start` and before `end`. */
@@ -172,8 +172,4 @@ export class History {
     this.#doubles = new Float64Array(this.capacity * 4);
     this.#words = new Int32Array(this.#doubles.buffer);
   }
-}
-
-function remember(names: Map<number, string>, key: number, name: string): void {
-  if (names.set(key, name).size > KEPT_NAMES) names.delete(names.keys().next().value!);
 }

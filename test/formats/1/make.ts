@@ -16,8 +16,8 @@ import { askAdmin } from "../../support/metrics.ts";
 import { type Postgres, startPostgres } from "../../support/postgres.ts";
 import { run } from "../../support/tools/child.ts";
 import { projectRoot, scratchDirectory } from "../../support/tools/paths.ts";
+import { until } from "../../support/until.ts";
 import { Saboteur } from "../../system/faults/support/saboteur.ts";
-import { until } from "../../system/faults/support/until.ts";
 import { pack, readFiles } from "../pack.ts";
 import { ANA, CENTURY_MS, LARGE, NOWHERE, numberedLink, pathOf, SETTINGS } from "./fixture.ts";
 

@@ -6,9 +6,9 @@ import { expect, test } from "vitest";
 import { outputOf } from "../../cli/waybill-command.ts";
 import { amqpCaller, FORBIDDEN, httpCaller, NO_LOGIN, stompCaller } from "../../security/callers.ts";
 import { queue } from "../../simulation/openmq-peer.ts";
+import { eventually, until } from "../../support/until.ts";
 import { sharedScene } from "./support/lone-scene.ts";
 import { scriptedOpenMq } from "./support/scripted-clients.ts";
-import { eventually, until } from "./support/until.ts";
 
 const PASSWORD = "correct horse battery";
 const INVALID_LOGIN = 413;

@@ -5,11 +5,12 @@ import pg from "pg";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import type { BrokerProcess } from "../../support/broker-process.ts";
 import { type Cluster, type ClusterNode, startCluster } from "../../support/cluster.ts";
+import { PROBE_FLAGS } from "../../support/probe.ts";
 import { sized } from "../../support/sizes.ts";
+import { eventually, until } from "../../support/until.ts";
 import { SERVICES } from "./support/lone-scene.ts";
 import { Saboteur } from "./support/saboteur.ts";
-import { PROBE_FLAGS, Scene } from "./support/scene.ts";
-import { eventually, until } from "./support/until.ts";
+import { Scene } from "./support/scene.ts";
 
 const HOUR_MS = 3_600_000;
 let cluster: Cluster;

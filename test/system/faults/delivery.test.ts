@@ -6,11 +6,11 @@ import { expect, test } from "vitest";
 import { connect } from "../../../src/client/index.ts";
 import { Relay } from "../../support/relay.ts";
 import { KIB, sized } from "../../support/sizes.ts";
+import { eventually, until } from "../../support/until.ts";
 import { type Consumer, DMQ, type Received } from "./support/amqp-clients.ts";
 import { bodyOf } from "./support/audit.ts";
 import { sharedScene } from "./support/lone-scene.ts";
 import { scriptedAmqp, scriptedSends } from "./support/scripted-clients.ts";
-import { eventually, until } from "./support/until.ts";
 
 const scene = sharedScene({
   settings: { extraServices: "[{ name: watchful, protocol: amqp, port: 0, idleTimeout: 4s }]" },

@@ -10,12 +10,13 @@ import { memoryOf } from "../../../bench/machine.ts";
 import { Flag } from "../../../src/protocols/openmq/wire/constants.ts";
 import { queue } from "../../simulation/openmq-peer.ts";
 import type { ScriptedSession } from "../../simulation/scripted-peer.ts";
+import { probe } from "../../support/probe.ts";
 import { KIB, MIB, report, sized } from "../../support/sizes.ts";
 import { frame } from "../../support/stomp-frames.ts";
+import { until } from "../../support/until.ts";
 import { bodyOf } from "./support/audit.ts";
 import { sharedScene } from "./support/lone-scene.ts";
 import { scriptedAmqp, scriptedOpenMq, scriptedSends } from "./support/scripted-clients.ts";
-import { until } from "./support/until.ts";
 
 const scene = sharedScene({
   settings: {
@@ -100,7 +101,7 @@ test("F38: of ten subscribers one stops reading and one is away; the rest keep u
     await producer.send(1, { application_properties: { light: true }, subscriptions: [...names, "deaf", "away"] });
     for (const consumer of quick) await consumer.receive(sent / 50 + 1);
   }
-  const { heapUsed, external } = await scene.probe();
+  const { heapUsed, external } = await probe(scene.broker);
   report("F38", { waitingBytes: count * size, heapUsed, external });
   expect(external).toBeLessThan(24 * MIB);
   expect(await scene.manage("subscription.show", { id: "away" })).toMatchObject({ messages: count + count / 50 });

@@ -6,11 +6,11 @@ import { afterAll, afterEach, expect, test } from "vitest";
 import { httpCaller } from "../../security/callers.ts";
 import { queue } from "../../simulation/openmq-peer.ts";
 import { IS_FULL, KIB, MIB, sized } from "../../support/sizes.ts";
+import { until } from "../../support/until.ts";
 import { DMQ } from "./support/amqp-clients.ts";
 import { sharedScene } from "./support/lone-scene.ts";
 import { scriptedOpenMq } from "./support/scripted-clients.ts";
 import { SmallDisk } from "./support/small-disk.ts";
-import { until } from "./support/until.ts";
 
 const CLEARLY = /MiB of space left\..*Consume messages, or free some space/;
 const disk = new SmallDisk();

@@ -8,13 +8,13 @@ import { memoryOf } from "../../../bench/machine.ts";
 import { connect } from "../../../src/client/index.ts";
 import { message } from "../../simulation/messages.ts";
 import { freePorts } from "../../support/peers/peer.ts";
+import { GC_FLAGS, probe } from "../../support/probe.ts";
 import { KIB, MIB, report, sized } from "../../support/sizes.ts";
 import { run } from "../../support/tools/child.ts";
+import { eventually, until } from "../../support/until.ts";
 import { bodyOf } from "./support/audit.ts";
 import { sharedScene } from "./support/lone-scene.ts";
-import { GC_FLAGS } from "./support/scene.ts";
 import { scriptedAmqp } from "./support/scripted-clients.ts";
-import { eventually, until } from "./support/until.ts";
 
 /** A quarter of the shortest pause between a lease's renewals. */
 const LONGEST_TURN_MS = 250;
@@ -32,13 +32,13 @@ const purge = async (name: string) => (await scene.manage("queue.purge", { name,
 /** Gives the CPU time of the work, during which another client makes round trips. */
 async function inSlices(what: string, work: () => Promise<unknown>): Promise<number> {
   const bystander = await scene.producer("bystander");
-  await scene.probe();
+  await probe(scene.broker);
   const before = workedMs();
   let isDone = false;
   const done = work().finally(() => (isDone = true));
   await Promise.all([done, until(async () => (await bystander.send()) && isDone)]);
   const tookMs = workedMs() - before;
-  const { longestTurnMs } = await scene.probe();
+  const { longestTurnMs } = await probe(scene.broker);
   report(what, { tookMs, longestTurnMs, roundTrips: bystander.accepted });
   expect(longestTurnMs, what).toBeLessThan(LONGEST_TURN_MS);
   return tookMs;
@@ -198,7 +198,7 @@ test("F42: rounds of connect, temporary queue, request and abrupt close leave he
     const { diskUsedBytes, queues } = await scene.manage("broker.show");
     const metrics = await scene.ask("/metrics");
     const series = (await metrics.text()).split("\n").length;
-    return { diskUsedBytes, queues, series, handles: scene.handles().length, ...(await scene.probe()) };
+    return { diskUsedBytes, queues, series, handles: scene.handles().length, ...(await probe(scene.broker)) };
   };
   const warm = await levelsAfter(rounds / 3);
   const last = await levelsAfter((2 * rounds) / 3);

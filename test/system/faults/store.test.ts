@@ -7,8 +7,8 @@ import { basename, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { outputOf } from "../../cli/waybill-command.ts";
 import { KIB, sized } from "../../support/sizes.ts";
+import { until } from "../../support/until.ts";
 import { sharedScene } from "./support/lone-scene.ts";
-import { until } from "./support/until.ts";
 
 const BLOCK = 4 * KIB;
 const scene = sharedScene({ settings: { "store.segmentSize": "256KiB" } });

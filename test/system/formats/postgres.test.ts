@@ -18,7 +18,7 @@ import { readFiles, unpack, writeFiles } from "../../formats/pack.ts";
 import { type Postgres, startPostgres } from "../../support/postgres.ts";
 import { testDirectory } from "../../support/test-directory.ts";
 import { run } from "../../support/tools/child.ts";
-import { until } from "../faults/support/until.ts";
+import { until } from "../../support/until.ts";
 
 const REMEDY = "Run `npm run formats`, or after a release, make a new format";
 let postgres: Postgres;

@@ -2,8 +2,8 @@
 
 import { once } from "node:events";
 import rhea, { type Connection, type Delivery, type Message, type Receiver, type Sender } from "rhea";
+import { until } from "../../../support/until.ts";
 import { type Audit, bodyOf } from "./audit.ts";
-import { until } from "./until.ts";
 
 export const DMQ = "mq.sys.dmq";
 

@@ -10,10 +10,11 @@ import {
   type BrokerProcessOptions,
   startBrokerProcess,
 } from "../../../support/broker-process.ts";
+import { PROBE_FLAGS } from "../../../support/probe.ts";
 import { amqpLoad, faultsOf, type LoadOptions } from "../../../support/tools/amqp-load.ts";
 import { scratchDirectory } from "../../../support/tools/paths.ts";
 import { Saboteur } from "./saboteur.ts";
-import { PROBE_FLAGS, Scene } from "./scene.ts";
+import { Scene } from "./scene.ts";
 
 export const SERVICES = { ...AMQP_ONLY, "services.admin.enabled": true, "services.stomp.enabled": true };
 

@@ -12,18 +12,15 @@ import { join } from "node:path";
 import type { Connection, ConnectionOptions } from "rhea";
 import { expect } from "vitest";
 import type { BrokerProcess } from "../../../support/broker-process.ts";
+import { probe } from "../../../support/probe.ts";
 import { connectRhea } from "../../../support/rhea-connection.ts";
 import { MIB } from "../../../support/sizes.ts";
 import type { Headers } from "../../../support/stomp-frames.ts";
+import { eventually } from "../../../support/until.ts";
 import { Consumer, type ConsumerOptions, Producer, type SendOptions } from "./amqp-clients.ts";
 import { Audit } from "./audit.ts";
 import { StompClient } from "./stomp-client.ts";
-import { eventually, until } from "./until.ts";
 
-/** Without the second, buffers that a collection has found dead are still counted for a while. */
-export const GC_FLAGS = ["--expose-gc", "--no-concurrent-array-buffer-sweeping"];
-/** The broker must be started with these. */
-export const PROBE_FLAGS = [...GC_FLAGS, "--import", join(import.meta.dirname, "probe.js")];
 /** A broker that has loaded all its features holds about 30 MiB. */
 const IDLE_MEMORY_BYTES = 56 * MIB;
 /** A quiet store does not tidy up for less than 1 MiB. */
@@ -124,13 +121,6 @@ export abstract class Scene {
     return socket.on("error", () => {});
   }
 
-  async probe(): Promise<{ heapUsed: number; external: number; timers: number; longestTurnMs: number }> {
-    const { broker } = this;
-    const known = broker.output().length;
-    process.kill(broker.pid, "SIGUSR2");
-    return JSON.parse((await until(() => /probe (\{.*\})\n/.exec(broker.output().slice(known))))[1]);
-  }
-
   /** The broker's descriptors, and what each stands for. */
   handles(): { fd: string; target: string }[] {
     const directory = `/proc/${this.broker.pid}/fd`;
@@ -171,7 +161,7 @@ export abstract class Scene {
     expect(totals.diskUsedBytes).toBeLessThan(IDLE_DISK_BYTES);
     expect(this.handles().filter(({ target }) => target.endsWith("(deleted)"))).toEqual([]);
     if (totals.memoryUsedBytes < IDLE_MEMORY_BYTES) return;
-    const { heapUsed, external } = await this.probe();
+    const { heapUsed, external } = await probe(this.broker);
     expect(heapUsed + external).toBeLessThan(IDLE_MEMORY_BYTES);
   }
 

@@ -4,9 +4,9 @@ import type { Socket } from "node:net";
 import { message } from "../../../simulation/messages.ts";
 import { OpenMqPeer } from "../../../simulation/openmq-peer.ts";
 import { loginBytes, type ScriptedLink, ScriptedPeer } from "../../../simulation/scripted-peer.ts";
+import { until } from "../../../support/until.ts";
 import { bodyOf } from "./audit.ts";
 import type { Scene } from "./scene.ts";
-import { until } from "./until.ts";
 
 const endpointOn = (socket: Socket) => ({ receive: (bytes: Buffer) => socket.write(Buffer.from(bytes)) });
 

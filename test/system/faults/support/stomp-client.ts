@@ -2,8 +2,8 @@
 
 import { connect, type Socket } from "node:net";
 import { type Frame, FrameParser, frame, type Headers } from "../../../support/stomp-frames.ts";
+import { until } from "../../../support/until.ts";
 import { type Audit, bodyOf } from "./audit.ts";
-import { until } from "./until.ts";
 
 export class StompClient {
   readonly socket: Socket;

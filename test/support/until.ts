@@ -1,6 +1,8 @@
+// Waits for a condition, with patience enough for a busy machine.
+
 import { setTimeout as sleep } from "node:timers/promises";
 
-const PATIENCE_MS = Number(process.env.PATIENCE_SECONDS ?? 120) * 1000;
+export const PATIENCE_MS = Number(process.env.PATIENCE_SECONDS ?? 120) * 1000;
 
 /** Asks ever more slowly, and gives the first answer that is truthy. */
 export async function until<T>(condition: () => T | Promise<T>): Promise<NonNullable<T>> {
