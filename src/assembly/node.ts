@@ -139,7 +139,7 @@ async function assembleParts(settings: Settings, world: NodeWorld, life: NodeLif
     shard: door,
     doubt: () => relay.doubt(),
     visits: returns.gateway,
-    guard: door.stallGuard.guard.bind(door.stallGuard),
+    stallGuard: door.stallGuard,
     otherUrls: (service: string) => (settings.cluster.advertiseNodes ? otherUrls(node, service) : []),
   };
   return {

@@ -11,7 +11,7 @@ import { GuessBrake } from "../security/guess-brake.ts";
 import { uniqueNames, type World } from "./world.ts";
 
 /** What the clients are served from. */
-export interface Provider extends Pick<ServiceContext, "shard" | "visits" | "guard">, Pick<GateOptions, "doubt"> {
+export interface Provider extends Pick<ServiceContext, "shard" | "visits" | "stallGuard">, Pick<GateOptions, "doubt"> {
   /** Where the other nodes of a cluster offer this service. */
   otherUrls?(service: string): readonly string[];
 }
@@ -65,7 +65,7 @@ export class Services {
       service: wanted.name,
       handshakeTimeoutMs: wanted.handshakeTimeout,
       lookUpObject: (request) => backstage.lookUpObject(request),
-      guard: provider.guard,
+      stallGuard: provider.stallGuard,
       otherUrls: () => provider.otherUrls?.(wanted.name) ?? [],
     };
     const service = await protocol.create(context, { ...wanted }, backstage);

@@ -14,12 +14,14 @@ export class HttpExchange implements Exchange {
   readonly extraHeaders: ResponseHeaders = [];
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
+  readonly #isStale: () => boolean;
 
-  constructor(request: IncomingMessage, response: ServerResponse) {
+  constructor(request: IncomingMessage, response: ServerResponse, isStale: () => boolean) {
     this.method = request.method!;
     this.target = request.url!;
     this.#request = request;
     this.#response = response;
+    this.#isStale = isStale;
   }
 
   /** Whether a silence on its connection is the broker's own. */
@@ -39,7 +41,7 @@ export class HttpExchange implements Exchange {
   readBody(onBytes: (bytes: Buffer) => void, onEnd: Task): void {
     // Until now a refusal could spare the caller its upload.
     if (this.header("expect") !== undefined && this.#request.httpVersion === "1.1") this.#response.writeContinue();
-    this.#request.on("data", onBytes).on("end", onEnd);
+    this.#request.on("data", (bytes) => this.#abortIfStale() || onBytes(bytes)).on("end", () => this.#abortIfStale() || onEnd());
   }
 
   pause(): void {
@@ -58,7 +60,7 @@ export class HttpExchange implements Exchange {
   }
 
   write(bytes: Buffer, isLast: boolean): boolean {
-    if (this.isOver) return false;
+    if (this.isOver || this.#abortIfStale()) return false;
     const response = this.#response;
     const copy = bytes.length === 0 ? bytes : Buffer.from(bytes);
     if (isLast) response.end(copy);
@@ -77,5 +79,11 @@ export class HttpExchange implements Exchange {
     if (this.isOver) return;
     this.isOver = true;
     this.onOver?.(wasAnswered);
+  }
+
+  #abortIfStale(): boolean {
+    const isStale = this.#isStale();
+    if (isStale) this.abort();
+    return isStale;
   }
 }

@@ -41,6 +41,8 @@ export interface WebSettings extends OriginRules, TunnelLimits {
 interface Visitor {
   readonly connection: HttpConnection;
   readonly exchanges: Set<HttpExchange>;
+  /** Whether the node has stood still since it came. */
+  readonly isStale: () => boolean;
 }
 
 export class WebService implements SocketService {
@@ -80,7 +82,8 @@ export class WebService implements SocketService {
 
   acceptSocket(socket: Duplex, peer: Peer): void {
     const exchanges = new Set<HttpExchange>();
-    this.#visitors.set(socket, { connection: new HttpConnection(peer), exchanges });
+    const isStale = this.#context.stallGuard?.watch() ?? (() => false);
+    this.#visitors.set(socket, { connection: new HttpConnection(peer), exchanges, isStale });
     // No message may be given to a caller that has hung up, even before its socket has closed.
     // But it may have hung up because it has its answer, which TLS reports as written only a turn later.
     socket.on("end", () => {
@@ -121,11 +124,11 @@ export class WebService implements SocketService {
 
   readonly #onRequest = (request: IncomingMessage, response: ServerResponse): void => {
     const visitor = this.#visitors.get(request.socket);
-    if (visitor === undefined || visitor.exchanges.size >= MOST_PIPELINED) {
+    if (visitor === undefined || visitor.exchanges.size >= MOST_PIPELINED || visitor.isStale()) {
       request.socket.destroy();
       return;
     }
-    const exchange = new HttpExchange(request, response);
+    const exchange = new HttpExchange(request, response, visitor.isStale);
     visitor.exchanges.add(exchange);
     response.on("finish", () => {
       visitor.exchanges.delete(exchange);
@@ -150,7 +153,7 @@ export class WebService implements SocketService {
 
   readonly #onUpgrade = (request: IncomingMessage, socket: Duplex, head: Buffer): void => {
     const visitor = this.#visitors.get(socket);
-    if (visitor === undefined || visitor.exchanges.size > 0 || this.#isStopping) {
+    if (visitor === undefined || visitor.exchanges.size > 0 || this.#isStopping || visitor.isStale()) {
       socket.destroy();
     } else if (!asksForWebSocket(request)) {
       this.#ignoreUpgrade(request, socket, head);

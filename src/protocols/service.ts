@@ -43,6 +43,13 @@ export interface ListeningService {
   readonly port: number;
 }
 
+/** Keeps a node that has stood still from reading or writing on the connections that it had before. */
+interface StallGuard {
+  guard(transport: Transport, open: (guarded: Transport) => Endpoint): Endpoint;
+  /** For a connection that has no transport. What it returns tells whether that must be dropped. */
+  watch(): () => boolean;
+}
+
 /** Pass it whole to `Session.open`. */
 export interface ServiceContext extends SessionOptions {
   readonly wire: ServiceCounts;
@@ -55,7 +62,7 @@ export interface ServiceContext extends SessionOptions {
   /** Where the other nodes of a cluster offer this service. */
   otherUrls(): readonly string[];
   /** On a node of a cluster, whatever carries deliveries goes through this. */
-  readonly guard?: ((transport: Transport, open: (guarded: Transport) => Endpoint) => Endpoint) | undefined;
+  readonly stallGuard?: StallGuard | undefined;
   /** All the services of this broker that are open. */
   readonly listening: readonly ListeningService[];
   /** The listener ends a connection that has not passed the gate in this time. */

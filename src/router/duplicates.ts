@@ -56,6 +56,11 @@ export class Duplicates {
     if (this.#table.count > this.#options.maxIds && this.#table.seek(0, row)) this.#forget();
   }
 
+  /** For a planned move, once the messages are safe. */
+  keepAll(): Promise<void> {
+    return this.#context.store.keepSpilled([this.#table]);
+  }
+
   /** Called about once a second. */
   sweep(): void {
     const { clock } = this.#context;

@@ -173,8 +173,8 @@ export class Router implements WholeShard, ClientHost {
     this.chores.whenDone(() => this.store.answerWhenSynced({ onSynced: () => done() }, 0));
   }
 
-  recover(user: User, reply: (xids: string[]) => void): void {
-    const xids = this.transactions.recover(user);
+  recover(user: User, reply: (xids: string[]) => void, only?: string): void {
+    const xids = this.transactions.recover(user, only);
     this.flush(() => reply(xids));
   }
 
@@ -211,6 +211,7 @@ export class Router implements WholeShard, ClientHost {
     const staged = [...this.transactions.prepared.values()].flatMap(({ work }) => work.stagedTables);
     await this.store.keepSpilled([...tables, ...staged]);
     this.transactions.storeAgain();
+    await this.duplicates.keepAll();
   }
 
   /** Ends its timers and any long work. */

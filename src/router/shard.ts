@@ -300,8 +300,8 @@ export interface Shard {
   connect(details: ClientDetails, reply: Reply<ShardClient>): void;
   /** Calls back once everything asked so far has taken effect and is durable, after the outcomes of those sends. */
   flush(done: Task): void;
-  /** Lists the prepared transactions that the user may decide. */
-  recover(user: User, reply: Reply<string[]>): void;
+  /** Lists the prepared transactions that the user may decide, or looks for `only` that one. */
+  recover(user: User, reply: Reply<string[]>, only?: string): void;
   decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void;
 }
 

@@ -151,8 +151,9 @@ export class Transactions {
     done();
   }
 
-  recover(user: User): string[] {
-    return [...this.prepared].filter(([, prepared]) => mayDecide(user, prepared)).map(([xid]) => xid);
+  recover(user: User, only: string | undefined): string[] {
+    const xids = only === undefined ? [...this.prepared.keys()] : [only];
+    return xids.filter((xid) => this.isPrepared(xid) && mayDecide(user, this.prepared.get(xid)!));
   }
 
   decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void {

@@ -1,4 +1,4 @@
-// Moves a table's non-persistent messages into the journal, so that they outlast a planned move to another node.
+// Moves a table's non-persistent rows into the journal, so that they outlast a planned move to another node.
 // Replay cannot put a row between others, so only a checkpoint that follows makes them all safe.
 
 import type { CompactionContext } from "./compaction.ts";
@@ -23,6 +23,8 @@ export async function keepSpilled(context: CompactionContext, wanted: readonly T
         if (row.has(RowFlag.pieces)) {
           await keep(tables.piecesOf(row));
           if (table.dropped || !table.find(sequence, row)) continue;
+          row.flags |= RowFlag.persistent;
+        } else if (row.size === 0) {
           row.flags |= RowFlag.persistent;
         } else if (bodies.locate(row)) {
           tables.writeBody(row, true, bodies.bytes, bodies.start, bodies.end);

@@ -314,6 +314,43 @@ describe("back-pressure", () => {
     expect(await left()).toHaveLength(client.receipts.length - 1);
   });
 
+  /** Each client holds all the messages of its own full queue, and sends to the next one's before it acknowledges. */
+  async function fillingEachOther(names: string[], sends: number) {
+    const destinations = names.map((name) => ({ ...flowControl.destinations[0], name }));
+    const { broker, client, connect } = await scene({ destinations });
+    const clients = [];
+    for (const name of names) {
+      await client.put(name, "a", "b");
+      clients.push(await (await connect()).ask("SUBSCRIBE", { id: 0, destination: name, ack: "client" }));
+    }
+    const turns = clients.map((each, i) => () => {
+      for (let n = 0; n < sends; n++) each.send("SEND", { destination: names[(i + 1) % names.length] }, "x");
+      each.send("ACK", { id: each.messages[1].headers.ack, receipt: "acknowledged" });
+    });
+    return { broker, clients, turns };
+  }
+
+  test.each([2, 3])("F35: %d clients that fill each other's queues are not cut off from their ACKs", async (count) => {
+    const { broker, clients, turns } = await fillingEachOther([..."pqr".slice(0, count)], 1);
+    for (const turn of turns) turn();
+    await broker.run(1000);
+    expect(clients.map(({ receipts }) => receipts.at(-1))).toEqual(clients.map(() => "acknowledged"));
+  });
+
+  test("F35: of two that go on filling each other's queues, one is refused", async () => {
+    const { broker, clients, turns } = await fillingEachOther(["p", "q"], 2100);
+    for (const turn of turns) turn();
+    await broker.run(35_000);
+    expect(clients.flatMap(({ error }) => error?.message ?? [])).toEqual([expect.stringContaining("separate conn")]);
+  });
+
+  test("a client that waits for one which is only slow neither overshoots nor is refused", async () => {
+    const { broker, clients, turns } = await fillingEachOther(["p", "q"], 1);
+    turns[0]();
+    await broker.run(60_000);
+    expect([clients[0].ended, clients[1].messages.length]).toEqual([false, 2]);
+  });
+
   test("a subscriber that does not read leaves the messages in their queue", async () => {
     const { broker, client, connect } = await scene();
     const slow = await (await connect()).ask("SUBSCRIBE", { id: 0, destination });

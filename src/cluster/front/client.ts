@@ -24,6 +24,7 @@ import type {
   Temporary,
 } from "../../router/shard.ts";
 import { DEFAULT_BALANCING } from "../distributed/balancer.ts";
+import type { IdClaims } from "../distributed/id-claims.ts";
 import type { Routes } from "../distributed/routes.ts";
 import { allOf, orFail } from "./calls.ts";
 import type { ClusterClientIds } from "./client-ids.ts";
@@ -45,6 +46,7 @@ export interface ClientParts {
   readonly placements: Placements;
   readonly places: Places;
   readonly routes: Routes;
+  readonly idClaims: IdClaims;
   readonly book: SubscriptionBook;
   readonly clientIds: ClusterClientIds;
   readonly connections: Map<number, FrontClient>;
@@ -58,6 +60,7 @@ export class FrontClient implements ShardClient, Connection {
   readonly placements: Placements;
   readonly places: Places;
   readonly routes: Routes;
+  readonly idClaims: IdClaims;
   readonly balancing: Balancing;
   readonly hold = new Hold();
   readonly links: Connection["links"] = new Set();
@@ -75,6 +78,7 @@ export class FrontClient implements ShardClient, Connection {
     this.placements = parts.placements;
     this.places = parts.places;
     this.routes = parts.routes;
+    this.idClaims = parts.idClaims;
     this.balancing = details.balancing ?? DEFAULT_BALANCING;
     this.#parts = parts;
     parts.connections.set(id, this);

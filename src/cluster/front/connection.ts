@@ -4,6 +4,7 @@ import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import type { Address, Balancing, ClientDetails } from "../../router/shard.ts";
 import { type Candidate, chooseMember, NO_WISH } from "../distributed/choice.ts";
+import type { IdClaims } from "../distributed/id-claims.ts";
 import type { Routes } from "../distributed/routes.ts";
 import type { Participant } from "../transactions/coordination.ts";
 import type { FrontOptions } from "./context.ts";
@@ -18,6 +19,7 @@ export interface Connection extends Participant {
   readonly placements: Placements;
   readonly places: Places;
   readonly routes: Routes;
+  readonly idClaims: IdClaims;
   readonly balancing: Balancing;
   readonly hold: Hold;
   readonly isClosed: boolean;

@@ -3,6 +3,7 @@
 import type { Task } from "../../base/clock.ts";
 import { StoppableClock } from "../../base/stoppable-clock.ts";
 import type { Address, ClientDetails, Reply, ShardClient, User, WholeShard } from "../../router/shard.ts";
+import { IdClaims } from "../distributed/id-claims.ts";
 import { answerAboutIds } from "../distributed/id-keepers.ts";
 import { Members } from "../distributed/members.ts";
 import { Routes } from "../distributed/routes.ts";
@@ -44,6 +45,7 @@ export class Front implements WholeShard {
     const { view } = options;
     const placements = new Placements(options);
     const routes = new Routes(options);
+    const idClaims = new IdClaims(options);
     const places = new Places(options, placements, routes);
     const book = new SubscriptionBook(options, placements);
     const subscriptions = new SubscriptionKeeper(options, book);
@@ -62,7 +64,7 @@ export class Front implements WholeShard {
     this.survey = new ClusterSurvey(options, placements);
     this.subscriptions = book;
     this.#clock = clock;
-    this.#parts = { placements, places, routes, book, clientIds, connections: this.connections };
+    this.#parts = { placements, places, routes, idClaims, book, clientIds, connections: this.connections };
 
     const onShardOpened = (shard: LocalShard): void => {
       shard.router.node = view.self;
@@ -90,7 +92,7 @@ export class Front implements WholeShard {
     ];
     const tick = (): void => {
       clock.after(TICK_MS, tick);
-      for (const part of [places, routes, keeper, steward]) part.tick();
+      for (const part of [places, routes, idClaims, keeper, steward]) part.tick();
     };
     clock.after(TICK_MS, tick);
     routes.onViewChanged();

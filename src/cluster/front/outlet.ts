@@ -202,10 +202,13 @@ export class Outlet implements PlaceLink {
     const ids = this.#ids!;
     const check = ids.of(message);
     if (check === undefined) return this.#sole ?? this.#choose(message, undefined, transaction, work);
-    const leg = ids.isAnswered(check, message) ? this.#choose(message, check.key, transaction, work) : undefined;
+    // A large message's transaction is only a guess.
+    const isAnswered = ids.isAnswered(check, message, work === transaction ? transaction : undefined);
+    const leg = isAnswered ? this.#choose(message, check.key, transaction, work) : undefined;
     if (leg === undefined) return undefined;
     this.isDuplicate = check.isDuplicate!;
-    ids.end(check);
+    if (leg instanceof Leg) ids.onSent(check, work);
+    else ids.end(check);
     return leg;
   }
 

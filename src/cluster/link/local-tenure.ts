@@ -43,8 +43,8 @@ export class LocalTenure implements Tenure {
     this.router.flush(done);
   }
 
-  recover(user: User, reply: Reply<string[]>): void {
-    this.router.recover(user, reply);
+  recover(user: User, reply: Reply<string[]>, only?: string): void {
+    this.router.recover(user, reply, only);
   }
 
   decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void {

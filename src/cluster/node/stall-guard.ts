@@ -28,12 +28,18 @@ export class StallGuard {
     this.#beat();
   }
 
+  /** What it returns tells whether there has been a stall since. */
+  watch(): () => boolean {
+    const born = this.#count();
+    return () => this.#count() !== born;
+  }
+
   /** After a stall, the transport ends in place of writing, and its input is dropped. */
   guard(transport: Transport, open: (guarded: Transport) => Endpoint): Endpoint {
-    const born = this.#count();
+    const hasStalled = this.watch();
     const endpoint = open({
       write: (bytes) => {
-        if (this.#count() === born) return transport.write(bytes);
+        if (!hasStalled()) return transport.write(bytes);
         transport.end();
         return true;
       },
@@ -43,7 +49,7 @@ export class StallGuard {
     });
     return {
       receive: (bytes, length) => {
-        if (this.#count() === born) endpoint.receive(bytes, length);
+        if (!hasStalled()) endpoint.receive(bytes, length);
       },
       drained: () => endpoint.drained(),
       inputEnded: () => endpoint.inputEnded(),

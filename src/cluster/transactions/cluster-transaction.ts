@@ -121,7 +121,7 @@ export class ClusterTransaction implements SpanningTransaction {
 
   #prepareAll(xa: Decision["xa"], numbering: Numbering, reply: Reply<undefined>): void {
     const { view, clock, decisions, uniqueName } = this.#host;
-    const key = decisionKey(xa !== undefined, view.nodes.get(view.self)?.incarnation ?? 0, uniqueName());
+    const key = decisionKey(xa?.xid, view.nodes.get(view.self)?.incarnation ?? 0, uniqueName());
     const shards = [...this.#branches.keys()];
     const startedAt = clock.elapsed();
     const prepare = (shard: string, done: Reply<undefined>): void =>

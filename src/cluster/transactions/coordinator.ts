@@ -11,7 +11,7 @@ import type { Reach } from "../link/reach.ts";
 import type { ClusterView } from "../node/view.ts";
 import { ClusterTransaction, type TransactionHost } from "./cluster-transaction.ts";
 import type { Coordination, Participant, SpanningTransaction } from "./coordination.ts";
-import { CLUSTER_ITSELF, type Decision, type Decisions } from "./decisions.ts";
+import { CLUSTER_ITSELF, type Decision, type Decisions, keysOfXid, XA_KEYS } from "./decisions.ts";
 import type { Reservation, Reservations } from "./reservations.ts";
 
 /** Of the transactions prepared through this node, so many are found again without asking every shard. */
@@ -69,6 +69,7 @@ export class Coordinator implements Coordination, TransactionHost {
       if (shard !== undefined) this.#reach.shard(shard).recover(user, answer);
       else
         this.#listOpen(
+          XA_KEYS,
           user,
           orFail(answer, (facts) => answer(facts.map(({ value }) => value.xa!.xid))),
         );
@@ -121,6 +122,7 @@ export class Coordinator implements Coordination, TransactionHost {
         return;
       }
       this.#listOpen(
+        keysOfXid(xid),
         user,
         orFail(done, (facts) => {
           const fact = facts.find(({ value }) => value.xa!.xid === xid);
@@ -142,7 +144,8 @@ export class Coordinator implements Coordination, TransactionHost {
     if ("shard" in where) {
       this.#reach.shard(where.shard).recover(
         user,
-        orFail(reply, (xids) => reply(xids.includes(xid) ? where : undefined)),
+        orFail(reply, (xids) => reply(xids.length > 0 ? where : undefined)),
+        xid,
       );
     } else {
       this.decisions.space.read(
@@ -152,10 +155,10 @@ export class Coordinator implements Coordination, TransactionHost {
     }
   }
 
-  #listOpen(user: User, reply: Reply<Fact<Decision>[]>): void {
+  #listOpen(prefix: string, user: User, reply: Reply<Fact<Decision>[]>): void {
     listAll(
       this.decisions.space,
-      "xa.",
+      prefix,
       orFail(reply, (facts) => reply(facts.filter((fact) => isOpenTo(user, fact)))),
     );
   }

@@ -1,6 +1,7 @@
 // The one fact that settles a transaction across shards. Whoever writes it first wins: its coordinator, once every
 // branch is prepared, or a shard that has waited too long for that.
 
+import { hash } from "node:crypto";
 import type { Task } from "../../base/clock.ts";
 import type { WaybillError } from "../../base/errors.ts";
 import type { User } from "../../router/shard.ts";
@@ -22,12 +23,20 @@ export interface Decision {
   readonly xa?: { readonly xid: string; readonly user: string } | undefined;
 }
 
-export function decisionKey(isXa: boolean, incarnation: number, unique: string): string {
-  return `${isXa ? "xa" : "local"}.${incarnation}.${unique}`;
+/** How the keys begin of all decisions that have an xid. */
+export const XA_KEYS = "xa.";
+
+/** How they begin for this one, so that it is found without listing the others. */
+export function keysOfXid(xid: string): string {
+  return `${XA_KEYS}${hash("sha256", xid).slice(0, 16)}.`;
+}
+
+export function decisionKey(xid: string | undefined, incarnation: number, unique: string): string {
+  return `${xid === undefined ? "local." : keysOfXid(xid)}${incarnation}.${unique}`;
 }
 
 export function coordinatorOf(key: string): number {
-  return Number(key.split(".")[1]);
+  return Number(key.split(".").at(-2));
 }
 
 export class Decisions {

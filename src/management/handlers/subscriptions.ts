@@ -19,13 +19,16 @@ import { planPurge } from "./destinations.ts";
 export const subscriptionHandlers: HandlersOf<"subscription"> = {
   "subscription.list"(input, { router }) {
     const matches = searchFor(input.search);
-    const feeds = input.topic === undefined ? undefined : findDestination(router, input.topic, "topic").feeds;
-    return pageOf(router.clock, router.subscriptions.byId.values(), input, {
+    // The feeds of a topic are subscriptions.
+    const subscriptions =
+      input.topic === undefined
+        ? router.subscriptions.byId.values()
+        : (findDestination(router, input.topic, "topic").feeds as Set<Subscription>);
+    return pageOf(router.clock, subscriptions, input, {
       keyOf(subscription) {
         const { definition } = subscription;
         const { name = "", clientId } = namesOf(subscription);
-        const isShown = (feeds?.has(subscription) ?? true) && matches(definition.topic, name, clientId);
-        return isShown
+        return matches(definition.topic, name, clientId)
           ? subscriptionKey({ topic: definition.topic, name, id: subscriptionIdOf(definition) })
           : undefined;
       },

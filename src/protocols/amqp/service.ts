@@ -17,6 +17,6 @@ export class AmqpService extends ConnectionSet implements StreamService {
   accept(transport: Transport, peer: Peer): Endpoint {
     const open = (stream: Transport): Endpoint =>
       this.admit((onEnded) => new ServerConnection(this.#options, stream, peer, onEnded)).endpoint;
-    return this.#options.guard?.(transport, open) ?? open(transport);
+    return this.#options.stallGuard?.guard(transport, open) ?? open(transport);
   }
 }

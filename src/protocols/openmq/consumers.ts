@@ -9,6 +9,7 @@ import { awaiting, type OpenMqContext } from "./context.ts";
 import { systemIdAt } from "./conversion/from-amqp.ts";
 import { isTemporary } from "./conversion/names.ts";
 import type { ConnectionFlow } from "./flow.ts";
+import { LeftConsumers } from "./left-consumers.ts";
 import type { Request } from "./request.ts";
 import { Status, SYSTEM_ID_BYTES } from "./wire/constants.ts";
 import type { Packet } from "./wire/packet.ts";
@@ -22,6 +23,7 @@ export class Consumers {
   readonly sessions = new Map<number, JmsSession>([[NO_SESSION, newSession(AckMode.pooled)]]);
   readonly #context: OpenMqContext;
   readonly #flow: ConnectionFlow;
+  readonly #left = new LeftConsumers();
 
   constructor(context: OpenMqContext, flow: ConnectionFlow) {
     this.#context = context;
@@ -84,7 +86,10 @@ export class Consumers {
     }
     const lastSeen = packet.bodyBytes >= SYSTEM_ID_BYTES ? systemIdAt(packet.bytes, packet.bodyStart) : undefined;
     this.#context.output.betweenMessages(() => {
-      this.#current(request)?.leave(lastSeen, lastSeen === undefined && !properties.isTrue("JMQRedeliverAll"));
+      const consumer = this.#current(request);
+      // First, since one that holds nothing is gone at once.
+      if (consumer !== undefined) this.#left.add(consumer);
+      consumer?.leave(lastSeen, lastSeen === undefined && !properties.isTrue("JMQRedeliverAll"));
       request.answer();
     });
   }
@@ -125,10 +130,11 @@ export class Consumers {
       request.refuse(new WaybillError("REFUSED", problem), Status.preconditionFailed);
       return;
     }
-    const likeness = JSON.stringify(wanted);
+    const likeness = JSON.stringify([request.id("JMQSessionID"), wanted]);
     // One that has left would stand in the way of its successor, on an exclusive queue or in a unit of order.
-    const left = [...session!.consumers].find((one) => one.hasLeft && one.link && one.options.likeness === likeness);
+    const left = this.#left.like(likeness);
     if (left !== undefined) {
+      this.#left.delete(left);
       this.#admit(request, left);
       return;
     }
@@ -142,6 +148,7 @@ export class Consumers {
       subscriptionName: durableName,
       isPrivate: kind === "topic" && subscriptionName === undefined && !seat.claim?.isShared,
       onGone: (gone) => {
+        this.#left.delete(gone);
         gone.options.session.consumers.delete(gone);
         for (const id of gone.ids) this.byId.delete(id);
       },
@@ -182,8 +189,7 @@ export class Consumers {
 
   /** To its client, a subscription whose consumer has left is not in use. */
   #evict(subscriptionName: string): void {
-    for (const consumer of this.byId.values())
-      if (consumer.hasLeft && consumer.options.subscriptionName === subscriptionName) consumer.close("fail");
+    for (const consumer of this.#left.onSubscription(subscriptionName)) consumer.close("fail");
   }
 }
 

@@ -22,7 +22,7 @@ export class OpenMqService extends ConnectionSet implements StreamService {
   accept(transport: Transport, peer: Peer): Endpoint {
     const open = (stream: Transport): Endpoint =>
       this.admit((onEnded) => new OpenMqConnection(this.#options, stream, peer, this.#lingering, onEnded));
-    return this.#options.guard?.(transport, open) ?? open(transport);
+    return this.#options.stallGuard?.guard(transport, open) ?? open(transport);
   }
 
   override shutDown(done: Task): void {

@@ -22,6 +22,7 @@ import { Subscriptions } from "./subscriptions.ts";
 import { type Command, DIALECTS, VERSIONS, type Version, violation } from "./syntax.ts";
 import { Temporaries } from "./temporaries.ts";
 import { Transactions } from "./transactions.ts";
+import type { Waits } from "./waits.ts";
 
 /** `Liveness` leaves gaps of up to half the time that it is given, so this keeps them to three quarters of a beat. */
 const BEATS_PER_TIMEOUT = 1.5;
@@ -35,6 +36,7 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
   isClosed = false;
   readonly clock: Clock;
   readonly writer: FrameWriter;
+  readonly waits: Waits;
   readonly #options: ServiceContext;
   readonly #peer: Peer;
   readonly #onEnded: Task;
@@ -48,8 +50,9 @@ export class StompConnection implements Endpoint, FrameHandler, StompContext {
   #lateRefusal: { readonly error: WaybillError; readonly receiptId: string | undefined } | undefined;
   #hasHungUp = false;
 
-  constructor(options: ServiceContext, transport: Transport, peer: Peer, onEnded: Task) {
+  constructor(options: ServiceContext, waits: Waits, transport: Transport, peer: Peer, onEnded: Task) {
     this.clock = options.clock;
+    this.waits = waits;
     this.writer = new FrameWriter(transport, this.clock);
     this.writer.counts = options.wire;
     this.#options = options;

@@ -8,12 +8,14 @@ import { badValue } from "../text/header-values.ts";
 import type { MessageIds } from "../text/message-ids.ts";
 import type { FrameWriter } from "./frame-writer.ts";
 import { type Command, violation } from "./syntax.ts";
+import type { Waits } from "./waits.ts";
 
 export interface StompContext {
   readonly session: Session;
   readonly clock: Clock;
   readonly writer: FrameWriter;
   readonly ids: MessageIds;
+  readonly waits: Waits;
   readonly hasClientId: boolean;
   /** The client has hung up. What it sent is still read, but it is given nothing more. */
   readonly hasLeft: boolean;

@@ -12,9 +12,10 @@ import { awaiting, kindAt, requiredIndex, type StompContext } from "./context.ts
 import type { Subscriptions } from "./subscriptions.ts";
 import type { Temporaries } from "./temporaries.ts";
 import type { Transactions } from "./transactions.ts";
+import type { Waiter } from "./waits.ts";
 
 const MOST_PRODUCERS = 64;
-/** How far a client may overshoot a full queue that its own acknowledgements, which come behind, would empty. */
+/** How far a client may overshoot a full queue that waits for its own acknowledgements, which come behind. */
 const MOST_OVERSHOOT = 2000;
 const PROBE_MS = 10_000;
 
@@ -36,7 +37,7 @@ interface Route {
 
 const sorted = new SortedHeaders();
 
-export class Sends {
+export class Sends implements Waiter {
   readonly #context: StompContext;
   readonly #parts: SendsParts;
   readonly #sender: TextSender;
@@ -49,6 +50,8 @@ export class Sends {
   #refusal: WaybillError | undefined;
   #readOn: Task | undefined;
   #probeTimer: Timer | undefined;
+  /** The name of the destination in which it waits for room. */
+  #awaited: string | undefined;
 
   constructor(context: StompContext, parts: SendsParts) {
     this.#context = context;
@@ -98,8 +101,13 @@ export class Sends {
     return true;
   }
 
+  heldDestinations(): Iterable<string> {
+    return this.#parts.subscriptions.awaitingAcks();
+  }
+
   close(): void {
     this.#probeTimer?.cancel();
+    this.#awaitRoomIn(undefined);
     this.#sender.abort();
     for (const route of this.#routes.values()) this.#drop(route);
   }
@@ -155,7 +163,12 @@ export class Sends {
         route.overshoot = 0;
         return true;
       }
-      if (route.overshoot++ < MOST_OVERSHOOT && this.#parts.subscriptions.awaitAcksFor(route.to)) return true;
+      const name = route.to.name.toString();
+      if (route.overshoot < MOST_OVERSHOOT && this.#context.waits.wouldWaitForItself(this, name)) {
+        route.overshoot++;
+        return true;
+      }
+      this.#awaitRoomIn(name);
     }
     this.#wait();
     return false;
@@ -176,25 +189,30 @@ export class Sends {
         const message =
           "The client hung up while its sends waited for room, and they were dropped. Wait for a receipt.";
         context.fail(new WaybillError("LIMIT_EXCEEDED", message));
-      } else if (this.#waitsForItself()) {
-        const message =
-          "The destination is full, and this connection's own ACKs, which would make room, wait behind its sends. " +
-          "Send and consume on separate connections.";
-        context.fail(new WaybillError("LIMIT_EXCEEDED", message));
-      } else {
+      } else if (this.#awaited === undefined || !context.waits.wouldWaitForItself(this, this.#awaited)) {
         context.writer.heartbeat();
         this.#probeSoon();
+      } else if (this.#route!.overshoot < MOST_OVERSHOOT) {
+        this.#stopWaiting();
+      } else {
+        const message =
+          "The destination is full, and room in it hangs on this connection's own ACKs, which wait behind its sends. " +
+          "Send and consume on separate connections.";
+        context.fail(new WaybillError("LIMIT_EXCEEDED", message));
       }
     });
   }
 
-  #waitsForItself(): boolean {
-    const route = this.#route;
-    return route !== undefined && route.overshoot > MOST_OVERSHOOT && this.#parts.subscriptions.awaitAcksFor(route.to);
+  #awaitRoomIn(name: string | undefined): void {
+    const { waits } = this.#context;
+    if (this.#awaited !== undefined) waits.delete(this, this.#awaited);
+    if (name !== undefined) waits.add(this, name);
+    this.#awaited = name;
   }
 
   #stopWaiting(): void {
     this.#probeTimer?.cancel();
+    this.#awaitRoomIn(undefined);
     this.#readOn?.();
     this.#readOn = undefined;
   }

@@ -7,7 +7,7 @@ import { limitCount } from "../refusals.ts";
 import { ACCEPT, FAIL } from "../settlements.ts";
 import { type HeaderList, parseDigits, Word } from "../text/header-list.ts";
 import { badValue, booleanAt } from "../text/header-values.ts";
-import { type JmsAddress, toJmsAddress } from "../text/jms-address.ts";
+import { toJmsAddress } from "../text/jms-address.ts";
 import { Header } from "../text/standard-headers.ts";
 import { awaiting, required, requiredIndex, type StompContext } from "./context.ts";
 import { fromRabbitMq } from "./rabbitmq-destinations.ts";
@@ -109,9 +109,10 @@ export class Subscriptions implements SubscriptionHost {
     );
   }
 
-  awaitAcksFor({ name }: JmsAddress): boolean {
-    const isOnIt = ({ destination }: Subscription) => toJmsAddress(fromRabbitMq(destination)).name.equals(name);
-    return [...this.#byId.values()].some((each) => each.awaitsAcks && isOnIt(each));
+  /** The names of the destinations whose messages the client has yet to acknowledge. */
+  *awaitingAcks(): Iterable<string> {
+    for (const { awaitsAcks, destination } of this.#byId.values())
+      if (awaitsAcks) yield toJmsAddress(fromRabbitMq(destination)).name.toString();
   }
 
   onWritable(): void {

@@ -176,3 +176,18 @@ describe("what ends with its connection", () => {
     expect(passingOn(cluster)).toBe(0);
   });
 });
+
+test("the duplicate ids of non-persistent messages move too, consumed or not, and keep their time", async () => {
+  const { cluster, b } = await threeQueues({ settings: { duplicates: { window: "60s" } } });
+  const withId = (id: string, parts = TRANSIENT) => message(id, { ...parts, properties: { _AMQ_DUPL_ID: id } });
+  const all = [withId("consumed"), withId("stored", { durable: true }), withId("waiting")];
+  await b.send("qa", all[0]);
+  await b.drain("qa");
+  await b.send("qa", ...all.slice(1));
+  await migrate(b, "a", "b");
+  await b.send("qa", ...all);
+  expect(bodiesOf(await b.drain("qa"))).toEqual(["stored", "waiting"]);
+  await cluster.run(62_000);
+  await b.send("qa", ...all);
+  expect(await b.drain("qa")).toHaveLength(3);
+});

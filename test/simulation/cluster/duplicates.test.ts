@@ -100,6 +100,52 @@ test("a copy meets an original that is still uncommitted as the members change",
   expect(await c.drain("q")).toHaveLength(NAMES.length);
 });
 
+const inOtherUnits = NAMES.map((id) => withId(id, { JMS_BEA_UnitOfOrder: `other ${id}` }));
+
+test.each([
+  ["members", "q?member=.", loose, loose],
+  ["members, in opposite orders", "q?member=.", loose, loose.toReversed()],
+  ["units", "q", inUnits, inOtherUnits],
+  ["a unit and none", "q", inOtherUnits, loose],
+])("of two copies on their way at once that name different %s, one is stored", async (_, address, ones, others) => {
+  const cluster = await clusterWith([{ name: "q", distributed: true }]);
+  const [a, b] = cluster.nodes;
+  const links = [await sender(a, address), await sender(b, address)];
+  const sent = [ones, others].flatMap((messages, i) => messages.map((bytes) => links[i].send(bytes)));
+  await cluster.until(() => sent.every(({ answers }) => answers.length > 0));
+  expect(sent.map(({ answers }) => answers[0].kind)).toEqual([...ALL_ACCEPTED, ...ALL_ACCEPTED]);
+  expect(bodiesOf(await a.drain("q")).sort()).toEqual(NAMES);
+});
+
+test.each([
+  ["commit", [1, 0, 0]],
+  ["rollBack", [0, 1, 0]],
+])("a copy for another member waits for the %s of its original", async (ending, expected) => {
+  const cluster = await clusterWith([{ name: "q", distributed: true }]);
+  const [a, b] = cluster.nodes;
+  const link = await sender(a, "q?member=a");
+  const transaction = await beginTransaction(a, link.session);
+  transaction.send(link, withId("x"));
+  await cluster.run(1000);
+  const { answers } = (await sender(b, "q?member=b")).send(withId("x"));
+  await cluster.run(2000);
+  expect(answers).toEqual([]);
+  await transaction[ending]();
+  await cluster.until(() => answers.length > 0);
+  expect([answers, depths(cluster)]).toEqual([[{ kind: "accepted" }], expected]);
+});
+
+test("one transaction's copies for two members are stored once", async () => {
+  const cluster = await clusterWith([{ name: "q", distributed: true }]);
+  const [a] = cluster.nodes;
+  const link = await sender(a, "q?member=b");
+  const other = link.session.sender("q?member=c");
+  const transaction = await beginTransaction(a, link.session);
+  await a.until(() => other.credit > 0);
+  for (const each of [link, other]) transaction.send(each, withId("x"));
+  expect([await transaction.commit(), depths(cluster)]).toEqual(["accepted", [0, 1, 0]]);
+});
+
 test("a former member is asked until it has forgotten its ids", async () => {
   const cluster = await clusterWith([{ name: "q", members: ["a", "b"] }], undefined, { duplicates: { window: "20s" } });
   const [a] = cluster.nodes;

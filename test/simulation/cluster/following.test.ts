@@ -1,5 +1,6 @@
 // Clients of one node while the shard that they use, on another, moves or fails over.
 
+import { Duplex } from "node:stream";
 import { describe, expect, test } from "vitest";
 import { MIB } from "../../../src/base/bytes.ts";
 import { message } from "../messages.ts";
@@ -14,6 +15,7 @@ import {
   summary,
   verdict,
 } from "../scenes.ts";
+import { simulatedPeer } from "../simulated-broker.ts";
 import { StompPeer } from "../stomp-peer.ts";
 import { depthOf, migrate, migration, routerOf, threeQueues, trickle } from "./scenes.ts";
 
@@ -219,6 +221,30 @@ describe("when the owner fails", () => {
     await cluster.run(2300);
     b.thaw();
     await cluster.until(() => sender.session.peer.ended);
+    await cluster.run(500);
+    expect(await c.drain("qa")).toEqual([]);
+  });
+
+  test("F17: nor on what a caller over plain HTTP sent", async () => {
+    const { cluster, b, c } = await threeQueues();
+    let answers = "";
+    const write = (chunk, _, written) => {
+      answers += chunk;
+      written();
+    };
+    const socket = new Duplex({ read() {}, write });
+    const head = `POST /send/queue/qa HTTP/1.1\r\nHost: localhost\r\nAuthorization: Basic ${btoa("guest:secret")}`;
+    const post = (body: string) => socket.push(`${head}\r\nContent-Length: ${body.length}\r\n\r\n${body}`);
+    (await b.serve("web")).acceptSocket(socket, simulatedPeer());
+    post("fresh");
+    await cluster.until(() => answers !== "");
+    expect(await c.drain("qa")).toHaveLength(1);
+    b.freeze();
+    await cluster.run(2300);
+    post("stale");
+    await cluster.run();
+    b.thaw();
+    await cluster.until(() => socket.destroyed);
     await cluster.run(500);
     expect(await c.drain("qa")).toEqual([]);
   });

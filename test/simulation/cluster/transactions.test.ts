@@ -1,6 +1,6 @@
 // Work that spans shards: transactions, XA, numbered commits and reports.
 
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { scalar } from "../../../src/amqp/values.ts";
 import { message } from "../messages.ts";
 import { COA, COD, fieldsOf, mqMessage, pattern, WITH_FULL_DATA } from "../mq.ts";
@@ -116,6 +116,27 @@ describe("XA", () => {
       expect([await contents(a), preparedIn(cluster), await decisionsOf(a)]).toEqual([left, [], []]);
     },
   );
+
+  test("a prepare lists none of the other prepared transactions, on one shard or on several", async () => {
+    const { cluster, c } = await threeQueues();
+    const session = c.session();
+    const senders = [session.sender("qa"), session.sender("qb")];
+    const prepare = async (xid: string, links = senders) => {
+      const transaction = await beginTransaction(c, session);
+      for (const link of links) transaction.send(link, message(xid));
+      await transaction.prepare(xid);
+    };
+    await prepare("on one", senders.slice(0, 1));
+    await prepare("on both");
+    const onShard = vi.spyOn(routerOf(cluster, "a").transactions, "recover");
+    const inDatabase = vi.spyOn(cluster.database.tables, "list");
+    await prepare("another");
+    for (const { mock } of [onShard, inDatabase]) {
+      expect(mock.results.length).toBeGreaterThan(0);
+      expect(JSON.stringify(mock.results)).not.toMatch(/on one|on both/);
+    }
+    expect((await command(c, "admin", "recover")).sort()).toEqual(["another", "on both", "on one"]);
+  });
 
   test("a branch on one shard is found and decided through any node", async () => {
     const { cluster, a, b, c } = await threeQueues();

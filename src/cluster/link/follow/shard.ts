@@ -81,8 +81,8 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
     else tryLater();
   }
 
-  recover(user: User, reply: Reply<string[]>): void {
-    this.#course.call({ ask: (answer) => this.#tenure!.recover(user, answer) }, reply);
+  recover(user: User, reply: Reply<string[]>, only?: string): void {
+    this.#course.call({ ask: (answer) => this.#tenure!.recover(user, answer, only) }, reply);
   }
 
   decide(xid: string, commit: boolean, user: User, reply: Reply<undefined>): void {

@@ -58,12 +58,12 @@ export class FollowingTransaction implements ShardTransaction {
     const host = this.#host;
     this.#end(series, series?.number ?? 0, reply, {
       ask: (inner, numbered, answer) => inner.prepare(xid, answer, numbered),
-      askAgain: (answer) =>
-        host.tenure!.recover(host.user, (xids) => {
-          if (xids instanceof WaybillError) answer(xids);
-          // If it had failed, what is prepared under the xid is another transaction.
-          else answer(this.#failure ?? (xids.includes(xid) ? undefined : host.rolledBack()));
-        }),
+      askAgain: (answer) => {
+        // If it had failed, what is prepared under the xid is another transaction.
+        const found: Reply<string[]> = (xids) =>
+          answer(xids instanceof WaybillError ? xids : (this.#failure ?? (xids.length > 0 ? undefined : host.rolledBack())));
+        host.tenure!.recover(host.user, found, xid);
+      },
     });
   }
 

@@ -46,8 +46,8 @@ export class RemoteTenure implements Tenure, Party<FromTenure> {
     this.#line.ask<ToTenure, undefined>(this.handle, { is: "flush" }, () => done());
   }
 
-  recover({ name, admin }: User, reply: Reply<string[]>): void {
-    this.#line.ask<ToTenure, string[]>(this.handle, { is: "recover", user: { name, admin } }, reply);
+  recover({ name, admin }: User, reply: Reply<string[]>, only?: string): void {
+    this.#line.ask<ToTenure, string[]>(this.handle, { is: "recover", user: { name, admin }, only }, reply);
   }
 
   decide(xid: string, commit: boolean, { name, admin }: User, reply: Reply<undefined>): void {

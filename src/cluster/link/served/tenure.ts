@@ -21,7 +21,7 @@ export class ServedTenure extends Served<ToTenure> implements Tenant {
   onNotice(notice: ToTenure, reply: Reply<unknown>): void {
     const tenure = this.#tenure;
     if (notice.is === "admit") new ServedClient(this, notice.handle, tenure, notice.details);
-    else if (notice.is === "recover") tenure.recover(notice.user, reply);
+    else if (notice.is === "recover") tenure.recover(notice.user, reply, notice.only);
     else if (notice.is === "decide") tenure.decide(notice.xid, notice.commit, notice.user, reply);
     else if (notice.is === "flush") tenure.flush(() => reply(undefined));
     else this.dispose();

@@ -62,7 +62,7 @@ export type ToNode = Opening<"attach", { shard: string }> | Notice<"ask", { kind
 export type ToTenure =
   | Opening<"admit", { details: Omit<ClientDetails, "onReplaced"> }>
   | Notice<"flush" | "detach">
-  | Notice<"recover", { user: User }>
+  | Notice<"recover", { user: User; only?: string | undefined }>
   | Notice<"decide", { xid: string; commit: boolean; user: User }>;
 export type FromTenure = Notice<"pause" | "leave" | "ended">;
 
