@@ -9,7 +9,7 @@ import { PostgresDatabase } from "../cluster/database/postgres-database.ts";
 import { LinkSockets } from "../cluster/link/sockets.ts";
 import { openFileSite } from "../cluster/node/file-site.ts";
 import type { Shard } from "../cluster/node/records.ts";
-import type { Site } from "../cluster/node/tenure.ts";
+import type { Site } from "../cluster/node/shard-keeper.ts";
 import { nodeName } from "../config/cluster-settings.ts";
 import type { Settings } from "../config/settings.ts";
 import { noteStoreElsewhere, refuseStoreInFiles } from "../store/data-directory.ts";

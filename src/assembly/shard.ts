@@ -2,7 +2,7 @@
 
 import type { Task } from "../base/clock.ts";
 import { dial } from "../client/dial.ts";
-import type { RunningShard, ShardOpening } from "../cluster/node/tenure.ts";
+import type { RunningShard, ShardOpening } from "../cluster/node/shard-keeper.ts";
 import type { Settings } from "../config/settings.ts";
 import type { BridgeWorld } from "../forwarding/bridges/bridge.ts";
 import { Bridges } from "../forwarding/bridges/bridges.ts";

@@ -1,6 +1,6 @@
 // What a cluster keeps in its database beside the journals: its shards, and the facts that outlast its nodes.
 
-import type { Placement } from "../cluster/node/records.ts";
+import type { ShardAssignment } from "../cluster/node/records.ts";
 import { SHARED_FILES } from "../cluster/shared/names.ts";
 import type { Connection } from "../store/postgres/connection.ts";
 import type { ClusterManifest } from "./archive.ts";
@@ -10,7 +10,7 @@ const LASTING = "value IS NOT NULL AND incarnation IS NULL";
 
 export async function readCatalogue(connection: Connection) {
   const [cluster] = await connection.query<{ format: number }>("SELECT format FROM cluster");
-  const shards = await connection.query<{ name: string; placement: Placement }>(
+  const shards = await connection.query<{ name: string; placement: ShardAssignment }>(
     "SELECT name, placement FROM placements ORDER BY name",
   );
   const files = await connection.query<{ key: string; value: string }>(
@@ -49,7 +49,7 @@ export async function writeCatalogue(
 ): Promise<void> {
   await connection.query("UPDATE cluster SET revision = 1, format = coalesce($1, format)", [format]);
   for (const { name, preferred } of shards) {
-    const placement: Placement = { preferred, log: "database", failedOn: [] };
+    const placement: ShardAssignment = { preferred, log: "database", failedOn: [] };
     await connection.query("SELECT place_shard($1, 0, $2, NULL)", [name, JSON.stringify(placement)]);
   }
 }

@@ -1,9 +1,9 @@
 // The member for a name, by rendezvous hashing: a member that comes or goes moves only its own share of the names.
 // Every release must give the same answers, or units of order would part during an upgrade.
 
-import type { Member } from "./membership.ts";
+import type { DestinationMember } from "./membership.ts";
 
-export function hashedMember(members: readonly Member[], name: string): string {
+export function hashedMember(members: readonly DestinationMember[], name: string): string {
   const seed = mix(0x811c9dc5, name);
   let best = members[0]!;
   let bestScore = Number.NEGATIVE_INFINITY;

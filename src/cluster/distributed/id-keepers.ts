@@ -10,7 +10,7 @@ import type { FrontOptions } from "../front/context.ts";
 import type { Place } from "../front/place.ts";
 import type { Placements } from "../front/placements.ts";
 import { PATIENCE_MS } from "../link/follow/course.ts";
-import type { Placement } from "./membership.ts";
+import type { DestinationPlacement } from "./membership.ts";
 
 const ASK_AGAIN_MS = 50;
 /** A router that stops answers nothing more. */
@@ -27,7 +27,7 @@ interface Question {
 /** The keys that the shard has, or null if it cannot say just now. */
 type Answer = string[] | null;
 
-export function keepersOf({ members, remembering = [] }: Placement): string[] {
+export function keepersOf({ members, remembering = [] }: DestinationPlacement): string[] {
   return [...new Set([...members.map(({ shard }) => shard), ...remembering])];
 }
 

@@ -15,9 +15,9 @@ import {
   isDistributed,
   isInForce,
   isStaying,
-  type Member,
+  type DestinationMember,
   memberOn,
-  type Placement,
+  type DestinationPlacement,
   steered,
   wantedOn,
   withChoice,
@@ -89,7 +89,7 @@ export class Members {
   async list({ kind, name, placement }: Located): Promise<MemberReport[]> {
     const { view, peers } = this.#options;
     const policy = this.#placements.policyOf({ kind, name });
-    const report = (member: Member, done: (report: MemberReport) => void): void => {
+    const report = (member: DestinationMember, done: (report: MemberReport) => void): void => {
       const { shard, weight, nextWeight, paused = [] } = member;
       const node = view.shards.get(shard)?.owner;
       const wanted = wantedOn(placement, policy, shard);
@@ -164,25 +164,25 @@ export class Members {
     return memberOn(placement, shard)!.paused!;
   }
 
-  #change(located: Located, change: (placement: Placement) => Placement | WaybillError): Promise<Placement> {
+  #change(located: Located, change: (placement: DestinationPlacement) => DestinationPlacement | WaybillError): Promise<DestinationPlacement> {
     if (this.#placements.scopeOf(located) !== "placed" || located.name.startsWith(TEMPORARY_PREFIX)) {
       const message = `The members of ${quote(located.name)} cannot be changed: it is temporary, local or the broker's own.`;
       throw new WaybillError("NOT_SUPPORTED", message);
     }
     return promised((reply) =>
-      this.#placements.change(located, (now = located.placement) => change(now), reply as Reply<Placement | undefined>),
+      this.#placements.change(located, (now = located.placement) => change(now), reply as Reply<DestinationPlacement | undefined>),
     );
   }
 }
 
-function awaitedBy({ step, waitsFor = [] }: Placement, state: MemberReport["state"], messages: number | undefined) {
+function awaitedBy({ step, waitsFor = [] }: DestinationPlacement, state: MemberReport["state"], messages: number | undefined) {
   if (waitsFor.length > 0) return `${step === "recording" ? "shard" : "node"} ${waitsFor.join(", ")}`;
   if (messages === undefined) return "its shard";
   if (messages > 0) return "consumers";
   return state === "removing" ? "its units of order to move" : undefined;
 }
 
-function noSuchMember(name: string, { members }: Placement, shard: string): WaybillError {
+function noSuchMember(name: string, { members }: DestinationPlacement, shard: string): WaybillError {
   const shards = members.map((member) => member.shard).join(", ");
   return new WaybillError("NOT_FOUND", `${quote(name)} has no member ${quote(shard)}. Name one of ${shards}.`);
 }

@@ -9,7 +9,7 @@
 
 import { memberOf, type Pause, type Policy } from "../../router/policy.ts";
 
-export interface Member {
+export interface DestinationMember {
   readonly shard: string;
   readonly weight: number;
   /** "joining" and "leaving" last until the change is switched. A draining one gets only the units that it has. */
@@ -21,8 +21,8 @@ export interface Member {
 /** What an operator has asked for one shard: a weight, or an end. It outranks the settings. */
 export type Choice = number | "drain" | "remove" | "discard";
 
-export interface Placement {
-  readonly members: readonly Member[];
+export interface DestinationPlacement {
+  readonly members: readonly DestinationMember[];
   readonly routing: Policy["unitRouting"];
   /** Every unit that has messages has a stored route. */
   readonly isRecorded: boolean;
@@ -55,7 +55,7 @@ function usesRoutes(members: readonly unknown[]): boolean {
   return members.length > 1;
 }
 
-export function placedOn(shards: readonly string[], policy?: Policy): Placement {
+export function placedOn(shards: readonly string[], policy?: Policy): DestinationPlacement {
   const weightOf = (shard: string) => (policy && isDistributed(policy) && weightIn(policy, shard)) || 1;
   const routing = policy?.unitRouting ?? "stored";
   return {
@@ -65,24 +65,24 @@ export function placedOn(shards: readonly string[], policy?: Policy): Placement 
   };
 }
 
-export function memberOn({ members }: Placement, shard: string): Member | undefined {
+export function memberOn({ members }: DestinationPlacement, shard: string): DestinationMember | undefined {
   return members.find((member) => member.shard === shard);
 }
 
-export function choiceFor({ chosen }: Placement, shard: string): Choice | undefined {
+export function choiceFor({ chosen }: DestinationPlacement, shard: string): Choice | undefined {
   return chosen?.find(([name]) => name === shard)?.[1];
 }
 
-export function withChoice(placement: Placement, shard: string, choice: Choice): Placement {
+export function withChoice(placement: DestinationPlacement, shard: string, choice: Choice): DestinationPlacement {
   return { ...placement, chosen: [...(placement.chosen ?? []).filter(([name]) => name !== shard), [shard, choice]] };
 }
 
-export function isStaying({ state }: Member): boolean {
+export function isStaying({ state }: DestinationMember): boolean {
   return state === "active" || state === "joining";
 }
 
 /** What should become of a shard's member, or of its lack of one. */
-export function wantedOn(placement: Placement, policy: Policy, shard: string): Choice {
+export function wantedOn(placement: DestinationPlacement, policy: Policy, shard: string): Choice {
   const chosen = choiceFor(placement, shard);
   if (chosen !== undefined) return chosen;
   if (isDistributed(policy)) return weightIn(policy, shard) ?? "remove";
@@ -90,7 +90,7 @@ export function wantedOn(placement: Placement, policy: Policy, shard: string): C
 }
 
 /** Announces what brings the shard's member to this. Gives the same placement if nothing is needed, or possible. */
-export function steered(placement: Placement, shard: string, wanted: Choice, nodes: readonly string[]): Placement {
+export function steered(placement: DestinationPlacement, shard: string, wanted: Choice, nodes: readonly string[]): DestinationPlacement {
   const member = memberOn(placement, shard);
   if (typeof wanted !== "number") {
     const isLast = !placement.members.some((other) => other !== member && isStaying(other));
@@ -103,17 +103,17 @@ export function steered(placement: Placement, shard: string, wanted: Choice, nod
   return announced(withMember(placement, { shard, weight: wanted, ...member, state, nextWeight: wanted }), nodes);
 }
 
-export function withMember(placement: Placement, member: Member): Placement {
+export function withMember(placement: DestinationPlacement, member: DestinationMember): DestinationPlacement {
   const members = placement.members.map((other) => (other.shard === member.shard ? member : other));
   return { ...placement, members: members.includes(member) ? members : [...members, member] };
 }
 
-export function announced(placement: Placement, nodes: readonly string[]): Placement {
+export function announced(placement: DestinationPlacement, nodes: readonly string[]): DestinationPlacement {
   return { ...placement, step: "announced", change: (placement.change ?? 0) + 1, waitsFor: nodes };
 }
 
 /** Strikes these off the list of who is awaited, and takes the next step if that leaves nobody. */
-export function answered(placement: Placement, done: readonly string[], nodes: readonly string[]): Placement {
+export function answered(placement: DestinationPlacement, done: readonly string[], nodes: readonly string[]): DestinationPlacement {
   const { step, members, isRecorded, routing } = placement;
   const waitsFor = placement.waitsFor!.filter((name) => !done.includes(name));
   if (waitsFor.length > 0) return { ...placement, waitsFor };
@@ -123,7 +123,7 @@ export function answered(placement: Placement, done: readonly string[], nodes: r
   }
   if (step === "switched") return { ...placement, step: routing === "hash" ? "settling" : undefined, waitsFor };
   const switched = members.map(
-    (member): Member => ({
+    (member): DestinationMember => ({
       ...member,
       state: isStaying(member) ? "active" : "draining",
       weight: member.nextWeight ?? member.weight,
@@ -133,24 +133,24 @@ export function answered(placement: Placement, done: readonly string[], nodes: r
   return { ...placement, members: switched, isRecorded: usesRoutes(switched), step: "switched", waitsFor: nodes };
 }
 
-export function settled(placement: Placement): Placement {
+export function settled(placement: DestinationPlacement): DestinationPlacement {
   return { ...placement, step: undefined, isRecorded: false };
 }
 
 /** For a member that has drained. Its shard is still asked about what was sent to it. */
-export function retired(placement: Placement, shard: string): Placement {
+export function retired(placement: DestinationPlacement, shard: string): DestinationPlacement {
   const rest = without(placement, shard);
   return { ...rest, former: [...(rest.former ?? []), shard], remembering: [...(rest.remembering ?? []), shard] };
 }
 
 /** Nothing waits for the shard any longer. */
-export function without(placement: Placement, shard: string): Placement {
+export function without(placement: DestinationPlacement, shard: string): DestinationPlacement {
   const members = placement.members.filter((member) => member.shard !== shard);
   const isRecorded = placement.isRecorded && usesRoutes(members);
   return { ...withIdsForgotten(placement, shard), members, isRecorded, former: except(placement.former, shard) };
 }
 
-export function withIdsForgotten(placement: Placement, shard: string): Placement {
+export function withIdsForgotten(placement: DestinationPlacement, shard: string): DestinationPlacement {
   return { ...placement, remembering: except(placement.remembering, shard) };
 }
 
@@ -160,6 +160,6 @@ function except(shards: readonly string[] = [], shard: string): string[] | undef
 }
 
 /** Whether no node can still be sending by the members as they were before the last change. */
-export function isInForce({ step }: Placement): boolean {
+export function isInForce({ step }: DestinationPlacement): boolean {
   return step === undefined || step === "settling";
 }

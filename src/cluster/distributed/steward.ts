@@ -18,9 +18,9 @@ import {
   announced,
   answered,
   isInForce,
-  type Member,
+  type DestinationMember,
   memberOn,
-  type Placement,
+  type DestinationPlacement,
   retired,
   settled,
   steered,
@@ -106,7 +106,7 @@ export class Steward {
     if (placement.remembering !== undefined) this.#change(named, (now) => this.#forgetIds(address, now));
   }
 
-  #forgetIds(address: string, placement: Placement): Placement {
+  #forgetIds(address: string, placement: DestinationPlacement): DestinationPlacement {
     for (const { name, router } of this.#options.view.local.values()) {
       if (!placement.remembering?.includes(name) || memberOn(placement, name) !== undefined) continue;
       if (this.#forgetting.isOver(router, address, placement.change ?? 0)) return withIdsForgotten(placement, name);
@@ -114,7 +114,7 @@ export class Steward {
     return placement;
   }
 
-  #progressOf(address: string, placement: Placement): Progress {
+  #progressOf(address: string, placement: DestinationPlacement): Progress {
     const step = stepOf(placement);
     const known = this.#watched.get(address);
     if (known?.step === step) return known;
@@ -131,7 +131,7 @@ export class Steward {
     return progress;
   }
 
-  #steer(named: Named, placement: Placement): Placement {
+  #steer(named: Named, placement: DestinationPlacement): DestinationPlacement {
     const { view } = this.#options;
     const nodes = runningNodes(view);
     let next = placement;
@@ -145,7 +145,7 @@ export class Steward {
     return next;
   }
 
-  #answer(address: string, placement: Placement, progress: Progress): void {
+  #answer(address: string, placement: DestinationPlacement, progress: Progress): void {
     const { view } = this.#options;
     const named = namedBy(address);
     const { step, waitsFor = [], members } = placement;
@@ -177,12 +177,12 @@ export class Steward {
       strikeGone((node) => (view.nodes.get(node)?.state ?? unknown) === "down");
       if (!waitsFor.includes(view.self) || !this.#isReady(address, placement, progress) || !begin("self")) return;
       // What was sent under the earlier step is in its queue before the next begins.
-      const arrived = ({ shard }: Member, done: Task) => this.#options.reach.whenArrived(shard, done);
+      const arrived = ({ shard }: DestinationMember, done: Task) => this.#options.reach.whenArrived(shard, done);
       allOf(members, arrived, () => strike([view.self], "self"));
     }
   }
 
-  #isReady(address: string, { members }: Placement, { work }: Progress): boolean {
+  #isReady(address: string, { members }: DestinationPlacement, { work }: Progress): boolean {
     const links = [...(this.#parts.places.get(address)?.links ?? [])];
     const joining = members.filter(({ state }) => state === "joining");
     return (
@@ -217,7 +217,7 @@ export class Steward {
     registry.catchUp(proceed);
   }
 
-  #drain(named: Named, placement: Placement, shard: string, router: Router, progress: Progress): void {
+  #drain(named: Named, placement: DestinationPlacement, shard: string, router: Router, progress: Progress): void {
     const wanted = wantedOn(placement, router.catalogue.policyOf(named.kind, named.name), shard);
     if (!isInForce(placement) || (wanted !== "remove" && wanted !== "discard")) return;
     const destination = router.catalogue.find(named);
@@ -249,7 +249,7 @@ export class Steward {
       : (last.byAddress.get(address) ?? new RouteCount());
   }
 
-  #change(named: Named, change: (placement: Placement) => Placement): void {
+  #change(named: Named, change: (placement: DestinationPlacement) => DestinationPlacement): void {
     const address = addressOf(named.kind, named.name);
     if (this.#writing.has(address)) return;
     this.#writing.add(address);
@@ -261,11 +261,11 @@ export class Steward {
   }
 }
 
-function stepOf({ change, step }: Placement): string {
+function stepOf({ change, step }: DestinationPlacement): string {
   return `${change} ${step}`;
 }
 
-function applyPauses(destination: Destination, { paused = [] }: Member): void {
+function applyPauses(destination: Destination, { paused = [] }: DestinationMember): void {
   for (const what of PAUSES) {
     const isWanted = paused.includes(what) || destination.policy.paused.includes(what);
     if (destination.paused.has(what) !== isWanted) destination.setPaused(what, isWanted);

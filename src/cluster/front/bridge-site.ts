@@ -7,12 +7,12 @@ import type { Site } from "../../forwarding/bridges/bridge.ts";
 import { DEAD_MESSAGE_QUEUE } from "../../router/death.ts";
 import type { Address } from "../../router/shard.ts";
 import type { Registry } from "../database/registry.ts";
-import { isDistributed, type Placement, placedOn } from "../distributed/membership.ts";
+import { isDistributed, type DestinationPlacement, placedOn } from "../distributed/membership.ts";
 import { promised } from "../promised.ts";
 import { type Named, namedBy, type Placements } from "./placements.ts";
 
 export function bridgeSiteOn(shard: string, placements: Placements, registry: Registry): Site {
-  function requireHere({ name }: Named, { members }: Placement): void {
+  function requireHere({ name }: Named, { members }: DestinationPlacement): void {
     if (members.length === 1 && members[0]!.shard === shard) return;
     const remedy =
       members.length === 1 ? "Give the bridge that shard" : "Give the bridge a URL of the cluster in its place";
@@ -31,7 +31,7 @@ export function bridgeSiteOn(shard: string, placements: Placements, registry: Re
     }
     const policy = placements.policyOf(named);
     const ifNew = isDistributed(policy) || policy.shard !== undefined ? undefined : placedOn([shard]);
-    requireHere(named, await promised<Placement>((reply) => placements.use(named, ifNew, reply)));
+    requireHere(named, await promised<DestinationPlacement>((reply) => placements.use(named, ifNew, reply)));
   }
 
   return { shard, claim, watch: (onMoved) => placements.space.watch((key) => onMoved(namedBy(key).name)) };

@@ -43,7 +43,7 @@ export class Leg {
   }
 }
 
-export class Outlet implements PlaceLink {
+export class DestinationOutlet implements PlaceLink {
   readonly place: Place;
   /** Set by each send, and cleared by whoever closes idle outlets. */
   isUsed = true;

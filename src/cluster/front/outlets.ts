@@ -5,7 +5,7 @@ import { WaybillError } from "../../base/errors.ts";
 import type { Address, ProducerListener, Reply, Routing } from "../../router/shard.ts";
 import { orFail } from "./calls.ts";
 import { type Connection, connectionEnded } from "./connection.ts";
-import { Outlet, type OutletRequest } from "./outlet.ts";
+import { DestinationOutlet, type OutletRequest } from "./outlet.ts";
 import type { Located } from "./placements.ts";
 import type { Outlets } from "./producer.ts";
 
@@ -18,14 +18,14 @@ export function openOutlet(
   connection: Connection,
   request: OutletRequest,
   listener: ProducerListener,
-  reply: Reply<Outlet>,
+  reply: Reply<DestinationOutlet>,
 ): void {
   const open = (located: Located): void => {
     if (connection.isClosed) {
       reply(connectionEnded());
       return;
     }
-    const outlet = new Outlet(connection, located, request, listener);
+    const outlet = new DestinationOutlet(connection, located, request, listener);
     outlet.open(request.address, (error) => {
       if (error !== undefined) outlet.close();
       reply(error ?? outlet);
@@ -34,7 +34,7 @@ export function openOutlet(
   connection.placements.locate(request.address, undefined, orFail(reply, open));
 }
 
-export function ownOutlet(outlet: Outlet): Outlets {
+export function ownOutlet(outlet: DestinationOutlet): Outlets {
   return {
     kind: outlet.place.kind,
     wantsReplyTo: outlet.wantsReplyTo,
@@ -48,7 +48,7 @@ export function ownOutlet(outlet: Outlet): Outlets {
 
 interface Slot {
   readonly address: Address;
-  result: Outlet | WaybillError | undefined;
+  result: DestinationOutlet | WaybillError | undefined;
 }
 
 export class AnonymousOutlets implements Outlets {
@@ -61,8 +61,8 @@ export class AnonymousOutlets implements Outlets {
   /** By name, oldest first. A name may stand for several addresses. */
   readonly #slots = new Map<string, Slot[]>();
   /** Those that it has sent to since it was last allowed more. */
-  readonly #recent = new Set<Outlet>();
-  #last: Outlet | undefined;
+  readonly #recent = new Set<DestinationOutlet>();
+  #last: DestinationOutlet | undefined;
   #timer: Timer | undefined;
 
   constructor(connection: Connection, request: Omit<OutletRequest, "address">, listener: ProducerListener) {
@@ -71,13 +71,13 @@ export class AnonymousOutlets implements Outlets {
     this.#listener = listener;
   }
 
-  for(routing: Routing | undefined): Outlet | WaybillError | undefined {
+  for(routing: Routing | undefined): DestinationOutlet | WaybillError | undefined {
     const address = routing!.to!;
     for (const slot of this.#slots.get(address.name) ?? []) if (isSame(slot.address, address)) return slot.result;
     return this.#open(address).result;
   }
 
-  onSending(outlet: Outlet): void {
+  onSending(outlet: DestinationOutlet): void {
     if (outlet !== this.#last) outlet.unpin();
     this.#last = outlet;
     this.#recent.add(outlet);
@@ -133,10 +133,10 @@ export class AnonymousOutlets implements Outlets {
   };
 
   /** One that the sender is waiting for, or is in the middle of a message to, stays. */
-  #dropWhere(isUnwanted: (outlet: Outlet, place: number) => boolean): void {
+  #dropWhere(isUnwanted: (outlet: DestinationOutlet, place: number) => boolean): void {
     for (const [place, slot] of [...this.#slots.values()].flat().entries()) {
       const outlet = slot.result;
-      if (!(outlet instanceof Outlet) || !isUnwanted(outlet, place) || outlet.isCarrying) continue;
+      if (!(outlet instanceof DestinationOutlet) || !isUnwanted(outlet, place) || outlet.isCarrying) continue;
       if (!this.#recent.has(outlet) || outlet.creditLimit() > 0) this.#drop(slot);
     }
   }
@@ -146,7 +146,7 @@ export class AnonymousOutlets implements Outlets {
     const others = this.#slots.get(name)?.filter((other) => other !== slot) ?? [];
     if (others.length > 0) this.#slots.set(name, others);
     else this.#slots.delete(name);
-    if (!(slot.result instanceof Outlet)) return;
+    if (!(slot.result instanceof DestinationOutlet)) return;
     this.#recent.delete(slot.result);
     slot.result.close();
   }

@@ -3,7 +3,7 @@
 import { addressOf, type Policy } from "../../router/policy.ts";
 import type { DestinationKind } from "../../router/shard.ts";
 import type { Candidate } from "../distributed/choice.ts";
-import type { Placement } from "../distributed/membership.ts";
+import type { DestinationPlacement } from "../distributed/membership.ts";
 
 export interface PlaceLink {
   /** For a consumer, the member that it counts for when producers choose. */
@@ -28,7 +28,7 @@ export class Place {
   /** "placed" has a fact in the catalogue. The others follow from the name. */
   readonly scope: "placed" | "everywhere" | "here";
   readonly links = new Set<PlaceLink>();
-  placement!: Placement;
+  placement!: DestinationPlacement;
   policy!: Policy;
   candidates: readonly Candidate[] = [];
   /** The positions of round-robin, which all of a node's clients share. */

@@ -6,7 +6,7 @@ import type { Destination } from "../../router/destination.ts";
 import type { Reply } from "../../router/shard.ts";
 import type { Fact } from "../database/registry.ts";
 import { Forgetting } from "../distributed/id-keepers.ts";
-import { announced, type Member, memberOn, type Placement, placedOn, withMember } from "../distributed/membership.ts";
+import { announced, type DestinationMember, memberOn, type DestinationPlacement, placedOn, withMember } from "../distributed/membership.ts";
 import type { LocalShard } from "../node/view.ts";
 import { gather } from "./calls.ts";
 import { type FrontOptions, runningNodes } from "./context.ts";
@@ -90,14 +90,14 @@ export class PlacementKeeper {
     }
   }
 
-  #review(fact: Fact<Placement>): void {
+  #review(fact: Fact<DestinationPlacement>): void {
     const { key, version, value } = fact;
     const { view, clock } = this.#options;
     const named = namedBy(key);
     const here = value.members.flatMap(({ shard }) => view.local.get(shard) ?? []);
     const absent = here.filter(({ router }) => router.catalogue.find(named) === undefined).map(({ name }) => name);
     const marked = value.absentFrom ?? [];
-    const write = (placement: Placement | undefined) =>
+    const write = (placement: DestinationPlacement | undefined) =>
       this.#placements.space.replace(key, version, placement, () => {});
     const seen = this.#absent.get(key);
     const absentMs = seen?.version === version ? clock.elapsed() - seen.since : 0;
@@ -119,9 +119,9 @@ export class PlacementKeeper {
     }
   }
 
-  #ifAllForgot({ key, version, value }: Fact<Placement>, then: Task): void {
+  #ifAllForgot({ key, version, value }: Fact<DestinationPlacement>, then: Task): void {
     const { view, peers } = this.#options;
-    const ask = ({ shard }: Member, reply: Reply<boolean>): void => {
+    const ask = ({ shard }: DestinationMember, reply: Reply<boolean>): void => {
       const owner = view.shards.get(shard)?.owner;
       if (owner === undefined) reply(false);
       else peers.ask(owner, "ids-forgotten", { key, version, shard } satisfies Question, reply);

@@ -16,7 +16,7 @@ import { DEAD_MESSAGE_QUEUE } from "../../router/death.ts";
 import { addressOf, Policies, type Policy } from "../../router/policy.ts";
 import type { Address, DestinationKind, Reply } from "../../router/shard.ts";
 import type { MirroredSpace } from "../database/registry.ts";
-import { isDistributed, type Placement, placedOn, weightIn } from "../distributed/membership.ts";
+import { isDistributed, type DestinationPlacement, placedOn, weightIn } from "../distributed/membership.ts";
 import { orFail, update } from "./calls.ts";
 import { type FrontOptions, nearestShard } from "./context.ts";
 import type { Place } from "./place.ts";
@@ -27,7 +27,7 @@ export interface Named {
 }
 
 export interface Located extends Named {
-  readonly placement: Placement;
+  readonly placement: DestinationPlacement;
 }
 
 export function namedBy(address: string): Named {
@@ -41,7 +41,7 @@ export function metricsTopicOf({ kind, name }: Named): string {
 }
 
 export class Placements {
-  readonly space: MirroredSpace<Placement>;
+  readonly space: MirroredSpace<DestinationPlacement>;
   readonly #options: FrontOptions;
 
   constructor(options: FrontOptions) {
@@ -63,7 +63,7 @@ export class Placements {
   }
 
   /** From this node's copy. Undefined for one that has never been used. */
-  find(named: Named): Placement | undefined {
+  find(named: Named): DestinationPlacement | undefined {
     const { view } = this.#options;
     const scope = this.scopeOf(named);
     if (scope === "placed") return this.space.peek(addressOf(named.kind, named.name))?.value;
@@ -92,7 +92,7 @@ export class Placements {
       const known = this.kindOf(address);
       const kind = known ?? address.kind ?? newKind ?? this.#policies.kindOfNew(name);
       const refusal = known === undefined ? this.#refusalOfNew({ ...address, kind }) : undefined;
-      const found = (placement: Placement) => reply({ kind, name, placement });
+      const found = (placement: DestinationPlacement) => reply({ kind, name, placement });
       if (refusal !== undefined) reply(refusal);
       else if (this.scopeOf({ kind, name }) === "placed") this.use({ kind, name }, undefined, orFail(reply, found));
       else found(this.find({ kind, name })!);
@@ -102,16 +102,16 @@ export class Placements {
   }
 
   /** Makes sure of its fact. One that is missing is made anew, as `earlier` if that is given. */
-  use(named: Named, earlier: Placement | undefined, reply: Reply<Placement>): void {
+  use(named: Named, earlier: DestinationPlacement | undefined, reply: Reply<DestinationPlacement>): void {
     const used = (placement = earlier ?? this.#firstPlacement(named)) =>
       placement instanceof WaybillError || !placement.absentFrom ? placement : { ...placement, absentFrom: undefined };
-    this.change(named, used, reply as Reply<Placement | undefined>);
+    this.change(named, used, reply as Reply<DestinationPlacement | undefined>);
   }
 
   change(
     { kind, name }: Named,
-    change: (placement: Placement | undefined) => Placement | undefined | WaybillError,
-    reply?: Reply<Placement | undefined>,
+    change: (placement: DestinationPlacement | undefined) => DestinationPlacement | undefined | WaybillError,
+    reply?: Reply<DestinationPlacement | undefined>,
   ): void {
     const key = addressOf(kind, name);
     update(this.space, key, this.space.peek(key), change, reply);
@@ -143,7 +143,7 @@ export class Placements {
       : (catalogue?.refusalOf(address) ?? catalogue?.refusalOfNew(address));
   }
 
-  #firstPlacement(named: Named): Placement | WaybillError {
+  #firstPlacement(named: Named): DestinationPlacement | WaybillError {
     const { view } = this.#options;
     const policy = this.policyOf(named);
     if (named.name.startsWith(TEMPORARY_PREFIX)) {
@@ -161,6 +161,6 @@ export class Placements {
   }
 }
 
-export function isAbsent({ members, absentFrom }: Placement): boolean {
+export function isAbsent({ members, absentFrom }: DestinationPlacement): boolean {
   return members.every(({ shard }) => absentFrom?.includes(shard));
 }

@@ -4,7 +4,7 @@ import { TEMPORARY_PREFIX } from "../../base/name-pattern.ts";
 import { addressOf } from "../../router/policy.ts";
 import type { Candidate } from "../distributed/choice.ts";
 import { Demand } from "../distributed/demand.ts";
-import type { Member } from "../distributed/membership.ts";
+import type { DestinationMember } from "../distributed/membership.ts";
 import type { Routes } from "../distributed/routes.ts";
 import type { FrontOptions } from "./context.ts";
 import { Place, type PlaceLink } from "./place.ts";
@@ -122,7 +122,7 @@ export class Places {
     for (const link of [...place.links]) if (place.links.has(link)) link.onPlaceChanged();
   }
 
-  #candidateOf({ shard, weight, state, paused = [] }: Member, hasConsumer: boolean): Candidate {
+  #candidateOf({ shard, weight, state, paused = [] }: DestinationMember, hasConsumer: boolean): Candidate {
     const { view } = this.#options;
     const info = view.shards.get(shard);
     const running = info?.state === "serving" ? "up" : info?.state === "moving" ? "moving" : "down";

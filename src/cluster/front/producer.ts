@@ -6,7 +6,7 @@ import { Envelope } from "../../message/envelope.ts";
 import { isWorthWaiting } from "../../router/outbound.ts";
 import type { DestinationKind, ProducerListener, ProducerRequest, Routing, ShardProducer } from "../../router/shard.ts";
 import { type Connection, connectionEnded } from "./connection.ts";
-import { Leg, type Outlet } from "./outlet.ts";
+import { Leg, type DestinationOutlet } from "./outlet.ts";
 import type { Work } from "./place.ts";
 import type { FrontTransaction } from "./transaction.ts";
 
@@ -15,9 +15,9 @@ export interface Outlets {
   readonly kind: DestinationKind | undefined;
   readonly wantsReplyTo: boolean;
   /** Undefined while it is being opened, after which the hold is resumed. */
-  for(routing: Routing | undefined): Outlet | WaybillError | undefined;
+  for(routing: Routing | undefined): DestinationOutlet | WaybillError | undefined;
   /** The message is next to go, as opposed to being prepared for. */
-  onSending(outlet: Outlet): void;
+  onSending(outlet: DestinationOutlet): void;
   /** Where the next message will go, if that is known. */
   soleLeg(): Leg | undefined;
   creditLimit(): number;

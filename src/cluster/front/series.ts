@@ -3,7 +3,7 @@
 
 import { WaybillError } from "../../base/errors.ts";
 import type { History, Reply, SeriesRequest, ShardSeries } from "../../router/shard.ts";
-import type { Placement } from "../distributed/membership.ts";
+import type { DestinationPlacement } from "../distributed/membership.ts";
 import type { ClusterView } from "../node/view.ts";
 import type { Participant, SpreadSeries } from "../transactions/coordination.ts";
 import { firstError, gather } from "./calls.ts";
@@ -95,7 +95,7 @@ export class FrontSeries implements SpreadSeries {
 }
 
 /** A shard that is down is waited for only if the sender may have used it. */
-export function shardsToAsk(view: ClusterView, request: SeriesRequest, placement: Placement | undefined): string[] {
+export function shardsToAsk(view: ClusterView, request: SeriesRequest, placement: DestinationPlacement | undefined): string[] {
   const all = [...view.shards.keys()];
   const members = placement?.members.map(({ shard }) => shard);
   if (request.resumes || request.next > 1) {

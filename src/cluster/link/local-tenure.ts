@@ -18,9 +18,9 @@ import type { ClientDetails, ConsumerRequest, ConsumerSink, Reply, User } from "
 import { Transaction } from "../../router/transactions.ts";
 import { allOf } from "../front/calls.ts";
 import type { LocalShard } from "../node/view.ts";
-import type { Resumed, Resumption, Tenant, Tenure, TenureClient } from "./tenure.ts";
+import type { Resumed, Resumption, Tenant, ShardTenure, TenureClient } from "./tenure.ts";
 
-export class LocalTenure implements Tenure {
+export class LocalTenure implements ShardTenure {
   readonly epoch: number;
   readonly router: Router;
   readonly tenants = new Set<Tenant>();

@@ -49,7 +49,7 @@ export interface TenureClient extends Omit<ShardClient, "openSeries" | "openCons
   takeWorkOffHold(hold: TransactionHold, reply: Reply<ShardTransaction | undefined>): void;
 }
 
-export interface Tenure extends Omit<Shard, "connect"> {
+export interface ShardTenure extends Omit<Shard, "connect"> {
   readonly epoch: number;
   admit(details: ClientDetails): TenureClient;
 }

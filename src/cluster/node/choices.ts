@@ -1,17 +1,17 @@
 // Who is to have a shard, and who is to stand down. Every node works these out for itself from the same records.
 // Where two disagree for a moment, the database lets only one of them take the shard.
 
-import { type Census, holderOf, type Member, type Shard } from "./records.ts";
+import { type Census, holderOf, type ReportingNode, type Shard } from "./records.ts";
 
 /** A node whose lease is older has missed a renewal, and may be frozen. */
 const FRESH_MS = 2000;
 
-function isFresh({ lease }: Member): boolean {
+function isFresh({ lease }: ReportingNode): boolean {
   return lease !== undefined && lease.ageMs < FRESH_MS;
 }
 
 /** Why the node cannot have the shard, if it cannot. */
-export function objection(node: Member, { placement }: Shard): string | undefined {
+export function objection(node: ReportingNode, { placement }: Shard): string | undefined {
   const { report } = node;
   if (node.lease === undefined) return "it is down";
   if (placement.log === "local") {
@@ -23,7 +23,7 @@ export function objection(node: Member, { placement }: Shard): string | undefine
   return placement.log === "shared" && !report.hasSharedFiles ? "it has no cluster.sharedDirectory" : undefined;
 }
 
-export function isCandidate(node: Member, shard: Shard): boolean {
+export function isCandidate(node: ReportingNode, shard: Shard): boolean {
   return objection(node, shard) === undefined && !shard.placement.failedOn.includes(node.incarnation);
 }
 
@@ -49,19 +49,19 @@ export function chooseOwner(wanted: Shard, census: Census, leaving?: string): st
 
 /** The nodes that must stand down so that all the others reach each other: first whoever reaches the fewest. */
 export function chooseCutOff({ nodes }: Census): Set<string> {
-  const isApart = (a: Member, b: Member): boolean =>
+  const isApart = (a: ReportingNode, b: ReportingNode): boolean =>
     a.report.unreachable.includes(b.name) || b.report.unreachable.includes(a.name);
   const cutOff = new Set<string>();
   // One that is frozen or dead is unreachable too, but that is for its lease to settle.
   let left = nodes.filter(isFresh);
   for (;;) {
     // Among equals, one that takes no clients anyway, then one that has stood down already, then the last by name.
-    const scoreOf = (node: Member): number => {
+    const scoreOf = (node: ReportingNode): number => {
       const missing = left.filter((other) => other !== node && isApart(node, other)).length;
       const isIdle = node.isDraining || !node.report.isReady;
       return missing === 0 ? 0 : 4 * missing + (isIdle ? 1000 : 0) + (node.report.isCutOff ? 1 : 0);
     };
-    const worst = left.reduce<Member | undefined>(
+    const worst = left.reduce<ReportingNode | undefined>(
       (most, node) => (scoreOf(node) > 0 && (most === undefined || scoreOf(node) >= scoreOf(most)) ? node : most),
       undefined,
     );

@@ -9,7 +9,7 @@ import { unavailable } from "../database/kept-session.ts";
 import { chooseOwner, objection } from "./choices.ts";
 import type { Membership } from "./membership.ts";
 import { place } from "./place.ts";
-import { describeNode, describeShard, holderOf, type Member, type Shard } from "./records.ts";
+import { describeNode, describeShard, holderOf, type ReportingNode, type Shard } from "./records.ts";
 import { refusalOfFormat } from "./versions.ts";
 import type { ClusterControl } from "./view.ts";
 
@@ -114,7 +114,7 @@ export class Control implements ClusterControl {
     within(this.#clock, PATIENCE_MS, work(), unavailable(`${late} after ${PATIENCE_MS / 1000} s`)).then(answer, answer);
   }
 
-  #node(name: string): Member {
+  #node(name: string): ReportingNode {
     return named("node", name, this.#membership.census.nodes);
   }
 

@@ -12,7 +12,7 @@ import { JOURNAL, openDataDirectory } from "../../store/data-directory.ts";
 import { systemDisk } from "../../store/disk.ts";
 import { FileLog } from "../../store/file-log.ts";
 import type { Shard } from "./records.ts";
-import type { Site } from "./tenure.ts";
+import type { Site } from "./shard-keeper.ts";
 
 const EPOCH_FILE = "epoch";
 const SCRIPT_PATIENCE_MS = 300_000;

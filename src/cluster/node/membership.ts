@@ -7,7 +7,7 @@ import type { Logger } from "../../base/logger.ts";
 import { StoppableClock } from "../../base/stoppable-clock.ts";
 import { type ClusterDatabase, LEASE_MS, type LeaseCalls } from "../database/cluster-database.ts";
 import { KeptSession } from "../database/kept-session.ts";
-import type { Census, Placement, Report } from "./records.ts";
+import type { Census, ShardAssignment, Report } from "./records.ts";
 import { formatMismatch, protocolMismatch } from "./versions.ts";
 
 /** Counted from the sending of a renewal, which is before the database starts to count. */
@@ -145,7 +145,7 @@ export class Membership {
   }
 
   async #survey(): Promise<void> {
-    const survey = () => this.call((database) => database.survey<Report, Placement>());
+    const survey = () => this.call((database) => database.survey<Report, ShardAssignment>());
     const census = await survey();
     const failed = census.nodes.filter(
       ({ lease, incarnation }) => lease?.hasFailed && incarnation !== this.incarnation,

@@ -8,17 +8,17 @@ import { Membership } from "./membership.ts";
 import { Placer, type PlacerOptions } from "./placer.ts";
 import { describeNode, describeShard, type Report } from "./records.ts";
 import { Standing } from "./standing.ts";
-import { Tenure, type TenureOptions } from "./tenure.ts";
+import { ShardKeeper, type ShardKeeperOptions } from "./shard-keeper.ts";
 import type { ClusterView, ClusterWatcher, LocalShard, NodeDetails, NodeInfo, Refusal, ShardInfo } from "./view.ts";
 
-export interface NodeOptions extends Pick<TenureOptions, "openSite" | "openShard"> {
+export interface NodeOptions extends Pick<ShardKeeperOptions, "openSite" | "openShard"> {
   readonly name: string;
   /** Names this run of the process. */
   readonly run: string;
   readonly database: ClusterDatabase;
   readonly clock: Clock;
   readonly logger: Logger;
-  readonly settings: TenureOptions["settings"] & PlacerOptions["settings"] & { readonly log: ShardInfo["log"] };
+  readonly settings: ShardKeeperOptions["settings"] & PlacerOptions["settings"] & { readonly log: ShardInfo["log"] };
   readonly hasSharedFiles: boolean;
   details(): NodeDetails;
   /** Whether its users and access rules may be too far out of date to serve by. */
@@ -39,7 +39,7 @@ export class Node implements ClusterView {
   readonly #options: NodeOptions;
   readonly #standing: Standing;
   readonly #placer: Placer;
-  readonly #tenures = new Map<string, Tenure>();
+  readonly #keepers = new Map<string, ShardKeeper>();
   readonly #watchers = new Set<ClusterWatcher>();
   #phase: "starting" | "running" | "stopping" = "starting";
   #shown = "";
@@ -70,7 +70,7 @@ export class Node implements ClusterView {
 
   get refusal(): Refusal | undefined {
     if (this.#phase !== "running") return this.#phase;
-    const hasPinned = this.#tenures.get(this.homeShard)?.isPinned && this.local.has(this.homeShard);
+    const hasPinned = this.#keepers.get(this.homeShard)?.isPinned && this.local.has(this.homeShard);
     if ((this.membership.hasLapsed && !hasPinned) || this.#options.doubtsRights()) return "cut off from the database";
     if (this.#standing.isCutOff) return "cut off from its peers";
     return this.membership.census.nodes.find(({ name }) => name === this.self)?.isDraining ? "draining" : undefined;
@@ -123,10 +123,10 @@ export class Node implements ClusterView {
   }
 
   async handOverShards(): Promise<void> {
-    const tenures = [...this.#tenures.values()];
-    await Promise.all(tenures.map((tenure) => this.#placer.moveAway(tenure.name)));
-    for (const tenure of tenures) tenure.leave();
-    await Promise.all(tenures.map(({ ended }) => ended));
+    const keepers = [...this.#keepers.values()];
+    await Promise.all(keepers.map((keeper) => this.#placer.moveAway(keeper.name)));
+    for (const keeper of keepers) keeper.leave();
+    await Promise.all(keepers.map(({ ended }) => ended));
   }
 
   /** Lets the others know at once that it has gone. */
@@ -141,7 +141,7 @@ export class Node implements ClusterView {
     this.#phase = "stopping";
     this.isServing = false;
     this.membership.stop();
-    await Promise.all([...this.#tenures.values()].map((tenure) => tenure.drop()));
+    await Promise.all([...this.#keepers.values()].map((keeper) => keeper.drop()));
   }
 
   watch(watcher: ClusterWatcher): Task {
@@ -164,19 +164,19 @@ export class Node implements ClusterView {
   }
 
   #review(): void {
-    for (const tenure of this.#tenures.values()) tenure.review();
+    for (const keeper of this.#keepers.values()) keeper.review();
     if (this.#phase === "running" && this.membership.isValid) {
       this.#standing.review();
-      for (const shard of this.#placer.review(this.#tenures)) {
-        const tenure = new Tenure(this.#tenureOptions(), shard);
-        this.#tenures.set(shard.name, tenure);
-        void tenure.ended.then(() => this.#tenures.delete(shard.name));
+      for (const shard of this.#placer.review(this.#keepers)) {
+        const keeper = new ShardKeeper(this.#keeperOptions(), shard);
+        this.#keepers.set(shard.name, keeper);
+        void keeper.ended.then(() => this.#keepers.delete(shard.name));
       }
     }
     this.#show();
   }
 
-  #tenureOptions(): TenureOptions {
+  #keeperOptions(): ShardKeeperOptions {
     return {
       ...this.#options,
       self: this.self,

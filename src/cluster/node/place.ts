@@ -1,7 +1,7 @@
 // Changes a shard's placement, however many others are at it and however long the database is away.
 
 import type { Membership } from "./membership.ts";
-import type { Placement, Shard } from "./records.ts";
+import type { ShardAssignment, Shard } from "./records.ts";
 
 /**
  * `edit` is asked anew after each attempt that lost or went unanswered, and gives up by returning nothing.
@@ -10,7 +10,7 @@ import type { Placement, Shard } from "./records.ts";
 export async function place(
   membership: Membership,
   name: string,
-  edit: (shard: Shard) => Placement | undefined,
+  edit: (shard: Shard) => ShardAssignment | undefined,
   newOwner?: string,
 ): Promise<Shard | undefined> {
   for (;;) {

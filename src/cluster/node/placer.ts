@@ -4,7 +4,7 @@ import type { Clock } from "../../base/clock.ts";
 import { chooseOwner, isCandidate, objection } from "./choices.ts";
 import type { Membership } from "./membership.ts";
 import { place } from "./place.ts";
-import { holderOf, type Member, type Placement, type Shard } from "./records.ts";
+import { holderOf, type ReportingNode, type ShardAssignment, type Shard } from "./records.ts";
 
 /** When every node has given a shard up, they all try again after this. */
 const NEXT_ROUND_AFTER_MS = 10_000;
@@ -58,7 +58,7 @@ export class Placer {
     });
   }
 
-  #reviewOwn(shard: Shard, me: Member): void {
+  #reviewOwn(shard: Shard, me: ReportingNode): void {
     const { self, membership, settings } = this.#options;
     const { placement } = shard;
     if (placement.target !== undefined || !placement.isOpen) return;
@@ -72,7 +72,7 @@ export class Placer {
     if (isFailback || objection(me, shard) !== undefined) this.#edit(shard, { ...placement, target });
   }
 
-  #reviewOrphan(shard: Shard, me: Member): void {
+  #reviewOrphan(shard: Shard, me: ReportingNode): void {
     const { placement } = shard;
     const hasFailedHere = objection(me, shard) === undefined && !isCandidate(me, shard);
     if (hasFailedHere && !placement.isStuck && this.#hasWaited(shard.name, NEXT_ROUND_AFTER_MS)) {
@@ -88,7 +88,7 @@ export class Placer {
   }
 
   /** If the shard has changed meanwhile, the next review decides anew. */
-  #edit({ name, version }: Shard, placement: Placement): void {
+  #edit({ name, version }: Shard, placement: ShardAssignment): void {
     if (this.#editing.has(name)) return;
     this.#editing.add(name);
     const edit = (shard: Shard) => (shard.version === version ? placement : undefined);

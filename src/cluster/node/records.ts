@@ -11,7 +11,7 @@ export interface Report extends NodeDetails {
   readonly unreachable: readonly string[];
 }
 
-export interface Placement {
+export interface ShardAssignment {
   readonly preferred: string;
   readonly log: ShardInfo["log"];
   /** The incarnation that has taken it. */
@@ -31,16 +31,16 @@ export interface Placement {
   readonly isStuck?: boolean | undefined;
 }
 
-export type Member = NodeRecord<Report>;
-export type Shard = ShardRecord<Placement>;
-export type Census = Survey<Report, Placement>;
+export type ReportingNode = NodeRecord<Report>;
+export type Shard = ShardRecord<ShardAssignment>;
+export type Census = Survey<Report, ShardAssignment>;
 
 /** Undefined if nobody has taken the shard, or whoever did has gone. */
-export function holderOf({ placement }: Shard, { nodes }: Census): Member | undefined {
+export function holderOf({ placement }: Shard, { nodes }: Census): ReportingNode | undefined {
   return nodes.find(({ incarnation, lease }) => lease !== undefined && incarnation === placement.holder);
 }
 
-export function describeNode({ name, incarnation, report, isDraining, lease }: Member): NodeInfo {
+export function describeNode({ name, incarnation, report, isDraining, lease }: ReportingNode): NodeInfo {
   const { release, protocols, formats, link, urls, unreachable } = report;
   const state = lease === undefined ? "down" : isDraining ? "draining" : report.isCutOff ? "cut-off" : "live";
   return { name, incarnation, state, release, protocols, formats, link, urls, unreachable };

@@ -10,7 +10,7 @@ import { assembleNode, type NodeCore } from "../../../src/assembly/node.ts";
 import type { Endpoint, Transport } from "../../../src/base/transport.ts";
 import type { Network } from "../../../src/cluster/link/mesh.ts";
 import type { Shard } from "../../../src/cluster/node/records.ts";
-import type { Site } from "../../../src/cluster/node/tenure.ts";
+import type { Site } from "../../../src/cluster/node/shard-keeper.ts";
 import type { Versions } from "../../../src/cluster/node/versions.ts";
 import { resolveSettings, type Settings, type SettingsInput } from "../../../src/config/settings.ts";
 import type { Dial } from "../../../src/forwarding/dialler.ts";

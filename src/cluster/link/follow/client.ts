@@ -28,7 +28,7 @@ import {
   type User,
 } from "../../../router/shard.ts";
 import { allOf } from "../../front/calls.ts";
-import type { Tenure, TenureClient } from "../tenure.ts";
+import type { ShardTenure, TenureClient } from "../tenure.ts";
 import { FollowingConsumer } from "./consumer.ts";
 import type { FollowingContext, Guard, Sent } from "./context.ts";
 import { Course, endingAgain } from "./course.ts";
@@ -61,7 +61,7 @@ export class FollowingClient implements ShardClient, TransactionHost {
   readonly unanswered = new SlidingMap<Sent<object>>();
   readonly transactions = new Set<FollowingTransaction>();
   readonly starved = new Set<ProducerListener>();
-  tenure: Tenure | undefined;
+  tenure: ShardTenure | undefined;
   inner: TenureClient | undefined;
   isTaking = false;
   isOver = false;
@@ -231,7 +231,7 @@ export class FollowingClient implements ShardClient, TransactionHost {
   }
 
   /** Opens at the new owner all that it had open, and then lets what has waited go. */
-  resume(tenure: Tenure): void {
+  resume(tenure: ShardTenure): void {
     this.tenure = tenure;
     this.inner = tenure.admit({
       ...this.#details,

@@ -4,7 +4,7 @@ import type { Clock } from "../../../base/clock.ts";
 import type { WaybillError } from "../../../base/errors.ts";
 import type { SlidingMap } from "../../../base/sliding-map.ts";
 import type { ProducerListener, Reply, Routing } from "../../../router/shard.ts";
-import type { Tenure, TenureClient } from "../tenure.ts";
+import type { ShardTenure, TenureClient } from "../tenure.ts";
 import type { Course } from "./course.ts";
 import type { Retention, Slab } from "./retention.ts";
 
@@ -30,7 +30,7 @@ export interface FollowingContext {
   readonly course: Course;
   readonly retention: Retention;
   /** Both are set whenever a request has its turn. */
-  readonly tenure: Tenure | undefined;
+  readonly tenure: ShardTenure | undefined;
   readonly inner: TenureClient | undefined;
   /** Whether its consumers take messages. */
   readonly isTaking: boolean;

@@ -8,7 +8,7 @@ import { allOf } from "../../front/calls.ts";
 import type { ClusterView } from "../../node/view.ts";
 import type { LocalTenure } from "../local-tenure.ts";
 import { RemoteTenure } from "../remote/tenure.ts";
-import type { Tenant, Tenure } from "../tenure.ts";
+import type { Tenant, ShardTenure } from "../tenure.ts";
 import type { Exchange } from "../wire/exchange.ts";
 import { type ClientHost, FollowingClient } from "./client.ts";
 import { Course, endingAgain, PATIENCE_MS } from "./course.ts";
@@ -38,7 +38,7 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
   readonly uniqueName: () => string;
   readonly #around: Surroundings;
   readonly #course: Course;
-  #tenure: Tenure | undefined;
+  #tenure: ShardTenure | undefined;
   /** From the request to attach, until the tenure ends. */
   #remote: RemoteTenure | undefined;
   #isMoving = false;
@@ -182,7 +182,7 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
     });
   }
 
-  #begin(tenure: Tenure): void {
+  #begin(tenure: ShardTenure): void {
     this.#tenure = tenure;
     this.#isMoving = false;
     this.#course.askAgain();

@@ -27,27 +27,27 @@ import type { Resumed, Resumption, TenureClient, TenureSeries } from "../tenure.
 import { errorFrom, type Party } from "../wire/exchange.ts";
 import { type Closed, type ConsumerOpened, NONE, type ProducerOpened, type ToClient } from "../wire/vocabulary.ts";
 import { RemoteConsumer } from "./consumer.ts";
-import type { Line } from "./line.ts";
+import type { LinkShare } from "./link-share.ts";
 import { RemoteProducer } from "./producer.ts";
 import { RemoteSeries, RemoteTransaction } from "./transaction.ts";
 
 export class RemoteClient implements TenureClient, Party<Closed> {
   readonly handle: number;
-  readonly #line: Line;
+  readonly #share: LinkShare;
   readonly #details: ClientDetails;
   #flushes = 0;
 
-  constructor(line: Line, details: ClientDetails) {
-    this.#line = line;
+  constructor(share: LinkShare, details: ClientDetails) {
+    this.#share = share;
     this.#details = details;
-    this.handle = line.add(this);
+    this.handle = share.add(this);
   }
 
   openSeries(request: HeldSeriesRequest, reply: Reply<TenureSeries | undefined>): void {
-    const series = new RemoteSeries(this.#line, request);
+    const series = new RemoteSeries(this.#share, request);
     this.#open<{ history?: History } | undefined>({ is: "series", handle: series.handle, request }, reply, (opened) => {
       series.history = opened?.history;
-      if (opened === undefined) this.#line.remove(series.handle);
+      if (opened === undefined) this.#share.remove(series.handle);
       reply(opened && series);
     });
   }
@@ -57,13 +57,13 @@ export class RemoteClient implements TenureClient, Party<Closed> {
     listener: ProducerListener,
     reply: Reply<ShardProducer>,
   ): void {
-    const producer = new RemoteProducer(this.#line, series, listener);
+    const producer = new RemoteProducer(this.#share, series, listener);
     const notice = { is: "producer", handle: producer.handle, request, series: series?.handle ?? NONE } as const;
     this.#open<ProducerOpened>(notice, reply, (opened) => reply(producer.onOpened(opened)));
   }
 
   openConsumer(request: ConsumerRequest, from: Resumption, sink: ConsumerSink, reply: Reply<Resumed>): void {
-    const consumer = new RemoteConsumer(this.#line, sink, from.nextTag, this.#onLate);
+    const consumer = new RemoteConsumer(this.#share, sink, from.nextTag, this.#onLate);
     this.#open<ConsumerOpened>({ is: "consumer", handle: consumer.handle, request, from }, reply, (opened) =>
       reply({ consumer: consumer.onOpened(opened), gone: opened.gone }),
     );
@@ -78,9 +78,9 @@ export class RemoteClient implements TenureClient, Party<Closed> {
   }
 
   takeWorkOffHold(hold: TransactionHold, reply: Reply<ShardTransaction | undefined>): void {
-    const transaction = new RemoteTransaction(this.#line);
+    const transaction = new RemoteTransaction(this.#share);
     this.#open<boolean>({ is: "resume", handle: transaction.handle, hold }, reply, (isResumed) => {
-      if (!isResumed) this.#line.remove(transaction.handle);
+      if (!isResumed) this.#share.remove(transaction.handle);
       reply(isResumed ? transaction : undefined);
     });
   }
@@ -91,10 +91,10 @@ export class RemoteClient implements TenureClient, Party<Closed> {
     reply: Reply<Temporary>,
     earlier?: EarlierTemporary,
   ): void {
-    const handle = this.#line.add({});
+    const handle = this.#share.add({});
     const letGo = (): void => {
-      this.#line.tell(handle, { is: "close" });
-      this.#line.remove(handle);
+      this.#share.tell(handle, { is: "close" });
+      this.#share.remove(handle);
     };
     this.#open<string>({ is: "temporary", handle, kind, lifetime, earlier }, reply, (made) =>
       reply({ name: made, letGo }),
@@ -114,8 +114,8 @@ export class RemoteClient implements TenureClient, Party<Closed> {
   }
 
   begin(): ShardTransaction {
-    const transaction = new RemoteTransaction(this.#line);
-    this.#line.tell<ToClient>(this.handle, { is: "begin", handle: transaction.handle });
+    const transaction = new RemoteTransaction(this.#share);
+    this.#share.tell<ToClient>(this.handle, { is: "begin", handle: transaction.handle });
     return transaction;
   }
 
@@ -127,8 +127,8 @@ export class RemoteClient implements TenureClient, Party<Closed> {
   }
 
   close(): void {
-    this.#line.tell<ToClient>(this.handle, { is: "close" });
-    this.#line.remove(this.handle);
+    this.#share.tell<ToClient>(this.handle, { is: "close" });
+    this.#share.remove(this.handle);
   }
 
   onNotice({ error }: Closed): void {
@@ -143,13 +143,13 @@ export class RemoteClient implements TenureClient, Party<Closed> {
   };
 
   #ask<Answer>(notice: ToClient, reply: Reply<Answer>): void {
-    this.#line.ask(this.handle, notice, reply);
+    this.#share.ask(this.handle, notice, reply);
   }
 
   #open<Answer>(notice: ToClient & { handle: number }, refused: Reply<never>, opened: (answer: Answer) => void): void {
     this.#ask<Answer>(notice, (answer) => {
       if (!(answer instanceof WaybillError)) return opened(answer);
-      this.#line.remove(notice.handle);
+      this.#share.remove(notice.handle);
       refused(answer);
     });
   }

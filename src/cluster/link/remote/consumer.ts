@@ -26,7 +26,7 @@ import {
   plainSettlement,
   type ToConsumer,
 } from "../wire/vocabulary.ts";
-import type { Line } from "./line.ts";
+import type { LinkShare } from "./link-share.ts";
 import type { RemoteTransaction } from "./transaction.ts";
 
 const MOST_AHEAD = 2 ** 20;
@@ -39,7 +39,7 @@ export class RemoteConsumer implements ShardConsumer, Party<FromConsumer>, Repor
   readonly handle: number;
   kind: DestinationKind = "queue";
   isListed = false;
-  readonly #line: Line;
+  readonly #share: LinkShare;
   readonly #sink: ConsumerSink;
   readonly #onLate: Task;
   readonly #passOnSoon: Task;
@@ -68,14 +68,14 @@ export class RemoteConsumer implements ShardConsumer, Party<FromConsumer>, Repor
   #runTransaction = NONE;
   #runKeeps = false;
 
-  constructor(line: Line, sink: ConsumerSink, nextTag: number, onLate: Task) {
-    this.#line = line;
+  constructor(share: LinkShare, sink: ConsumerSink, nextTag: number, onLate: Task) {
+    this.#share = share;
     this.#sink = sink;
     this.#onLate = onLate;
     this.#nextTag = nextTag;
     this.#grantedTag = nextTag;
-    this.#passOnSoon = coalesce(line.clock, () => this.#passOn());
-    this.handle = line.add(this);
+    this.#passOnSoon = coalesce(share.clock, () => this.#passOn());
+    this.handle = share.add(this);
   }
 
   onOpened({ kind, isBrowser }: ConsumerOpened): this {
@@ -86,7 +86,7 @@ export class RemoteConsumer implements ShardConsumer, Party<FromConsumer>, Repor
 
   resume(): void {
     if (this.#waiting.size > 0) this.#passOnSoon();
-    this.#line.exchange.list(this);
+    this.#share.exchange.list(this);
   }
 
   setDraining(draining: boolean): void {
@@ -116,7 +116,7 @@ export class RemoteConsumer implements ShardConsumer, Party<FromConsumer>, Repor
 
   putOnHold(reply: Reply<Hold | undefined>): void {
     this.#end();
-    this.#line.ask<ToConsumer, Hold | undefined>(this.handle, { is: "hold", nextTag: this.#nextTag }, reply);
+    this.#share.ask<ToConsumer, Hold | undefined>(this.handle, { is: "hold", nextTag: this.#nextTag }, reply);
   }
 
   onRecord(_kind: number, bytes: Buffer, start: number, end: number): void {
@@ -133,7 +133,7 @@ export class RemoteConsumer implements ShardConsumer, Party<FromConsumer>, Repor
     } else {
       const copy = Buffer.from(bytes.subarray(piece.start, end));
       this.#waiting.push({ ...piece, bytes: copy, start: 0, end: copy.length });
-      this.#line.exchange.list(this);
+      this.#share.exchange.list(this);
     }
   }
 
@@ -153,7 +153,7 @@ export class RemoteConsumer implements ShardConsumer, Party<FromConsumer>, Repor
 
   report(): void {
     if (this.#isOver()) return;
-    const { exchange, clock } = this.#line;
+    const { exchange, clock } = this.#share;
     const room = Math.min(MOST_AHEAD, this.#sink.room!());
     const tag = (this.#nextTag + room) >>> 0;
     if (room === 0 && this.#waiting.size > 0) this.#recallTimer ??= clock.after(RECALL_AFTER_MS, () => this.#recall());
@@ -166,7 +166,7 @@ export class RemoteConsumer implements ShardConsumer, Party<FromConsumer>, Repor
   }
 
   #isOver(): boolean {
-    return this.#isClosed || this.#line.isCut;
+    return this.#isClosed || this.#share.isCut;
   }
 
   #isSeen(tag: number): boolean {
@@ -182,7 +182,7 @@ export class RemoteConsumer implements ShardConsumer, Party<FromConsumer>, Repor
 
   #countPassed({ start, end }: Piece): void {
     this.#passedBytes = (this.#passedBytes + DELIVERY_FIELD_BYTES + end - start) >>> 0;
-    this.#line.exchange.list(this);
+    this.#share.exchange.list(this);
   }
 
   #passOn(): void {
@@ -201,7 +201,7 @@ export class RemoteConsumer implements ShardConsumer, Party<FromConsumer>, Repor
     while (this.#waiting.size > 0) this.#countPassed(this.#waiting.shift()!);
     for (const tag of this.#lapsed.keys()) if (!this.#isSeen(tag)) this.#lapsed.delete(tag);
     this.#isRecalling = true;
-    this.#line.ask<ToConsumer, undefined>(this.handle, { is: "recall", nextTag: this.#nextTag }, () => {
+    this.#share.ask<ToConsumer, undefined>(this.handle, { is: "recall", nextTag: this.#nextTag }, () => {
       this.#isRecalling = false;
     });
     if (this.#drain === "none") return;
@@ -215,7 +215,7 @@ export class RemoteConsumer implements ShardConsumer, Party<FromConsumer>, Repor
       this.#tell({ is: "settle", tag, how: plainSettlement(how), transaction, keep });
       return;
     }
-    const { exchange } = this.#line;
+    const { exchange } = this.#share;
     const isNext = tag === (this.#runFirstTag + this.#runCount) >>> 0;
     if (
       !isNext ||
@@ -237,12 +237,12 @@ export class RemoteConsumer implements ShardConsumer, Party<FromConsumer>, Repor
   }
 
   #tell(notice: ToConsumer): void {
-    this.#line.tell(this.handle, notice);
+    this.#share.tell(this.handle, notice);
   }
 
   #end(): void {
     this.#isClosed = true;
     this.#recallTimer?.cancel();
-    this.#line.remove(this.handle);
+    this.#share.remove(this.handle);
   }
 }

@@ -13,14 +13,14 @@ import {
   SEND_FIELD_BYTES,
   type ToProducer,
 } from "../wire/vocabulary.ts";
-import type { Line } from "./line.ts";
+import type { LinkShare } from "./link-share.ts";
 import type { RemoteSeries, RemoteTransaction } from "./transaction.ts";
 
 export class RemoteProducer implements ShardProducer, Party<FromProducer> {
   readonly handle: number;
   kind: DestinationKind | undefined;
   wantsReplyTo: boolean | undefined;
-  readonly #line: Line;
+  readonly #share: LinkShare;
   readonly #series: RemoteSeries | undefined;
   readonly #listener: ProducerListener;
   /** As the shard last gave it, before the sends that are on their way. */
@@ -32,11 +32,11 @@ export class RemoteProducer implements ShardProducer, Party<FromProducer> {
   #hasPieces = false;
   #routing = "";
 
-  constructor(line: Line, series: RemoteSeries | undefined, listener: ProducerListener) {
-    this.#line = line;
+  constructor(share: LinkShare, series: RemoteSeries | undefined, listener: ProducerListener) {
+    this.#share = share;
     this.#series = series;
     this.#listener = listener;
-    this.handle = line.add(this);
+    this.handle = share.add(this);
   }
 
   onOpened({ kind, wantsReplyTo, limit }: ProducerOpened): this {
@@ -49,17 +49,17 @@ export class RemoteProducer implements ShardProducer, Party<FromProducer> {
   addFirstPiece({ bytes, start, end }: Envelope, routing: Routing | undefined): void {
     this.#route(routing);
     this.#hasPieces = true;
-    this.#line.exchange.carry(Kind.firstPiece, this.handle, bytes, start, end);
+    this.#share.exchange.carry(Kind.firstPiece, this.handle, bytes, start, end);
     this.#count(end - start);
   }
 
   addPiece(bytes: Buffer, start: number, end: number): void {
-    this.#line.exchange.carry(Kind.piece, this.handle, bytes, start, end);
+    this.#share.exchange.carry(Kind.piece, this.handle, bytes, start, end);
     this.#count(end - start);
   }
 
   discardPieces(): void {
-    if (this.#hasPieces) this.#line.tell<ToProducer>(this.handle, { is: "discardPieces" });
+    if (this.#hasPieces) this.#share.tell<ToProducer>(this.handle, { is: "discardPieces" });
     this.#hasPieces = false;
   }
 
@@ -69,7 +69,7 @@ export class RemoteProducer implements ShardProducer, Party<FromProducer> {
     routing: Routing | undefined,
     transaction: RemoteTransaction | undefined,
   ): void {
-    const { exchange } = this.#line;
+    const { exchange } = this.#share;
     const { bytes, start, end } = message;
     const size = SEND_FIELD_BYTES + end - start;
     if (routing !== undefined || this.#routing !== "") this.#route(routing);
@@ -89,8 +89,8 @@ export class RemoteProducer implements ShardProducer, Party<FromProducer> {
   }
 
   mayContinue(): boolean {
-    if (this.#line.hasWindow()) return true;
-    this.#line.waitingForWindow.add(this.#listener);
+    if (this.#share.hasWindow()) return true;
+    this.#share.waitingForWindow.add(this.#listener);
     return false;
   }
 
@@ -101,11 +101,11 @@ export class RemoteProducer implements ShardProducer, Party<FromProducer> {
   }
 
   close(): void {
-    const line = this.#line;
-    line.tell<ToProducer>(this.handle, { is: "close" });
-    line.remove(this.handle);
-    line.waitingForWindow.delete(this.#listener);
-    line.onTakenIn(this.#bytesOnTheWay);
+    const share = this.#share;
+    share.tell<ToProducer>(this.handle, { is: "close" });
+    share.remove(this.handle);
+    share.waitingForWindow.delete(this.#listener);
+    share.onTakenIn(this.#bytesOnTheWay);
     this.#bytesOnTheWay = 0;
   }
 
@@ -125,7 +125,7 @@ export class RemoteProducer implements ShardProducer, Party<FromProducer> {
     this.#sendsOnTheWay -= sends;
     this.#bytesOnTheWay -= bytes;
     this.#limit = limit;
-    this.#line.onTakenIn(bytes);
+    this.#share.onTakenIn(bytes);
     const hasCredit = this.#wantsCredit && limit > this.#sendsOnTheWay;
     const hasVerdicts = this.#awaitsVerdicts && this.#sendsOnTheWay === 0;
     if (hasCredit) this.#wantsCredit = false;
@@ -135,7 +135,7 @@ export class RemoteProducer implements ShardProducer, Party<FromProducer> {
 
   #count(bytes: number): void {
     this.#bytesOnTheWay += bytes;
-    this.#line.bytesOnTheWay += bytes;
+    this.#share.bytesOnTheWay += bytes;
   }
 
   #route(routing: Routing | undefined): void {
@@ -143,6 +143,6 @@ export class RemoteProducer implements ShardProducer, Party<FromProducer> {
     if (text === this.#routing) return;
     const bytes = Buffer.from(text);
     this.#routing = text;
-    this.#line.exchange.carry(Kind.routing, this.handle, bytes, 0, bytes.length);
+    this.#share.exchange.carry(Kind.routing, this.handle, bytes, 0, bytes.length);
   }
 }

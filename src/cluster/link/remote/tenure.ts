@@ -3,31 +3,31 @@
 import type { Clock, Task } from "../../../base/clock.ts";
 import { WaybillError } from "../../../base/errors.ts";
 import type { ClientDetails, Reply, User } from "../../../router/shard.ts";
-import type { Tenant, Tenure, TenureClient } from "../tenure.ts";
+import type { Tenant, ShardTenure, TenureClient } from "../tenure.ts";
 import { type Exchange, type Party, ROOT } from "../wire/exchange.ts";
 import type { FromTenure, ToNode, ToTenure } from "../wire/vocabulary.ts";
 import { RemoteClient } from "./client.ts";
-import { Line } from "./line.ts";
+import { LinkShare } from "./link-share.ts";
 
-export class RemoteTenure implements Tenure, Party<FromTenure> {
+export class RemoteTenure implements ShardTenure, Party<FromTenure> {
   /** 0 until it is attached. */
   epoch = 0;
   readonly node: string;
   readonly exchange: Exchange;
   readonly handle: number;
-  readonly #line: Line;
+  readonly #share: LinkShare;
   readonly #tenant: Tenant;
 
   constructor(node: string, exchange: Exchange, clock: Clock, tenant: Tenant) {
     this.node = node;
     this.exchange = exchange;
-    this.#line = new Line(exchange, clock);
+    this.#share = new LinkShare(exchange, clock);
     this.#tenant = tenant;
-    this.handle = this.#line.add(this);
+    this.handle = this.#share.add(this);
   }
 
   attach(shard: string, reply: Reply<undefined>): void {
-    this.#line.ask<ToNode, number>(ROOT, { is: "attach", handle: this.handle, shard }, (epoch) => {
+    this.#share.ask<ToNode, number>(ROOT, { is: "attach", handle: this.handle, shard }, (epoch) => {
       if (epoch instanceof WaybillError) return reply(epoch);
       this.epoch = epoch;
       reply(undefined);
@@ -35,23 +35,23 @@ export class RemoteTenure implements Tenure, Party<FromTenure> {
   }
 
   admit(details: ClientDetails): TenureClient {
-    const client = new RemoteClient(this.#line, details);
+    const client = new RemoteClient(this.#share, details);
     const { name, admin } = details.user;
     const sent = { ...details, user: { name, admin } };
-    this.#line.tell<ToTenure>(this.handle, { is: "admit", handle: client.handle, details: sent });
+    this.#share.tell<ToTenure>(this.handle, { is: "admit", handle: client.handle, details: sent });
     return client;
   }
 
   flush(done: Task): void {
-    this.#line.ask<ToTenure, undefined>(this.handle, { is: "flush" }, () => done());
+    this.#share.ask<ToTenure, undefined>(this.handle, { is: "flush" }, () => done());
   }
 
   recover({ name, admin }: User, reply: Reply<string[]>, only?: string): void {
-    this.#line.ask<ToTenure, string[]>(this.handle, { is: "recover", user: { name, admin }, only }, reply);
+    this.#share.ask<ToTenure, string[]>(this.handle, { is: "recover", user: { name, admin }, only }, reply);
   }
 
   decide(xid: string, commit: boolean, { name, admin }: User, reply: Reply<undefined>): void {
-    this.#line.ask<ToTenure, undefined>(this.handle, { is: "decide", xid, commit, user: { name, admin } }, reply);
+    this.#share.ask<ToTenure, undefined>(this.handle, { is: "decide", xid, commit, user: { name, admin } }, reply);
   }
 
   onNotice({ is }: FromTenure, reply: Reply<unknown>): void {
@@ -61,7 +61,7 @@ export class RemoteTenure implements Tenure, Party<FromTenure> {
 
   /** The other node, if it hears of this, gives back all that this tenure's consumers hold. */
   end(): void {
-    this.#line.tell<ToTenure>(this.handle, { is: "detach" });
-    this.#line.cut();
+    this.#share.tell<ToTenure>(this.handle, { is: "detach" });
+    this.#share.cut();
   }
 }

@@ -6,21 +6,21 @@ import type { History, Reply, SeriesRequest, ShardTransaction } from "../../../r
 import type { TenureSeries } from "../tenure.ts";
 import { errorFrom, type Party, plainError } from "../wire/exchange.ts";
 import { type Closed, NONE, type ToSeries, type ToTransaction } from "../wire/vocabulary.ts";
-import type { Line } from "./line.ts";
+import type { LinkShare } from "./link-share.ts";
 
 /** It counts here, and each send or commit carries its number. */
 export class RemoteSeries implements TenureSeries, Party<Closed> {
   readonly handle: number;
   history: History | undefined;
   number: number;
-  readonly #line: Line;
+  readonly #share: LinkShare;
   readonly #request: SeriesRequest;
 
-  constructor(line: Line, request: SeriesRequest) {
-    this.#line = line;
+  constructor(share: LinkShare, request: SeriesRequest) {
+    this.#share = share;
     this.#request = request;
     this.number = request.next;
-    this.handle = line.add(this);
+    this.handle = share.add(this);
   }
 
   advance(): void {
@@ -28,8 +28,8 @@ export class RemoteSeries implements TenureSeries, Party<Closed> {
   }
 
   close(forget: boolean): void {
-    this.#line.tell<ToSeries>(this.handle, { is: "close", forget });
-    this.#line.remove(this.handle);
+    this.#share.tell<ToSeries>(this.handle, { is: "close", forget });
+    this.#share.remove(this.handle);
   }
 
   onNotice({ error }: Closed): void {
@@ -39,15 +39,15 @@ export class RemoteSeries implements TenureSeries, Party<Closed> {
 
 export class RemoteTransaction implements ShardTransaction {
   readonly handle: number;
-  readonly #line: Line;
+  readonly #share: LinkShare;
 
-  constructor(line: Line) {
-    this.#line = line;
-    this.handle = line.add({});
+  constructor(share: LinkShare) {
+    this.#share = share;
+    this.handle = share.add({});
   }
 
   fail(error: WaybillError): void {
-    this.#line.tell<ToTransaction>(this.handle, { is: "fail", error: plainError(error) });
+    this.#share.tell<ToTransaction>(this.handle, { is: "fail", error: plainError(error) });
   }
 
   commit(reply: Reply<undefined>, series?: RemoteSeries): void {
@@ -57,17 +57,17 @@ export class RemoteTransaction implements ShardTransaction {
   /** Without an id, it commits. */
   prepare(xid: string | undefined, reply: Reply<undefined>, series?: RemoteSeries): void {
     const notice: ToTransaction = { is: "commit", xid, series: series?.handle ?? NONE, number: series?.number ?? 0 };
-    this.#line.ask(this.handle, notice, reply);
-    this.#line.remove(this.handle);
+    this.#share.ask(this.handle, notice, reply);
+    this.#share.remove(this.handle);
   }
 
   putOnHold(reply: Reply<TransactionHold | undefined>): void {
-    this.#line.ask<ToTransaction, TransactionHold | undefined>(this.handle, { is: "hold" }, reply);
-    this.#line.remove(this.handle);
+    this.#share.ask<ToTransaction, TransactionHold | undefined>(this.handle, { is: "hold" }, reply);
+    this.#share.remove(this.handle);
   }
 
   rollBack(claimed: "fail" | "mark"): void {
-    this.#line.tell<ToTransaction>(this.handle, { is: "rollBack", claimed });
-    this.#line.remove(this.handle);
+    this.#share.tell<ToTransaction>(this.handle, { is: "rollBack", claimed });
+    this.#share.remove(this.handle);
   }
 }

@@ -8,7 +8,7 @@ import type { Exchange, Party } from "../wire/exchange.ts";
 /** The bytes that may be on their way to one shard, which takes them in only as fast as it can store them. */
 const SEND_WINDOW_BYTES = 2 * MIB;
 
-export class Line {
+export class LinkShare {
   readonly exchange: Exchange;
   readonly clock: Clock;
   isCut = false;

@@ -10,7 +10,7 @@ import { LeasedClock } from "./leased-clock.ts";
 import type { Membership } from "./membership.ts";
 import { Broken, type Ending, Opening } from "./opening.ts";
 import { place } from "./place.ts";
-import { holderOf, type Placement, type Shard } from "./records.ts";
+import { holderOf, type ShardAssignment, type Shard } from "./records.ts";
 import type { LocalShard } from "./view.ts";
 import { watchLog } from "./watched-log.ts";
 
@@ -42,7 +42,7 @@ export interface RunningShard {
   stop(): void;
 }
 
-export interface TenureOptions {
+export interface ShardKeeperOptions {
   readonly self: string;
   readonly clock: Clock;
   readonly logger: Logger;
@@ -55,19 +55,19 @@ export interface TenureOptions {
   onClosed(shard: LocalShard, wasPlanned: boolean): void;
 }
 
-export class Tenure {
+export class ShardKeeper {
   readonly name: string;
   /** On this node's own disk, where it needs no lease. */
   readonly isPinned: boolean;
   readonly ended: Promise<void>;
-  readonly #options: TenureOptions;
+  readonly #options: ShardKeeperOptions;
   #incarnation: number;
   #opening: Opening | undefined;
   #serving: Promise<Ending> | undefined;
   #isLeaving = false;
   #isDropped = false;
 
-  constructor(options: TenureOptions, shard: Shard) {
+  constructor(options: ShardKeeperOptions, shard: Shard) {
     this.name = shard.name;
     this.isPinned = shard.placement.log === "local";
     this.#options = options;
@@ -148,7 +148,7 @@ export class Tenure {
 
   #take(): Promise<Shard | undefined> {
     const { membership, self } = this.#options;
-    const take = (shard: Shard): Placement | undefined => {
+    const take = (shard: Shard): ShardAssignment | undefined => {
       if (this.isPinned) this.#incarnation = membership.incarnation ?? this.#incarnation;
       const holder = this.#incarnation;
       const isFree = (holderOf(shard, membership.census)?.incarnation ?? holder) === holder;
@@ -244,7 +244,7 @@ export class Tenure {
     logger.info({ event: "shard.served", shard: this.name, epoch }, "A shard is served here.");
   }
 
-  async #release(changes: Partial<Placement>, hasFailed = false): Promise<void> {
+  async #release(changes: Partial<ShardAssignment>, hasFailed = false): Promise<void> {
     await this.#edit(({ holder, failedOn, target, ...kept }) => ({
       ...kept,
       ...changes,
@@ -255,7 +255,7 @@ export class Tenure {
   }
 
   /** Does nothing once another has the shard. */
-  #edit(change: (placement: Placement) => Placement): Promise<Shard | undefined> {
+  #edit(change: (placement: ShardAssignment) => ShardAssignment): Promise<Shard | undefined> {
     const edit = ({ placement }: Shard) => (placement.holder === this.#incarnation ? change(placement) : undefined);
     return place(this.#options.membership, this.name, edit);
   }
