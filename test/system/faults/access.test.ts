@@ -117,6 +117,30 @@ test("F48: delivery stops when a right is taken away, and when the user is remov
   }
 });
 
+test("F48: a console's ticket ends after a minute, and its session after 12 hours", async () => {
+  const call = (path: string, init: RequestInit, headers = {}) =>
+    fetch(`http://127.0.0.1:${scene.broker.ports.admin}/api/${path}`, { ...init, headers: { connection: "close", ...headers } });
+  const newTicket = async () => (await (await scene.ask("/api/session/ticket", {})).json()).ticket;
+  const redeem = (ticket: string) => call("session", { method: "POST", body: JSON.stringify({ ticket }) });
+  const { token } = await (await redeem(await newTicket())).json();
+  const [status, late] = [
+    async () => (await call("queue/list", {}, { authorization: `Bearer ${token}` })).status,
+    await newTicket(),
+  ];
+  try {
+    scene.saboteur.shiftSteadyClock(61);
+    expect([(await redeem(late)).status, await status()]).toEqual([401, 200]);
+    scene.saboteur.shiftSteadyClock(11 * 3600);
+    expect(await status()).toBe(200);
+    scene.saboteur.shiftSteadyClock(12 * 3600);
+    expect(await status()).toBe(401);
+  } finally {
+    await scene.broker.kill();
+    scene.saboteur.shiftSteadyClock(0);
+    await scene.start();
+  }
+});
+
 test("F49: escapes stay text in the command's output and the log, other origins are refused, and no secret is logged", async () => {
   const hostile = "\u001b]0;title\u0007<script>\nFORGED";
   const connection = await scene.connect({ container_id: hostile });

@@ -1,8 +1,16 @@
 // Two real nodes. test/system/cluster/faults.test.ts has freezes, partitions and outages under load.
 
+import { randomBytes } from "node:crypto";
+import { connect as dial } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
+import rhea from "rhea";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { SystemClock } from "../../../src/base/clock.ts";
+import { SocketTransport } from "../../../src/base/socket-transport.ts";
+import { Exchange, ROOT } from "../../../src/cluster/link/wire/exchange.ts";
+import { diallingHandshake } from "../../../src/cluster/link/wire/node-login.ts";
+import { JournalTables } from "../../../src/store/postgres/journal-tables.ts";
 import type { BrokerProcess } from "../../support/broker-process.ts";
 import { type Cluster, type ClusterNode, startCluster } from "../../support/cluster.ts";
 import { PROBE_FLAGS } from "../../support/probe.ts";
@@ -33,7 +41,7 @@ beforeAll(async () => {
   const settings = { ...SERVICES, destinations, "cluster.failbackAfter": 0 };
   cluster = await startCluster({ nodes: [], canBeCut: true, settings, nodeFlags: PROBE_FLAGS });
   saboteur = await Saboteur.in(cluster.scratch.path);
-  [a, b] = [cluster.define("a", { env: saboteur.env }), cluster.define("b")];
+  [a, b] = [cluster.define("a", { env: saboteur.env, settings: { "cluster.stallTimeout": "5s" } }), cluster.define("b")];
   await Promise.all([a.start(), b.start()]);
   await cluster.settle("at home");
 });
@@ -45,6 +53,17 @@ afterEach(async () => {
 });
 
 afterAll(() => cluster?.[Symbol.asyncDispose]());
+
+/** Holds the locks of a statement until it is ended. */
+async function blockWith(statement: string): Promise<pg.Client> {
+  const blocker = new pg.Client(cluster.postgres.url);
+  await blocker.connect();
+  await blocker.query(`SET search_path = ${new URL(cluster.url).searchParams.get("schema")}; BEGIN; ${statement}`);
+  return blocker;
+}
+
+const leases = () => cluster.query("SELECT name, incarnation FROM leases ORDER BY name");
+const migrateA = (node: string) => scene.manage("cluster.migrate", { shard: "a", node });
 
 test("F16: with notifications lost and the listening sessions cut, another node's changes still arrive", async () => {
   const [{ definition }] = await cluster.query("SELECT pg_get_functiondef('tell'::regproc) AS definition");
@@ -68,10 +87,7 @@ test("F16: with notifications lost and the listening sessions cut, another node'
 test("F16: a write that began later commits first, and both messages are delivered", async () => {
   const consumers = [await scene.consumer("on-a"), await scene.consumer("on-b")];
   const [slow, quick] = [await scene.producer("on-a"), await scene.producer("on-b")];
-  const blocker = new pg.Client(cluster.postgres.url);
-  await blocker.connect();
-  const schema = new URL(cluster.url).searchParams.get("schema");
-  await blocker.query(`BEGIN; SELECT FROM ${schema}.shards WHERE name = 'a' FOR UPDATE`);
+  const blocker = await blockWith("SELECT FROM shards WHERE name = 'a' FOR UPDATE");
   const earlier = slow.send();
   await until(async () => (await cluster.query("SELECT FROM pg_locks WHERE NOT granted")).length > 0);
   await quick.send();
@@ -79,6 +95,85 @@ test("F16: a write that began later commits first, and both messages are deliver
   expect([slow.accepted, consumers[0].ids]).toEqual([0, []]);
   await blocker.end();
   expect((await consumers[0].receive(1))[0].id).toBe((await earlier)[0]);
+});
+
+test("F19: a node whose write hangs gives the shard up but keeps its lease, and the send is stored once", async () => {
+  const [before, producer] = [await leases(), await scene.producer("on-a")];
+  const first = await producer.send();
+  const [{ id, newest }] = await cluster.query(
+    "SELECT id, newest_segment AS newest FROM shards JOIN journals ON shard = id WHERE name = 'a'",
+  );
+  // The next owner reads that segment, and writes a new one.
+  const blocker = await blockWith(`LOCK TABLE ${new JournalTables(id).segment(newest)} IN SHARE MODE`);
+  const second = await producer.send().finally(() => blocker.end());
+  expect(a.process.output()).toContain("Its store has not answered for 5 s");
+  expect([(await cluster.ownerOf("a"))?.name, await leases()]).toEqual(["b", before]);
+  await migrateA("a");
+  expect(await scene.drain("on-a")).toEqual([...first, ...second]);
+});
+
+test("F19: a node that cannot open a shard gives it up but keeps its lease, and another finishes the move", async () => {
+  const [before, ids] = [await leases(), await scene.send("on-a", 3)];
+  await cluster.query(`
+    CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+      IF (SELECT owner FROM shards WHERE id = NEW.shard) = 'b' THEN RAISE 'This opening is to fail.'; END IF;
+      RETURN NEW;
+    END $$;
+    CREATE TRIGGER refuse BEFORE INSERT ON journals FOR EACH ROW EXECUTE FUNCTION refuse()`);
+  try {
+    await expect(migrateA("b")).rejects.toThrow();
+    await cluster.settle("at home");
+  } finally {
+    await cluster.query("DROP FUNCTION refuse CASCADE");
+  }
+  expect(b.process.output()).toMatch(/gives it up.*This opening is to fail/);
+  expect([await scene.drain("on-a"), await leases()]).toEqual([ids, before]);
+  await migrateA("a");
+});
+
+test("F47: the nodes' port obeys nobody without their secret, nor a recording of one who has it", async () => {
+  const [{ report }] = await cluster.query("SELECT report FROM nodes WHERE name = 'b'");
+  const [{ value }] = await cluster.query("SELECT value FROM facts WHERE space = 'cluster' AND key LIKE '%link-secret%'");
+  const [caller, input] = [{ user: "f47", peer: "here" }, { name: "f47", settings: {} }];
+  const command = { is: "ask", kind: "manage", request: { name: "queue.create", input, caller, shard: "b" } };
+  const isObeyed = async () => (await scene.manage("queue.list")).items.some(({ name }) => name === "f47");
+  /** Gives the answer or why there is none, and all that it wrote. */
+  const asNode = (secret: string) =>
+    new Promise<[unknown, Buffer]>((resolve) => {
+      const [transport, written] = [new SocketTransport(), [] as Buffer[]];
+      const write = transport.write.bind(transport);
+      transport.write = (bytes) => written.push(Buffer.from(bytes)) > 0 && write(bytes);
+      const end = (answer: unknown) => {
+        resolve([answer, Buffer.concat(written)]);
+        transport.socket.destroy();
+      };
+      const handshake = diallingHandshake({ name: "x", secret, randomBytes }, "b");
+      const options = { clock: new SystemClock(), self: "x", dials: true, handshake };
+      const exchange = new Exchange(transport, options, { onUp: () => exchange.ask({}, ROOT, command, end), onDown: end });
+      transport.socket.connect(report.link.port, report.link.host);
+      transport.start(exchange.endpoint);
+    });
+
+  const { user: username, password } = b.process;
+  const stock = rhea.create_container().connect({ ...report.link, username, password, reconnect: false });
+  const ending = await new Promise((resolve) => {
+    for (const event of ["connection_open", "connection_error", "disconnected"]) stock.on(event, () => resolve(event));
+  });
+  expect(ending).not.toBe("connection_open");
+  expect((await asNode(password))[0]).toMatch(/refused the login/);
+  expect(await isObeyed()).toBe(false);
+
+  const [answer, recording] = await asNode(JSON.parse(value));
+  expect(answer).toEqual({ answer: { done: expect.stringContaining("Created") } });
+  await until(isObeyed);
+  await scene.manage("queue.delete", { name: "f47", confirm: true });
+  const withoutLogin = recording.subarray(recording.indexOf("AMQP\0"));
+  for (const bytes of [recording, withoutLogin]) {
+    const socket = dial(report.link.port, report.link.host).on("error", () => {});
+    socket.resume().write(bytes);
+    await until(() => socket.destroyed);
+  }
+  expect(await isObeyed()).toBe(false);
 });
 
 test("F20: one node's clock jumps an hour each way, and no shard moves and no client is timed out", async () => {

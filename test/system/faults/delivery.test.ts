@@ -100,6 +100,34 @@ test("F26: no limit fills the dead message queue, and a message that dies there 
   expect(await scene.drain(DMQ)).toEqual(ids.slice(1, 4));
 });
 
+test("F26: a message between two queues that forward to each other ends up dead, once", async () => {
+  const [one, other] = ["f26.one", "f26.other"];
+  await scene.manage("remote.add", { name: one, url: `${scene.url}/${other}` });
+  await scene.manage("remote.add", { name: other, url: `${scene.url}/${one}` });
+  const ids = await scene.send(one);
+  await until(async () => (await scene.depthOf(DMQ)) === 1);
+  expect([await scene.depthOf(one), await scene.depthOf(other)]).toEqual([0, 0]);
+  for (const name of [one, other]) await scene.manage("remote.remove", { name, confirm: true });
+  const consumer = await scene.consumer(DMQ);
+  expect(await consumer.drain()).toEqual(ids);
+  expect(consumer.got[0].message.application_properties.JMS_SUN_DMQ_UNDELIVERED_COMMENT).toMatch(/loop/);
+  await consumer.close();
+});
+
+test("F26: of two queues that are each other's error queue, an expired message moves to one and stays", async () => {
+  const names = ["f26.left", "f26.right"];
+  for (const [i, name] of names.entries()) {
+    const settings = { whenExpired: "redirect", errorQueue: names[1 - i] };
+    await scene.manage("remote.add", { name, url: `${scene.url}/f26.far`, settings });
+    await scene.manage("remote.pause", { name });
+  }
+  const ids = await scene.send(names[0], 1, { ttl: 200 });
+  await until(async () => (await scene.depthOf(names[1])) === 1);
+  const [moved] = await stateOf(names[1]);
+  expect([moved.id, moved.expiresAt, await scene.depthOf(names[0])]).toEqual([ids[0], undefined, 0]);
+  for (const name of names) await scene.manage("remote.remove", { name, confirm: true });
+});
+
 test.each(["rolls back", "dies"])(
   "F27: the first of five returns to its place when its transaction %s, and a group is never shared",
   async (end) => {

@@ -1,7 +1,8 @@
-// Preloaded into a broker, this makes one chosen change to its journal go wrong, and shifts its wall clock.
+// Preloaded into a broker, this makes one chosen change to its journal go wrong, and shifts its clocks.
 // The orders are in the file that SABOTEUR_ORDERS names, which saboteur.ts rewrites while the broker runs.
 
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -23,7 +24,8 @@ static volatile struct {
   int32_t matches_left;
   int32_t writes_since;
   int32_t clock_shift_seconds;
-  char text[112]; // A change matches if this is in "VERB PATH", or in the bytes written.
+  int32_t steady_shift_seconds;
+  char text[108]; // A change matches if this is in "VERB PATH", or in the bytes written.
 } *orders;
 
 __attribute__((constructor)) static void map_orders(void) {
@@ -87,6 +89,14 @@ int rename(const char *from, const char *to) {
 int unlink(const char *path) {
   before("unlink", path, NULL, 0);
   return unlinkat(AT_FDCWD, path, 0);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *time) {
+  static int (*real)(clockid_t, struct timespec *);
+  if (real == NULL) real = dlsym(RTLD_NEXT, "clock_gettime");
+  int result = real(clock, time);
+  if (orders && (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE)) time->tv_sec += orders->steady_shift_seconds;
+  return result;
 }
 
 // V8 reads the wall clock through this, and its steady clock through clock_gettime.

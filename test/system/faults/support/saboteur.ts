@@ -8,7 +8,7 @@ import { run } from "../../../support/tools/child.ts";
 import { ensureInstalled, PROTON_C } from "../../../support/tools/system-packages.ts";
 
 const ACTIONS = { kill: -1, hold: -2, EIO: constants.errno.EIO, EROFS: constants.errno.EROFS };
-const At = { action: 0, matchesLeft: 4, writesSince: 8, clockShift: 12, text: 16, end: 128 };
+const At = { action: 0, matchesLeft: 4, writesSince: 8, clockShift: 12, steadyShift: 16, text: 20, end: 128 };
 
 export class Saboteur {
   /** For the process that is to be sabotaged. */
@@ -19,7 +19,7 @@ export class Saboteur {
     const source = join(import.meta.dirname, "saboteur.c");
     const built = await cachedBuild("saboteur", [source], async (into) => {
       await ensureInstalled(PROTON_C);
-      await run("cc", ["-O1", "-shared", "-fPIC", "-o", join(into, "saboteur.so"), source]);
+      await run("cc", ["-O1", "-shared", "-fPIC", "-o", join(into, "saboteur.so"), source, "-ldl"]);
     });
     return new Saboteur(join(built, "saboteur.so"), join(directory, "orders"));
   }
@@ -54,6 +54,11 @@ export class Saboteur {
 
   shiftClock(seconds: number): void {
     this.#put(At.clockShift, Int32Array.of(seconds));
+  }
+
+  /** As if so much time had passed. It must not go back while the process runs. */
+  shiftSteadyClock(seconds: number): void {
+    this.#put(At.steadyShift, Int32Array.of(seconds));
   }
 
   #put(position: number, bytes: NodeJS.ArrayBufferView): void {
