@@ -41,7 +41,9 @@ export class HttpExchange implements Exchange {
   readBody(onBytes: (bytes: Buffer) => void, onEnd: Task): void {
     // Until now a refusal could spare the caller its upload.
     if (this.header("expect") !== undefined && this.#request.httpVersion === "1.1") this.#response.writeContinue();
-    this.#request.on("data", (bytes) => this.#abortIfStale() || onBytes(bytes)).on("end", () => this.#abortIfStale() || onEnd());
+    this.#request
+      .on("data", (bytes) => this.#abortIfStale() || onBytes(bytes))
+      .on("end", () => this.#abortIfStale() || onEnd());
   }
 
   pause(): void {

@@ -54,7 +54,10 @@ const DOWN = 256;
 const LEAVING = 512;
 
 /** Undefined if it must be a certain member, or a local one, and there is none. */
-export function chooseMember<DestinationMember extends Candidate>(members: readonly DestinationMember[], wish: Wish): DestinationMember | undefined {
+export function chooseMember<DestinationMember extends Candidate>(
+  members: readonly DestinationMember[],
+  wish: Wish,
+): DestinationMember | undefined {
   const demanded = wish.direct ?? wish.route;
   if (demanded !== undefined) return find(members, demanded);
   const kept = keptTo(members, wish.bound) ?? keptTo(members, wish.pinned);
@@ -78,12 +81,18 @@ export function chooseMember<DestinationMember extends Candidate>(members: reado
   return undefined;
 }
 
-function find<DestinationMember extends Candidate>(members: readonly DestinationMember[], shard: string): DestinationMember | undefined {
+function find<DestinationMember extends Candidate>(
+  members: readonly DestinationMember[],
+  shard: string,
+): DestinationMember | undefined {
   for (const member of members) if (member.shard === shard) return member;
   return undefined;
 }
 
-function keptTo<DestinationMember extends Candidate>(members: readonly DestinationMember[], shard: string | undefined): DestinationMember | undefined {
+function keptTo<DestinationMember extends Candidate>(
+  members: readonly DestinationMember[],
+  shard: string | undefined,
+): DestinationMember | undefined {
   const member = shard === undefined ? undefined : find(members, shard);
   return member !== undefined && (member.state === "up" || member.state === "moving") && !refusesSends(member.paused)
     ? member

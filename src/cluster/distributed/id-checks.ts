@@ -93,7 +93,8 @@ export class IdChecks {
     const { round } = check;
     check.unit = this.#ways.unitOf(message);
     // It would wait for its own commit.
-    if (transaction !== undefined && this.#connection.idClaims.isSentIn(transaction, check.key)) check.isDuplicate = true;
+    if (transaction !== undefined && this.#connection.idClaims.isSentIn(transaction, check.key))
+      check.isDuplicate = true;
     this.#review(check);
     // What has outdated one answer has most likely outdated those behind it, which need not find that out in turn.
     if (check.round !== round) for (const other of this.#byId.values()) if (other !== check) this.#review(other);

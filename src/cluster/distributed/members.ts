@@ -12,12 +12,12 @@ import type { Located, Named, Placements } from "../front/placements.ts";
 import { promised } from "../promised.ts";
 import {
   type Choice,
+  type DestinationMember,
+  type DestinationPlacement,
   isDistributed,
   isInForce,
   isStaying,
-  type DestinationMember,
   memberOn,
-  type DestinationPlacement,
   steered,
   wantedOn,
   withChoice,
@@ -164,18 +164,29 @@ export class Members {
     return memberOn(placement, shard)!.paused!;
   }
 
-  #change(located: Located, change: (placement: DestinationPlacement) => DestinationPlacement | WaybillError): Promise<DestinationPlacement> {
+  #change(
+    located: Located,
+    change: (placement: DestinationPlacement) => DestinationPlacement | WaybillError,
+  ): Promise<DestinationPlacement> {
     if (this.#placements.scopeOf(located) !== "placed" || located.name.startsWith(TEMPORARY_PREFIX)) {
       const message = `The members of ${quote(located.name)} cannot be changed: it is temporary, local or the broker's own.`;
       throw new WaybillError("NOT_SUPPORTED", message);
     }
     return promised((reply) =>
-      this.#placements.change(located, (now = located.placement) => change(now), reply as Reply<DestinationPlacement | undefined>),
+      this.#placements.change(
+        located,
+        (now = located.placement) => change(now),
+        reply as Reply<DestinationPlacement | undefined>,
+      ),
     );
   }
 }
 
-function awaitedBy({ step, waitsFor = [] }: DestinationPlacement, state: MemberReport["state"], messages: number | undefined) {
+function awaitedBy(
+  { step, waitsFor = [] }: DestinationPlacement,
+  state: MemberReport["state"],
+  messages: number | undefined,
+) {
   if (waitsFor.length > 0) return `${step === "recording" ? "shard" : "node"} ${waitsFor.join(", ")}`;
   if (messages === undefined) return "its shard";
   if (messages > 0) return "consumers";

@@ -90,7 +90,12 @@ export function wantedOn(placement: DestinationPlacement, policy: Policy, shard:
 }
 
 /** Announces what brings the shard's member to this. Gives the same placement if nothing is needed, or possible. */
-export function steered(placement: DestinationPlacement, shard: string, wanted: Choice, nodes: readonly string[]): DestinationPlacement {
+export function steered(
+  placement: DestinationPlacement,
+  shard: string,
+  wanted: Choice,
+  nodes: readonly string[],
+): DestinationPlacement {
   const member = memberOn(placement, shard);
   if (typeof wanted !== "number") {
     const isLast = !placement.members.some((other) => other !== member && isStaying(other));
@@ -113,7 +118,11 @@ export function announced(placement: DestinationPlacement, nodes: readonly strin
 }
 
 /** Strikes these off the list of who is awaited, and takes the next step if that leaves nobody. */
-export function answered(placement: DestinationPlacement, done: readonly string[], nodes: readonly string[]): DestinationPlacement {
+export function answered(
+  placement: DestinationPlacement,
+  done: readonly string[],
+  nodes: readonly string[],
+): DestinationPlacement {
   const { step, members, isRecorded, routing } = placement;
   const waitsFor = placement.waitsFor!.filter((name) => !done.includes(name));
   if (waitsFor.length > 0) return { ...placement, waitsFor };

@@ -17,10 +17,10 @@ import { Forgetting } from "./id-keepers.ts";
 import {
   announced,
   answered,
-  isInForce,
   type DestinationMember,
-  memberOn,
   type DestinationPlacement,
+  isInForce,
+  memberOn,
   retired,
   settled,
   steered,

@@ -7,7 +7,7 @@ import type { Site } from "../../forwarding/bridges/bridge.ts";
 import { DEAD_MESSAGE_QUEUE } from "../../router/death.ts";
 import type { Address } from "../../router/shard.ts";
 import type { Registry } from "../database/registry.ts";
-import { isDistributed, type DestinationPlacement, placedOn } from "../distributed/membership.ts";
+import { type DestinationPlacement, isDistributed, placedOn } from "../distributed/membership.ts";
 import { promised } from "../promised.ts";
 import { type Named, namedBy, type Placements } from "./placements.ts";
 

@@ -6,7 +6,14 @@ import type { Destination } from "../../router/destination.ts";
 import type { Reply } from "../../router/shard.ts";
 import type { Fact } from "../database/registry.ts";
 import { Forgetting } from "../distributed/id-keepers.ts";
-import { announced, type DestinationMember, memberOn, type DestinationPlacement, placedOn, withMember } from "../distributed/membership.ts";
+import {
+  announced,
+  type DestinationMember,
+  type DestinationPlacement,
+  memberOn,
+  placedOn,
+  withMember,
+} from "../distributed/membership.ts";
 import type { LocalShard } from "../node/view.ts";
 import { gather } from "./calls.ts";
 import { type FrontOptions, runningNodes } from "./context.ts";

@@ -16,7 +16,7 @@ import { DEAD_MESSAGE_QUEUE } from "../../router/death.ts";
 import { addressOf, Policies, type Policy } from "../../router/policy.ts";
 import type { Address, DestinationKind, Reply } from "../../router/shard.ts";
 import type { MirroredSpace } from "../database/registry.ts";
-import { isDistributed, type DestinationPlacement, placedOn, weightIn } from "../distributed/membership.ts";
+import { type DestinationPlacement, isDistributed, placedOn, weightIn } from "../distributed/membership.ts";
 import { orFail, update } from "./calls.ts";
 import { type FrontOptions, nearestShard } from "./context.ts";
 import type { Place } from "./place.ts";

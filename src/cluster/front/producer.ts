@@ -6,7 +6,7 @@ import { Envelope } from "../../message/envelope.ts";
 import { isWorthWaiting } from "../../router/outbound.ts";
 import type { DestinationKind, ProducerListener, ProducerRequest, Routing, ShardProducer } from "../../router/shard.ts";
 import { type Connection, connectionEnded } from "./connection.ts";
-import { Leg, type DestinationOutlet } from "./outlet.ts";
+import { type DestinationOutlet, Leg } from "./outlet.ts";
 import type { Work } from "./place.ts";
 import type { FrontTransaction } from "./transaction.ts";
 

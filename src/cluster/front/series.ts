@@ -95,7 +95,11 @@ export class FrontSeries implements SpreadSeries {
 }
 
 /** A shard that is down is waited for only if the sender may have used it. */
-export function shardsToAsk(view: ClusterView, request: SeriesRequest, placement: DestinationPlacement | undefined): string[] {
+export function shardsToAsk(
+  view: ClusterView,
+  request: SeriesRequest,
+  placement: DestinationPlacement | undefined,
+): string[] {
   const all = [...view.shards.keys()];
   const members = placement?.members.map(({ shard }) => shard);
   if (request.resumes || request.next > 1) {

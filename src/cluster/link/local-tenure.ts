@@ -18,7 +18,7 @@ import type { ClientDetails, ConsumerRequest, ConsumerSink, Reply, User } from "
 import { Transaction } from "../../router/transactions.ts";
 import { allOf } from "../front/calls.ts";
 import type { LocalShard } from "../node/view.ts";
-import type { Resumed, Resumption, Tenant, ShardTenure, TenureClient } from "./tenure.ts";
+import type { Resumed, Resumption, ShardTenure, Tenant, TenureClient } from "./tenure.ts";
 
 export class LocalTenure implements ShardTenure {
   readonly epoch: number;

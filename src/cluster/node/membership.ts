@@ -7,7 +7,7 @@ import type { Logger } from "../../base/logger.ts";
 import { StoppableClock } from "../../base/stoppable-clock.ts";
 import { type ClusterDatabase, LEASE_MS, type LeaseCalls } from "../database/cluster-database.ts";
 import { KeptSession } from "../database/kept-session.ts";
-import type { Census, ShardAssignment, Report } from "./records.ts";
+import type { Census, Report, ShardAssignment } from "./records.ts";
 import { formatMismatch, protocolMismatch } from "./versions.ts";
 
 /** Counted from the sending of a renewal, which is before the database starts to count. */

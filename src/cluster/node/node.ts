@@ -7,8 +7,8 @@ import type { ClusterDatabase } from "../database/cluster-database.ts";
 import { Membership } from "./membership.ts";
 import { Placer, type PlacerOptions } from "./placer.ts";
 import { describeNode, describeShard, type Report } from "./records.ts";
-import { Standing } from "./standing.ts";
 import { ShardKeeper, type ShardKeeperOptions } from "./shard-keeper.ts";
+import { Standing } from "./standing.ts";
 import type { ClusterView, ClusterWatcher, LocalShard, NodeDetails, NodeInfo, Refusal, ShardInfo } from "./view.ts";
 
 export interface NodeOptions extends Pick<ShardKeeperOptions, "openSite" | "openShard"> {

@@ -1,7 +1,7 @@
 // Changes a shard's placement, however many others are at it and however long the database is away.
 
 import type { Membership } from "./membership.ts";
-import type { ShardAssignment, Shard } from "./records.ts";
+import type { Shard, ShardAssignment } from "./records.ts";
 
 /**
  * `edit` is asked anew after each attempt that lost or went unanswered, and gives up by returning nothing.

@@ -4,7 +4,7 @@ import type { Clock } from "../../base/clock.ts";
 import { chooseOwner, isCandidate, objection } from "./choices.ts";
 import type { Membership } from "./membership.ts";
 import { place } from "./place.ts";
-import { holderOf, type ReportingNode, type ShardAssignment, type Shard } from "./records.ts";
+import { holderOf, type ReportingNode, type Shard, type ShardAssignment } from "./records.ts";
 
 /** When every node has given a shard up, they all try again after this. */
 const NEXT_ROUND_AFTER_MS = 10_000;

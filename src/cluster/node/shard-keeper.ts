@@ -10,7 +10,7 @@ import { LeasedClock } from "./leased-clock.ts";
 import type { Membership } from "./membership.ts";
 import { Broken, type Ending, Opening } from "./opening.ts";
 import { place } from "./place.ts";
-import { holderOf, type ShardAssignment, type Shard } from "./records.ts";
+import { holderOf, type Shard, type ShardAssignment } from "./records.ts";
 import type { LocalShard } from "./view.ts";
 import { watchLog } from "./watched-log.ts";
 

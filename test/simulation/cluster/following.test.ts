@@ -233,12 +233,12 @@ describe("when the owner fails", () => {
       written();
     };
     const socket = new Duplex({ read() {}, write });
-    const head = `POST /send/queue/qa HTTP/1.1\r\nHost: localhost\r\nAuthorization: Basic ${btoa("guest:secret")}`;
+    const head = `POST /send/queue/qb HTTP/1.1\r\nHost: localhost\r\nAuthorization: Basic ${btoa("guest:secret")}`;
     const post = (body: string) => socket.push(`${head}\r\nContent-Length: ${body.length}\r\n\r\n${body}`);
     (await b.serve("web")).acceptSocket(socket, simulatedPeer());
     post("fresh");
     await cluster.until(() => answers !== "");
-    expect(await c.drain("qa")).toHaveLength(1);
+    expect(await c.drain("qb")).toHaveLength(1);
     b.freeze();
     await cluster.run(2300);
     post("stale");
@@ -246,7 +246,7 @@ describe("when the owner fails", () => {
     b.thaw();
     await cluster.until(() => socket.destroyed);
     await cluster.run(500);
-    expect(await c.drain("qa")).toEqual([]);
+    expect(await c.drain("qb")).toEqual([]);
   });
 
   test("after 30 s without the shard a sender is dropped and a new link refused, each with the reason", async () => {

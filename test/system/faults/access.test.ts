@@ -119,7 +119,10 @@ test("F48: delivery stops when a right is taken away, and when the user is remov
 
 test("F48: a console's ticket ends after a minute, and its session after 12 hours", async () => {
   const call = (path: string, init: RequestInit, headers = {}) =>
-    fetch(`http://127.0.0.1:${scene.broker.ports.admin}/api/${path}`, { ...init, headers: { connection: "close", ...headers } });
+    fetch(`http://127.0.0.1:${scene.broker.ports.admin}/api/${path}`, {
+      ...init,
+      headers: { connection: "close", ...headers },
+    });
   const newTicket = async () => (await (await scene.ask("/api/session/ticket", {})).json()).ticket;
   const redeem = (ticket: string) => call("session", { method: "POST", body: JSON.stringify({ ticket }) });
   const { token } = await (await redeem(await newTicket())).json();

@@ -41,7 +41,10 @@ beforeAll(async () => {
   const settings = { ...SERVICES, destinations, "cluster.failbackAfter": 0 };
   cluster = await startCluster({ nodes: [], canBeCut: true, settings, nodeFlags: PROBE_FLAGS });
   saboteur = await Saboteur.in(cluster.scratch.path);
-  [a, b] = [cluster.define("a", { env: saboteur.env, settings: { "cluster.stallTimeout": "5s" } }), cluster.define("b")];
+  [a, b] = [
+    cluster.define("a", { env: saboteur.env, settings: { "cluster.stallTimeout": "5s" } }),
+    cluster.define("b"),
+  ];
   await Promise.all([a.start(), b.start()]);
   await cluster.settle("at home");
 });
@@ -133,8 +136,13 @@ test("F19: a node that cannot open a shard gives it up but keeps its lease, and 
 
 test("F47: the nodes' port obeys nobody without their secret, nor a recording of one who has it", async () => {
   const [{ report }] = await cluster.query("SELECT report FROM nodes WHERE name = 'b'");
-  const [{ value }] = await cluster.query("SELECT value FROM facts WHERE space = 'cluster' AND key LIKE '%link-secret%'");
-  const [caller, input] = [{ user: "f47", peer: "here" }, { name: "f47", settings: {} }];
+  const [{ value }] = await cluster.query(
+    "SELECT value FROM facts WHERE space = 'cluster' AND key LIKE '%link-secret%'",
+  );
+  const [caller, input] = [
+    { user: "f47", peer: "here" },
+    { name: "f47", settings: {} },
+  ];
   const command = { is: "ask", kind: "manage", request: { name: "queue.create", input, caller, shard: "b" } };
   const isObeyed = async () => (await scene.manage("queue.list")).items.some(({ name }) => name === "f47");
   /** Gives the answer or why there is none, and all that it wrote. */
@@ -149,7 +157,10 @@ test("F47: the nodes' port obeys nobody without their secret, nor a recording of
       };
       const handshake = diallingHandshake({ name: "x", secret, randomBytes }, "b");
       const options = { clock: new SystemClock(), self: "x", dials: true, handshake };
-      const exchange = new Exchange(transport, options, { onUp: () => exchange.ask({}, ROOT, command, end), onDown: end });
+      const exchange = new Exchange(transport, options, {
+        onUp: () => exchange.ask({}, ROOT, command, end),
+        onDown: end,
+      });
       transport.socket.connect(report.link.port, report.link.host);
       transport.start(exchange.endpoint);
     });

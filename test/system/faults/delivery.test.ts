@@ -110,7 +110,7 @@ test("F26: a message between two queues that forward to each other ends up dead,
   for (const name of [one, other]) await scene.manage("remote.remove", { name, confirm: true });
   const consumer = await scene.consumer(DMQ);
   expect(await consumer.drain()).toEqual(ids);
-  expect(consumer.got[0].message.application_properties.JMS_SUN_DMQ_UNDELIVERED_COMMENT).toMatch(/loop/);
+  expect(consumer.got[0].message.application_properties.JMS_SUN_DMQ_UNDELIVERED_EXCEPTION).toMatch(/loop/);
   await consumer.close();
 });
 
@@ -125,7 +125,10 @@ test("F26: of two queues that are each other's error queue, an expired message m
   await until(async () => (await scene.depthOf(names[1])) === 1);
   const [moved] = await stateOf(names[1]);
   expect([moved.id, moved.expiresAt, await scene.depthOf(names[0])]).toEqual([ids[0], undefined, 0]);
-  for (const name of names) await scene.manage("remote.remove", { name, confirm: true });
+  for (const name of names) {
+    await scene.manage("remote.remove", { name, confirm: true });
+    await scene.manage("queue.resume", { name });
+  }
 });
 
 test.each(["rolls back", "dies"])(

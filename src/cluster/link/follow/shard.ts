@@ -8,7 +8,7 @@ import { allOf } from "../../front/calls.ts";
 import type { ClusterView } from "../../node/view.ts";
 import type { LocalTenure } from "../local-tenure.ts";
 import { RemoteTenure } from "../remote/tenure.ts";
-import type { Tenant, ShardTenure } from "../tenure.ts";
+import type { ShardTenure, Tenant } from "../tenure.ts";
 import type { Exchange } from "../wire/exchange.ts";
 import { type ClientHost, FollowingClient } from "./client.ts";
 import { Course, endingAgain, PATIENCE_MS } from "./course.ts";

@@ -61,7 +61,9 @@ export class FollowingTransaction implements ShardTransaction {
       askAgain: (answer) => {
         // If it had failed, what is prepared under the xid is another transaction.
         const found: Reply<string[]> = (xids) =>
-          answer(xids instanceof WaybillError ? xids : (this.#failure ?? (xids.length > 0 ? undefined : host.rolledBack())));
+          answer(
+            xids instanceof WaybillError ? xids : (this.#failure ?? (xids.length > 0 ? undefined : host.rolledBack())),
+          );
         host.tenure!.recover(host.user, found, xid);
       },
     });

@@ -3,7 +3,7 @@
 import type { Clock, Task } from "../../../base/clock.ts";
 import { WaybillError } from "../../../base/errors.ts";
 import type { ClientDetails, Reply, User } from "../../../router/shard.ts";
-import type { Tenant, ShardTenure, TenureClient } from "../tenure.ts";
+import type { ShardTenure, Tenant, TenureClient } from "../tenure.ts";
 import { type Exchange, type Party, ROOT } from "../wire/exchange.ts";
 import type { FromTenure, ToNode, ToTenure } from "../wire/vocabulary.ts";
 import { RemoteClient } from "./client.ts";
