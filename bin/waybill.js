@@ -1,2 +1,2 @@
 #!/usr/bin/env node
-import "../dist/cli/main.js";
+await import(process.argv[2] === "start" ? "../dist/start/main.js" : "../dist/cli/main.js");

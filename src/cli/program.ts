@@ -1,9 +1,7 @@
-// The grammar of the `waybill` command: its subcommands, its help, and what it says of a mistyped line.
+// The grammar of the `waybill` command: its subcommands and its help.
 
-import { Command } from "commander";
-import { about } from "../base/about.ts";
-import { printable } from "../base/text.ts";
-import { commandName } from "./command-hints.ts";
+import type { Command } from "commander";
+import { bareProgram } from "./bare-program.ts";
 
 type Loader = () => Promise<(program: Command) => void>;
 
@@ -34,28 +32,9 @@ const HEADINGS = {
   "Several brokers:": "cluster member remote bridge",
 };
 
-/** What other programs call these. The nearest spelling would offer `start` for `status`, and `top` for `stop`. */
-const MEANT = new Map([
-  ["status", "broker show"],
-  ["stop", "broker stop"],
-  ["restart", "broker restart"],
-  ["reload", "broker reload"],
-  ["version", "--version"],
-  ["list", "queue list"],
-  ["publish", "send"],
-  ["consume", "receive"],
-]);
-
 /** Has every command that `args` could mean. Loading them all would take longer than most of them run. */
 export async function programFor(args: readonly string[]): Promise<Command> {
-  const program: Command = new Command("waybill")
-    .description(about.description)
-    .version(about.version)
-    .helpCommand(false)
-    .addHelpText("after", () => `\n\`${commandName()} help COMMAND\` gives a command's arguments and options.`)
-    .exitOverride()
-    .configureOutput({ outputError: (text, write) => write(usageLine(text, pathTo(program, args))) });
-
+  const program = bareProgram(args);
   const written = Object.entries(WRITTEN);
   const wanted = written.filter(([names]) => names.split(" ").includes(args[0]!));
   if (wanted.length > 0) await addCommands(program, wanted);
@@ -86,22 +65,4 @@ function arrangeHelp(program: Command): void {
   }
   // Most commands get their arguments only once they are typed, so the list would show those of a few alone.
   program.configureHelp({ subcommandTerm: (command) => command.name() });
-}
-
-/** The leading words that name a command. */
-function pathTo(command: Command, [word, ...rest]: readonly string[]): string[] {
-  const next = command.commands.find((one) => one.name() === word);
-  return next ? [next.name(), ...pathTo(next, rest)] : [];
-}
-
-function usageLine(commanderText: string, path: readonly string[]): string {
-  const problem = commanderText
-    .trim()
-    .replace(/^error: /, "")
-    .replace("\n(Did you mean", " (did you mean")
-    .replace(/\.$/, "")
-    .replace(/^(unknown command '(\w+)').*/, (text, start, word) =>
-      path.length === 0 && MEANT.has(word) ? `${start} (did you mean ${MEANT.get(word)}?)` : text,
-    );
-  return `waybill: ${printable(problem)}. See \`${[commandName(), "help", ...path].join(" ")}\`.\n`;
 }

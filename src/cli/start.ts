@@ -38,8 +38,6 @@ export function addStartCommand(program: Command): void {
 async function start(options: StartOptions): Promise<void> {
   // Heard from the outset, since a supervisor may signal the moment that connection.json appears.
   const stopRequested = new Promise<void>((resolve) => onStopSignal(resolve));
-  // A message passes through many small functions. Twice V8's usual budget for inlining saves about 6% of its time.
-  (await import("node:v8")).setFlagsFromString("--max-inlined-bytecode-size-cumulative=2000");
   while ((await run(options, stopRequested)) === "restart");
 }
 
@@ -70,6 +68,9 @@ async function run(options: StartOptions, stopRequested: Promise<void>): Promise
     if (isAbsolute(settings.log.file.path)) logger.checkFile();
     if (options.setup) await (await import("./setup.ts")).setUp(directory, settings, logger);
     const broker = await startBroker({ data: directory, settings, logger, supervisor });
+    // A message passes through many small functions. Twice V8's usual budget for inlining saves about 6% of its time.
+    // Not sooner, since with any flag changed Node compiles its own modules anew instead of taking them from its cache.
+    (await import("node:v8")).setFlagsFromString("--max-inlined-bytecode-size-cumulative=2000");
 
     const { host } = settings.services.amqp;
     const facts = { pid: process.pid, host, ports: broker.ports, services: broker.services, data: resolve(directory) };
