@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { SlowFirst } from "./test/support/slow-first.ts";
 
 const system = ["test/interop/**/*.test.ts", "test/system/**/*.test.ts"];
 
@@ -7,6 +8,7 @@ const experimental = { fsModuleCache: true };
 
 export default defineConfig({
   test: {
+    sequence: { sequencer: SlowFirst },
     projects: [
       {
         test: {

@@ -20,7 +20,8 @@ describe.each([
   let peer: Peer;
   let queuesUsed = 0;
   beforeAll(async () => {
-    peer = await start({ destinations: [...QUEUES, ...BRIDGED_QUEUES, TOPIC], detectsDuplicates: true });
+    const destinations = [...QUEUES, ...BRIDGED_QUEUES, TOPIC];
+    peer = await start({ destinations, detectsDuplicates: true, isBrief: true });
   });
   afterAll(() => peer?.[Symbol.asyncDispose]());
 

@@ -36,10 +36,10 @@ test(`through failover: each of ${UNITS} units of order arrives whole and in ord
     program.until(
       `receive ${count} messages`,
       () => {
-        for (const line of program.stdout.split("\n").slice(read, -1)) {
+        for (const line of program.stdout.slice(read).split("\n").slice(0, -1)) {
           const [unit, index, isMarked] = line.split(" ");
           if (unit.startsWith("unit-")) audit.see({ unit, index: Number(index), isMarked: isMarked === "true" });
-          read++;
+          read += line.length + 1;
         }
         return audit.seen.size >= count;
       },

@@ -4,6 +4,7 @@ import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join, sep } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Child } from "../support/tools/child.ts";
+import { QUICK_MAVEN } from "../support/tools/java.ts";
 import { ensureInstalled, JDK, MAVEN } from "../support/tools/system-packages.ts";
 import { JMS_PROJECT } from "./clients/programs.ts";
 import { type RestartableBroker, startRestartableBroker } from "./restartable-broker.ts";
@@ -21,7 +22,7 @@ beforeAll(async () => {
   await Promise.all([ensureInstalled(JDK), ensureInstalled(MAVEN)]);
   broker = await startRestartableBroker(join(JMS_PROJECT, "waybill.yaml"), { services: ["admin"] });
   rmSync(REPORTS, { recursive: true, force: true });
-  const env = { ...broker.environment, MAVEN_OPTS: `${process.env.MAVEN_OPTS ?? ""} -XX:TieredStopAtLevel=1` };
+  const env = { ...broker.environment, ...QUICK_MAVEN };
   maven = new Child("mvn", ["--batch-mode", "--no-transfer-progress", "test"], { cwd: JMS_PROJECT, env });
   await maven.finish(540_000);
 });

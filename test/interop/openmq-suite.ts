@@ -12,8 +12,8 @@ import { installOpenMq, OPEN_MQ_VERSIONS } from "../support/peers/openmq.ts";
 import { startPostgres } from "../support/postgres.ts";
 import { cachedBuild } from "../support/tools/build.ts";
 import { Child, run } from "../support/tools/child.ts";
+import { QUICK_JVM, runMaven } from "../support/tools/java.ts";
 import { scratchDirectory } from "../support/tools/paths.ts";
-import { ensureInstalled, MAVEN } from "../support/tools/system-packages.ts";
 import { JMS_PROJECT } from "./clients/programs.ts";
 import { type RestartableBroker, startRestartableBroker } from "./restartable-broker.ts";
 
@@ -26,7 +26,7 @@ const PACKAGES = {
 const SERVICES = ["portmapper", "portmappers", "jms", "jmss", "web", "webs"];
 /** Each would slow every restart. */
 const UNUSED_SERVICES = ["admin", "admins", "amqps", "stomp", "stomps"];
-const QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
+const QUICK_TOOL = QUICK_JVM.map((flag) => `-J${flag}`);
 const TRUST_STORE_PASSWORD = "certificates";
 
 /** By their paths below `java`. A file in src/openmq takes the place of one in src/test. */
@@ -47,9 +47,8 @@ async function build(api: Api): Promise<string> {
   const { clientClassPath } = await installOpenMq(OPEN_MQ_VERSIONS[api]);
   const pom = join(JMS_PROJECT, "src", "openmq", "libraries.xml");
   const libraries = await cachedBuild("openmq-libraries", [pom], async (into) => {
-    await ensureInstalled(MAVEN);
     const goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies";
-    await run("mvn", ["--batch-mode", "--quiet", "--file", pom, goal, `-DoutputDirectory=${into}`]);
+    await runMaven(["--file", pom, goal, `-DoutputDirectory=${into}`], into);
   });
   const jars = readdirSync(libraries).filter((jar) => api === "jakarta" || jar.startsWith("junit"));
   const classPath = [clientClassPath, ...jars.map((jar) => join(libraries, jar))].join(delimiter);
@@ -59,7 +58,7 @@ async function build(api: Api): Promise<string> {
       mkdirSync(dirname(join(into, path)), { recursive: true });
       writeFileSync(join(into, path), readFileSync(file, "utf8").replaceAll("jakarta.jms", `${api}.jms`));
     }
-    const flags = [...QUICK_START.map((flag) => `-J${flag}`), "-encoding", "UTF-8", "-parameters", "-proc:none"];
+    const flags = [...QUICK_TOOL, "-encoding", "UTF-8", "-parameters", "-proc:none"];
     await run("javac", [...flags, "-cp", classPath, ...sources.keys()], { cwd: into });
   });
   return [classes, join(JMS_PROJECT, "src", "test", "resources"), classPath].join(delimiter);
@@ -67,8 +66,9 @@ async function build(api: Api): Promise<string> {
 
 async function addCertificateAndImportedUser(directory: string, trustStore: string): Promise<void> {
   await run(process.execPath, [waybillCommand, "cert", "create", "--host", "localhost", "--data", directory]);
+  const certificate = join(directory, "tls", "certificate.pem");
   const store = ["-keystore", trustStore, "-storepass", TRUST_STORE_PASSWORD];
-  await run("keytool", ["-importcert", "-noprompt", "-file", join(directory, "tls", "certificate.pem"), ...store]);
+  await run("keytool", [...QUICK_TOOL, "-importcert", "-noprompt", "-file", certificate, ...store]);
   const imported = { name: "imported", groups: [], active: true, openMqHash: openMqHash("imported", "old secret") };
   await writeUsers(directory, readUsers(directory).set(imported.name, imported));
 }
@@ -106,7 +106,7 @@ export function testThroughOpenMqClient(api: Api): void {
     const junit = new Child(
       "java",
       [
-        ...[...QUICK_START, ...trust, "-cp", classPath, "org.junit.platform.console.ConsoleLauncher", "execute"],
+        ...[...QUICK_JVM, ...trust, "-cp", classPath, "org.junit.platform.console.ConsoleLauncher", "execute"],
         ...["--exclude-tag=not-for-openmq", "--reports-dir=.", ...classNames.map((name) => `--select-class=${name}`)],
       ],
       { cwd: work.path, env: { ...broker.environment, ...postgres?.env } },

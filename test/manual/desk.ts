@@ -8,6 +8,8 @@ import { basename, delimiter, dirname, join } from "node:path";
 import { expect } from "vitest";
 import { waybillCommand } from "../support/broker-process.ts";
 import { testDirectory } from "../support/test-directory.ts";
+import { loopbackEnvironment } from "../support/tools/child.ts";
+import { QUICK_MAVEN } from "../support/tools/java.ts";
 import { projectRoot } from "../support/tools/paths.ts";
 import { SYSTEM_PYTHON } from "../support/tools/system-packages.ts";
 import { Terminal } from "./terminal.ts";
@@ -32,12 +34,13 @@ export class Desk implements AsyncDisposable {
     }
     const bin = testDirectory();
     symlinkSync(waybillCommand, join(bin, "waybill"));
-    const inherited = Object.entries(process.env).filter(
+    const inherited = Object.entries(loopbackEnvironment()).filter(
       ([name]) => !/^(npm_command$|WAYBILL_|PG|BROWSER$|(WAYLAND_)?DISPLAY$)/.test(name),
     );
     this.terminal = new Terminal(this.directory, {
       ...Object.fromEntries(inherited),
       PATH: [bin, dirname(process.execPath), dirname(SYSTEM_PYTHON), process.env.PATH].join(delimiter),
+      ...QUICK_MAVEN,
       LC_ALL: "C.UTF-8",
       no_proxy: ["127.0.0.1", "localhost", process.env.no_proxy].filter(Boolean).join(),
       // Halves the time that pip takes to compile Proton.

@@ -2,6 +2,7 @@
 
 import { expect } from "vitest";
 import { addUser } from "../../src/security/user-edits.ts";
+import { QUICK_JVM } from "../support/tools/java.ts";
 import { ensureInstalled } from "../support/tools/system-packages.ts";
 import { Desk } from "./desk.ts";
 import type { Page, Step } from "./pages.ts";
@@ -19,7 +20,7 @@ const PROGRAMS = {
   js: { file: "block.mjs", runner: "node" },
   ts: { file: "block.mts", runner: "node --import tsx" },
   python: { file: "block.py", runner: "python3" },
-  java: { file: "Block.java", runner: "java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC", wrap: inJavaClass },
+  java: { file: "Block.java", runner: `java ${QUICK_JVM.join(" ")}`, wrap: inJavaClass },
 };
 
 /** A broker starts sooner without the services that a page never reaches. */

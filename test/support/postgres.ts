@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import pg from "pg";
 import { freePorts, LOOPBACK } from "./peers/peer.ts";
+import { cachedBuild } from "./tools/build.ts";
 import { Child, run } from "./tools/child.ts";
 import { ensureInstalled, POSTGRESQL } from "./tools/system-packages.ts";
 
@@ -39,34 +40,49 @@ const VERSIONS = "/usr/lib/postgresql";
 
 export async function startPostgres(settings: Settings = {}, options: PostgresOptions = {}): Promise<Postgres> {
   await ensureInstalled(POSTGRESQL);
-  return serve(settings, options, [
-    "initdb",
-    "--auth=trust",
-    "--username=postgres",
-    "--no-sync",
-    "--no-locale",
-    "-E",
-    "UTF8",
-  ]);
+  // A copy takes a tenth of the time of initdb.
+  const template = await cachedBuild("postgres", [program("initdb")], async (into) => {
+    const flags = ["--auth=trust", "--username=postgres", "--no-sync", "--no-locale", "-E", "UTF8"];
+    const made = await madeBy("initdb", flags);
+    await copy(made, into);
+    rmSync(made, { recursive: true });
+  });
+  const data = emptyDirectory();
+  await copy(template, data);
+  return serve(settings, options, data);
 }
 
-/** `maker` is the command that fills the data directory. */
-async function serve(settings: Settings, { cpu }: PostgresOptions, [maker, ...making]: string[]): Promise<Postgres> {
-  const bin = join(VERSIONS, String(Math.max(...readdirSync(VERSIONS).map(Number))), "bin");
-  const data = mkdtempSync(join(tmpdir(), "waybill-postgres-"));
-  // It refuses to run as root.
-  const isRoot = process.getuid?.() === 0;
-  const idOf = (flag: string) => Number(execFileSync("id", [flag, "nobody"]));
-  const options = { cwd: data, ...(isRoot && { uid: idOf("-u"), gid: idOf("-g") }) };
-  if (isRoot) chownSync(data, options.uid!, options.gid!);
-  await run(join(bin, maker!), [...making, "-D", data], options);
+function program(name: string): string {
+  return join(VERSIONS, String(Math.max(...readdirSync(VERSIONS).map(Number))), "bin", name);
+}
 
+/** It refuses to run as root. */
+function account(): { uid: number; gid: number } | undefined {
+  const idOf = (flag: string) => Number(execFileSync("id", [flag, "nobody"]));
+  return process.getuid?.() === 0 ? { uid: idOf("-u"), gid: idOf("-g") } : undefined;
+}
+
+const emptyDirectory = () => mkdtempSync(join(tmpdir(), "waybill-postgres-"));
+
+/** With owners and modes, those of the directory itself included. */
+const copy = (from: string, to: string) => run("cp", ["-a", `${from}/.`, to]);
+
+/** A new data directory, which this program of PostgreSQL's has filled. */
+async function madeBy(maker: string, args: string[]): Promise<string> {
+  const [data, owner] = [emptyDirectory(), account()];
+  if (owner) chownSync(data, owner.uid, owner.gid);
+  await run(program(maker), [...args, "-D", data], { cwd: data, ...owner });
+  return data;
+}
+
+async function serve(settings: Settings, { cpu }: PostgresOptions, data: string): Promise<Postgres> {
+  const options = { cwd: data, cpu, ...account() };
   const [port] = await freePorts(1);
   const all = { listen_addresses: LOOPBACK, port, unix_socket_directories: "", ...settings };
   const flags = Object.entries(all).flatMap(([name, value]) => ["-c", `${name}=${value}`]);
   let server!: Child;
   const start = async (): Promise<void> => {
-    server = new Child(join(bin, "postgres"), ["-D", data, ...flags], { ...options, cpu });
+    server = new Child(program("postgres"), ["-D", data, ...flags], options);
     await server.until("start", () => /ready to accept (read-only )?connections/.test(server.output));
   };
   // Unlike SIGKILL, this also ends its other processes.
@@ -101,8 +117,10 @@ async function serve(settings: Settings, { cpu }: PostgresOptions, [maker, ...ma
       await crash();
       await start();
     },
-    startStandby: () =>
-      serve(settings, { cpu }, ["pg_basebackup", "-d", url, "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]),
+    async startStandby() {
+      const args = ["-d", url, "--write-recovery-conf", "--checkpoint=fast", "--no-sync"];
+      return serve(settings, { cpu }, await madeBy("pg_basebackup", args));
+    },
     async [Symbol.asyncDispose]() {
       await crash();
       rmSync(data, { recursive: true, force: true });

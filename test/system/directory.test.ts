@@ -12,6 +12,7 @@ import { type Slapd, SUFFIX, startSlapd } from "../support/slapd.ts";
 import { testDirectory } from "../support/test-directory.ts";
 import { buildMavenProject } from "../support/tools/build.ts";
 import { run } from "../support/tools/child.ts";
+import { QUICK_JVM } from "../support/tools/java.ts";
 
 const BASES = Array.from({ length: 20 }, (_, i) => `ou=objects${i},${SUFFIX}`);
 const FACTORY = { type: "factory", url: "amqp://127.0.0.1", password: "secret" } as const;
@@ -98,9 +99,8 @@ test("a Java program finds a factory, a queue and a topic through InitialContext
   const subscriber = await connection.consumer("/topic/eu.prices");
   await connection.send(`/queue/${queue}`, "hello");
   const classPath = [classes, await buildMavenProject(JMS_PROJECT)].join(delimiter);
-  await run("java", ["-cp", classPath, "waybill.interop.Lookup", "jms/Broker", "jms/New orders", "prices"], {
-    timeoutMs: 60_000,
-  });
+  const lookup = [...QUICK_JVM, "-cp", classPath, "waybill.interop.Lookup"];
+  await run("java", [...lookup, "jms/Broker", "jms/New orders", "prices"], { timeoutMs: 60_000 });
   const message = await subscriber.receive();
   message.acknowledge();
   expect(message).toMatchObject({ body: "hello from java(1)", userId: "app" });

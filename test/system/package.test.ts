@@ -58,7 +58,8 @@ async function expectTypesToWork(cwd: string): Promise<void> {
   writeFileSync(join(cwd, "tsconfig.json"), JSON.stringify({ compilerOptions, files: ["typed.mts", "typed.cts"] }));
   writeFileSync(join(cwd, "objects.yaml"), "orders: { type: queue, name: orders }");
   for (const name of ["typed.mts", "typed.cts"]) writeFileSync(join(cwd, name), TYPED);
-  await run(join(modules, ".bin", "tsc"), [], { cwd });
+  // The older compiler, which has to understand what the newer one has written.
+  await run(process.execPath, [join(modules, "typescript", "bin", "tsc")], { cwd });
   expect(readFileSync(join(cwd, "typed.cjs"), "utf8")).toContain('require("waybill/client")');
   for (const name of ["typed.mjs", "typed.cjs"]) {
     expect(await run(process.execPath, [name], { cwd, timeoutMs: 60_000 })).toBe("7\nADDRESS_INVALID\n");

@@ -9,6 +9,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildMavenProject, buildProtonProgram } from "../../support/tools/build.ts";
 import { Child, run } from "../../support/tools/child.ts";
+import { QUICK_JVM } from "../../support/tools/java.ts";
 import { projectRoot, scratchDirectory } from "../../support/tools/paths.ts";
 import { ensureInstalled, PROTON_PYTHON, SYSTEM_PYTHON } from "../../support/tools/system-packages.ts";
 import type { Client, Login, Node } from "./client.ts";
@@ -17,8 +18,6 @@ export const PROTON_DIRECTORY = join(projectRoot, "test", "interop", "proton");
 export const JMS_PROJECT = join(projectRoot, "test", "interop", "jms");
 
 const TIMEOUT_MS = 60_000;
-// These programs live for a second or so, which the optimising compiler would only lengthen.
-const QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
 
 export function loginEnvironment({ ports, user, password }: Login): NodeJS.ProcessEnv {
   return { AMQP_PORT: String(ports.amqp), AMQP_USER: user, AMQP_PASSWORD: password };

@@ -5,8 +5,7 @@ import { join } from "node:path";
 import type { OpenMq } from "../../support/peers/openmq.ts";
 import { testDirectory } from "../../support/test-directory.ts";
 import { Child } from "../../support/tools/child.ts";
-
-export const QUICK_JVM = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];
+import { QUICK_JVM } from "../../support/tools/java.ts";
 
 /** The function that it gives takes a command's words, and resolves to its exit code and all that it printed. */
 export function imqcmdFor({ home }: OpenMq, port: number, user = "admin", password = user) {

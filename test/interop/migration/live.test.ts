@@ -8,7 +8,8 @@ import { expectOneLineFailure, outputOf, runningBroker, spawnWaybill, waybill } 
 import { startOpenMq } from "../../support/peers/openmq.ts";
 import { freePorts } from "../../support/peers/peer.ts";
 import { run } from "../../support/tools/child.ts";
-import { imqcmdFor, QUICK_JVM } from "./imqcmd.ts";
+import { QUICK_JVM } from "../../support/tools/java.ts";
+import { imqcmdFor } from "./imqcmd.ts";
 import { tripwireTo } from "./tripwire.ts";
 
 const ORDERS = Number(process.env.WAYBILL_TEST_MESSAGES ?? 2000);

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { buildMavenProject } from "../tools/build.ts";
 import { Child } from "../tools/child.ts";
+import { QUICK_JVM } from "../tools/java.ts";
 import { scratchDirectory } from "../tools/paths.ts";
 import { ensureInstalled, LIBAIO } from "../tools/system-packages.ts";
 import { freePorts, LOOPBACK, type Peer, type PeerOptions } from "./peer.ts";
@@ -20,8 +21,11 @@ const JVM_FLAGS = [
   "-Dio.netty.leakDetection.level=disabled",
   "-Dio.netty.buffer.checkBounds=false",
   "-Dio.netty.buffer.checkAccessible=false",
-  "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 ];
+
+// A test passes few messages, for which the settings above and below cost more than they save.
+const BRIEF = { flags: QUICK_JVM, journal: { "journal-file-size": "10M", "journal-min-files": 2 } };
+const QUIET = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn";
 
 const JOURNAL = {
   // libaio beat the NIO and the mapped journal on the durable loads, fourfold with one send at a time.
@@ -54,17 +58,15 @@ export async function installArtemis(): Promise<string> {
 /** With `jdbcUrl`, it keeps its messages in that PostgreSQL database. */
 export async function startArtemis(options: PeerOptions & { jdbcUrl?: string }): Promise<Peer> {
   // A benchmark spares it the search of each message for a duplicate id, which none has.
-  const { cpu, jdbcUrl, detectsDuplicates = false } = options;
+  const { cpu, jdbcUrl, detectsDuplicates = false, isBrief } = options;
   const classPath = await installArtemis();
   const [port] = (await freePorts(1)) as [number];
   const home = scratchDirectory("artemis");
   const configuration = join(home.path, "broker.xml");
-  writeFileSync(configuration, brokerXml(port, jdbcUrl, detectsDuplicates));
+  writeFileSync(configuration, brokerXml(port, jdbcUrl, detectsDuplicates, isBrief ? BRIEF.journal : {}));
   const launcher = ["-cp", classPath, "ArtemisLauncher", pathToFileURL(configuration).href];
-  const server = new Child("java", [...JVM_FLAGS, `-Djava.library.path=${home.path}`, ...launcher], {
-    cpu,
-    cwd: home.path,
-  });
+  const flags = [...(isBrief ? BRIEF.flags : JVM_FLAGS), QUIET, `-Djava.library.path=${home.path}`];
+  const server = new Child("java", [...flags, ...launcher], { cpu, cwd: home.path });
   const dispose = async () => {
     await server.kill();
     home[Symbol.dispose]();
@@ -86,8 +88,8 @@ export async function startArtemis(options: PeerOptions & { jdbcUrl?: string }):
   }
 }
 
-function brokerXml(port: number, jdbcUrl: string | undefined, detectsDuplicates: boolean): string {
-  const settings = { ...JOURNAL, ...THREADS, "security-enabled": false, "jmx-management-enabled": false };
+function brokerXml(port: number, jdbcUrl: string | undefined, detectsDuplicates: boolean, journal: object): string {
+  const settings = { ...JOURNAL, ...journal, ...THREADS, "security-enabled": false, "jmx-management-enabled": false };
   return [
     '<configuration xmlns="urn:activemq"><core xmlns="urn:activemq:core">',
     ...elements(settings),

@@ -4,8 +4,9 @@ import { mkdirSync, rmSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { cachedBuild } from "../tools/build.ts";
 import { Child, run } from "../tools/child.ts";
+import { QUICK_JVM, runMaven } from "../tools/java.ts";
 import { scratchDirectory } from "../tools/paths.ts";
-import { ensureInstalled, JDK, MAVEN } from "../tools/system-packages.ts";
+import { ensureInstalled, JDK } from "../tools/system-packages.ts";
 import { freePorts, LOOPBACK } from "./peer.ts";
 
 /** By the package of their JMS API. Later 6.x releases need Java 21. */
@@ -24,10 +25,9 @@ export interface OpenMq {
 export async function installOpenMq(version: string = OPEN_MQ_VERSIONS.jakarta): Promise<OpenMq> {
   await ensureInstalled(JDK);
   const installed = await cachedBuild(`openmq-${version}`, [], async (into) => {
-    await ensureInstalled(MAVEN);
     const goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy";
     const artifact = `-Dartifact=org.glassfish.mq:mq-distribution:${version}:zip`;
-    await run("mvn", ["--batch-mode", "--quiet", goal, artifact, `-DoutputDirectory=${into}`], { cwd: into });
+    await runMaven([goal, artifact, `-DoutputDirectory=${into}`], into);
     const archive = `mq-distribution-${version}.zip`;
     await run("jar", ["xf", archive, "mq/bin", "mq/etc", "mq/lib"], { cwd: into });
     rmSync(join(into, archive));
@@ -72,7 +72,7 @@ export async function startOpenMq(options: OpenMqOptions = {}): Promise<OpenMqBr
     new Child(
       "java",
       [
-        ...(options.jvmFlags ?? ["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]),
+        ...(options.jvmFlags ?? ["-Xmx256m", ...QUICK_JVM]),
         ...Object.entries(places).map(([name, path]) => `-Dimq.${name}=${path}`),
         ...["-cp", ["imqbroker.jar", "imqutil.jar"].map((jar) => join(home, "lib", jar)).join(delimiter)],
         ...["com.sun.messaging.jmq.jmsserver.Broker", "-port", String(port)],

@@ -21,6 +21,8 @@ export interface PeerOptions {
   destinations: readonly Destination[];
   /** By `_AMQ_DUPL_ID`, if it can. */
   detectsDuplicates?: boolean;
+  /** Set up to start cheaply, for a test, instead of to run fast. */
+  isBrief?: boolean;
 }
 
 export interface Peer extends AsyncDisposable {

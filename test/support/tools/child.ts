@@ -19,13 +19,19 @@ export interface Exit {
   signal: NodeJS.Signals | null;
 }
 
-const POLL_MS = 5;
+const POLL_MS = 25;
 const running = new Set<ChildProcessWithoutNullStreams>();
 
 // Ahead of other exit listeners, which may remove the directories that these processes write to.
 process.prependListener("exit", () => {
   for (const child of running) child.kill("SIGKILL");
 });
+
+/** Without the machine's extra authorities. Loopback needs none, and reading them can triple the time that Node takes to start. */
+export function loopbackEnvironment(): NodeJS.ProcessEnv {
+  const { NODE_EXTRA_CA_CERTS: _, ...rest } = process.env;
+  return rest;
+}
 
 export class Child {
   /** Resolves once the process has ended and all its output is here. Never rejects. */
@@ -40,7 +46,8 @@ export class Child {
   constructor(command: string, args: readonly string[], options: ChildOptions = {}) {
     const stdio: StdioOptions = options.ipc ? ["pipe", "pipe", "pipe", "ipc"] : "pipe";
     const { cwd, uid, gid } = options;
-    const spawnOptions = { cwd, uid, gid, env: { ...process.env, ...options.env }, stdio };
+    const inherited = command === process.execPath ? loopbackEnvironment() : process.env;
+    const spawnOptions = { cwd, uid, gid, env: { ...inherited, ...options.env }, stdio };
     // taskset replaces itself with the command, so the pid is the command's own.
     const child = (
       options.cpu === undefined
@@ -53,9 +60,11 @@ export class Child {
     child.stdout.setEncoding("utf8").on("data", (text: string) => {
       this.#stdout += text;
       this.#output += text;
+      this.#wake();
     });
     const record = (text: string | Error) => {
       this.#output += text;
+      this.#wake();
     };
     child.stderr.setEncoding("utf8").on("data", record);
     child.on("error", record);
@@ -67,6 +76,7 @@ export class Child {
     this.exited = new Promise((resolve) => {
       child.on("close", (code, signal) => {
         running.delete(child);
+        this.#wake();
         resolve({ code, signal });
       });
     });
@@ -105,11 +115,13 @@ export class Child {
         await this.kill();
         throw this.failure(`did not ${goal} within ${timeoutMs} ms`);
       }
-      // A message ends the wait at once, so that its round trip can be timed.
+      // Output or a message ends the wait at once, so that what led to it can be timed.
+      let timer: NodeJS.Timeout | undefined;
       await new Promise<void>((resolve) => {
         this.#wake = resolve;
-        setTimeout(resolve, POLL_MS);
+        timer = setTimeout(resolve, POLL_MS);
       });
+      clearTimeout(timer);
     }
   }
 

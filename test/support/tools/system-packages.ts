@@ -65,9 +65,13 @@ export function succeeds(command: string, ...args: string[]): boolean {
   return spawnSync(command, args, { stdio: "ignore" }).status === 0;
 }
 
+const found = new Set<SystemTool>();
+
 export async function ensureInstalled(tool: SystemTool): Promise<void> {
+  if (found.has(tool)) return;
   // A tool that another test is installing can pass its check before it is whole, so the check takes its turn too.
   await inTurn("apt", () => installIfMissing(tool));
+  found.add(tool);
 }
 
 async function installIfMissing(tool: SystemTool): Promise<void> {

@@ -43,8 +43,12 @@ test("the examples, and every block of TypeScript or JavaScript, have strict typ
       .map((name) => join("examples", name)),
   ];
   const strict = "--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --target esnext --types node";
-  const tsc = new Child(join(projectRoot, "node_modules/.bin/tsc"), [...strict.split(" "), ...files], {
-    cwd: projectRoot,
-  });
+  const tsc = new Child(
+    join(projectRoot, "node_modules/@typescript/native/bin/tsc"),
+    [...strict.split(" "), ...files],
+    {
+      cwd: projectRoot,
+    },
+  );
   expect([(await tsc.finish(280_000)).code, tsc.output]).toEqual([0, ""]);
 });
