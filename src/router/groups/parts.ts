@@ -143,6 +143,7 @@ export class Parts<Member extends Part> {
   }
 
   #takeReached(): Member | undefined {
-    return (this.#ahead?.peek()?.segment.offset ?? Infinity) <= this.#reach ? this.#ahead!.pop() : undefined;
+    const nearest = this.#ahead?.peek();
+    return nearest !== undefined && nearest.segment.offset <= this.#reach ? this.#ahead!.pop() : undefined;
   }
 }
