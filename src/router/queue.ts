@@ -16,7 +16,7 @@ import { wants } from "./facts.ts";
 import { modeOf, speaksOfGroups, type Taking } from "./groups/get-mode.ts";
 import { Orphans } from "./groups/orphans.ts";
 import { addressOf, type Pause, type Policy } from "./policy.ts";
-import type { Load, Quota, QuotaMember } from "./quotas.ts";
+import type { Load, Quota } from "./quotas.ts";
 import { Removals } from "./removals.ts";
 import { Returns } from "./returns.ts";
 import { Roster } from "./roster.ts";
@@ -35,7 +35,7 @@ const FULL_WARNING_GAP_MS = 60_000;
 
 const row = new Row();
 
-export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEvents, QuotaMember {
+export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEvents, Load {
   readonly table: Table;
   /** The address that its consumers use. */
   readonly address: string;
@@ -96,7 +96,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
 
   /** What counts against its limits: its own, or all of its quota's. */
   get load(): Load {
-    return this.#quota?.load() ?? this;
+    return this.#quota ?? this;
   }
 
   /** With those that are not committed yet. */
@@ -165,13 +165,10 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
       maxSize === Number.POSITIVE_INFINITY ? maxSize : Math.ceil((maxSize - load.bytes) / Math.min(size, maxSize));
     const room = Math.max(0, Math.min(maxMessages - load.messages, bySize));
     if (room > 0) return room;
-    for (const member of this.#quota?.members ?? [this]) member.awaitRoom();
+    if (this.#quota === undefined) this.#roomIsAwaited = true;
+    else this.#quota.roomIsAwaited = true;
     this.#warnOfFullness("holds senders back");
     return 0;
-  }
-
-  awaitRoom(): void {
-    this.#roomIsAwaited = true;
   }
 
   #warnOfFullness(effect: string): void {
@@ -189,6 +186,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
 
   add(message: Row, withStoredWork = false): void {
     this.backlog.add(message);
+    this.#quota?.recount(this);
     this.arrivals.note(message.sequence, this.#context.turnClock.now(), this.table.count === 1);
     this.traffic.heldMessages.note(this.table.count);
     this.traffic.heldBytes.note(this.table.bytes);
@@ -211,6 +209,7 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
       count.bytes += bytes;
     }
     if (messages < 0) this.onRoom();
+    else this.#quota?.recount(this);
   }
 
   attach(
@@ -435,8 +434,11 @@ export class Queue implements ConsumerHost, BacklogEvents<Consumer>, DispatchEve
   }
 
   onRoom(): void {
-    if (!this.#roomIsAwaited) return;
+    const quota = this.#quota;
+    quota?.recount(this);
+    if (!this.#roomIsAwaited && !quota?.roomIsAwaited) return;
     this.#roomIsAwaited = false;
+    if (quota !== undefined) quota.roomIsAwaited = false;
     this.#context.relieve();
   }
 }

@@ -187,6 +187,26 @@ test("D112: the queues of a quota fill it together, until one is consumed from, 
   expect(await verdicts(again, "shop.c", ...lettered("hi"))).toEqual(["accepted", LIMIT_EXCEEDED]);
 });
 
+test("D112: a quota's count follows its queues, however messages come and go", async () => {
+  const broker = await sharing({ maxMessages: 100 });
+  const [a, b] = ["shop.a", "shop.b"].map(
+    (name) => () => broker.core.router.catalogue.find({ kind: "queue", name }).queues[0],
+  );
+  const expectCounted = (messages: number) =>
+    expect(a().load).toMatchObject({ messages, bytes: a().bytes + b().bytes });
+  await broker.send("shop.a", ...lettered("abc"), message("d", { ttl: 500 }));
+  await broker.send("shop.b", ...lettered("efg"));
+  expectCounted(7);
+  await broker.run(3000);
+  expectCounted(6);
+  const receiver = await consumer(broker, "shop.b", 2);
+  await settle(broker, receiver, "e", { kind: "rejected" });
+  await settle(broker, receiver, "f");
+  expectCounted(4);
+  await broker.clock.finish(broker.control("shop.a").purge());
+  expectCounted(1);
+});
+
 test("D112: a sender that a quota holds back goes on when another of its queues has room", async () => {
   const broker = await sharing({ whenFull: "flow-control" });
   await broker.send("shop.a", ...lettered("abc"));
