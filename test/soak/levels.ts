@@ -15,8 +15,8 @@ export const STEADY_HEAP_FLAGS = ["opt", "maglev", "sparkplug", "flush-bytecode"
 export const TOLERANCES = {
   // Without code. That is 90 bytes for each visit of a run of 20 minutes.
   "heap MiB": 0.5,
-  // Pools of buffers need not have been full before.
-  "buffers MiB": 2,
+  // The pools need not have been full before. They and the cache come to 5 MiB when idle, and 11 MiB at most.
+  "buffers MiB": 6,
   // V8 and malloc keep some of what has been freed.
   "resident MiB": 48,
   // A segment of the journal, and one of the spill, may be open for reading.
