@@ -12,7 +12,7 @@ import { update } from "../front/calls.ts";
 import type { FrontOptions } from "../front/context.ts";
 import type { Place, Work } from "../front/place.ts";
 import { type Named, namedBy } from "../front/placements.ts";
-import type { ClusterView } from "../node/view.ts";
+import { type ClusterView, ownIncarnation } from "../node/view.ts";
 import { memberOn } from "./membership.ts";
 
 const IDLE_MS = 5000;
@@ -128,8 +128,7 @@ export class Routes {
 
   /** A node that was taken for failed has lost its hold on them all. */
   onViewChanged(): void {
-    const { nodes, self } = this.#options.view;
-    const { incarnation } = nodes.get(self) ?? {};
+    const incarnation = ownIncarnation(this.#options.view);
     if (incarnation !== this.#incarnation) this.#byPlace.clear();
     this.#incarnation = incarnation;
   }
@@ -171,7 +170,7 @@ export class Routes {
     const { view, clock, peers } = this.#options;
     const { address } = place;
     const key = routeKey(address, unit);
-    const self = view.nodes.get(view.self)!.incarnation;
+    const self = ownIncarnation(view);
     route.holder = self;
     const others = (stored: StoredRoute) => runningHolders(stored, view).filter((holder) => holder !== self);
     let looks = 0;
@@ -183,7 +182,9 @@ export class Routes {
         return;
       }
       route.fact = written.fact;
-      if (written.isDone) route.settle(written.fact!.value.shard);
+      const shard = written.isDone ? written.fact!.value.shard : undefined;
+      // The member may have been removed while the write was on its way.
+      if (shard !== undefined && memberOn(place.placement, shard) !== undefined) route.settle(shard);
       else consider(written.fact);
     };
     const write = (fact: Fact<StoredRoute>, shard: string): void =>

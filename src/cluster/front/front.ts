@@ -8,7 +8,7 @@ import { answerAboutIds } from "../distributed/id-keepers.ts";
 import { Members } from "../distributed/members.ts";
 import { Routes } from "../distributed/routes.ts";
 import { Steward } from "../distributed/steward.ts";
-import type { LocalShard } from "../node/view.ts";
+import { type LocalShard, ownIncarnation } from "../node/view.ts";
 import { allOf } from "./calls.ts";
 import { type ClientParts, FrontClient } from "./client.ts";
 import { ClusterClientIds } from "./client-ids.ts";
@@ -108,7 +108,7 @@ export class Front implements WholeShard {
   /** No other node has this incarnation, so no other connection in the cluster has the id. */
   #newId(): number {
     const { view } = this.#options;
-    const first = (view.nodes.get(view.self)?.incarnation ?? 0) * IDS_PER_INCARNATION;
+    const first = ownIncarnation(view) * IDS_PER_INCARNATION;
     do this.#lastNumber = (this.#lastNumber + 1) % IDS_PER_INCARNATION;
     while (this.connections.has(first + this.#lastNumber));
     return first + this.#lastNumber;

@@ -6,7 +6,7 @@ import type { Logger } from "../../base/logger.ts";
 import { StoppableClock } from "../../base/stoppable-clock.ts";
 import type { Reply } from "../../router/shard.ts";
 import type { Registry } from "../database/registry.ts";
-import type { ClusterView } from "../node/view.ts";
+import { type ClusterView, ownIncarnation } from "../node/view.ts";
 import type { Coordination } from "../transactions/coordination.ts";
 import { Coordinator } from "../transactions/coordinator.ts";
 import { Decisions } from "../transactions/decisions.ts";
@@ -71,8 +71,11 @@ export class Links implements Reach {
     this.#clock = clock;
     this.#mesh = mesh;
     this.#around = { view, clock, local, uniqueName, linkTo: (node) => mesh.linkTo(node) };
+    let incarnation = ownIncarnation(view);
     this.#stopWatching = view.watch({
-      onChange() {
+      onChange: () => {
+        if (incarnation !== ownIncarnation(view)) for (const shard of this.#shards.values()) shard.onRoutesLost();
+        incarnation = ownIncarnation(view);
         mesh.review();
         review();
       },

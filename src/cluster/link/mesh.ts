@@ -51,8 +51,8 @@ interface Dialled {
 export class Mesh implements Peers {
   readonly #options: MeshOptions;
   readonly #dialled = new Map<string, Dialled>();
-  /** With the name of its node, once that has logged in. */
-  readonly #accepted = new Map<Exchange, string | undefined>();
+  /** With its node, once that has logged in. */
+  readonly #accepted = new Map<Exchange, ServedNode | undefined>();
   readonly #handlers = new Map<string, Handler>();
   /** What was last said to be wrong with each link, so that the log has it once. */
   readonly #complaints = new Map<string, string>();
@@ -75,6 +75,8 @@ export class Mesh implements Peers {
       link.exchange?.pipe.close("The node has started again, or has been removed.");
       this.#forget(name, link);
     }
+    for (const [{ pipe }, node] of this.#accepted)
+      if (node?.isOutdated) pipe.close("The node was taken for failed, or has joined again.");
     for (const node of view.nodes.values()) {
       const isWanted = node.name !== view.self && node.state !== "down" && !this.#isStopped;
       if (isWanted && !this.#dialled.has(node.name)) this.#dial(node);
@@ -82,15 +84,17 @@ export class Mesh implements Peers {
   }
 
   accept(transport: Transport): Endpoint {
-    const { clock, identity, local, logger } = this.#options;
+    const { clock, identity, logger } = this.#options;
     let served: ServedNode | undefined;
     const options = { clock, self: identity.name, dials: false, handshake: listeningHandshake(identity) };
     const exchange: Exchange = new Exchange(transport, options, {
       onUp: (peer) => {
         // Whatever its last link has left open must end before this one asks what became of it.
-        for (const [other, name] of this.#accepted) if (name === peer) other.pipe.close("The node has a new link.");
-        this.#accepted.set(exchange, peer);
-        served = new ServedNode(exchange, local, (kind, request, reply) => this.#serve(kind, request, reply, peer));
+        for (const [{ pipe }, node] of this.#accepted) if (node?.name === peer) pipe.close("The node has a new link.");
+        served = new ServedNode(exchange, peer, this.#options, (kind, request, reply) =>
+          this.#serve(kind, request, reply, peer),
+        );
+        this.#accepted.set(exchange, served);
       },
       onDown: (reason) => {
         this.#accepted.delete(exchange);

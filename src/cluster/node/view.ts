@@ -116,3 +116,8 @@ export interface ClusterControl {
   /** Has every node write this format from now on, after which releases that lack it cannot join. */
   upgradeFormat(format: number, reply: Reply<undefined>): void;
 }
+
+/** 0 until the node has joined. */
+export function ownIncarnation({ nodes, self }: Pick<ClusterView, "nodes" | "self">): number {
+  return nodes.get(self)?.incarnation ?? 0;
+}

@@ -9,7 +9,7 @@ import { OWN_XID_PREFIX } from "../../router/transactions.ts";
 import { firstError, gather } from "../front/calls.ts";
 import { nearestShard } from "../front/context.ts";
 import type { TenureSeries } from "../link/tenure.ts";
-import type { ClusterView } from "../node/view.ts";
+import { type ClusterView, ownIncarnation } from "../node/view.ts";
 import type { Participant, SpanningTransaction, SpreadSeries } from "./coordination.ts";
 import { BRANCH_PREFIX, type Decision, type Decisions, decisionKey } from "./decisions.ts";
 import type { Note, Reservation } from "./reservations.ts";
@@ -121,7 +121,7 @@ export class ClusterTransaction implements SpanningTransaction {
 
   #prepareAll(xa: Decision["xa"], numbering: Numbering, reply: Reply<undefined>): void {
     const { view, clock, decisions, uniqueName } = this.#host;
-    const key = decisionKey(xa?.xid, view.nodes.get(view.self)?.incarnation ?? 0, uniqueName());
+    const key = decisionKey(xa?.xid, ownIncarnation(view), uniqueName());
     const shards = [...this.#branches.keys()];
     const startedAt = clock.elapsed();
     const prepare = (shard: string, done: Reply<undefined>): void =>

@@ -352,6 +352,28 @@ describe("units of order", () => {
     expect(await sendAll(a, link, [inUnit("u", "too late"), message("free")])).toEqual(["rejected", "accepted"]);
   });
 
+  test.each(["at once", "late"])(
+    "a send that was on its way as its node was taken for failed never follows its successor (rejoining %s)",
+    async (when) => {
+      const cluster = await clusterWith([{ name: "q", members: ["b", "c"] }]);
+      const [a, b] = cluster.nodes;
+      const link = await sender(a, "q");
+      await sendAll(a, link, [inUnit("u", "first")]);
+      const member = depths(cluster)[1] === 1 ? "b" : "c";
+      await b.drain("q");
+      cluster.network.cut("a", member);
+      const { answers } = link.send(inUnit("u", "second"));
+      await cluster.run(10);
+      cluster.database.endSessions("a");
+      if (when === "late") cluster.database.cuts.set("a", "both");
+      await cluster.run(1500);
+      expect(await factsIn(b, "routes")).toEqual([]);
+      cluster.network.heal();
+      await cluster.run(1000);
+      expect([answers, link.session.peer.ended, depths(cluster)]).toEqual([[], true, [0, 0, 0]]);
+    },
+  );
+
   test("groups and segments are whole on one member, and so are the reports on them", async () => {
     const cluster = await withQueue({}, { name: "replies", distributed: true });
     const [a] = cluster.nodes;

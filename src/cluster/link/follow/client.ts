@@ -225,6 +225,10 @@ export class FollowingClient implements ShardClient, TransactionHost {
     this.course.noteWaiting();
   }
 
+  dropSends(cause: string): void {
+    if (this.#sends > 0) this.#drop(cause);
+  }
+
   rolledBack(): WaybillError {
     const message = `The transaction was rolled back, as the shard ${quote(this.shardName)} moved. Do its work again.`;
     return new WaybillError("TRANSACTION_ROLLED_BACK", message);
@@ -326,7 +330,7 @@ export class FollowingClient implements ShardClient, TransactionHost {
   }
 
   #goOn(): void {
-    if (this.#details.hasEnded?.()) this.#dropSends();
+    if (this.#details.hasEnded?.()) this.#dropLastSends();
     this.#forEachUnanswered((producer, ticket) => producer.sendAgain(ticket));
     this.course.askAgain();
     this.#stage = "present";
@@ -393,13 +397,13 @@ export class FollowingClient implements ShardClient, TransactionHost {
   }
 
   /** Its client may be sending the same messages through another node by now, so these are not sent. */
-  #dropSends(): void {
-    if (this.#sends > 0) this.#drop(`The shard ${quote(this.shardName)} was away as the connection ended.`);
+  #dropLastSends(): void {
+    this.dropSends(`The shard ${quote(this.shardName)} was away as the connection ended.`);
   }
 
   /** It stays only for answers, and to give back what waits for it at the next owner before that runs out. */
   #letGoWhileAway(): void {
-    this.#dropSends();
+    this.#dropLastSends();
     if (this.#stage !== "away") return;
     const isAwaited =
       this.transactions.size + this.#temporaries.size > 0 ||

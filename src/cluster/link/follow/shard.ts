@@ -5,7 +5,7 @@ import { WaybillError } from "../../../base/errors.ts";
 import { quote } from "../../../base/text.ts";
 import type { ClientDetails, Reply, Shard, ShardClient, User } from "../../../router/shard.ts";
 import { allOf } from "../../front/calls.ts";
-import type { ClusterView } from "../../node/view.ts";
+import { type ClusterView, ownIncarnation } from "../../node/view.ts";
 import type { LocalTenure } from "../local-tenure.ts";
 import { RemoteTenure } from "../remote/tenure.ts";
 import type { ShardTenure, Tenant } from "../tenure.ts";
@@ -127,6 +127,11 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
     }
   }
 
+  /** The others may have taken this node for failed. What it has sent by its routes could then be overtaken. */
+  onRoutesLost(): void {
+    for (const client of [...this.clients]) client.dropSends("This node lost its lease while sends were on their way.");
+  }
+
   pause(done: Task): void {
     const timer = this.clock.after(LULL_MS, () => {
       for (const client of this.clients) client.hurry();
@@ -168,10 +173,15 @@ export class FollowingShard implements Shard, Tenant, ClientHost {
   #attach(node: string, exchange: Exchange): void {
     const remote = new RemoteTenure(node, exchange, this.clock, this);
     this.#remote = remote;
-    remote.attach(this.name, (error) => {
-      if (error === undefined) return this.#begin(remote);
-      this.#around.view.refresh();
-      this.onEnded();
+    const { view } = this.#around;
+    const { hasLease } = view;
+    remote.attach(this.name, hasLease ? ownIncarnation(view) : undefined, (error) => {
+      if (error !== undefined) {
+        view.refresh();
+        return this.onEnded();
+      }
+      if (!hasLease) this.onRoutesLost();
+      this.#begin(remote);
     });
   }
 

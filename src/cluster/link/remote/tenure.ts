@@ -26,8 +26,8 @@ export class RemoteTenure implements ShardTenure, Party<FromTenure> {
     this.handle = this.#share.add(this);
   }
 
-  attach(shard: string, reply: Reply<undefined>): void {
-    this.#share.ask<ToNode, number>(ROOT, { is: "attach", handle: this.handle, shard }, (epoch) => {
+  attach(shard: string, incarnation: number | undefined, reply: Reply<undefined>): void {
+    this.#share.ask<ToNode, number>(ROOT, { is: "attach", handle: this.handle, shard, incarnation }, (epoch) => {
       if (epoch instanceof WaybillError) return reply(epoch);
       this.epoch = epoch;
       reply(undefined);

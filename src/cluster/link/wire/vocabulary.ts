@@ -57,7 +57,10 @@ type Notice<Is extends string, Fields = unknown> = { readonly is: Is } & Readonl
 /** `handle` is for what it makes. */
 type Opening<Is extends string, Fields = unknown> = Notice<Is, Fields & { handle: number }>;
 
-export type ToNode = Opening<"attach", { shard: string }> | Notice<"ask", { kind: string; request: unknown }>;
+/** A node that has no lease gives no incarnation. */
+export type ToNode =
+  | Opening<"attach", { shard: string; incarnation: number | undefined }>
+  | Notice<"ask", { kind: string; request: unknown }>;
 
 export type ToTenure =
   | Opening<"admit", { details: Omit<ClientDetails, "onReplaced"> }>
