@@ -370,6 +370,8 @@ describe("units of order", () => {
       expect(await factsIn(b, "routes")).toEqual([]);
       cluster.network.heal();
       await cluster.run(1000);
+      cluster.database.cuts.clear();
+      await cluster.run(4000);
       expect([answers, link.session.peer.ended, depths(cluster)]).toEqual([[], true, [0, 0, 0]]);
     },
   );
