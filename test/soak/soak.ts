@@ -1,5 +1,6 @@
 // Paced traffic and connection churn on a real broker, which must then lose nothing and come back to its idle level.
 
+import assert from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
 import { askAdmin } from "../support/metrics.ts";
 import { PROBE_FLAGS } from "../support/probe.ts";
@@ -31,6 +32,7 @@ export async function soak({ seconds, warmUpSeconds, visitsPerSecond, onLevels, 
   const site = await Site.open(directory.path, [...PROBE_FLAGS, ...STEADY_HEAP_FLAGS]);
   await using broker = site.broker;
   const { user, password } = broker;
+  const headers = { authorization: `Basic ${btoa(`${user}:${password}`)}`, connection: "close" };
   const problems: string[] = [];
   const note = (...found: string[]) => {
     problems.push(...found);
@@ -66,7 +68,6 @@ export async function soak({ seconds, warmUpSeconds, visitsPerSecond, onLevels, 
   /** Takes what is left, and waits until only the resident and its destinations remain. */
   async function drain(): Promise<void> {
     await using _ = await resident.listen(ORDERS, noting("orders"));
-    const headers = { authorization: `Basic ${btoa(`${user}:${password}`)}`, connection: "close" };
     const list = async (noun) => (await (await askAdmin(broker, `/api/${noun}/list`, { headers })).json()).items;
     let left = [];
     await until(async () => {
@@ -90,6 +91,9 @@ export async function soak({ seconds, warmUpSeconds, visitsPerSecond, onLevels, 
   }
 
   await load(warmUpSeconds);
+  await drain();
+  // Levels can look steady before the store has tidied up, which would flatter the end. There it must do so unasked.
+  assert((await askAdmin(broker, "/api/broker/compact", { method: "POST", headers, body: "{}" })).ok);
   const idle = await settle((now, before) => STEADY.every((name) => now[name] === before[name]));
   onLevels("idle", idle);
   await load(seconds);
