@@ -17,7 +17,8 @@ export interface Broker {
 }
 
 export const BROKERS = {
-  waybill: { name: "Waybill", warmupSeconds: 11, start: startWaybill },
+  // V8 compiles after so many calls, which the loads of large or single messages take seconds to make.
+  waybill: { name: "Waybill", warmupSeconds: 44, start: startWaybill },
   rabbitmq: { name: "RabbitMQ", warmupSeconds: 7, install: installRabbitMq, start: startRabbitMq },
   // The JVM compiles on the core that also serves the load, and takes most of a minute to reach full speed.
   artemis: { name: "Artemis", warmupSeconds: 99, install: installArtemis, start: startArtemis },
