@@ -206,7 +206,7 @@ export class Journal extends Area {
 
   /** Senders stall behind a huge write, so a quick disk gets several smaller ones. A slow one needs them large. */
   #isFull({ position }: Batch): boolean {
-    return this.tail.size - position.offset >= MIB * Math.max(1, this.#quickestWriteMs / 2);
+    return this.tail.size - position.offset >= MIB * Math.max(2, this.#quickestWriteMs / 2);
   }
 
   #sealIfDue(open: Batch): void {
