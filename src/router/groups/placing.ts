@@ -18,12 +18,12 @@ export const PLACING_FLAGS = MessageFlag.segment | MessageFlag.inGroup;
 
 /** The first of a plain group needs no place of its own, since its unit's name says it all. */
 export function plainPlace(message: Envelope, descriptor: MqDescriptor | undefined): Place | undefined {
-  const groupId = groupOf(message);
-  if (groupId === undefined) return undefined;
+  if (!message.has(Property.groupId)) return undefined;
   const number = descriptor?.sequenceNumber ?? groupSequenceOf(message);
   const inGroup = descriptor === undefined || isInGroup(message, descriptor);
   if (inGroup && number <= 1 && namedUnitOf(message) === undefined) return undefined;
-  return { groupId, number: number || 1, inGroup };
+  const groupId = groupOf(message);
+  return groupId === undefined ? undefined : { groupId, number: number || 1, inGroup };
 }
 
 /** For a message with any of PLACING_FLAGS. Throws MESSAGE_INVALID if its fields contradict each other. */
