@@ -119,7 +119,7 @@ export class Channel {
 
   settle(isReceiver: boolean, deliveryId: number, state: DeliveryState | undefined): void {
     const isAccepted = state === ACCEPTED || (state?.kind === "transactional-state" && state.outcome === ACCEPTED);
-    if (isAccepted) this.wire.output.settled(this.number, isReceiver, deliveryId, state);
+    if (isAccepted || state?.kind === "declared") this.wire.output.settled(this.number, isReceiver, deliveryId, state);
     else this.wire.send(this.number, disposition, { isReceiver, first: deliveryId, settled: true, state });
   }
 

@@ -122,7 +122,8 @@ export class FrameOutput extends BatchedOutput<Writer> {
     this.#rangeEnd = end;
     this.#rangeKey = key;
     this.#rangeState = state;
-    this.wrote();
+    // The others are steps of a transaction, which can go out with the answer to a commit.
+    this.wrote(state !== ACCEPTED);
   }
 
   protected override send(bytes: Buffer): boolean {

@@ -31,10 +31,12 @@ export class BatchedOutput<Bytes extends ByteBuffer> {
   readonly #flushSoon: Task;
   #inFlight: Bytes;
   #ended = false;
+  #isPressing = false;
+  #expectsAnswer = false;
 
   constructor(transport: Transport, clock: Clock, BufferType: new () => Bytes) {
     this.#transport = transport;
-    this.#flushSoon = coalesce(clock, () => this.#flush());
+    this.#flushSoon = coalesce(clock, () => this.#endTurn());
     this.buffer = new BufferType();
     this.#inFlight = new BufferType();
     this.ends = "writeMessages" in transport ? [] : undefined;
@@ -60,9 +62,16 @@ export class BatchedOutput<Bytes extends ByteBuffer> {
     this.#transport.end();
   }
 
+  /** An answer that the peer needs is sure to follow. If all of this turn's frames can wait, they go out with that. */
+  expectAnswer(): void {
+    this.#expectsAnswer = true;
+    this.#flushSoon();
+  }
+
   /** Call after adding to the buffer. */
-  protected wrote(): void {
+  protected wrote(canWait = false): void {
     this.counts.framesOut++;
+    if (!canWait) this.#isPressing = true;
     if (this.buffer.length >= FLUSH_BYTES) this.#flush();
     else this.#flushSoon();
   }
@@ -79,11 +88,17 @@ export class BatchedOutput<Bytes extends ByteBuffer> {
     return (this.#transport as MessageTransport).writeMessages(bytes, ends.splice(0));
   }
 
+  #endTurn(): void {
+    if (this.#isPressing || !this.#expectsAnswer) this.#flush();
+    this.#expectsAnswer = false;
+  }
+
   #flush(): void {
     const { buffer } = this;
     if (this.#ended) buffer.release();
     if (this.blocked || buffer.length === 0) return;
     this.active = true;
+    this.#isPressing = false;
     if (this.send(buffer.view())) {
       buffer.release();
     } else {

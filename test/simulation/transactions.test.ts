@@ -54,6 +54,27 @@ test("A57, A58, A60: nothing shows before the commit, and all of it is on disk w
 });
 
 test.each([
+  ["share the write that answers it", true, () => {}],
+  ["do not wait for it beside another open transaction", false, (broker, other) => beginTransaction(broker, other)],
+  ["do not hold up other frames", false, (_, other) => other.peer.begin()],
+])("the answers to a send and a declare that come with a commit %s", async (_, areTogether, disturb) => {
+  const { broker, session, sender, transaction } = await working();
+  const other = session.peer.begin();
+  await broker.run();
+  await disturb(broker, other);
+  const { coordinator, id } = transaction;
+  const all = [transaction.send(sender, message("c")), coordinator.discharge(id, false), coordinator.declare()];
+  const answered = () => all.map(({ answers }) => answers.length);
+  await broker.until(() => answered().includes(1));
+  expect(answered()).toEqual([1, areTogether ? 1 : 0, 1]);
+  await broker.run();
+  expect([answered(), await contents(broker)]).toEqual([
+    [1, 1, 1],
+    ["b:0", "c:0"],
+  ]);
+});
+
+test.each([
   ["a rollback", ({ transaction }) => transaction.rollBack()],
   ["the end of the coordinator link", ({ transaction }) => transaction.coordinator.link.detach()],
   ["the end of its session", ({ transaction }) => transaction.coordinator.link.session.send({ kind: "end" })],

@@ -132,6 +132,8 @@ export class CoordinatorLink implements ReceiverHandler {
       answer(ACCEPTED);
     } else {
       transaction.work.commit(this.#conclude(transaction, answer), this.#series);
+      // With another transaction open, the client may be waiting for the outcome of a send.
+      if (transactions.isEmpty && !this.#link.presettled) this.#link.channel.wire.output.expectAnswer();
     }
   }
 

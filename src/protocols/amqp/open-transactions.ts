@@ -34,6 +34,10 @@ export class OpenTransactions {
   /** Never used twice, so a late request cannot join a later transaction. */
   #lastNumber = 0;
 
+  get isEmpty(): boolean {
+    return this.#byNumber.size === 0;
+  }
+
   add(work: Transaction, owner: object): OpenTransaction | WaybillError {
     if (this.#byNumber.size >= MAX_OPEN) {
       return new WaybillError(
