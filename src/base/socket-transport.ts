@@ -3,6 +3,7 @@
 
 import { type OnReadOpts, Socket, type SocketConstructorOpts } from "node:net";
 import { EMPTY, KIB } from "./bytes.ts";
+import { ReadPace } from "./read-pace.ts";
 import type { Endpoint, Transport } from "./transport.ts";
 
 /** How long a peer has to read the last words and hang up. Closing first could reset them away. */
@@ -21,10 +22,9 @@ export class SocketTransport implements Transport {
   error: Error | undefined;
   readonly socket: Socket;
   readonly #isPlain: boolean;
+  readonly #pace: ReadPace;
   #endpoint!: Endpoint;
   #blocked = false;
-  #paused = false;
-  #readSinceBreak = 0;
 
   /** Node takes a read buffer only when a socket is made, so an accepted one hands its handle to a new one. */
   static adopt(accepted: Socket): SocketTransport {
@@ -46,6 +46,7 @@ export class SocketTransport implements Transport {
       this.socket = new Socket({ ...source, onread } as SocketConstructorOpts);
     }
     this.socket.setNoDelay(true);
+    this.#pace = new ReadPace(this.socket, TLS_READ_BYTES);
   }
 
   start(endpoint: Endpoint): void {
@@ -81,35 +82,24 @@ export class SocketTransport implements Transport {
   }
 
   pause(): void {
-    this.#paused = true;
-    this.socket.pause();
+    this.#pace.pause();
   }
 
   resume(): void {
-    this.#paused = false;
-    this.socket.resume();
+    this.#pace.resume();
   }
 
   /** Returns whether to read on. After a full buffer the disk and the other clients get their turn first. */
   #onRead(length: number): boolean {
     this.#endpoint.receive(readBuffer!, length);
-    if (length === READ_BYTES) setImmediate(this.#readOn);
+    if (length === READ_BYTES) this.#pace.readOnNextTurn();
     return length < READ_BYTES;
   }
 
-  /** Node would read megabytes in one turn, and senders would outrun consumers, who get one write in each. */
   #onDecrypted(bytes: Buffer): void {
     this.#endpoint.receive(bytes, bytes.length);
-    this.#readSinceBreak += bytes.length;
-    if (this.#readSinceBreak < TLS_READ_BYTES) return;
-    this.#readSinceBreak = 0;
-    this.socket.pause();
-    setImmediate(this.#readOn);
+    this.#pace.onRead(bytes.length);
   }
-
-  readonly #readOn = (): void => {
-    if (!this.#paused) this.socket.resume();
-  };
 
   readonly #onWritten = (error?: Error | null): void => {
     if (error || !this.#blocked || this.socket.writableLength > 0) return;

@@ -4,11 +4,14 @@ import { isUtf8 } from "node:buffer";
 import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
 import type { MessageTransport } from "./batched-output.ts";
+import { KIB } from "./bytes.ts";
+import { ReadPace } from "./read-pace.ts";
 import type { Endpoint } from "./transport.ts";
 
 /** How long a peer has to read the last words and answer the close. */
 const LINGER_MS = 2000;
 const NORMAL_CLOSURE = 1000;
+const READ_BYTES = 128 * KIB;
 
 export class WebSocketTransport implements MessageTransport {
   /** Why the connection broke, if it did. */
@@ -16,6 +19,7 @@ export class WebSocketTransport implements MessageTransport {
   readonly #webSocket: WebSocket;
   readonly #socket: Duplex;
   readonly #prefersText: boolean;
+  readonly #pace: ReadPace;
   #endpoint!: Endpoint;
   #blocked = false;
   #midMessage = false;
@@ -28,11 +32,15 @@ export class WebSocketTransport implements MessageTransport {
     this.#webSocket = webSocket;
     this.#socket = socket;
     this.#prefersText = prefersText;
+    this.#pace = new ReadPace(webSocket, READ_BYTES);
   }
 
   start(endpoint: Endpoint): void {
     this.#endpoint = endpoint;
-    this.#webSocket.on("message", (bytes: Buffer) => endpoint.receive(bytes, bytes.length));
+    this.#webSocket.on("message", (bytes: Buffer) => {
+      endpoint.receive(bytes, bytes.length);
+      this.#pace.onRead(bytes.length);
+    });
     this.#webSocket.on("close", () => endpoint.inputEnded());
     this.#webSocket.on("error", (error) => {
       this.error = error;
@@ -67,16 +75,16 @@ export class WebSocketTransport implements MessageTransport {
     if (webSocket.readyState === webSocket.CLOSED) return;
     const timer = setTimeout(() => webSocket.terminate(), LINGER_MS);
     webSocket.once("close", () => clearTimeout(timer));
-    webSocket.resume();
+    this.#pace.resume();
     webSocket.close(NORMAL_CLOSURE);
   }
 
   pause(): void {
-    this.#webSocket.pause();
+    this.#pace.pause();
   }
 
   resume(): void {
-    this.#webSocket.resume();
+    this.#pace.resume();
   }
 
   readonly #onWritten = (error?: Error | null): void => {

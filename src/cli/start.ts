@@ -10,6 +10,7 @@ import { commandHint } from "./command-hints.ts";
 import { addCommonOptions, type CommonOptions, dataDirectoryOf, repeated } from "./common-options.ts";
 import { answer } from "./output.ts";
 import { onStopSignal } from "./stop-signals.ts";
+import { tuneEngine } from "./tune-engine.ts";
 
 interface StartOptions extends CommonOptions {
   readonly config?: string;
@@ -68,9 +69,7 @@ async function run(options: StartOptions, stopRequested: Promise<void>): Promise
     if (isAbsolute(settings.log.file.path)) logger.checkFile();
     if (options.setup) await (await import("./setup.ts")).setUp(directory, settings, logger);
     const broker = await startBroker({ data: directory, settings, logger, supervisor });
-    // A message passes through many small functions. Twice V8's usual budget for inlining saves about 6% of its time.
-    // Not sooner, since with any flag changed Node compiles its own modules anew instead of taking them from its cache.
-    (await import("node:v8")).setFlagsFromString("--max-inlined-bytecode-size-cumulative=2000");
+    await tuneEngine();
 
     const { host } = settings.services.amqp;
     const facts = { pid: process.pid, host, ports: broker.ports, services: broker.services, data: resolve(directory) };
