@@ -6,6 +6,7 @@ import type { WebSocket } from "ws";
 import type { MessageTransport } from "./batched-output.ts";
 import { KIB } from "./bytes.ts";
 import { ReadPace } from "./read-pace.ts";
+import { socketWrites } from "./socket-transport.ts";
 import type { Endpoint } from "./transport.ts";
 
 /** How long a peer has to read the last words and answer the close. */
@@ -55,6 +56,7 @@ export class WebSocketTransport implements MessageTransport {
     const webSocket = this.#webSocket;
     // A closing one stays blocked, so that nothing more is counted as delivered before its end is noticed.
     if (webSocket.readyState !== webSocket.OPEN) return false;
+    socketWrites.count++;
     this.#socket.cork();
     for (let i = 0, start = 0; start < bytes.length; i++) {
       const fin = i < ends.length;
