@@ -168,8 +168,8 @@ function withoutNonce(answers: Buffer): string {
   return answers.toString("latin1").replace(/.{24},s=/gs, "");
 }
 
-/** The harness for all that a client of this service can say. */
-export function conversation(service: string, scenes): Pick<Harness, "seeds" | "run"> {
+/** The harness for all that a client of this service can say. `comparable` drops what pieces may rightly change. */
+export function conversation(service: string, scenes, comparable = withoutNonce): Pick<Harness, "seeds" | "run"> {
   return {
     seeds: () => Promise.all(scenes.map((scene) => record(service, scene))),
     async run(input) {
@@ -180,7 +180,7 @@ export function conversation(service: string, scenes): Pick<Harness, "seeds" | "
       if (hash % 4 !== 0) return;
       const again = await (await Stage.set()).converse(service, input, new Random(hash));
       assert(
-        withoutNonce(again) === withoutNonce(answers),
+        comparable(again) === comparable(answers),
         "The same bytes were answered differently when they came in pieces.",
       );
     },

@@ -95,7 +95,18 @@ const SCENES = [
   loggedIn("1.2", (peer) => peer.ask("SEND", { destination: "/topic/t" }, pattern(IN_PIECES))),
 ];
 
-const connection = { ...conversation("stomp", SCENES), reshape, words: [...NAMES, ...VALUES, "\n\n"] };
+/** The receipts of one read share a wait, so where they fall among the messages depends on the pieces. */
+function withReceiptsLast(answers: Buffer): string {
+  const receipt = /RECEIPT\nreceipt-id:[^\n]*\n\n\0/g;
+  const text = answers.toString("latin1");
+  return text.replace(receipt, "") + text.match(receipt);
+}
+
+const connection = {
+  ...conversation("stomp", SCENES, withReceiptsLast),
+  reshape,
+  words: [...NAMES, ...VALUES, "\n\n"],
+};
 const eachFrame = async () =>
   (await connection.seeds()).slice(2, 5).flatMap((frames) => frames.map((frame) => [frame]));
 
