@@ -208,7 +208,7 @@ export class MessageView implements MessageContent {
   /** IBM MQ's, whether its properties give them, its group-id or an MQMDE. */
   #flags(): number {
     const head = this.#head();
-    return layoutOf(head, head.hasMqProperties ? dataIn(head) : EMPTY).fields?.flags ?? 0;
+    return layoutOf(head, head.hasMqProperties ? receivedData(head) : EMPTY).fields?.flags ?? 0;
   }
 
   #applicationProperties(): Value {
@@ -288,6 +288,15 @@ export function readSections(bytes: Buffer, start: number): { section: number; v
   if (section === Descriptor["amqp-sequence"]) return { section, value: parts.flat() };
   const joins = section === Descriptor.data && parts.length !== 1;
   return { section, value: joins ? Buffer.concat(parts as Buffer[]) : (parts[0] ?? null) };
+}
+
+/** The body as one run of bytes. Unlike the broker, the client has not checked it on arrival. */
+export function receivedData(head: Envelope): Buffer {
+  try {
+    return dataIn(head);
+  } catch (error) {
+    throw unreadable(error);
+  }
 }
 
 function unreadable(error: unknown): unknown {

@@ -3,6 +3,11 @@
 import { randomBytes } from "node:crypto";
 import { inspect } from "node:util";
 import { expect, test } from "vitest";
+import { Descriptor } from "../../src/amqp/descriptors.ts";
+import { map, scalar } from "../../src/amqp/values.ts";
+import { MessageView } from "../../src/client/message-view.ts";
+import { readReport } from "../../src/client/streams/reports.ts";
+import { section } from "../simulation/messages.ts";
 import { drain, failsWith, scene } from "./scene.ts";
 
 async function roundTrip(message, options = {}) {
@@ -97,6 +102,13 @@ test("reading a body as what it is not names what it is", async () => {
   const broken = await roundTrip({ text: "{", contentType: "application/json" });
   expect(() => broken.json()).toThrow(failsWith("MESSAGE_INVALID", /not JSON/));
   expect(broken.text()).toBe("{");
+});
+
+test("a malformed body, which only another broker would pass on, is MESSAGE_INVALID however it is come upon", () => {
+  const head = section(Descriptor["application-properties"], map([["JMS_IBM_Feedback", scalar("int", 259)]]));
+  const message = new MessageView(Buffer.concat([head, Buffer.of(0xc1, 1, 0)]));
+  for (const read of [() => message.body, () => message.groupStatus, () => readReport(message)])
+    expect(read).toThrow(failsWith("MESSAGE_INVALID", /cannot be read/));
 });
 
 test("JSON that was saved with a byte-order mark is read, as text or as bytes", async () => {

@@ -2,7 +2,7 @@
 
 import type { Value } from "../../amqp/values.ts";
 import { WaybillError } from "../../base/errors.ts";
-import { bodyKindOf, dataIn, wholeCharacters } from "../../message/body-data.ts";
+import { bodyKindOf, wholeCharacters } from "../../message/body-data.ts";
 import { Property } from "../../message/envelope.ts";
 import {
   dataWanted,
@@ -22,7 +22,7 @@ import { codingProperties, fieldProperties } from "../../message/mq/properties.t
 import { optionsOfReport } from "../../message/mq/report.ts";
 import { check, type Rules, rule, text, wholeNumber } from "../checks.ts";
 import type { Body, MessageContent, MessageFields } from "../message-types.ts";
-import { MessageView } from "../message-view.ts";
+import { MessageView, receivedData } from "../message-view.ts";
 import { requireReceived } from "./reports.ts";
 import { StreamReader } from "./stream-reader.ts";
 import type { StreamContent } from "./stream-types.ts";
@@ -78,7 +78,14 @@ export function buildReport(original: MessageContent | StreamContent, report: Ap
   checkReport(report);
   const head = headOf(original);
   const envelope = MessageView.envelopeOf(head);
-  const { descriptor, hasExtension, fields: own, coding, data, headerBytes } = layoutOf(envelope, dataIn(envelope));
+  const {
+    descriptor,
+    hasExtension,
+    fields: own,
+    coding,
+    data,
+    headerBytes,
+  } = layoutOf(envelope, receivedData(envelope));
   if (own === undefined || descriptor.isReport) {
     throw new WaybillError("USAGE", "That message is itself a report, and none is reported on. Check with readReport.");
   }

@@ -1,12 +1,11 @@
 // Reads what a report says.
 
 import { WaybillError } from "../../base/errors.ts";
-import { dataIn } from "../../message/body-data.ts";
 import { Feedback, MessageFlag, MqProperty, Reason } from "../../message/mq/constants.ts";
 import { descriptorOf, groupIdText } from "../../message/mq/descriptor.ts";
 import { layoutOf } from "../../message/mq/layout.ts";
 import type { MessageContent } from "../message-types.ts";
-import { MessageView } from "../message-view.ts";
+import { MessageView, receivedData } from "../message-view.ts";
 
 export type ReportKind = keyof typeof Feedback | "exception";
 
@@ -59,7 +58,7 @@ export function readReport(message: MessageContent): Report | undefined {
   const envelope = MessageView.envelopeOf(requireReceived(message));
   const { feedback } = descriptorOf(envelope);
   if (feedback === 0) return undefined;
-  const { descriptor, fields, data, headerBytes } = layoutOf(envelope, dataIn(envelope));
+  const { descriptor, fields, data, headerBytes } = layoutOf(envelope, receivedData(envelope));
   // A reply may carry feedback too.
   if (!descriptor.isReport && message.properties[MqProperty.messageType] !== undefined) return undefined;
   const comment = message.properties[MqProperty.comment];

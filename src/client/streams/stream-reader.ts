@@ -3,12 +3,11 @@
 
 import { WaybillError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
-import { dataIn } from "../../message/body-data.ts";
 import { MessageFlag, Reason } from "../../message/mq/constants.ts";
 import { descriptorOf, type GroupFields, groupFieldsOf } from "../../message/mq/descriptor.ts";
 import { walkHeaders } from "../../message/mq/header-chain.ts";
 import type { Delivery } from "../delivery.ts";
-import { MessageView } from "../message-view.ts";
+import { MessageView, receivedData } from "../message-view.ts";
 import type { Intake } from "./intake.ts";
 import { Reader } from "./reader.ts";
 import type { StreamContent } from "./stream-types.ts";
@@ -25,7 +24,7 @@ export interface Segment extends GroupFields {
 export function segmentOf(delivery: Delivery): Segment {
   const envelope = MessageView.envelopeOf(delivery);
   const descriptor = descriptorOf(envelope);
-  const data = dataIn(envelope);
+  const data = receivedData(envelope);
   const { headerBytes } = walkHeaders(data, descriptor);
   const isSegment = descriptor.has(MessageFlag.segment);
   const fields = groupFieldsOf(envelope, descriptor, data.length - headerBytes);
