@@ -140,7 +140,9 @@ export function replayRecords(records: Buffer, tables: TableSet): boolean {
   return at === records.length;
 }
 
-function isStorable({ flags, segment }: Row): boolean {
+function isStorable({ flags, segment, offset, size }: Row): boolean {
+  // A table keeps these in signed words, and nothing that the broker writes comes near the sign.
+  if ((segment | offset | size) < 0) return false;
   if (segment === 0 && (flags & RowFlag.pieces) !== 0) return false;
   return (flags & (RowFlag.persistent | UNSTORED_FLAGS)) === RowFlag.persistent;
 }

@@ -200,10 +200,18 @@ test("a message whose pieces are said to be a queue is refused", async () => {
   await expect(broker.restart("kill")).rejects.toMatchObject({ code: "STORE_CORRUPT" });
 });
 
-test("a stored row that says its body is in the spill is refused", () => {
-  const [records, table] = [new RecordWriter(), new Table(1, "", true)];
-  records.putRow(table, Object.assign(new Row(), { segment: 1 }));
-  expect(replayRecords(records.take(), new Map([[1, table]]))).toBe(false);
+test.each([
+  ["is in the spill", { flags: 0 }],
+  ["is in an impossible segment", { segment: 2 ** 31 }],
+  ["is at an impossible offset", { offset: 2 ** 32 - 1 }],
+  ["has an impossible size", { size: 2 ** 31 }],
+])("a stored row that says its body %s is refused", (_, fault) => {
+  const isApplied = (fields) => {
+    const [records, table] = [new RecordWriter(), new Table(1, "", true)];
+    records.putRow(table, Object.assign(new Row(), { segment: 1, flags: RowFlag.persistent }, fields));
+    return replayRecords(records.take(), new Map([[1, table]]));
+  };
+  expect([isApplied({}), isApplied(fault)]).toEqual([true, false]);
 });
 
 test("a lost message is named by its id when that is a UUID", async () => {
