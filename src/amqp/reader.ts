@@ -206,7 +206,7 @@ export class Reader {
     } else {
       const itemCode = this.undescribed(depth + 1);
       this.limitItems(itemCode, count);
-      for (let i = 0; i < count; i++) this.#checkContent(itemCode, depth + 1);
+      if (itemCode >= UBYTE) for (let i = 0; i < count; i++) this.#checkContent(itemCode, depth + 1);
     }
     this.leave(outerEnd);
   }

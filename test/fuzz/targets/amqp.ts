@@ -105,10 +105,12 @@ function read(bytes: Buffer, how: (reader: Reader) => unknown) {
 }
 
 function checkValues(bytes: Buffer): void {
+  // The limit on array items that take no bytes is for all that one reader reads.
+  const whole = new Reader().reset(bytes);
   for (let rest = bytes; rest.length > 0; ) {
     const [checked, decoded] = [read(rest, (reader) => reader.check()), read(rest, decodeValue)];
     assert.equal(checked?.end, decoded?.end, "The check and the decoder disagree.");
-    if (decoded === undefined) return;
+    if (decoded === undefined || read(rest, () => whole.check()) === undefined) return;
     assert.equal(read(rest, (reader) => reader.skip())?.end, decoded.end, "A skip ends elsewhere.");
     assert.deepStrictEqual(read(encodeValues([decoded.value]), decodeValue)?.value, decoded.value);
     rest = rest.subarray(decoded.end);
