@@ -48,6 +48,11 @@ export class BatchFormat {
     return new BatchFormat((~state ^ new BatchFormat(0).#checksum(EMPTY, segment, 0)) >>> 0);
   }
 
+  /** The top bit of a salt is not used. */
+  equals(other: BatchFormat): boolean {
+    return this.#checksum(EMPTY, 0, 0) === other.#checksum(EMPTY, 0, 0);
+  }
+
   writeHeader(bytes: Buffer, start: number, position: Position, bodyBytes: number, records: Uint8Array): void {
     let at = writeU32(bytes, start, MAGIC);
     at = writeU32(bytes, at, position.segment);

@@ -17,6 +17,7 @@ export const FORMAT_VERSION = 1;
 const SIGNATURE = Buffer.from("WAYBILL\n");
 const PREAMBLE_BYTES = SIGNATURE.length + 4;
 const BLOCK_PREFIX_BYTES = 8;
+const START_BYTES = 18;
 const BLOCK_BYTES = 256 * KIB;
 const ROWS_PER_SLICE = 2048;
 
@@ -116,7 +117,10 @@ export async function readCheckpoint(
     }
     throw damaged();
   }
-  const start = decodeStart(await readBlock());
+  const head = await readBlock();
+  // Zeros pass for an empty first block, whose checksum is 0.
+  if (head.length !== START_BYTES) throw damaged();
+  const start = decodeStart(head);
   for (let records = await readBlock(); records.length > 0; records = await readBlock()) {
     if (!replayRecords(records, tables)) throw damaged();
   }
@@ -148,7 +152,7 @@ export function readCheckpointRemains(file: Buffer): { start?: CheckpointStart; 
   }
   const head = blocks.shift();
   if (blocks.at(-1)?.length !== 0) blocks.push(undefined);
-  return head?.length ? { start: decodeStart(head), blocks } : { blocks };
+  return head?.length === START_BYTES ? { start: decodeStart(head), blocks } : { blocks };
 }
 
 function preamble(): Buffer {
@@ -156,7 +160,7 @@ function preamble(): Buffer {
 }
 
 function encodeStart({ salt, position }: CheckpointStart): Buffer {
-  const bytes = Buffer.alloc(18);
+  const bytes = Buffer.alloc(START_BYTES);
   writeU32(bytes, 0, salt);
   writeU32(bytes, 4, position.segment);
   writeU32(bytes, 8, position.offset);

@@ -13,7 +13,8 @@ import {
   corruption,
   type Position,
 } from "./batch-format.ts";
-import type { LogContents, ReadableLog } from "./log.ts";
+import { findFormat, isOfAnotherStore } from "./find-format.ts";
+import { CHECKPOINT, type LogContents, type ReadableLog } from "./log.ts";
 import { LogReader } from "./log-reader.ts";
 import { replayRecords } from "./records.ts";
 import type { Table } from "./table.ts";
@@ -41,6 +42,8 @@ export class Replay {
   }
 
   async run(start: Position): Promise<Replayed> {
+    if (isOfAnotherStore(this.#format, await findFormat(this.#reader, this.#contents)))
+      throw corruption(this.#log.describe(CHECKPOINT), "belongs to another store");
     const lastSegment = this.#requireSegmentsFrom(start);
     let position = start;
     for (let segment = start.segment + 1; segment <= lastSegment; segment++) {

@@ -36,6 +36,12 @@ function spoil(broker: SimulatedBroker, path: string, at: number | string, lengt
   broker.disk.replace(path, bytes);
 }
 
+async function anotherCheckpoint(): Promise<Buffer> {
+  const other = await SimulatedBroker.start({ settings, seed: 2 });
+  await other.stop();
+  return other.disk.contentOf(CHECKPOINT);
+}
+
 async function salvaged(broker: SimulatedBroker) {
   const log = journalOn(broker.disk);
   const [findings, sound] = await broker.clock.finish(log.open().then((contents) => examine(log, contents)));
@@ -144,6 +150,21 @@ test.each([
   expect(findings.damage[0]).toContain(CHECKPOINT);
   const found = [...(await drain("a")), ...(await drain("b")), ...rehomed];
   expect(found.filter((body) => body.startsWith("kept")).sort()).toEqual([...waiting.a, ...waiting.b].sort());
+});
+
+test.each([
+  ["is zeros after its version", /is damaged/, async (own) => Buffer.from(own).fill(0, 12)],
+  ["is that of a new store", /belongs to another store/, anotherCheckpoint],
+])("a checkpoint that %s does not make a full store look empty", async (_, problem, replacement) => {
+  const broker = await stoppedWith("first", "second");
+  broker.disk.replace(CHECKPOINT, await replacement(broker.disk.contentOf(CHECKPOINT)));
+  await expect(broker.restart("kill")).rejects.toMatchObject({
+    code: "STORE_CORRUPT",
+    message: expect.stringMatching(problem),
+  });
+  const { findings, drain } = await salvaged(broker);
+  expect(findings.damage[0]).toContain(CHECKPOINT);
+  expect(await drain("q")).toEqual(["first", "second"]);
 });
 
 test("whatever is damaged, the result starts, and a message goes missing only with a word of warning", async () => {

@@ -11,6 +11,7 @@ import {
   type Position,
 } from "../batch-format.ts";
 import { readCheckpointRemains } from "../checkpoint.ts";
+import { findFormat, isOfAnotherStore } from "../find-format.ts";
 import { CHECKPOINT, type LogContents, type ReadableLog } from "../log.ts";
 import { LogReader } from "../log-reader.ts";
 import { SLAB_BYTES } from "../page-cache.ts";
@@ -54,7 +55,10 @@ export class LooseReplay {
 
   async run(): Promise<LooselyReplayed> {
     const size = this.#contents.sizes.get(CHECKPOINT);
-    const { start, blocks } = readCheckpointRemains(await this.#reader.read(CHECKPOINT, 0, size ?? 0));
+    const found = await findFormat(this.#reader, this.#contents);
+    const remains = readCheckpointRemains(await this.#reader.read(CHECKPOINT, 0, size ?? 0));
+    const isForeign = remains.start !== undefined && isOfAnotherStore(new BatchFormat(remains.start.salt), found);
+    const { start, blocks } = isForeign ? { start: undefined, blocks: [undefined] } : remains;
     const tables = new LooseTables();
     let hasHoles = false;
     for (const records of blocks) {
@@ -62,27 +66,16 @@ export class LooseReplay {
       tables.onHole();
       hasHoles = true;
     }
-    this.#format = start === undefined ? await this.#findFormat() : new BatchFormat(start.salt);
+    this.#format = start === undefined ? found.format : new BatchFormat(start.salt);
     const from = start?.position ?? this.#startOfUnbrokenRun();
     if (hasHoles) {
-      this.#report(CHECKPOINT, size === undefined ? "is missing" : "cannot be read in full");
+      const problem = isForeign ? "belongs to another store" : "cannot be read in full";
+      this.#report(CHECKPOINT, size === undefined ? "is missing" : problem);
       tables.fillHolesFrom(await this.#replayBefore(from));
     }
     await this.#replayFrom(from, tables);
     const lostRecords = this.#damage.length > 0;
     return { format: this.#format, tables: tables.settle(), strays: this.#strays, damage: this.#damage, lostRecords };
-  }
-
-  /** Any header yields a salt. The right one also fits the batch's records. */
-  async #findFormat(): Promise<BatchFormat> {
-    for (const segment of this.#segments) {
-      const bytes = await this.#reader.read(segment, 0, BATCH_HEADER_BYTES);
-      if (bytes.length < BATCH_HEADER_BYTES) continue;
-      this.#format = BatchFormat.fromFirstHeader(bytes, segment);
-      const header = this.#format.readHeader(bytes, segment, 0);
-      if (header !== undefined && (await this.#recordsOf({ segment, offset: 0 }, header))) break;
-    }
-    return this.#format;
   }
 
   /** No segment after a checkpoint's position is ever dropped, so this is at or before it. */

@@ -164,7 +164,7 @@ async function checkResealed(input: Input): Promise<void> {
 }
 
 export const journal: Target = {
-  files: /^src\/store\/(batch-format|records|recovery|replay|checkpoint|log-reader|body-walk|salvage\/)/,
+  files: /^src\/store\/(batch-format|find-format|records|recovery|replay|checkpoint|log-reader|body-walk|salvage\/)/,
   harnesses: {
     damaged: { seeds: async () => [(await history()).files], run: checkDamaged },
     resealed: {
