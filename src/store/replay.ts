@@ -42,8 +42,6 @@ export class Replay {
   }
 
   async run(start: Position): Promise<Replayed> {
-    if (isOfAnotherStore(this.#format, await findFormat(this.#reader, this.#contents)))
-      throw corruption(this.#log.describe(CHECKPOINT), "belongs to another store");
     const lastSegment = this.#requireSegmentsFrom(start);
     let position = start;
     for (let segment = start.segment + 1; segment <= lastSegment; segment++) {
@@ -54,6 +52,11 @@ export class Replay {
       position = { segment, offset: 0, batch: first.batch };
     }
     position = await this.#replayUntil(position, Number.POSITIVE_INFINITY, true);
+    if (
+      position.batch === start.batch &&
+      isOfAnotherStore(this.#format, await findFormat(this.#reader, this.#contents))
+    )
+      throw corruption(this.#log.describe(CHECKPOINT), "belongs to another store");
     if (await this.#hasBatchAfter(position, lastSegment)) throw await this.#damage(position, lastSegment + 1);
 
     const torn = await this.#remainsAt(position, lastSegment + 1);
