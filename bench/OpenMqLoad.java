@@ -32,6 +32,8 @@ public final class OpenMqLoad {
   }
 
   public static void main(String[] args) throws Exception {
+    // Open connections would keep the process alive after a failure.
+    Thread.currentThread().setUncaughtExceptionHandler((thread, failure) -> fail(failure));
     ConnectionFactory factory = new ConnectionFactory();
     factory.setProperty("imqAddressList", "mq://127.0.0.1:" + args[0]);
     factory.setProperty("imqDefaultUsername", args[1]);
@@ -77,9 +79,13 @@ public final class OpenMqLoad {
         sent.incrementAndGet();
       }
     } catch (JMSException | InterruptedException failure) {
-      failure.printStackTrace();
-      System.exit(1);
+      fail(failure);
     }
+  }
+
+  private static void fail(Throwable failure) {
+    failure.printStackTrace();
+    System.exit(1);
   }
 
   private Connection connect() throws JMSException {

@@ -78,7 +78,7 @@ async function onWaybill(plan: OpenMqPlan, classPath: string): Promise<Figures[]
 }
 
 async function onOpenMq(plan: OpenMqPlan, classPath: string): Promise<Figures[]> {
-  const properties = { "imq.persist.file.sync.enabled": true };
+  const properties = { "imq.persist.file.sync.enabled": true, "imq.autocreate.destination.maxNumProducers": -1 };
   await using broker = await startOpenMq({ cpu: plan.brokerCpu, jvmFlags: JVM_FLAGS, properties });
   return await runLoads(plan, classPath, [broker.port, "guest", "guest", broker.pid]);
 }
