@@ -10,6 +10,7 @@
 import { EMPTY, readU32, readU48, view, writeU32, writeU48 } from "../base/bytes.ts";
 import { continueChecksum } from "../base/checksum.ts";
 import { WaybillError } from "../base/errors.ts";
+import type { LogReader } from "./log-reader.ts";
 
 export const BATCH_HEADER_BYTES = 32;
 /** Each body is preceded by its size and its checksum, so that it can be read and checked by itself. */
@@ -82,8 +83,17 @@ export class BatchFormat {
     return matches.filter(Boolean).length >= 2;
   }
 
-  recordsAreIntact(records: Uint8Array, header: BatchHeader, { segment, offset }: Position): boolean {
-    return records.length === header.recordBytes && this.#checksum(records, segment, offset) === header.recordsChecksum;
+  /** Those of the batch at this place, if they are intact. They are valid until the reader's next read. */
+  async readRecords(
+    reader: LogReader,
+    header: BatchHeader,
+    segment: number,
+    offset: number,
+  ): Promise<Buffer | undefined> {
+    const records = await reader.read(segment, offset + BATCH_HEADER_BYTES + header.bodyBytes, header.recordBytes);
+    const isIntact =
+      records.length === header.recordBytes && this.#checksum(records, segment, offset) === header.recordsChecksum;
+    return isIntact ? records : undefined;
   }
 
   /** Fills in the checksums of the bodies in `bytes[start, end)`, which stand at `offset` in their segment. */

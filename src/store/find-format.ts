@@ -17,9 +17,7 @@ export async function findFormat(reader: LogReader, { sizes }: LogContents): Pro
     const format = BatchFormat.fromFirstHeader(bytes, segment);
     const header = format.readHeader(bytes, segment, 0);
     if (header === undefined) continue;
-    const records = await reader.read(segment, BATCH_HEADER_BYTES + header.bodyBytes, header.recordBytes);
-    if (format.recordsAreIntact(records, header, { segment, offset: 0, batch: header.batch }))
-      return { format, isProven: true };
+    if ((await format.readRecords(reader, header, segment, 0)) !== undefined) return { format, isProven: true };
     guess = format;
   }
   return { format: guess, isProven: false };

@@ -95,8 +95,8 @@ export class Replay {
       if (header?.batch !== batch) break;
       const bodies = offset + BATCH_HEADER_BYTES;
       if (checkBodies && !(await this.#bodiesAreIntact(segment, bodies, header.bodyBytes))) break;
-      const records = await this.#reader.read(segment, bodies + header.bodyBytes, header.recordBytes);
-      if (!this.#format.recordsAreIntact(records, header, position)) break;
+      const records = await this.#format.readRecords(this.#reader, header, segment, offset);
+      if (records === undefined) break;
       if (!replayRecords(records, this.#tables)) {
         throw corruption(this.#log.describe(segment), `has a record that cannot be applied, at offset ${offset}`);
       }

@@ -165,10 +165,8 @@ export class LooseReplay {
     return this.#format.readHeader(await this.#reader.read(segment, offset, BATCH_HEADER_BYTES), segment, offset);
   }
 
-  async #recordsOf(place: Place, header: BatchHeader): Promise<Buffer | undefined> {
-    const at = place.offset + BATCH_HEADER_BYTES + header.bodyBytes;
-    const records = await this.#reader.read(place.segment, at, header.recordBytes);
-    return this.#format.recordsAreIntact(records, header, { ...place, batch: header.batch }) ? records : undefined;
+  #recordsOf({ segment, offset }: Place, header: BatchHeader): Promise<Buffer | undefined> {
+    return this.#format.readRecords(this.#reader, header, segment, offset);
   }
 
   #report(segment: number, problem: string): void {
